@@ -51,7 +51,8 @@ endif()
 file(CONFIGURE OUTPUT duckdb_pch.cc CONTENT "")
 add_library(moulin_duckdb_pch OBJECT "${PROJECT_BINARY_DIR}/duckdb_pch.cc")
 target_link_libraries(moulin_duckdb_pch PRIVATE DuckDB::DuckDB)
-target_precompile_headers(moulin_duckdb_pch PRIVATE <duckdb.hpp> <format>)
+target_precompile_headers(moulin_duckdb_pch PRIVATE <duckdb.hpp> <algorithm> <chrono> <condition_variable> <filesystem>
+                          <format> <functional> <map> <optional> <ranges> <set> <span> <thread> <variant>)
 target_compile_options(moulin_duckdb_pch PRIVATE "SHELL:-Xclang -fno-pch-timestamp")
 
 function(moulin_use_duckdb target)
@@ -99,14 +100,14 @@ function(moulin_module name)
 endfunction()
 
 moulin_module(orc DUCKDB SOURCES src/pipe/format/modules/orc_file.cc src/pipe/format/modules/orc_vectors.cc
-              src/pipe/format/typed_vectors.cc USES Orc::Orc)
-moulin_module(parquet SOURCES src/pipe/format/modules/parquet_rewrite.cc USES Parquet::parquet_shared)
+              src/pipe/format/typed_vectors.cc USES moulin_common Orc::Orc)
+moulin_module(parquet SOURCES src/pipe/format/modules/parquet_rewrite.cc USES moulin_common Parquet::parquet_shared)
 file(GLOB postgres_sources CONFIGURE_DEPENDS "src/catalog/modules/*.cc")
 moulin_module(postgres SOURCES ${postgres_sources} src/catalog/schema.cc USES moulin_common PkgConfig::libpq)
 file(GLOB flight_sources CONFIGURE_DEPENDS "src/server/flight/modules/*.cc")
 moulin_module(flight SOURCES ${flight_sources} USES moulin_common ArrowFlightSql::arrow_flight_sql_shared PkgConfig::grpc)
 target_link_options(moulin_flight PRIVATE LINKER:--as-needed)
-moulin_module(prometheus SOURCES src/server/dashboard/modules/exposition.cc USES prometheus-cpp::core)
+moulin_module(prometheus SOURCES src/server/dashboard/modules/exposition.cc USES moulin_common prometheus-cpp::core)
 
 moulin_room(common USES Threads::Threads ${CMAKE_DL_LIBS})
 moulin_room(storage USES moulin_common nlohmann_json::nlohmann_json aws-cpp-sdk-s3 aws-cpp-sdk-sts CURL::libcurl

@@ -95,6 +95,14 @@ def include_order_errors(file: Path) -> Iterator[str]:
             yield f"{shown(file)}:{line}: error: includes {shown(header)}, but may use only {', '.join(allowed)}"
 
 
+def check_formatting_calls(files: list[Path]) -> bool:
+    """Each file that calls the standard library's formatter compiles a large copy of it."""
+    callers = [file for file in files if "std::format(" in file.read_text(errors="replace")]
+    for file in callers:
+        print(f"{shown(file)}: error: calls std::format; use Formatted, of common/format.h", flush=True)
+    return not callers
+
+
 def check_include_order(files: list[Path]) -> bool:
     errors = [error for file in files if file.is_relative_to(SRC) for error in include_order_errors(file)]
     for error in errors:
@@ -173,6 +181,7 @@ def main() -> int:
     results = {
         "clang-format": passes([clang_format, "-i"] if args.fix else [clang_format, "--dry-run", "--Werror"], cpp),
         "include order": check_include_order(cpp),
+        "std::format": check_formatting_calls(cpp),
         "ruff check": passes([*ruff, "check", "--fix" if args.fix else "--no-fix"], python),
         "ruff format": passes([*ruff, "format"] if args.fix else [*ruff, "format", "--check"], python),
         "mypy": passes([sys.executable, "-m", "mypy", "--strict", "--no-error-summary"], typed),

@@ -9,7 +9,7 @@ namespace moulin::catalog {
 namespace {
 
 // Ids start with the time, so that old ones are a range of the key.
-std::string CommitId(Millis time, const std::string& unique) { return std::format("{:016}-{}", time, unique); }
+std::string CommitId(Millis time, const std::string& unique) { return Formatted("{:016}-{}", time, unique); }
 
 Warehouse RecordedWarehouse(Reader& reader) {
   if (const auto from = reader.Setting(kArrivingFrom)) {

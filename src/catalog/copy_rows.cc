@@ -1,9 +1,9 @@
 #include "catalog/copy_rows.h"
 
 #include <algorithm>
-#include <format>
 
 #include "catalog/schema.h"
+#include "common/format.h"
 #include "common/text.h"
 
 namespace moulin::catalog {
@@ -34,9 +34,9 @@ void CopyRows(Connection& source, bool source_is_postgres, Connection& target) {
   for (const std::string& table : CatalogTables()) {
     const std::string select = "SELECT *" + RowsOf(table);
     // PostgreSQL may start each scan of a table at another row, so pages by offset could miss some.
-    if (source_is_postgres) source.Execute(std::format("DECLARE all_{} NO SCROLL CURSOR FOR {}", table, select));
+    if (source_is_postgres) source.Execute(Formatted("DECLARE all_{} NO SCROLL CURSOR FOR {}", table, select));
     for (int64_t offset = 0;; offset += kPage) {
-      const std::vector<Row> rows = source_is_postgres ? source.Query(std::format("FETCH {} all_{}", kPage, table))
+      const std::vector<Row> rows = source_is_postgres ? source.Query(Formatted("FETCH {} all_{}", kPage, table))
                                                        : source.Query(select + " LIMIT ? OFFSET ?", {kPage, offset});
       Insert(target, table, rows);
       if (std::ssize(rows) < kPage) break;

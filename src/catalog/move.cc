@@ -39,7 +39,7 @@ void MakeWay(Connection& target, const std::string& name, const std::string& fol
 void Copy(Connection& source, Connection& target, const std::string& folder) {
   CopyRows(source, false, target);
   for (const char* table : {"moulin_events", "moulin_garbage"}) {
-    target.Query(std::format("SELECT setval(pg_get_serial_sequence('{0}', 'id'), max(id)) FROM {0}", table));
+    target.Query(Formatted("SELECT setval(pg_get_serial_sequence('{0}', 'id'), max(id)) FROM {0}", table));
   }
   Writer writer(target);
   writer.PutSetting(kArrivingFrom, ValidUtf8(folder));

@@ -1,6 +1,5 @@
 #include "catalog/schema.h"
 
-#include <format>
 #include <initializer_list>
 #include <string_view>
 #include <utility>
@@ -200,7 +199,7 @@ std::string Spelled(std::string sql, std::initializer_list<std::pair<std::string
 }
 
 std::string CommonPart() {
-  return std::format("{}INSERT INTO moulin_settings VALUES ('format_version', '{}');\n", kTables, kFormatVersion);
+  return Formatted("{}INSERT INTO moulin_settings VALUES ('format_version', '{}');\n", kTables, kFormatVersion);
 }
 
 }  // namespace
@@ -214,10 +213,10 @@ void CheckFormat(const std::string& version) {
 std::string SqliteSchema() {
   std::string sql = CommonPart();
   for (const Trigger& trigger : kTriggers) {
-    sql += std::format(
+    sql += Formatted(
         "CREATE TRIGGER {} {} ON iceberg_tables WHEN OLD.catalog_name = 'moulin' BEGIN {}; END;\n", trigger.name,
         trigger.event,
-        Spelled(std::string(trigger.action), {{"$REFUSE", std::format("RAISE(ABORT, '{}')", trigger.refusal)}}));
+        Spelled(std::string(trigger.action), {{"$REFUSE", Formatted("RAISE(ABORT, '{}')", trigger.refusal)}}));
   }
   return Spelled(sql, {{"$NAME", "VARCHAR(255)"},
                        {"$PATH", "VARCHAR(1000)"},
@@ -235,13 +234,13 @@ std::string SqliteSchema() {
 std::string PostgresSchema() {
   std::string sql = CommonPart() + std::string(kPostgresOnly);
   for (const Trigger& trigger : kTriggers) {
-    sql += std::format(
+    sql += Formatted(
         "CREATE FUNCTION {0}() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$\n"
         "BEGIN {2}; RETURN coalesce(NEW, OLD); END $$;\n"
         "CREATE TRIGGER {0} {1} ON iceberg_tables FOR EACH ROW WHEN (OLD.catalog_name = 'moulin') "
         "EXECUTE FUNCTION {0}();\n",
         trigger.name, trigger.event,
-        Spelled(std::string(trigger.action), {{"$REFUSE", std::format("moulin_refuse('{}')", trigger.refusal)}}));
+        Spelled(std::string(trigger.action), {{"$REFUSE", Formatted("moulin_refuse('{}')", trigger.refusal)}}));
   }
   // Under the collation C, text sorts by its bytes and lower() changes only ASCII, as in SQLite. An index entry holds
   // at most 2,704 bytes, and a path may be longer. Writers take turns, so ids from a sequence commit in order.

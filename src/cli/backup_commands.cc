@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/output.h"
+#include "common/format.h"
 #include "common/text.h"
 #include "pipe/restored.h"
 #include "table/backup.h"
@@ -12,8 +13,8 @@ namespace {
 
 void Tell(std::string_view what, const table::BackupReport& report) {
   for (const std::string& warning : report.warnings) Say("warning: " + OnOneLine(warning));
-  Say(std::format("{} {}: {}, of which {} copied ({})", what, OnOneLine(report.url), Counted(report.files, "file"),
-                  report.files_copied, Counted(report.bytes_copied, "byte")));
+  Say(Formatted("{} {}: {}, of which {} copied ({})", what, OnOneLine(report.url), Counted(report.files, "file"),
+                report.files_copied, Counted(report.bytes_copied, "byte")));
 }
 
 int RunRestore(const table::RestoreOptions& options) {
@@ -21,8 +22,8 @@ int RunRestore(const table::RestoreOptions& options) {
   const auto pause = [&](catalog::Writer& writer) { paused = pipe::PauseRestoredPipes(writer, SystemClock().Now()); };
   Tell("restored from", table::Restore(options, pause));
   if (paused > 0) {
-    Say(std::format("paused {}; resume each with ALTER PIPE p SET PIPE_EXECUTION_PAUSED = false",
-                    Counted(paused, "pipe")));
+    Say(Formatted("paused {}; resume each with ALTER PIPE p SET PIPE_EXECUTION_PAUSED = false",
+                  Counted(paused, "pipe")));
   }
   return 0;
 }

@@ -51,11 +51,11 @@ int RunCheck(const table::Lake& lake, const std::string& table) {
     const std::string name = OnOneLine(record.name.ToString());
     sound = sound && report.problems.empty();
     if (report.problems.empty()) {
-      output.Write(std::format("{}: ok, {}, {}\n", name, Counted(report.rows, "row"), Counted(report.files, "file")));
+      output.Write(Formatted("{}: ok, {}, {}\n", name, Counted(report.rows, "row"), Counted(report.files, "file")));
     }
     output.Flush();
-    for (const std::string& problem : report.problems) Say(std::format("error: {}: {}", name, OnOneLine(problem)));
-    for (const std::string& warning : report.warnings) Say(std::format("warning: {}: {}", name, OnOneLine(warning)));
+    for (const std::string& problem : report.problems) Say(Formatted("error: {}: {}", name, OnOneLine(problem)));
+    for (const std::string& warning : report.warnings) Say(Formatted("warning: {}: {}", name, OnOneLine(warning)));
   }
   return sound ? 0 : 1;
 }
@@ -73,8 +73,8 @@ int RunReplicate(const table::Lake& lake, const ReplicateOptions& options) {
       if (!first) Pause(kPause);
       const std::vector<stream::Replicated> done = stream::ReplicateOnce(lake, target.Get(), name);
       for (const stream::Replicated& entry : done) {
-        Say(std::format("{}: {}; at transaction {}, lag {} ({} ms)", OnOneLine(entry.name), entry.what,
-                        entry.through.value, Counted(entry.lag_transactions, "transaction"), entry.lag));
+        Say(Formatted("{}: {}; at transaction {}, lag {} ({} ms)", OnOneLine(entry.name), entry.what,
+                      entry.through.value, Counted(entry.lag_transactions, "transaction"), entry.lag));
       }
       if (first && done.empty()) Say(options.name + ": up to date, lag 0 transactions (0 ms)");
     }
@@ -89,7 +89,7 @@ int RunMoveCatalog(const std::string& lake, const std::string& target) {
     throw InputError("move-catalog takes a folder as --lake, and a postgresql:// URL as --to");
   }
   const std::string moved = catalog::MoveToPostgres(storage::LocalPath(storage::LocalUrl(lake)), target);
-  Say(std::format("the catalog is now in {}; give that as --lake. The tables' files stay where they are", moved));
+  Say(Formatted("the catalog is now in {}; give that as --lake. The tables' files stay where they are", moved));
   return 0;
 }
 

@@ -174,8 +174,8 @@ int Main(int argc, char** argv) {
     const std::vector<std::string> unknown = app.remaining(true);
     if (error.get_exit_code() == 0 || unknown.empty()) return app.exit(error) == 0 ? 0 : kWrongCall;
     const std::string word = WithoutLogin(unknown.front()).substr(0, unknown.front().find('='));
-    Say(std::format("error: '{}' was not expected{}\nRun with --help for more information.", word,
-                    DidYouMean(word, KnownWords(app))));
+    Say(Formatted("error: '{}' was not expected{}\nRun with --help for more information.", word,
+                  DidYouMean(word, KnownWords(app))));
     return kWrongCall;
   }
   try {

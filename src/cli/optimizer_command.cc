@@ -36,7 +36,7 @@ std::string OwnName() {
   std::array<char, 128> host{};
   gethostname(host.data(), host.size() - 1);
   // Containers may share a host's name and a process id.
-  return std::format("{}:{}-{}", host.data(), getpid(), NewUuid().substr(0, 4));
+  return Formatted("{}:{}-{}", host.data(), getpid(), NewUuid().substr(0, 4));
 }
 
 /// An empty lake of its own on the service's warehouse, through which an optimizer reads and writes files.
@@ -75,7 +75,7 @@ class Optimizer {
 
   void Run(Millis idle_exit) {
     constexpr Millis kPause = 250;
-    Log(Severity::kInfo, std::format("optimizer {} works for {}", self_.optimizer, self_.group));
+    Log(Severity::kInfo, Formatted("optimizer {} works for {}", self_.optimizer, self_.group));
     Millis busy_at = SystemClock().Now();
     for (int outages = 0; !Interrupted() && SystemClock().Now() - busy_at < idle_exit;) {
       try {
@@ -110,13 +110,13 @@ class Optimizer {
                         return optimize::Outcome();
                       }).error;
     } catch (const CancelledError&) {
-      return Log(Severity::kWarning, std::format("table {}: {} given up", order.table.name.ToString(), order.kind));
+      return Log(Severity::kWarning, Formatted("table {}: {} given up", order.table.name.ToString(), order.kind));
     }
     // It is sent once. If it does not arrive, the files are orphans and the task is tried again.
     const bool taken = service_.Post("hand-in", message, kHandInTime).status != 410;
     const std::string end = !message.error.empty() ? "failed: " + message.error : taken ? "handed in" : "came too late";
     Log(taken && message.error.empty() ? Severity::kInfo : Severity::kWarning,
-        std::format("table {}: {} {}", order.table.name.ToString(), order.kind, end));
+        Formatted("table {}: {} {}", order.table.name.ToString(), order.kind, end));
   }
 
   table::Folded Write(const table::Lake& lake, const optimize::Order& order, const Message& sign) const {

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/signals.h"
+#include "common/format.h"
 #include "common/properties.h"
 #include "server/server.h"
 
@@ -33,7 +34,7 @@ void AddSizeLimit(CLI::App& app, const std::string& name, int64_t& limit, const 
     limit = ParseSize("the limit", value);
     if (limit < 1 << 10 || limit > 1 << 30) throw InputError("the limit must be from 1KB to 1GB");
   };
-  AddParsed(app, name, help, parse)->type_name("SIZE")->default_str(std::format("{}MB", limit >> 20));
+  AddParsed(app, name, help, parse)->type_name("SIZE")->default_str(Formatted("{}MB", limit >> 20));
 }
 
 void AddTimeLimit(CLI::App& app, const std::string& name, Millis& limit, const std::string& help) {
@@ -41,7 +42,7 @@ void AddTimeLimit(CLI::App& app, const std::string& name, Millis& limit, const s
     limit = ParseDuration("the limit", value, kSecond);
     if (limit <= 0 || limit > 365 * kDay) throw InputError("the limit must be from 1ms to 365d");
   };
-  AddParsed(app, name, help, parse)->type_name("TIME")->default_str(std::format("{}s", limit / kSecond));
+  AddParsed(app, name, help, parse)->type_name("TIME")->default_str(Formatted("{}s", limit / kSecond));
 }
 
 void AddAccess(CLI::App& serve, server::AccessOptions& access) {

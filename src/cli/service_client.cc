@@ -43,7 +43,7 @@ ServiceClient::Answer ServiceClient::Post(const std::string& route, const optimi
   if (!token_.empty()) curl_slist_append(headers.get(), ("Authorization: Bearer " + token_).c_str());
   const std::string request = message.Encode();
   Answer answer;
-  curl_easy_setopt(call.get(), CURLOPT_URL, std::format("{}/optimizer/{}", url_, route).c_str());
+  curl_easy_setopt(call.get(), CURLOPT_URL, Formatted("{}/optimizer/{}", url_, route).c_str());
   curl_easy_setopt(call.get(), CURLOPT_HTTPHEADER, headers.get());
   curl_easy_setopt(call.get(), CURLOPT_POSTFIELDS, request.c_str());
   curl_easy_setopt(call.get(), CURLOPT_WRITEFUNCTION, &Append);
@@ -58,7 +58,7 @@ ServiceClient::Answer ServiceClient::Post(const std::string& route, const optimi
   curl_easy_getinfo(call.get(), CURLINFO_RESPONSE_CODE, &status);
   answer.status = static_cast<int>(status);
   if (status == 200 || status == 204 || status == 410) return answer;
-  const std::string refusal = std::format("{} answers {}: {}", url_, status, MessageIn(answer.body));
+  const std::string refusal = Formatted("{} answers {}: {}", url_, status, MessageIn(answer.body));
   if (status >= 500 || status == 408 || status == 429) throw UnavailableError("{}", refusal);
   throw InputError("{}", refusal);
 }

@@ -35,12 +35,12 @@ class Runner {
         if (Interrupted()) throw CancelledError("interrupted, after this statement had finished");
       } catch (const Error& error) {
         output_.Flush();
-        Say(std::format("error: {}{}", origin.empty() ? "" : std::format("{}, line {}: ", origin, statement.line),
-                        error.what()));
+        Say(Formatted("error: {}{}", origin.empty() ? "" : Formatted("{}, line {}: ", origin, statement.line),
+                      error.what()));
         return false;
       }
       const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-      if (timing_) Say(std::format("Time: {:.6f} s", taken.count()));
+      if (timing_) Say(Formatted("Time: {:.6f} s", taken.count()));
     }
     return true;
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "common/format.h"
 #include "iceberg/bytes.h"
 #include "storage/checksums.h"
 #include "storage/cloud/location.h"
@@ -117,7 +118,7 @@ class VerifyingReader final : public ObjectReader {
       const int64_t number = (first + done - kFirstBlock) / kBlockBytes;
       if (Crc32c(block) == FromLittleEndian<uint32_t>(std::string_view(tail_->bytes).substr(number * kWord))) continue;
       ThrowDamaged(Info().url,
-                   std::format("the {} bytes from offset {} fail their checksum", block.size(), first + done));
+                   Formatted("the {} bytes from offset {} fail their checksum", block.size(), first + done));
     }
     return buffer;
   }

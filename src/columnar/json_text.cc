@@ -2,9 +2,9 @@
 
 #include <duckdb.hpp>
 #include <duckdb/common/types/blob.hpp>
-#include <format>
 
 #include "columnar/vectors.h"
+#include "common/format.h"
 #include "common/text.h"
 
 namespace moulin::columnar {
@@ -130,7 +130,7 @@ std::string JsonString(std::string_view text) {
     } else if (c == '\n') {
       quoted += "\\n";
     } else if (static_cast<unsigned char>(c) < 0x20) {
-      quoted += std::format("\\u{:04x}", static_cast<int>(c));
+      quoted += Formatted("\\u{:04x}", static_cast<int>(c));
     } else {
       quoted += c;
     }

@@ -12,6 +12,7 @@
 #include "columnar/column_writers.h"
 #include "columnar/parquet_numbers.h"
 #include "columnar/vectors.h"
+#include "common/format.h"
 #include "storage/checksums.h"
 
 namespace moulin::columnar {
@@ -254,7 +255,7 @@ iceberg::DataFile ParquetFileWriter::Finish() {
   footer_->num_rows = file_.record_count;
   // Readers decide by this string, in this form, whether they can trust the statistics.
   footer_->__set_created_by(
-      std::format("DuckDB version {} (build {})", duckdb::DuckDB::LibraryVersion(), duckdb::DuckDB::SourceID()));
+      Formatted("DuckDB version {} (build {})", duckdb::DuckDB::LibraryVersion(), duckdb::DuckDB::SourceID()));
   duckdb_parquet::ColumnOrder order;
   order.__set_TYPE_ORDER({});
   footer_->__set_column_orders({footer_->row_groups.front().columns.size(), order});

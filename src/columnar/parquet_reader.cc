@@ -182,7 +182,7 @@ class FileCursor final : public RowCursor {
       return projector_->Apply(stored);
     } catch (const duckdb::ConversionException& error) {
       if (filtered_) throw;  // It may be the user's.
-      storage::ThrowDamaged(url_, std::format("a column is not of its table's type ({})", MessageOf(error)));
+      storage::ThrowDamaged(url_, Formatted("a column is not of its table's type ({})", MessageOf(error)));
     }
   }
 
@@ -214,10 +214,10 @@ class LakeFile final : public RowSource {
     return Reading(url_, [&] {
       auto reader = OpenCached();
       if (const auto size = reader->GetHandle().GetFileSize(); std::cmp_not_equal(size, size_)) {
-        storage::ThrowDamaged(url_, std::format("it has {} bytes, but its manifest says {}", size, size_));
+        storage::ThrowDamaged(url_, Formatted("it has {} bytes, but its manifest says {}", size, size_));
       }
       if (std::cmp_not_equal(reader->NumRows(), rows_)) {
-        storage::ThrowDamaged(url_, std::format("it has {} rows, but its manifest says {}", reader->NumRows(), rows_));
+        storage::ThrowDamaged(url_, Formatted("it has {} rows, but its manifest says {}", reader->NumRows(), rows_));
       }
       const size_t groups = reader->NumRowGroups();
       return std::make_unique<FileCursor>(engine_, url_, std::move(reader), split * groups / splits_,
@@ -263,7 +263,7 @@ void VerifyPages(const std::string& url, ParquetReader& reader, const duckdb_par
     std::string page(std::min<idx_t>(size, file->GetSize() - file->GetLocation()), '\0');
     file->read(duckdb::data_ptr_cast(page.data()), page.size());
     if (iceberg::Crc32(page) != static_cast<uint32_t>(header.crc)) {
-      storage::ThrowDamaged(url, std::format("the page at offset {} fails its checksum", offset));
+      storage::ThrowDamaged(url, Formatted("the page at offset {} fails its checksum", offset));
     }
     values += int64_t{header.data_page_header.num_values} + header.data_page_header_v2.num_values;
   }

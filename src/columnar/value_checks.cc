@@ -1,9 +1,9 @@
 #include "columnar/value_checks.h"
 
 #include <duckdb.hpp>
-#include <format>
 
 #include "columnar/vectors.h"
+#include "common/format.h"
 
 namespace moulin::columnar {
 namespace {
@@ -20,7 +20,7 @@ std::optional<BadValue> FindInPart(const iceberg::Field& part, duckdb::Vector& p
   parts.ToUnifiedFormat(in_use.size(), format);
   for (size_t row = 0; row < in_use.size() && part.required && !format.validity.AllValid(); ++row) {
     if (!in_use[row] || format.validity.RowIsValid(format.sel->get_index(row))) continue;
-    return BadValue{row, std::format("has a NULL for '{}', which is required; give it a value", part.name)};
+    return BadValue{row, Formatted("has a NULL for '{}', which is required; give it a value", part.name)};
   }
   return part.type.IsNested() ? FindInNested(part.type, parts, in_use)
                               : FindUnstorable(part.type, parts, in_use.size());
@@ -66,7 +66,7 @@ std::optional<BadValue> FindUnstorable(const iceberg::Type& type, duckdb::Vector
   if (type.id == TypeId::kFixed) {
     find(
         duckdb::string_t(), [&](const auto& value) { return std::cmp_not_equal(value.GetSize(), type.length); },
-        [&](const auto& value) { return std::format("takes exactly {} bytes, not {}", type.length, value.GetSize()); });
+        [&](const auto& value) { return Formatted("takes exactly {} bytes, not {}", type.length, value.GetSize()); });
   } else if (type.id == TypeId::kDate) {
     find(duckdb::date_t(), infinite, no_infinity);
   } else if (type.id == TypeId::kTimestamp || type.id == TypeId::kTimestampTz) {

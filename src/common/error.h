@@ -5,6 +5,8 @@
 #include <string>
 #include <utility>
 
+#include "common/format.h"
+
 namespace moulin {
 
 /// The root of our exceptions. Each kind is named for what its catcher does next, and its message says what went
@@ -13,7 +15,7 @@ class Error : public std::runtime_error {
  public:
   template <typename... Args>
   explicit Error(std::format_string<Args...> format, Args&&... args)
-      : std::runtime_error(std::format(format, std::forward<Args>(args)...)) {}
+      : std::runtime_error(Formatted(format, std::forward<Args>(args)...)) {}
 };
 
 /// The statement, option or file is wrong. Trying again gives the same error until the user changes it.

@@ -2,8 +2,6 @@
 
 #include <sys/random.h>
 
-#include <format>
-
 #include "common/error.h"
 
 namespace moulin {
@@ -20,8 +18,8 @@ uint64_t RandomBits() {
 std::string NewUuid() {
   const uint64_t high = (RandomBits() & ~0xF000ULL) | 0x4000ULL;
   const uint64_t low = (RandomBits() >> 2) | (1ULL << 63);
-  return std::format("{:08x}-{:04x}-{:04x}-{:04x}-{:012x}", high >> 32, (high >> 16) & 0xFFFF, high & 0xFFFF, low >> 48,
-                     low & 0xFFFFFFFFFFFFULL);
+  return Formatted("{:08x}-{:04x}-{:04x}-{:04x}-{:012x}", high >> 32, (high >> 16) & 0xFFFF, high & 0xFFFF, low >> 48,
+                   low & 0xFFFFFFFFFFFFULL);
 }
 
 int64_t NewRandomId() { return static_cast<int64_t>(RandomBits() >> 2) + 1; }

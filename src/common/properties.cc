@@ -40,8 +40,7 @@ int64_t ParseNumber(std::string_view name, std::string_view value, int64_t min, 
   const auto number = ParseInteger(Trim(value));
   if (number && *number >= min && *number <= max) return *number;
   throw InputError("{} must be a whole number {}, not '{}'", name,
-                   max == INT64_MAX ? std::format("of at least {}", min) : std::format("from {} to {}", min, max),
-                   value);
+                   max == INT64_MAX ? Formatted("of at least {}", min) : Formatted("from {} to {}", min, max), value);
 }
 
 Millis ParseDuration(std::string_view name, std::string_view value, Millis bare_unit) {

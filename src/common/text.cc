@@ -4,8 +4,9 @@
 #include <array>
 #include <bit>
 #include <charconv>
-#include <format>
 #include <numeric>
+
+#include "common/format.h"
 
 namespace moulin {
 namespace {
@@ -104,15 +105,15 @@ std::optional<int64_t> ParseInteger(std::string_view text) {
 }
 
 std::string Counted(int64_t count, std::string_view singular, std::string_view plural) {
-  if (count == 1) return std::format("1 {}", singular);
-  return plural.empty() ? std::format("{} {}s", count, singular) : std::format("{} {}", count, plural);
+  if (count == 1) return Formatted("1 {}", singular);
+  return plural.empty() ? Formatted("{} {}s", count, singular) : Formatted("{} {}", count, plural);
 }
 
 std::string ValidUtf8(std::string_view text) {
   std::string valid;
   while (!text.empty()) {
     const size_t length = CharacterLength(text);
-    valid += length > 0 ? std::string(text.substr(0, length)) : std::format("\\x{:02X}", static_cast<uint8_t>(text[0]));
+    valid += length > 0 ? std::string(text.substr(0, length)) : Formatted("\\x{:02X}", static_cast<uint8_t>(text[0]));
     text.remove_prefix(std::max<size_t>(length, 1));
   }
   return valid;
@@ -124,7 +125,7 @@ std::string OnOneLine(std::string_view text) {
     if (static_cast<uint8_t>(c) >= ' ' && c != '\x7F') {
       line += c;
     } else {
-      line += c == '\n' ? "\\n" : c == '\t' ? "\\t" : c == '\r' ? "\\r" : std::format("\\x{:02X}", static_cast<int>(c));
+      line += c == '\n' ? "\\n" : c == '\t' ? "\\t" : c == '\r' ? "\\r" : Formatted("\\x{:02X}", static_cast<int>(c));
     }
   }
   return line;

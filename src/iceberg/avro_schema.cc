@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
 #include <map>
 #include <utility>
 
@@ -105,7 +104,7 @@ class SchemaParser {
 
 std::string EscapeInName(char32_t c) {
   constexpr char32_t kFirstPair = 0x10000;  // Java escapes UTF-16 units.
-  if (c < kFirstPair) return std::format("_x{:X}", static_cast<uint32_t>(c));
+  if (c < kFirstPair) return Formatted("_x{:X}", static_cast<uint32_t>(c));
   return EscapeInName(kFirstSurrogate + ((c - kFirstPair) >> 10)) + EscapeInName(0xDC00 + (c & 0x3FF));
 }
 
@@ -114,26 +113,26 @@ std::string EscapeInName(char32_t c) {
 NodePtr ParseSchema(std::string_view json) { return SchemaParser().Parse(JsonValue::Parse(json), ""); }
 
 std::string RequiredField(int32_t id, std::string_view name, std::string_view type) {
-  return std::format(R"({{"name":"{}","type":{},"field-id":{}}})", name, type, id);
+  return Formatted(R"({{"name":"{}","type":{},"field-id":{}}})", name, type, id);
 }
 
 std::string OptionalField(int32_t id, std::string_view name, std::string_view type) {
-  return std::format(R"({{"name":"{}","type":["null",{}],"default":null,"field-id":{}}})", name, type, id);
+  return Formatted(R"({{"name":"{}","type":["null",{}],"default":null,"field-id":{}}})", name, type, id);
 }
 
 std::string RecordType(std::string_view name, const std::vector<std::string>& fields) {
-  return std::format(R"({{"type":"record","name":"{}","fields":[{}]}})", name, Join(fields, ","));
+  return Formatted(R"({{"type":"record","name":"{}","fields":[{}]}})", name, Join(fields, ","));
 }
 
 std::string ListType(int32_t element_id, std::string_view type) {
-  return std::format(R"({{"type":"array","items":{},"element-id":{}}})", type, element_id);
+  return Formatted(R"({{"type":"array","items":{},"element-id":{}}})", type, element_id);
 }
 
 std::string IntMapType(int32_t key_id, int32_t value_id, std::string_view value_type) {
   const std::string entry =
-      RecordType(std::format("k{}_v{}", key_id, value_id),
+      RecordType(Formatted("k{}_v{}", key_id, value_id),
                  {RequiredField(key_id, "key", kIntType), RequiredField(value_id, "value", value_type)});
-  return std::format(R"({{"type":"array","items":{},"logicalType":"map"}})", entry);
+  return Formatted(R"({{"type":"array","items":{},"logicalType":"map"}})", entry);
 }
 
 std::string LegalName(std::string_view name) {

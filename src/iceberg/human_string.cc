@@ -4,7 +4,6 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <format>
 
 #include "common/error.h"
 #include "iceberg/calendar.h"
@@ -35,7 +34,7 @@ std::string FloatText(Float value) {
   const std::string text(buffer.data(), std::to_chars(buffer.data(), buffer.data() + buffer.size(), value, style).ptr);
   if (is_plain) return WithFraction(text);
   const size_t e = text.find('e');
-  return std::format("{}E{}", WithFraction(text.substr(0, e)), std::stoi(text.substr(e + 1)));
+  return Formatted("{}E{}", WithFraction(text.substr(0, e)), std::stoi(text.substr(e + 1)));
 }
 
 std::string DecimalText(Int128 unscaled, int scale) {
@@ -47,19 +46,19 @@ std::string DecimalText(Int128 unscaled, int scale) {
   const std::string sign = unscaled < 0 ? "-" : "";
   const int exponent = static_cast<int>(digits.size()) - 1 - scale;
   if (scale >= 0 && exponent >= -6) return sign + PlacePoint(digits, static_cast<size_t>(scale));
-  return std::format("{}{}E{:+}", sign, PlacePoint(digits, digits.size() - 1), exponent);
+  return Formatted("{}{}E{:+}", sign, PlacePoint(digits, digits.size() - 1), exponent);
 }
 
 std::string DateText(int64_t days) {
   const CivilDate date = ToCivilDate(days);
-  return std::format("{:04}-{:02}-{:02}", date.year, date.month, date.day);
+  return Formatted("{:04}-{:02}-{:02}", date.year, date.month, date.day);
 }
 
 /// Always "HH:MM:SS.ffffff".
 std::string ClockText(int64_t micros) {
   micros = FloorMod(micros, kMicrosPerDay);
-  return std::format("{:02}:{:02}:{:02}.{:06}", micros / kMicrosPerHour, micros / kMicrosPerMinute % 60,
-                     micros / kMicrosPerSecond % 60, micros % kMicrosPerSecond);
+  return Formatted("{:02}:{:02}:{:02}.{:06}", micros / kMicrosPerHour, micros / kMicrosPerMinute % 60,
+                   micros / kMicrosPerSecond % 60, micros % kMicrosPerSecond);
 }
 
 std::string TimeText(int64_t micros) {
@@ -74,18 +73,18 @@ std::string TimeText(int64_t micros) {
 std::string TimestampText(int64_t micros) {
   const CivilDate date = ToCivilDate(FloorDiv(micros, kMicrosPerDay));
   const std::string year =
-      date.year < 0 || date.year > 9999 ? std::format("{:+05}", date.year) : std::format("{:04}", date.year);
+      date.year < 0 || date.year > 9999 ? Formatted("{:+05}", date.year) : Formatted("{:04}", date.year);
   std::string clock = ClockText(micros);
   clock.resize(clock.find_last_not_of('0') + 1);
   if (clock.ends_with('.')) clock.pop_back();
-  return std::format("{}-{:02}-{:02}T{}", year, date.month, date.day, clock);
+  return Formatted("{}-{:02}-{:02}T{}", year, date.month, date.day, clock);
 }
 
 std::string UuidText(std::string_view bytes) {
   std::string text;
   for (size_t i = 0; i < bytes.size(); ++i) {
     if (i == 4 || i == 6 || i == 8 || i == 10) text += '-';
-    text += std::format("{:02x}", static_cast<unsigned char>(bytes[i]));
+    text += Formatted("{:02x}", static_cast<unsigned char>(bytes[i]));
   }
   return text;
 }
@@ -142,11 +141,11 @@ std::string ToHumanString(const Transform& transform, const Type& source, const 
   if (const auto* count = std::get_if<int64_t>(&partition_value)) {
     switch (transform.kind) {
       case TransformKind::kYear:
-        return std::format("{:04}", kEpochYear + *count);
+        return Formatted("{:04}", kEpochYear + *count);
       case TransformKind::kMonth:
-        return std::format("{:04}-{:02}", kEpochYear + FloorDiv(*count, 12), FloorMod(*count, 12) + 1);
+        return Formatted("{:04}-{:02}", kEpochYear + FloorDiv(*count, 12), FloorMod(*count, 12) + 1);
       case TransformKind::kHour:
-        return std::format("{}-{:02}", DateText(FloorDiv(*count, 24)), FloorMod(*count, 24));
+        return Formatted("{}-{:02}", DateText(FloorDiv(*count, 24)), FloorMod(*count, 24));
       default:
         break;
     }

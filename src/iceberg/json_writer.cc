@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
-#include <format>
 
 #include "common/error.h"
 #include "iceberg/utf8.h"
@@ -22,7 +21,7 @@ void AppendEscaped(std::string_view value, std::string& out) {
     const std::optional<CodePoint> next = FirstCodePoint(value.substr(at));
     if (!next) throw InputError("the text after '{}' is not UTF-8, which table metadata must be", value.substr(0, at));
     if (next->value < ' ') {
-      out += std::format("\\u{:04x}", static_cast<uint32_t>(next->value));
+      out += Formatted("\\u{:04x}", static_cast<uint32_t>(next->value));
     } else {
       if (next->value == '"' || next->value == '\\') out += '\\';
       out += value.substr(at, next->size);

@@ -1,7 +1,6 @@
 #include "iceberg/metadata.h"
 
 #include <algorithm>
-#include <format>
 #include <ranges>
 #include <set>
 #include <utility>
@@ -61,7 +60,7 @@ std::string FreeName(const TableMetadata& table, const std::vector<PartitionFiel
   const std::string wanted =
       field.name.empty() && source != nullptr ? DefaultPartitionName(field.transform, source->name) : field.name;
   std::string name = wanted;
-  for (int attempt = 2; taken.contains(Lower(name)); ++attempt) name = std::format("{}_{}", wanted, attempt);
+  for (int attempt = 2; taken.contains(Lower(name)); ++attempt) name = Formatted("{}_{}", wanted, attempt);
   return name;
 }
 

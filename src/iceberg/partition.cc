@@ -1,7 +1,6 @@
 #include "iceberg/partition.h"
 
 #include <algorithm>
-#include <format>
 
 #include "common/error.h"
 
@@ -17,7 +16,7 @@ std::string FormEncode(std::string_view text) {
     } else if (kKept.find(c) != std::string_view::npos) {
       encoded += c;
     } else {
-      encoded += std::format("%{:02X}", static_cast<unsigned char>(c));
+      encoded += Formatted("%{:02X}", static_cast<unsigned char>(c));
     }
   }
   return encoded;

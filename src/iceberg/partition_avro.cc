@@ -1,7 +1,6 @@
 #include "iceberg/partition_avro.h"
 
 #include <charconv>
-#include <format>
 #include <set>
 #include <utility>
 
@@ -25,7 +24,7 @@ size_t FixedSize(const Type& type) {
 std::string AvroType(const Type& type, FieldId id) {
   // Avro lets a name be defined once, and not every reader follows a reference to it, so each field has its own.
   const auto fixed = [&](std::string_view annotation) {
-    return std::format(R"({{"type":"fixed","name":"fixed_{}","size":{}{}}})", id.value, FixedSize(type), annotation);
+    return Formatted(R"({{"type":"fixed","name":"fixed_{}","size":{}{}}})", id.value, FixedSize(type), annotation);
   };
   switch (type.id) {
     case TypeId::kDate:
@@ -37,7 +36,7 @@ std::string AvroType(const Type& type, FieldId id) {
     case TypeId::kTimestampTz:
       return R"({"type":"long","logicalType":"timestamp-micros","adjust-to-utc":true})";
     case TypeId::kDecimal:
-      return fixed(std::format(R"(,"logicalType":"decimal","precision":{},"scale":{})", type.precision, type.scale));
+      return fixed(Formatted(R"(,"logicalType":"decimal","precision":{},"scale":{})", type.precision, type.scale));
     case TypeId::kUuid:
       return fixed(R"(,"logicalType":"uuid")");
     // The spec asks for an Avro fixed here. Java's manifest reader takes one for length-prefixed bytes and loses its
@@ -46,7 +45,7 @@ std::string AvroType(const Type& type, FieldId id) {
     case TypeId::kBinary:
       return std::string(avro::kBytesType);
     default:  // Avro spells the rest as Iceberg does.
-      return std::format(R"("{}")", TypeName(type));
+      return Formatted(R"("{}")", TypeName(type));
   }
 }
 

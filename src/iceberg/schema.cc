@@ -1,7 +1,6 @@
 #include "iceberg/schema.h"
 
 #include <algorithm>
-#include <format>
 
 #include "common/error.h"
 #include "common/text.h"
@@ -33,7 +32,7 @@ std::string TypeName(const Type& type) {
     case TypeId::kDouble:
       return "double";
     case TypeId::kDecimal:
-      return std::format("decimal({}, {})", type.precision, type.scale);
+      return Formatted("decimal({}, {})", type.precision, type.scale);
     case TypeId::kDate:
       return "date";
     case TypeId::kTime:
@@ -47,15 +46,15 @@ std::string TypeName(const Type& type) {
     case TypeId::kUuid:
       return "uuid";
     case TypeId::kFixed:
-      return std::format("fixed[{}]", type.length);
+      return Formatted("fixed[{}]", type.length);
     case TypeId::kBinary:
       return "binary";
     case TypeId::kStruct:
       return StructName(type);
     case TypeId::kList:
-      return std::format("list<{}>", TypeName(type.fields.at(0).type));
+      return Formatted("list<{}>", TypeName(type.fields.at(0).type));
     case TypeId::kMap:
-      return std::format("map<{}, {}>", TypeName(type.fields.at(0).type), TypeName(type.fields.at(1).type));
+      return Formatted("map<{}, {}>", TypeName(type.fields.at(0).type), TypeName(type.fields.at(1).type));
   }
   throw BugError("type id {} has no name", static_cast<int>(type.id));
 }

@@ -21,7 +21,7 @@ void CheckRef(const JsonValue& requirement, const TableMetadata& table) {
   const auto actual = ref == table.refs.end() ? std::nullopt : std::optional(ref->second.snapshot_id.value);
   const auto expected = requirement.FindLong("snapshot-id");
   if (actual == expected) return;
-  const auto place = [](std::optional<int64_t> id) { return id ? std::format("at snapshot {}", *id) : "absent"; };
+  const auto place = [](std::optional<int64_t> id) { return id ? Formatted("at snapshot {}", *id) : "absent"; };
   throw ConflictError("requirement failed: {} is {}, not {}", name, place(actual), place(expected));
 }
 

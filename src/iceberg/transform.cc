@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <format>
 
 #include "common/error.h"
 #include "common/text.h"
@@ -42,7 +41,7 @@ int64_t MonthsSinceEpoch(const CivilDate& date) { return ((date.year - kEpochYea
 
 std::string TransformName(const Transform& transform) {
   const std::string_view name = kKindNames.at(static_cast<size_t>(transform.kind));
-  return HasParameter(transform.kind) ? std::format("{}[{}]", name, transform.parameter) : std::string(name);
+  return HasParameter(transform.kind) ? Formatted("{}[{}]", name, transform.parameter) : std::string(name);
 }
 
 Transform ParseTransform(std::string_view name) {

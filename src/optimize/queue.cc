@@ -5,6 +5,8 @@
 #include <ranges>
 #include <utility>
 
+#include "common/format.h"
+
 namespace moulin::optimize {
 
 double Queue::Used::At(Millis now) const {
@@ -129,7 +131,7 @@ std::vector<Task> Queue::Ended() {
       ++entry;
       continue;
     }
-    End(optimizer, {.status = kFailed, .error = std::format("the optimizer was silent for {} ms", options_.timeout)});
+    End(optimizer, {.status = kFailed, .error = Formatted("the optimizer was silent for {} ms", options_.timeout)});
     entry = optimizers_.erase(entry);
   }
   if (!ended_.empty()) std::erase_if(used_, [&](const auto& entry) { return now - entry.second.at > kDay; });

@@ -61,14 +61,14 @@ void Service::NoteEnd(const Task& task) {
   Memory& memory = tables_[task.table];
   memory.look_at = 0;
   if (status == kFailed) {
-    report_(task.name.ToString(), std::format("{} failed: {}", task.kind, error), true);
+    report_(task.name.ToString(), Formatted("{} failed: {}", task.kind, error), true);
   } else {
     memory.runs[task.kind] = {task.ended_at, duration};
   }
   if (done.files_removed + done.files_added > 0) {
     const std::string verb = task.kind == kFold ? "folded" : task.kind == kRewrite ? "rewrote" : task.kind + ":";
     report_(task.name.ToString(),
-            std::format("{} {} as {} in {} ms", verb, Counted(done.files_removed, "file"), done.files_added, duration),
+            Formatted("{} {} as {} in {} ms", verb, Counted(done.files_removed, "file"), done.files_added, duration),
             false);
   }
   ended_.push_back(task);

@@ -9,12 +9,11 @@ void Threads::Adjust() {
   for (int missing = queue_.ThreadsWanted() - working_; missing > 0; --missing) {
     ++working_;
     Thread& added = threads_.emplace_back();
-    added.thread =
-        std::jthread([this, &added, name = std::format("thread-{}", ++started_)](const std::stop_token& stop) {
-          Work(name, stop);
-          queue_.Leave(name);
-          added.ended = true;
-        });
+    added.thread = std::jthread([this, &added, name = Formatted("thread-{}", ++started_)](const std::stop_token& stop) {
+      Work(name, stop);
+      queue_.Leave(name);
+      added.ended = true;
+    });
   }
 }
 

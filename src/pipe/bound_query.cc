@@ -3,6 +3,7 @@
 #include <duckdb.hpp>
 
 #include "columnar/vectors.h"
+#include "common/format.h"
 #include "common/text.h"
 #include "pipe/evolution.h"
 #include "pipe/format/query_rows.h"
@@ -35,9 +36,9 @@ std::string WithUntypedNulls(std::string query, const LoadTarget& source) {
     if (source.valueless.contains(column.id)) nulls.push_back("NULL AS " + QuoteName(column.name));
   }
   if (nulls.empty()) return query;
-  const std::string call = std::format("{}()", kSourceRows);
+  const std::string call = Formatted("{}()", kSourceRows);
   return query.replace(query.find(call), call.size(),
-                       std::format("(SELECT * REPLACE ({}) FROM {})", Join(nulls, ", "), call));
+                       Formatted("(SELECT * REPLACE ({}) FROM {})", Join(nulls, ", "), call));
 }
 
 Shape ShapeOf(table::Transaction& transaction, const Copy& copy, const LoadTarget& source,
@@ -111,9 +112,9 @@ std::string Unquoting(const std::string& query, const Shape& shape, const std::v
   for (size_t i = 0; i < names.size(); ++i) {
     const iceberg::Field* field = iceberg::FindField(target.columns, names[i]);
     const bool unquote = shape.types[i].IsJSONType() && (field == nullptr || !target.json.contains(field->id));
-    columns.push_back(std::format("#{0}{1} AS c{0}", shape.places[i], unquote ? " ->> '$'" : ""));
+    columns.push_back(Formatted("#{0}{1} AS c{0}", shape.places[i], unquote ? " ->> '$'" : ""));
   }
-  return std::format("SELECT {} FROM ({}\n)", Join(columns, ", "), query);
+  return Formatted("SELECT {} FROM ({}\n)", Join(columns, ", "), query);
 }
 
 }  // namespace

@@ -59,7 +59,7 @@ class Unpublished {
       writer_ = std::move(staged.writer);
       return;
     }
-    const std::string hidden = std::format("{}/.moulin-{:016x}-", volume.location, pipe.value);
+    const std::string hidden = Formatted("{}/.moulin-{:016x}-", volume.location, pipe.value);
     for (const storage::ObjectInfo& file : volume.store->List(volume.location, false)) {
       // Left by a pass that was killed before its commit.
       const bool stale = file.url.starts_with(hidden) && file.modified < transaction.GetLake().Now() - kDay;
@@ -117,16 +117,16 @@ void TakeBack(table::Transaction& transaction, const Pipe& pipe) {
   const bool unmoved = now.table == before.table && now.binlog_epoch == before.binlog_epoch &&
                        now.offsets.units.empty() && now.offsets.rest.txn.value == ParseInteger(note.at(kThrough));
   catalog::JobRecord job = JobOf(pipe, transaction.GetObjects().Now());
-  job.error = std::format("the upload of {} was aborted before it was completed; ", note[kUrl]);
+  job.error = Formatted("the upload of {} was aborted before it was completed; ", note[kUrl]);
   if (unmoved) {
-    job.error += std::format("stream {} gives its rows again", stream.Name());
+    job.error += Formatted("stream {} gives its rows again", stream.Name());
     stream.state.offsets = before.offsets;
     stream.state.seeding_spec = before.seeding_spec;
     transaction.GetObjects().Update(stream.Encoded());
   } else {
     const auto from = before.offsets.AnyUnseeded() ? std::nullopt : before.offsets.ReadThrough();
-    job.error += std::format("the stream has been moved since, so to write its rows, run ALTER STREAM {} RESET{}",
-                             AsSql(stream.record.name), from ? std::format(" TO {}", from->value) : "");
+    job.error += Formatted("the stream has been moved since, so to write its rows, run ALTER STREAM {} RESET{}",
+                           AsSql(stream.record.name), from ? Formatted(" TO {}", from->value) : "");
   }
   RecordJob(transaction, std::move(job));
 }
@@ -197,8 +197,8 @@ int64_t ExportChanges(const table::Lake& lake, ObjectId id) {
   const std::string& format = pipe->state.output_format;
   // The pipe's version rises with every file, so names sort in order even after a reset of the stream.
   const std::string url =
-      std::format("{}/changes-{:013}-{:012}-txn{}.{}", volume.location, pipe->record.created_at, pipe->record.version,
-                  read.range.through.value, format == "PARQUET" ? "parquet" : "json");
+      Formatted("{}/changes-{:013}-{:012}-txn{}.{}", volume.location, pipe->record.created_at, pipe->record.version,
+                read.range.through.value, format == "PARQUET" ? "parquet" : "json");
   Unpublished file(transaction, volume, id, url);
   if (format == "PARQUET") {
     WriteParquet(lake.Engine(), file.TakeWriter(), rows);

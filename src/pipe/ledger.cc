@@ -109,7 +109,7 @@ void Purge(const table::Lake& lake, ObjectId table, const Volume& volume,
     try {
       if (!volume.store->IsBeingWritten(files[i].url)) volume.store->DeleteVersion(files[i]);
     } catch (const UnavailableError& error) {
-      notes[i] = std::format("{}{}", kNotPurged, error.what());
+      notes[i] = Formatted("{}{}", kNotPurged, error.what());
     }
   });
   std::vector<std::pair<LoadRecord, std::string>> failures;

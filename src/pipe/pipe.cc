@@ -1,6 +1,7 @@
 #include "pipe/pipe.h"
 
 #include "catalog/json_encoding.h"
+#include "common/format.h"
 #include "common/text.h"
 #include "pipe/jobs.h"
 #include "pipe/kafka/kafka.h"
@@ -152,7 +153,7 @@ catalog::JobRecord JobOf(const Pipe& pipe, Millis now) {
           .text = pipe.state.statement,
           .started_at = now,
           .cluster = pipe.Options().cluster,
-          .tag = std::format("pipe.moulin.{}.{}", pipe.record.name.db, pipe.record.name.name)};
+          .tag = Formatted("pipe.moulin.{}.{}", pipe.record.name.db, pipe.record.name.name)};
 }
 
 void NoteBatch(table::Transaction& transaction, Pipe pipe, const Batch& batch) {
@@ -165,8 +166,8 @@ void NoteBatch(table::Transaction& transaction, Pipe pipe, const Batch& batch) {
   PipeState& state = pipe.state;
   state.failures_in_a_row = error.empty() ? 0 : state.failures_in_a_row + 1;
   if (!error.empty() && state.failures_in_a_row >= pipe.Options().most_failures) {
-    state.invalid_reason = std::format("{} in a row failed, the last with: {}",
-                                       Counted(state.failures_in_a_row, "batch", "batches"), ValidUtf8(error));
+    state.invalid_reason = Formatted("{} in a row failed, the last with: {}",
+                                     Counted(state.failures_in_a_row, "batch", "batches"), ValidUtf8(error));
   }
   transaction.OnCommit([encoded = pipe.Encoded()](catalog::Writer& writer, table::CommitInfo& /*info*/) {
     const auto stored = writer.FindObject(encoded.id);
@@ -181,7 +182,7 @@ std::optional<Pipe> FindPipe(table::Transaction& transaction, ObjectId id) {
 }
 
 std::unique_ptr<catalog::Lease> TakePipeTurn(const table::Lake& lake, ObjectId pipe, bool wait) {
-  return lake.Catalog().TakeTurn(std::format("{:016x}.pipe", pipe.value), wait);
+  return lake.Catalog().TakeTurn(Formatted("{:016x}.pipe", pipe.value), wait);
 }
 
 }  // namespace moulin::pipe

@@ -3,6 +3,7 @@
 #include <duckdb.hpp>
 
 #include "columnar/vectors.h"
+#include "common/format.h"
 #include "common/parallel.h"
 #include "pipe/evolution.h"
 #include "table/change_columns.h"
@@ -129,7 +130,7 @@ void Staging::Succeed(size_t portion, int64_t rows, std::vector<BadRow> bad_rows
   if (outcome.bad_rows.empty()) return;
   const BadRow& first = outcome.bad_rows.front();
   outcome.error =
-      std::format("{} {}{}: {}", unit, first.line, first.column.empty() ? "" : ", column " + first.column, first.error);
+      Formatted("{} {}{}: {}", unit, first.line, first.column.empty() ? "" : ", column " + first.column, first.error);
 }
 
 void Staging::Evolve(const table::Definition& definition) {

@@ -18,7 +18,7 @@ Address Address::Parse(const std::string& text) {
 }
 
 std::string Address::ToString() const {
-  return host.find(':') == std::string::npos ? std::format("{}:{}", host, port) : std::format("[{}]:{}", host, port);
+  return host.find(':') == std::string::npos ? Formatted("{}:{}", host, port) : Formatted("[{}]:{}", host, port);
 }
 
 bool IsLoopback(const std::string& host) {

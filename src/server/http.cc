@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "server/dashboard/routes.h"
 #include "server/http_connection.h"
@@ -43,7 +44,7 @@ class Calls {
     if (++count_ <= most_) return answer();
     response.set_header("Retry-After", "1");
     Refuse(response, StatusCode::TooManyRequests_429,
-           std::format("{} calls are under way, and this one was not begun; try again", most_));
+           Formatted("{} calls are under way, and this one was not begun; try again", most_));
   }
 
  private:
@@ -126,9 +127,9 @@ class HttpServer::Service final : public httplib::Server {
     if (process_request(connection, "", 0, "", 0, true, closed, Simplify)) return true;
     if (!connection.TakeLateness()) return false;
     const std::string message =
-        std::format("the request did not arrive within {} ms (--request-timeout)", access_.GetLimits().request_time);
+        Formatted("the request did not arrive within {} ms (--request-timeout)", access_.GetLimits().request_time);
     const std::string body = rest::Failure(StatusCode::RequestTimeout_408, message).body;
-    const std::string answer = std::format(
+    const std::string answer = Formatted(
         "HTTP/1.1 408 Request Timeout\r\nConnection: close\r\nContent-Type: {}\r\nContent-Length: {}\r\n\r\n{}", kJson,
         body.size(), body);
     return connection.write(answer.data(), answer.size()) > 0;
@@ -171,7 +172,7 @@ class HttpServer::Service final : public httplib::Server {
     if (response.status == StatusCode::BadRequest_400) message = "the request is not well-formed HTTP";
     if (response.status == StatusCode::UnsupportedMediaType_415) message = "a body's Content-Encoding is zstd or none";
     if (response.status == StatusCode::PayloadTooLarge_413)
-      message = std::format("the body is over {} bytes (--max-request-size)", payload_max_length_);
+      message = Formatted("the body is over {} bytes (--max-request-size)", payload_max_length_);
     Refuse(response, response.status, message);
   }
 

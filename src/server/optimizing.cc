@@ -1,5 +1,6 @@
 #include "server/optimizing.h"
 
+#include "common/format.h"
 #include "common/text.h"
 #include "server/log.h"
 #include "storage/cloud/location.h"
@@ -9,7 +10,7 @@ namespace moulin::server {
 namespace {
 
 void LogUpkeep(const std::string& table, const std::string& what, bool failed) {
-  Log(failed ? Severity::kError : Severity::kInfo, std::format("table {}: {}", table, what));
+  Log(failed ? Severity::kError : Severity::kInfo, Formatted("table {}: {}", table, what));
 }
 
 }  // namespace
@@ -38,7 +39,7 @@ rest::Response Optimizing::Route(const rest::Request& request) {
   if (request.method == "GET" && (target == "/optimizer/backlog" || target.starts_with(kBacklog))) {
     const std::string group =
         target.starts_with(kBacklog) ? storage::FormDecoded(target.substr(kBacklog.size())) : "DEFAULT";
-    return {200, std::format(R"({{"tasks": {}}})", dispatcher_.Backlog(Upper(group)))};
+    return {200, Formatted(R"({{"tasks": {}}})", dispatcher_.Backlog(Upper(group)))};
   }
   if (request.method == "POST") {
     request.permit.CheckWrite("an optimizer");
@@ -57,7 +58,7 @@ rest::Response Optimizing::Route(const rest::Request& request) {
       return {};
     }
   }
-  return rest::Failure(404, std::format("the optimizer protocol has no {} {}", request.method, target));
+  return rest::Failure(404, Formatted("the optimizer protocol has no {} {}", request.method, target));
 }
 
 rest::Response Optimizing::Handle(const rest::Request& request) {

@@ -23,11 +23,11 @@ void Report(const std::string& pipe, const std::vector<pipe::FileOutcome>& outco
   for (const pipe::FileOutcome& outcome : outcomes) {
     if (outcome.error.empty()) continue;
     Log(Severity::kWarning,
-        std::format("pipe {}: {} {}: {}", pipe, outcome.status.empty() ? "will retry" : outcome.status, outcome.name,
-                    outcome.error));
+        Formatted("pipe {}: {} {}: {}", pipe, outcome.status.empty() ? "will retry" : outcome.status, outcome.name,
+                  outcome.error));
   }
   if (std::ranges::count(outcomes, pipe::kLoaded, &pipe::FileOutcome::status) == 0) return;
-  Log(Severity::kInfo, std::format("pipe {}: loaded {}", pipe, PassSummary(outcomes)));
+  Log(Severity::kInfo, Formatted("pipe {}: loaded {}", pipe, PassSummary(outcomes)));
 }
 
 }  // namespace
@@ -66,7 +66,7 @@ class PipeScheduler::Worker {
       } catch (const CancelledError&) {
         return;
       } catch (const std::exception& error) {
-        Log(Severity::kError, std::format("pipe {}: {}", pipe_.Name(), columnar::MessageOf(error)));
+        Log(Severity::kError, Formatted("pipe {}: {}", pipe_.Name(), columnar::MessageOf(error)));
         const bool outage = dynamic_cast<const InputError*>(&error) == nullptr;
         pipe::SleepUntil(outage ? std::max(due, steady_clock::now() + milliseconds(Backoff(++outages))) : due, stop);
       }

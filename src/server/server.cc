@@ -1,5 +1,6 @@
 #include "server/server.h"
 
+#include "common/format.h"
 #include "server/flight/flight_server.h"
 #include "server/http.h"
 #include "server/log.h"
@@ -38,7 +39,7 @@ struct Server::Parts {
 
 Server::Server(const table::Lake& lake, const ServeOptions& options) : parts_(std::make_unique<Parts>(lake, options)) {
   const Address http = {options.http.host, parts_->http.Port()};
-  Log(Severity::kInfo, std::format("listening on {}://{}", options.access.tls ? "https" : "http", http.ToString()));
+  Log(Severity::kInfo, Formatted("listening on {}://{}", options.access.tls ? "https" : "http", http.ToString()));
 }
 
 Server::~Server() {

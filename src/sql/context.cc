@@ -10,6 +10,7 @@
 #include <duckdb/planner/binder.hpp>
 #include <duckdb/planner/expression_binder/constant_binder.hpp>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "sql/dialect.h"
 #include "sql/engine/lake_catalog.h"
@@ -273,7 +274,7 @@ void Context::QueryOver(const std::string& sql, const pipe::SourceRows& source, 
   };
   const std::unique_ptr<duckdb::idx_t, decltype(restore)> restorer(&room, restore);
   lake_.Engine().WithSpareThreads(
-      [&] { Query(std::format("SELECT *, {}() FROM ({}\n)", kSourcePosition, sql), start_without_position, rows); });
+      [&] { Query(Formatted("SELECT *, {}() FROM ({}\n)", kSourcePosition, sql), start_without_position, rows); });
   state_.source_rows.reset();
 }
 

@@ -2,6 +2,7 @@
 
 #include <duckdb/parser/parser.hpp>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "sql/context.h"
 #include "sql/engine/functions.h"
@@ -38,7 +39,7 @@ class Translator {
   std::string Inner(size_t start) const {
     // The cast's macro names its argument three times, so each further one triples the work of binding.
     constexpr int kDeepest = 6;
-    if (depth_ == kDeepest) tokens_.Fail(std::format("versions and casts nested at most {} deep", kDeepest));
+    if (depth_ == kDeepest) tokens_.Fail(Formatted("versions and casts nested at most {} deep", kDeepest));
     return Translator(context_, tokens_.TextSince(start), depth_ + 1).Run().sql;
   }
 
@@ -104,7 +105,7 @@ class Translator {
     do {
       SkipOperand();
     } while (tokens_.Accept("+") || tokens_.Accept("-") || tokens_.Accept(": :"));
-    return std::format("AT ({} => {})", version ? "VERSION" : "TIMESTAMP", tokens_.TextSince(value));
+    return Formatted("AT ({} => {})", version ? "VERSION" : "TIMESTAMP", tokens_.TextSince(value));
   }
 
   // DuckDB wants a table's alias before its version, and Spark after.
@@ -155,7 +156,7 @@ class Translator {
       tokens_.Seek(start);
       return false;
     }
-    Replace(begin, std::format("{}({})", kTextFunction, Inner(start)));
+    Replace(begin, Formatted("{}({})", kTextFunction, Inner(start)));
     return true;
   }
 
@@ -180,10 +181,10 @@ class Translator {
     const size_t begin = tokens_.Peek().begin;
     const pipe::Source source = TakeSource(tokens_, context_);
     if (source.kafka.empty()) {
-      Replace(begin, std::format("{}({}){}", kVolumeFunction, QuoteString(pipe::EncodeSource(source)),
-                                 DefaultAlias(tokens_, source)));
+      Replace(begin, Formatted("{}({}){}", kVolumeFunction, QuoteString(pipe::EncodeSource(source)),
+                               DefaultAlias(tokens_, source)));
     } else {
-      Replace(begin, std::format("{}({})", kTopicFunction, context_.State().topics.size()));
+      Replace(begin, Formatted("{}({})", kTopicFunction, context_.State().topics.size()));
       context_.State().topics.push_back(source);
       result_.reads_topic = true;
     }

@@ -2,6 +2,7 @@
 
 #include <duckdb/common/type_visitor.hpp>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "pipe/format/name_index.h"
 #include "pipe/format/vector_cast.h"
@@ -87,18 +88,18 @@ Statement PlanIngest(Context& context, const IngestTarget& target, const GivenRo
     if (!seen.insert(Lower(column.name)).second) throw InputError("the rows have column '{}' twice", column.name);
     // The source has JSON as text, so that this cast checks it.
     values.push_back(
-        std::format("{0}{1} AS {0}", QuoteName(column.name), columns.json.contains(column.id) ? "::JSON" : ""));
+        Formatted("{0}{1} AS {0}", QuoteName(column.name), columns.json.contains(column.id) ? "::JSON" : ""));
   }
   columnar::Engine& engine = context.Lake().Engine();
   context.State().source_rows =
       RelationOfRows(engine, "the rows", {{columns.columns}, Fitted(engine, rows, columns.columns)});
-  const std::string query = std::format("SELECT {} FROM {}()", Join(values, ", "), pipe::kSourceRows);
+  const std::string query = Formatted("SELECT {} FROM {}()", Join(values, ", "), pipe::kSourceRows);
   const std::string sql_name = target.temporary
                                    ? QuoteName(name.name)
-                                   : std::format("{}.{}.{}", kWorkspace, QuoteName(name.db), QuoteName(name.name));
-  if (appends) return {std::format("INSERT INTO {} BY NAME {}", sql_name, query)};
-  return {std::format("CREATE {}{}TABLE {} AS {}", there ? "OR REPLACE " : "", target.temporary ? "TEMP " : "",
-                      sql_name, query)};
+                                   : Formatted("{}.{}.{}", kWorkspace, QuoteName(name.db), QuoteName(name.name));
+  if (appends) return {Formatted("INSERT INTO {} BY NAME {}", sql_name, query)};
+  return {Formatted("CREATE {}{}TABLE {} AS {}", there ? "OR REPLACE " : "", target.temporary ? "TEMP " : "", sql_name,
+                    query)};
 }
 
 }  // namespace moulin::sql

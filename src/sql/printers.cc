@@ -5,6 +5,7 @@
 
 #include "columnar/json_text.h"
 #include "columnar/vectors.h"
+#include "common/format.h"
 #include "common/text.h"
 
 namespace moulin::sql {
@@ -90,7 +91,7 @@ class JsonPrinter final : public Printer {
     std::set<std::string> taken;
     for (const std::string& name : names) {
       names_.push_back(name);
-      for (int copy = 1; !taken.insert(names_.back()).second; ++copy) names_.back() = std::format("{}_{}", name, copy);
+      for (int copy = 1; !taken.insert(names_.back()).second; ++copy) names_.back() = Formatted("{}_{}", name, copy);
     }
   }
 

@@ -40,7 +40,7 @@ uint32_t Crc32c(std::string_view bytes, uint32_t so_far) {
 }
 
 std::string ChecksumUuid(std::string_view bytes) {
-  return std::format("{}{:08x}", NewUuidLike(kWholeFile).substr(0, kWholeFile.size() - kChecksumDigits), Crc32c(bytes));
+  return Formatted("{}{:08x}", NewUuidLike(kWholeFile).substr(0, kWholeFile.size() - kChecksumDigits), Crc32c(bytes));
 }
 
 std::optional<uint32_t> ChecksumIn(std::string_view url) {

@@ -29,7 +29,7 @@ ObjectInfo Describe(std::string url, const struct stat& status) {
   return {.url = std::move(url),
           .size = status.st_size,
           .modified = (status.st_mtim.tv_sec * kSecond) + (status.st_mtim.tv_nsec / 1'000'000),
-          .version = std::format("{}-{}.{:09}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec)};
+          .version = Formatted("{}-{}.{:09}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec)};
 }
 
 std::optional<FileDescriptor> OpenIfPresent(const std::string& path) {

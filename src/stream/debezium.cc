@@ -4,6 +4,7 @@
 
 #include "columnar/json_text.h"
 #include "columnar/vectors.h"
+#include "common/format.h"
 #include "table/change_columns.h"
 
 namespace moulin::stream {
@@ -50,11 +51,11 @@ std::string DebeziumEncoder::Message(char operation, const std::string& before, 
   if (std::exchange(dated_, txn) != txn) {
     commit_time_ = transaction_.Snapshot().Transactions(record.id, TxnId(txn.value - 1), txn).at(0).committed_at;
   }
-  return std::format(R"({{"before":{0},"after":{1},"source":{{"connector":"moulin","db":{2},"table":{3},"txId":{4},)"
-                     R"("ts_ms":{5}}},"op":"{6}","ts_ms":{5}}})"
-                     "\n",
-                     before, after, columnar::JsonString(record.name.db), columnar::JsonString(record.name.name),
-                     txn.value, commit_time_, operation);
+  return Formatted(R"({{"before":{0},"after":{1},"source":{{"connector":"moulin","db":{2},"table":{3},"txId":{4},)"
+                   R"("ts_ms":{5}}},"op":"{6}","ts_ms":{5}}})"
+                   "\n",
+                   before, after, columnar::JsonString(record.name.db), columnar::JsonString(record.name.name),
+                   txn.value, commit_time_, operation);
 }
 
 }  // namespace moulin::stream

@@ -2,6 +2,7 @@
 
 #include "catalog/json_encoding.h"
 #include "catalog/sql_name.h"
+#include "common/format.h"
 #include "common/text.h"
 
 namespace moulin::stream {
@@ -94,16 +95,16 @@ std::vector<Stream> StreamsOn(catalog::Reader& snapshot, ObjectId table) {
 
 std::string StaleReason(const Stream& stream, const table::Table* table) {
   const StreamState& state = stream.state;
-  if (table == nullptr) return std::format("its table, {}, was dropped", state.table_name.ToString());
-  if (table->BinlogEpoch() != state.binlog_epoch) return std::format("the binlog of {} was turned off", table->Name());
+  if (table == nullptr) return Formatted("its table, {}, was dropped", state.table_name.ToString());
+  if (table->BinlogEpoch() != state.binlog_epoch) return Formatted("the binlog of {} was turned off", table->Name());
   if (state.offsets.AnyUnseeded() && !state.offsets.units.empty() &&
       state.seeding_spec != table->Base().default_spec_id) {
     return "the table's partitioning changed when only some units had read their initial rows";
   }
   const TxnId trimmed = table->TrimmedThrough(Store::kBinlog);
   if (state.offsets.ReadThrough().value_or(trimmed) >= trimmed) return "";
-  return std::format("unread changes up to transaction {} were trimmed from the binlog by {}", trimmed.value,
-                     PropertyOr(table->Metadata(Store::kBinlog)->properties, kForcedByProperty, "its retention"));
+  return Formatted("unread changes up to transaction {} were trimmed from the binlog by {}", trimmed.value,
+                   PropertyOr(table->Metadata(Store::kBinlog)->properties, kForcedByProperty, "its retention"));
 }
 
 void CheckNotStale(const Stream& stream, const table::Table* table) {

@@ -27,7 +27,7 @@ columnar::Fields& FieldsAt(Definition& definition, const ColumnPath& path) {
 ColumnPath ParentOf(const ColumnPath& path) { return {path.begin(), path.end() - 1}; }
 
 std::string FieldProperty(const std::string& column, std::string_view suffix) {
-  return std::format("{}{}{}", kFieldPrefix, column, suffix);
+  return Formatted("{}{}{}", kFieldPrefix, column, suffix);
 }
 
 bool ListsColumns(const std::string& property) {

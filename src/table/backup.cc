@@ -230,9 +230,9 @@ std::vector<std::string> WhatIsLeftOut(const Lake& lake, catalog::Reader& snapsh
     }
     if (outside == 0) continue;
     warnings.push_back(
-        std::format("table {} has {} outside the warehouse, which a backup leaves out; OPTIMIZE FULL "
-                    "brings the rows in",
-                    table->Name(), Counted(outside, "file")));
+        Formatted("table {} has {} outside the warehouse, which a backup leaves out; OPTIMIZE FULL "
+                  "brings the rows in",
+                  table->Name(), Counted(outside, "file")));
   }
   return warnings;
 }
@@ -270,7 +270,7 @@ BackupReport BackUp(const Lake& lake, const std::string& folder) {
   source->BeginRead();
   catalog::Reader snapshot(*source);
   const std::chrono::sys_time<std::chrono::milliseconds> now(std::chrono::milliseconds(lake.Now()));
-  BackupReport report{.url = std::format("{}/catalogs/{:%Y%m%dT%H%M%S}Z.db", root, now)};
+  BackupReport report{.url = Formatted("{}/catalogs/{:%Y%m%dT%H%M%S}Z.db", root, now)};
 
   Sizes files;
   Sizes to_copy;
@@ -332,7 +332,7 @@ BackupReport Restore(const RestoreOptions& options, const std::function<void(cat
   const Sizes found = CopyFiles(from, files, to, present, report);
   for (const auto& [path, size] : files) {
     if (found.contains(path) && found.at(path) == size) continue;
-    report.warnings.push_back(std::format("{}{} is missing or has another size", from.url, path));
+    report.warnings.push_back(Formatted("{}{} is missing or has another size", from.url, path));
   }
   if (!report.warnings.empty() && !options.allow_damage) {
     throw CorruptError("the backup is damaged: {}. Name another, or give --allow-damage --reuse-warehouse",
@@ -348,7 +348,7 @@ BackupReport Restore(const RestoreOptions& options, const std::function<void(cat
   writer.PutSetting(kRestoreId, NewUuid());
   if (warehouse != recorded) {
     report.warnings.push_back(
-        std::format("the tables' metadata names {}, where other engines and optimizer processes will look", recorded));
+        Formatted("the tables' metadata names {}, where other engines and optimizer processes will look", recorded));
   }
   copy.Get().Execute("DROP TABLE backup_files");
   prepare(writer);

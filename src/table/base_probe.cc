@@ -4,6 +4,7 @@
 #include <roaring/roaring.hh>
 
 #include "columnar/vectors.h"
+#include "common/format.h"
 
 namespace moulin::table {
 namespace {
@@ -13,9 +14,8 @@ using Match = columnar::KeyIndex::Match;
 std::shared_ptr<const columnar::Keys> KeysOfSplit(columnar::Engine& engine, const std::string& path,
                                                   const columnar::RowSource& source, size_t split,
                                                   const columnar::Fields& key) {
-  std::string name = std::format("{}#{}", path, split);
-  for (const iceberg::Field& column : key)
-    name += std::format(" {} {}", column.id.value, iceberg::TypeName(column.type));
+  std::string name = Formatted("{}#{}", path, split);
+  for (const iceberg::Field& column : key) name += Formatted(" {} {}", column.id.value, iceberg::TypeName(column.type));
   if (auto cached = engine.Cached().Get<columnar::Keys>(name)) return cached;
   const auto keys = std::make_shared<columnar::Keys>();
   source.Read(split, {key}, {}, [&](duckdb::DataChunk& batch) { keys->Append(batch, key.size()); });

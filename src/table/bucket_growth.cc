@@ -1,5 +1,6 @@
 #include "table/bucket_growth.h"
 
+#include "common/format.h"
 #include "table/draft.h"
 
 namespace moulin::table {
@@ -29,7 +30,7 @@ int BucketsNeeded(const Lake& lake, const Table& table) {
 
 std::string MoreBucketsDue(const Lake& lake, const Table& table) {
   if (BucketsNeeded(lake, table) == table.settings.base_buckets) return "";
-  return std::format("its {} buckets have passed {} each", table.settings.base_buckets, MaxBucketSize(table));
+  return Formatted("its {} buckets have passed {} each", table.settings.base_buckets, MaxBucketSize(table));
 }
 
 void GrowBuckets(const Lake& lake, ObjectId table) {

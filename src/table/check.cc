@@ -122,7 +122,7 @@ class Checker {
     const iceberg::DataFile& file = *retained.file;
     const int64_t size = storage::OpenStored(lake_.Files(), file.path)->Info().size;
     if (size != file.size) {
-      storage::ThrowDamaged(file.path, std::format("it has {} bytes, but its manifest says {}", size, file.size));
+      storage::ThrowDamaged(file.path, Formatted("it has {} bytes, but its manifest says {}", size, file.size));
     }
     const bool summed = !storage::BlockChecksumsUuidIn(file.path).empty();
     if (summed) columnar::VerifyAllBlocks(lake_.Files(), file.path);
@@ -168,7 +168,7 @@ class Checker {
           columnar::VerifyAllBlocks(lake_.Files(), url);
         }
       } catch (const CorruptError& error) {
-        problems_.insert(std::format("{}, or run ANALYZE {}", error.what(), AsSql(table_->record.name)));
+        problems_.insert(Formatted("{}, or run ANALYZE {}", error.what(), AsSql(table_->record.name)));
       }
     }
   }

@@ -45,7 +45,7 @@ std::string NextMetadataLocation(const iceberg::TableMetadata& store, const std:
                                  std::string_view bytes) {
   const std::string name = previous.substr(previous.rfind('/') + 1);
   const int64_t number = ParseInteger(name.substr(0, name.find('-'))).value_or(-1) + 1;
-  return std::format("{}/metadata/{:05}-{}.metadata.json", store.location, number, storage::ChecksumUuid(bytes));
+  return Formatted("{}/metadata/{:05}-{}.metadata.json", store.location, number, storage::ChecksumUuid(bytes));
 }
 
 /// A commit adds one snapshot to hundreds, whose text is kept from the commit before.

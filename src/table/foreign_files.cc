@@ -94,8 +94,8 @@ void ForeignFiles::CopyManifests(const Table& table, iceberg::Snapshot& snapshot
   for (const auto& [name, total] : totals) snapshot.summary[name] = std::to_string(total);
   const std::string bytes =
       iceberg::EncodeManifestList({snapshot.id, snapshot.parent_id, snapshot.sequence_number}, manifests);
-  snapshot.manifest_list = std::format("{}/metadata/snap-{}-{}.avro", table.Base().location, snapshot.id.value,
-                                       storage::ChecksumUuid(bytes));
+  snapshot.manifest_list =
+      Formatted("{}/metadata/snap-{}-{}.avro", table.Base().location, snapshot.id.value, storage::ChecksumUuid(bytes));
   written_.Write(snapshot.manifest_list, bytes);
 }
 
@@ -126,7 +126,7 @@ const ForeignFiles::Copied& ForeignFiles::CopyManifest(const Table& table, const
                                 {manifest.added_snapshot_id, std::nullopt, manifest.sequence_number}, entries);
     copied.manifest = encoded.description;
     copied.manifest.path =
-        std::format("{}/metadata/{}-m0.avro", table.Base().location, storage::ChecksumUuid(encoded.bytes));
+        Formatted("{}/metadata/{}-m0.avro", table.Base().location, storage::ChecksumUuid(encoded.bytes));
     written_.Write(copied.manifest.path, encoded.bytes);
   } catch (const std::bad_variant_access&) {
     throw CorruptError("{} has partition values of other types than its spec", url);

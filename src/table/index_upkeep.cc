@@ -19,7 +19,7 @@ constexpr int64_t kRowsForIndex = 10'000;
 constexpr int64_t kScansToForget = 200;
 
 void Add(Draft& draft, Index index) {
-  index.id = std::format("{:016x}", NewRandomId());
+  index.id = Formatted("{:016x}", NewRandomId());
   draft.Edit(Store::kBase).properties[index.Property()] = index.Encode();
 }
 
@@ -123,7 +123,7 @@ bool DropIndex(const Lake& lake, ObjectId table, const std::string& name) {
 
 BuiltIndexes BuildIndexes(const Lake& lake, ObjectId table) {
   if (IndexesOf(lake.Load(*lake.Catalog().Snapshot(), table)->Base()).empty()) return {};
-  const auto turn = lake.Catalog().TakeTurn(std::format("{:016x}.index", table.value));
+  const auto turn = lake.Catalog().TakeTurn(Formatted("{:016x}.index", table.value));
   // Its lease holds back the deletion of the data files, and so of their index files, until those have been written.
   const auto snapshot = lake.Catalog().Snapshot();
   const TablePtr current = lake.Load(*snapshot, table);
@@ -157,10 +157,10 @@ std::string IndexWorkDue(const Lake& lake, const Table& table, const Usage& usag
   if (!changes.added.empty()) {
     return "queries keep looking up " + table.definition.Column(changes.added.front().column).name;
   }
-  if (!changes.removed.empty()) return std::format("index {} is no longer wanted", changes.removed.front().name);
+  if (!changes.removed.empty()) return Formatted("index {} is no longer wanted", changes.removed.front().name);
   for (const Index& index : IndexesOf(table.Base())) {
     const auto covers = [&](const FilePtr& data) { return FileOf(lake, table, index, *data).IsSound(); };
-    if (!std::ranges::all_of(DataFiles(lake, table), covers)) return std::format("index {} lacks files", index.name);
+    if (!std::ranges::all_of(DataFiles(lake, table), covers)) return Formatted("index {} lacks files", index.name);
   }
   return "";
 }

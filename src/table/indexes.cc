@@ -36,13 +36,13 @@ std::vector<Index> IndexesOf(const iceberg::TableMetadata& base) {
 }
 
 std::string IndexFolder(const iceberg::TableMetadata& base, const Index& index) {
-  return std::format("{}/index/{}/", base.location, index.id);
+  return Formatted("{}/index/{}/", base.location, index.id);
 }
 
 std::string IndexUrl(const iceberg::TableMetadata& base, const Index& index, const std::string& data_path) {
   // Other engines' files may be anywhere, and share their last name.
   const auto hash = iceberg::Murmur128(data_path, 0);
-  return std::format("{}{:016x}{:016x}.puffin", IndexFolder(base, index), hash[0], hash[1]);
+  return Formatted("{}{:016x}{:016x}.puffin", IndexFolder(base, index), hash[0], hash[1]);
 }
 
 std::vector<std::string> IndexFilesOf(const Table& table, const std::string& data_path) {

@@ -65,11 +65,11 @@ std::shared_ptr<const Entries> Lake::ReadManifest(const iceberg::ManifestFile& m
 }
 
 std::unique_ptr<catalog::Lease> Lake::TakeWriteTurn(ObjectId table) const {
-  return catalog_.TakeTurn(std::format("{:016x}.write", table.value));
+  return catalog_.TakeTurn(Formatted("{:016x}.write", table.value));
 }
 
 std::unique_ptr<catalog::Lease> Lake::TakeUpkeepTurn(ObjectId table, bool wait) const {
-  return catalog_.TakeTurn(std::format("{:016x}.upkeep", table.value), wait);
+  return catalog_.TakeTurn(Formatted("{:016x}.upkeep", table.value), wait);
 }
 
 int64_t DecodedBytes(const Entries& entries) {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "columnar/sort.h"
+#include "common/format.h"
 #include "common/text.h"
 #include "table/change_columns.h"
 #include "table/draft.h"
@@ -129,8 +130,8 @@ FileChanges CompactRun(const Lake& lake, ObjectId table, Store store, bool all) 
 std::string LogCompactionDue(const Lake& lake, const Table& table, Store store) {
   const Files run = PlanCompaction(lake, table, store, false);
   if (run.empty()) return "";
-  return std::format("its {} has {}", store == Store::kChange ? "change store" : "binlog",
-                     Counted(std::ssize(run), "small file"));
+  return Formatted("its {} has {}", store == Store::kChange ? "change store" : "binlog",
+                   Counted(std::ssize(run), "small file"));
 }
 
 FileChanges CompactLog(const Lake& lake, ObjectId table, Store store, bool all) {

@@ -59,7 +59,7 @@ class Editor {
 
     const std::string bytes = iceberg::EncodeManifestList(stamp_, manifests_);
     result_.list =
-        std::format("{}/metadata/snap-{}-{}.avro", store_.location, stamp_.id.value, storage::ChecksumUuid(bytes));
+        Formatted("{}/metadata/snap-{}-{}.avro", store_.location, stamp_.id.value, storage::ChecksumUuid(bytes));
     files_.Write(result_.list, bytes);
     Cache& cache = lake_.Engine().Cached();
     cache.Put(result_.list, std::make_shared<const Manifests>(manifests_), DecodedBytes(manifests_));
@@ -106,8 +106,7 @@ class Editor {
     const iceberg::PartitionSpec& spec = store_.SpecById(spec_id);
     iceberg::EncodedManifest encoded =
         iceberg::EncodeManifest("", store_.SchemaForSpec(spec), spec, content, stamp_, entries);
-    const std::string path =
-        std::format("{}/metadata/{}-m0.avro", store_.location, storage::ChecksumUuid(encoded.bytes));
+    const std::string path = Formatted("{}/metadata/{}-m0.avro", store_.location, storage::ChecksumUuid(encoded.bytes));
     encoded.description.path = path;
     files_.Write(path, encoded.bytes);
     manifests_.push_back(std::move(encoded.description));

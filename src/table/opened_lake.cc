@@ -47,7 +47,7 @@ std::unique_ptr<catalog::Backend> OpenBackend(const LakeOptions& options, const 
 
 /// Where a lake without a folder spills rows, which other users of the machine must not read.
 std::string PrivateTempFolder() {
-  const std::string path = std::filesystem::temp_directory_path() / std::format("moulin-{}", geteuid());
+  const std::string path = std::filesystem::temp_directory_path() / Formatted("moulin-{}", geteuid());
   struct stat status = {};
   if ((mkdir(path.c_str(), S_IRWXU) != 0 && errno != EEXIST) || lstat(path.c_str(), &status) != 0) {
     ThrowSystemError("create", path);

@@ -28,7 +28,7 @@ Definition DefinitionOf(const TableMetadata& source, std::vector<std::string>& l
     if (columnar::IndexOf(definition.columns, field.source_id) < definition.columns.size()) {
       definition.partitioning.push_back(field);
     } else {
-      left_out.push_back(std::format("the partition field {} for new files", field.name));
+      left_out.push_back(Formatted("the partition field {} for new files", field.name));
     }
   }
   for (const auto& [name, value] : WithoutOurs(source.properties)) {
@@ -134,7 +134,7 @@ class Registration {
       foreign_.CopyManifests(draft.Current(), snapshot);
     } catch (const CorruptError& error) {
       if (snapshot.id == source_.current_snapshot_id) throw;
-      if (!std::exchange(lost_history_, true)) left_out_.push_back(std::format("past snapshots, as {}", error.what()));
+      if (!std::exchange(lost_history_, true)) left_out_.push_back(Formatted("past snapshots, as {}", error.what()));
       return false;
     }
     draft.Edit(Store::kBase).snapshots.push_back(std::make_shared<const iceberg::Snapshot>(std::move(snapshot)));

@@ -193,7 +193,7 @@ void Commit(const Lake& lake, NewFiles& files, const Table& planned, const FileC
 
 /// Keeps the service's frequent small rewrites from voiding a long one that a user waits for.
 std::unique_ptr<catalog::Lease> TakeRewriteTurn(const Lake& lake, ObjectId table, bool wait) {
-  return lake.Catalog().TakeTurn(std::format("{:016x}.rewrite", table.value), wait);
+  return lake.Catalog().TakeTurn(Formatted("{:016x}.rewrite", table.value), wait);
 }
 
 }  // namespace

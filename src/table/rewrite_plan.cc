@@ -1,8 +1,8 @@
 #include "table/rewrite_plan.h"
 
 #include <algorithm>
-#include <format>
 
+#include "common/format.h"
 #include "common/text.h"
 
 namespace moulin::table {
@@ -97,7 +97,7 @@ class Planner {
     Candidates urgent;
     const auto take = [&](std::string_view what, const auto& wanted) {
       const Candidates taken = Take(data, wanted);
-      if (!taken.empty()) Because(std::format("a partition has {} {}", Counted(std::ssize(taken), "file"), what));
+      if (!taken.empty()) Because(Formatted("a partition has {} {}", Counted(std::ssize(taken), "file"), what));
       urgent.insert(urgent.end(), taken.begin(), taken.end());
     };
     const bool sort = NeedsSorting(data);

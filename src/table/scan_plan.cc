@@ -3,6 +3,7 @@
 #include <duckdb.hpp>
 
 #include "columnar/pruning.h"
+#include "common/format.h"
 #include "common/parallel.h"
 #include "table/add_key.h"
 #include "table/base_probe.h"
@@ -124,12 +125,12 @@ class KeyedPlanner {
   std::shared_ptr<const Merged> Merge(const BucketGroup& group) const {
     Cache& cache = lake_.Engine().Cached();
     const std::string slot =
-        std::format("{} {}/{}", view_.table->record.id.value, group.bucket.number, group.bucket.count);
+        Formatted("{} {}/{}", view_.table->record.id.value, group.bucket.number, group.bucket.count);
     std::string of_files;
     std::string of_columns;
     if (group.staged.Empty()) {
-      of_files = std::format("{} {} {} {} {}", ManifestListOf(view_.base), group.through.value,
-                             group.changes.front()->path, group.changes.back()->path, view_.rules.Encode());
+      of_files = Formatted("{} {} {} {} {}", ManifestListOf(view_.base), group.through.value,
+                           group.changes.front()->path, group.changes.back()->path, view_.rules.Encode());
       of_columns = " " + iceberg::EncodeSchema({.fields = request_.columns});
       for (const std::string& columns : {std::string(), of_columns}) {
         auto cached = cache.Get<Merged>(slot + columns);

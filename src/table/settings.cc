@@ -172,7 +172,7 @@ std::string PropertyName(std::string_view name) {
   if (lower.starts_with(kFieldPrefix) && lower.rfind('.') > kFieldPrefix.size()) {
     const Text column = name.substr(kFieldPrefix.size(), name.rfind('.') - kFieldPrefix.size());
     for (const Text suffix : {kSequenceGroupSuffix, kAggregateSuffix}) {
-      known.push_back(std::format("{}{}{}", kFieldPrefix, column, suffix));
+      known.push_back(Formatted("{}{}{}", kFieldPrefix, column, suffix));
     }
   }
   for (const auto& [property, setter] : Setters()) known.push_back(property);

@@ -5,6 +5,7 @@
 #include <set>
 #include <span>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "storage/checksums.h"
 
@@ -61,7 +62,7 @@ std::string WriteShelf(Draft& draft, Snapshots snapshots) {
   std::ranges::copy_if(base.snapshot_log, std::back_inserter(shelf.snapshot_log),
                        [&](const iceberg::SnapshotLogEntry& entry) { return ids.contains(entry.snapshot_id); });
   const std::string bytes = iceberg::EncodeMetadata(shelf);
-  const std::string url = std::format("{}/metadata/{}.shelf.json", base.location, storage::ChecksumUuid(bytes));
+  const std::string url = Formatted("{}/metadata/{}.shelf.json", base.location, storage::ChecksumUuid(bytes));
   draft.Files().Write(url, bytes);
   return url;
 }

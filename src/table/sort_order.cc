@@ -84,7 +84,7 @@ RowOrder OrderFor(const Table& table, const Usage& usage) {
 
 std::string RowOrder::FileEnding() const {
   if (columns.empty()) return "";
-  return std::format("-{}{:08x}.parquet", zorder ? 'z' : 's', static_cast<uint32_t>(iceberg::HashBytes(IdsOf(*this))));
+  return Formatted("-{}{:08x}.parquet", zorder ? 'z' : 's', static_cast<uint32_t>(iceberg::HashBytes(IdsOf(*this))));
 }
 
 RowOrder OrderOf(const Definition& definition, const Properties& stored) {

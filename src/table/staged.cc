@@ -75,7 +75,7 @@ void CheckRows(const Table& table, const columnar::RowBuffer& rows, bool by_posi
       const auto fail = [&](size_t row, std::string_view reason) {
         // An updated row comes with its old image, so its number would mean nothing to the user.
         const bool given = batch.GetValue(batch.ColumnCount() - 1, row).ToString() != kExactHint;
-        throw InputError("{} for table {}: column '{}' {}", given ? std::format("row {}", first_number + row) : "a row",
+        throw InputError("{} for table {}: column '{}' {}", given ? Formatted("row {}", first_number + row) : "a row",
                          table.Name(), column.name, reason);
       };
       if (const auto bad = columnar::FindUnstorable(column.type, batch.data[i], batch.size())) {

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "columnar/literals.h"
+#include "common/format.h"
 #include "common/text.h"
 #include "iceberg/theta_sketch.h"
 #include "storage/checksums.h"
@@ -80,7 +81,7 @@ std::string SketchesDue(const Table& table) {
   if (DriftOf(base) > rows / 5) return Counted(DriftOf(base), "row") + " changed since its statistics were made";
   const auto counts = file->DistinctCounts();
   for (const iceberg::Field& column : SketchedColumns(table)) {
-    if (!counts.contains(column.id)) return std::format("column {} has no statistics", column.name);
+    if (!counts.contains(column.id)) return Formatted("column {} has no statistics", column.name);
   }
   return "";
 }

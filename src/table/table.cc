@@ -141,8 +141,7 @@ MetadataPtr RedefinedBase(iceberg::TableMetadata base, const Definition& definit
   PutIds(base.properties, kKeyProperty, definition.key);
   PutIds(base.properties, kJsonProperty, definition.json);
   if (definition.bucket_key) PutIds(base.properties, kBucketKeyIdProperty, std::array{*definition.bucket_key});
-  for (const auto& [id, sql] : definition.defaults)
-    base.properties[std::format("{}{}", kDefaultPrefix, id.value)] = sql;
+  for (const auto& [id, sql] : definition.defaults) base.properties[Formatted("{}{}", kDefaultPrefix, id.value)] = sql;
   return std::make_shared<iceberg::TableMetadata>(std::move(base));
 }
 
@@ -185,7 +184,7 @@ Table WithStores(const catalog::TableRecord& record, std::array<MetadataPtr, 3> 
   }
   if (settings.row_binlog) {
     // A binlog that is turned off and on again gets a folder of its own, as the old one's is deleted whole.
-    iceberg::TableMetadata store = binlog ? *binlog : NewStore(std::format("{}/binlog-{}", folder, epoch), now);
+    iceberg::TableMetadata store = binlog ? *binlog : NewStore(Formatted("{}/binlog-{}", folder, epoch), now);
     store.properties.try_emplace(std::string(kTrimmedProperty), last_txn);
     if (binlog && repartitioned) store.properties[std::string(kRepartitionedProperty)] = last_txn;
     if (binlog && gains_key) store.properties.emplace(kKeyedAfterProperty, last_txn);
@@ -226,7 +225,7 @@ Table TableFrom(catalog::TableRecord record, std::array<MetadataPtr, 3> stores) 
 Table NewTable(const catalog::Name& name, const Definition& definition, const std::string& warehouse, Millis now,
                ObjectId id) {
   const std::string folder =
-      std::format("{}/{}/{}-{:016x}", warehouse, FolderName(name.db), FolderName(name.name), id.value);
+      Formatted("{}/{}/{}-{:016x}", warehouse, FolderName(name.db), FolderName(name.name), id.value);
   return WithStores({.id = id, .name = name, .created_at = now}, {}, definition, folder, now);
 }
 

@@ -23,9 +23,9 @@ TableView ViewOfSnapshot(TablePtr table, const iceberg::SnapshotPtr& snapshot) {
 
 std::string RetainedVersions(const Table& table) {
   if (table.record.last_txn == TxnId()) return "it has no transactions yet";
-  return std::format("it has versions {} to {}, which {}$transactions lists",
-                     std::max<int64_t>(table.record.oldest_txn.value, 1), table.record.last_txn.value,
-                     table.record.name.name);
+  return Formatted("it has versions {} to {}, which {}$transactions lists",
+                   std::max<int64_t>(table.record.oldest_txn.value, 1), table.record.last_txn.value,
+                   table.record.name.name);
 }
 
 }  // namespace

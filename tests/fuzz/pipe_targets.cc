@@ -39,7 +39,7 @@ bool ParseEvent(std::string_view message) {
   for (const std::string& url : event.urls) Require(url.starts_with("s3://"), "an event names objects of its store");
 
   std::string key;
-  for (const char byte : message.substr(0, 32)) key += std::format("%{:02X}", static_cast<uint8_t>(byte));
+  for (const char byte : message.substr(0, 32)) key += Formatted("%{:02X}", static_cast<uint8_t>(byte));
   const std::string named = R"({"Records":[{"s3":{"bucket":{"name":"b"},"object":{"key":"k)" + key + R"("}}}]})";
   Require(pipe::ReadEnvelope(named, "s3").urls == std::vector{"s3://b/k" + std::string(message.substr(0, 32))},
           "any key survives being form-encoded");
@@ -82,8 +82,8 @@ const pipe::LoadTarget& TheTable() {
     for (const std::string& column : Split(kColumns, ';')) {
       std::string_view type = column;
       const std::string_view name = TakeUntil(type, ' ');
-      const std::string schema = std::format(R"({{"fields":[{{"id":{},"name":"{}","required":false,"type":{}}}]}})",
-                                             table.columns.size() + 1, name, type);
+      const std::string schema = Formatted(R"({{"fields":[{{"id":{},"name":"{}","required":false,"type":{}}}]}})",
+                                           table.columns.size() + 1, name, type);
       table.columns.push_back(iceberg::DecodeSchema(schema).fields.at(0));
     }
     return table;
@@ -187,7 +187,7 @@ std::vector<std::string> Inputs(const std::vector<std::array<std::string, 3>>& f
                                 const std::vector<std::string>& ways = {"T", "-", "TM", "M"}) {
   std::vector<std::string> inputs;
   for (const auto& [format, options, text] : files) {
-    for (const std::string& way : ways) inputs.push_back(std::format("{}\t{}\t{}\n{}", format, way, options, text));
+    for (const std::string& way : ways) inputs.push_back(Formatted("{}\t{}\t{}\n{}", format, way, options, text));
   }
   return inputs;
 }

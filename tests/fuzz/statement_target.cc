@@ -5,6 +5,7 @@
 #include <atomic>
 #include <filesystem>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "sql/redaction.h"
 #include "sql/session.h"
@@ -149,7 +150,7 @@ std::vector<std::string> Texts(const std::vector<sql::Statement>& statements, bo
   std::vector<std::string> texts;
   texts.reserve(statements.size());
   for (const auto& [text, line, column] : statements) {
-    texts.push_back(with_places ? std::format("{}:{} {}", line, column, text) : text);
+    texts.push_back(with_places ? Formatted("{}:{} {}", line, column, text) : text);
   }
   return texts;
 }

@@ -6,6 +6,7 @@
 #include "catalog/modules/postgres_turns.h"
 #include "catalog/postgres_backend.h"
 #include "catalog/schema.h"
+#include "common/format.h"
 
 namespace moulin::catalog {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 // Advisory locks belong to a database, which may hold a lake in each schema. So keys have a table's oid in them.
 constexpr std::string_view kLake = "'iceberg_tables'::regclass::oid";
 /// A read lease is a shared lock on this plus the first garbage id that it holds, which has at most 48 bits.
-const std::string kReadKeys = std::format("((({}::bigint & 16383) | 16384) << 48)", kLake);
+const std::string kReadKeys = Formatted("((({}::bigint & 16383) | 16384) << 48)", kLake);
 
 /// This machine's clock, moved by as little as makes it agree with what the server's has been seen to be.
 class ServerClock final : public Clock {
@@ -36,7 +37,7 @@ class PostgresConnection final : public Connection {
 
   void BeginRead() override {
     // The lease comes first, so that nothing can be deleted between the snapshot and the lease.
-    static const std::string kBegin = std::format(
+    static const std::string kBegin = Formatted(
         "BEGIN; SELECT pg_advisory_lock_shared({} + coalesce(max(id), 0) + 1) FROM moulin_garbage; COMMIT; "
         "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; "
         "SELECT floor(extract(epoch FROM clock_timestamp()) * 1000)::bigint",
@@ -50,9 +51,9 @@ class PostgresConnection final : public Connection {
     // A place in the queue is soon given up, or each thread of a frozen process would get the lock and sit on it.
     constexpr Millis kQueueTime = 2 * kSecond;
     static const std::string kBegin =
-        std::format("BEGIN; SET LOCAL lock_timeout = {}; SELECT pg_advisory_xact_lock({}::int, 0)", kQueueTime, kLake);
+        Formatted("BEGIN; SET LOCAL lock_timeout = {}; SELECT pg_advisory_xact_lock({}::int, 0)", kQueueTime, kLake);
     // The server's timeouts miss a holder that froze in the middle of a message, and other engines do not set them.
-    static const std::string kEndStalledHolder = std::format(
+    static const std::string kEndStalledHolder = Formatted(
         "ROLLBACK; SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid) "
         "WHERE locktype = 'advisory' AND granted AND (classid, objid, objsubid) = ({}, 0, 2) "
         "AND datname = current_database() AND usename = current_user "
@@ -94,7 +95,7 @@ class PostgresConnection final : public Connection {
     bool found = !session_.Start(exists).rows.empty();
     if (!found && create) {
       constexpr int kCreating = 0x4D6F756C;
-      const std::string begin = std::format("BEGIN; SELECT pg_advisory_xact_lock({}, 1); ", kCreating);
+      const std::string begin = Formatted("BEGIN; SELECT pg_advisory_xact_lock({}, 1); ", kCreating);
       session_.Script((session_.Script(begin + exists).rows.empty() ? PostgresSchema() : "") + "COMMIT");
       found = true;
     }
@@ -128,7 +129,7 @@ class Postgres final : public PostgresBackend {
   std::vector<std::string> Announced() override { return turns_.Announced(); }
 
   int64_t FirstHeldGarbage() override {
-    static const std::string kFirst = std::format(
+    static const std::string kFirst = Formatted(
         "SELECT min(key) - {0} FROM (SELECT (classid::bigint << 32) | objid::bigint AS key FROM pg_locks "
         "WHERE locktype = 'advisory' AND objsubid = 1 "
         "AND database = (SELECT oid FROM pg_database WHERE datname = current_database())) AS held "

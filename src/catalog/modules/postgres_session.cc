@@ -8,6 +8,7 @@
 
 #include "catalog/backend.h"
 #include "catalog/modules/postgres_url.h"
+#include "common/format.h"
 #include "common/text.h"
 
 namespace moulin::catalog {
@@ -170,7 +171,7 @@ void PostgresSession::Connect(bool patient) {
                        server_.name_);
     }
     // A plan that is prepared while a table is small must still suit it when one commit has made it large.
-    Run(std::format(
+    Run(Formatted(
         "SET idle_session_timeout = {0}; SET idle_in_transaction_session_timeout = {0}; SET tcp_user_timeout = {0}; "
         "SET statement_timeout = {1}; SET default_transaction_isolation = 'read committed'; "
         "SET enable_seqscan = off; SET jit = off; "
@@ -189,7 +190,7 @@ void PostgresSession::Break(const std::string& reason) {
 }
 
 void PostgresSession::Ready() {
-  if (!connection_) Break(std::format("it restarted, or heard nothing of this process for {} s", kLeaseTime / kSecond));
+  if (!connection_) Break(Formatted("it restarted, or heard nothing of this process for {} s", kLeaseTime / kSecond));
   if (PQtransactionStatus(connection_.get()) == PQTRANS_ACTIVE) Await(1);
   last_sent_ = steady_clock::now();
 }
@@ -261,7 +262,7 @@ PostgresSession::Reply PostgresSession::Script(const std::string& script) {
 
 const std::string& PostgresSession::Prepared(const std::string& sql) {
   if (const auto found = prepared_.find(sql); found != prepared_.end()) return found->second;
-  std::string name = std::format("s{}", prepared_.size());
+  std::string name = Formatted("s{}", prepared_.size());
   Await(PQsendPrepare(connection_.get(), name.c_str(), WithDollars(sql).c_str(), 0, nullptr));
   return prepared_[sql] = std::move(name);
 }

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "catalog/backend.h"
+#include "common/format.h"
 #include "common/ids.h"
 
 namespace moulin::catalog {
@@ -45,7 +46,7 @@ std::vector<Row> PostgresTurns::Renewing(const Ask& ask) {
   try {
     session_.Close();
     token_ = -NewRandomId();
-    session_.Start(std::format("SELECT pg_advisory_lock({})", token_));
+    session_.Start(Formatted("SELECT pg_advisory_lock({})", token_));
     return ask().rows;
   } catch (const Error&) {
     session_.Close();

@@ -2,6 +2,7 @@
 
 #include "columnar/index/bitmap.h"
 #include "columnar/index/bloom.h"
+#include "common/format.h"
 #include "common/scan_meter.h"
 #include "iceberg/avro_binary.h"
 #include "iceberg/bytes.h"
@@ -24,8 +25,8 @@ struct Damaged {
 
 /// Where each checksum of a file starts from.
 uint32_t SeedOf(const iceberg::DataFile& data, const iceberg::Field& column, const std::string& blob_type) {
-  return iceberg::Crc32(std::format("{} {} {} {} {}", data.path, data.record_count, column.id.value,
-                                    iceberg::TypeName(KeyType(column.type)), blob_type));
+  return iceberg::Crc32(Formatted("{} {} {} {} {}", data.path, data.record_count, column.id.value,
+                                  iceberg::TypeName(KeyType(column.type)), blob_type));
 }
 
 std::string Checksum(uint32_t seed, int64_t part, std::string_view bytes) {

@@ -46,7 +46,7 @@ class MnsQueue final : public EventSource {
     try {
       Connect(stopped);
       const auto outcome =
-          Call(stopped, HttpMethod::HTTP_GET, std::format("numOfMessages={}&waitseconds={}", kBatchMessages, seconds));
+          Call(stopped, HttpMethod::HTTP_GET, Formatted("numOfMessages={}&waitseconds={}", kBatchMessages, seconds));
       if (outcome.IsSuccess()) return EventsIn(outcome.GetResult());
       if (outcome.GetError().GetExceptionName() != "MessageNotExist") Fail("receive from", outcome.GetError());
     } catch (const CancelledError&) {
@@ -72,7 +72,7 @@ class MnsQueue final : public EventSource {
   void Connect(const storage::Stop& stop) {
     if (client_) return;
     std::string endpoint = address_.endpoint;
-    if (endpoint.empty()) endpoint = std::format("https://{}.mns.{}.aliyuncs.com", AccountId(stop), address_.region);
+    if (endpoint.empty()) endpoint = Formatted("https://{}.mns.{}.aliyuncs.com", AccountId(stop), address_.region);
     client_.emplace(endpoint);
   }
 
@@ -91,7 +91,7 @@ class MnsQueue final : public EventSource {
   storage::Keys KeysNow(const storage::Stop& stop) const { return account_->GetCredentials()->Fresh(stop); }
 
   AlibabaClient::Outcome Call(const storage::Stop& stop, HttpMethod method, const std::string& query) const {
-    const std::string resource = std::format("/queues/{}/messages?{}", address_.name, query);
+    const std::string resource = Formatted("/queues/{}/messages?{}", address_.name, query);
     return account_->Call(stop, [&] { return client_->CallMns(KeysNow(stop), method, resource); });
   }
 

@@ -98,7 +98,7 @@ class SqsQueue final : public EventSource {
   const std::string& Url(const storage::Stop& stop) {
     if (!url_.empty()) return url_;
     if (!address_.account.empty() && !address_.endpoint.empty()) {
-      return url_ = std::format("{}/{}/{}", address_.endpoint, address_.account, address_.name);
+      return url_ = Formatted("{}/{}/{}", address_.endpoint, address_.account, address_.name);
     }
     sqs::GetQueueUrlRequest request;
     request.SetQueueName(address_.name);

@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <format>
 
+#include "common/format.h"
 #include "pipe/format/change_rows.h"
 #include "pipe/format/characters.h"
 #include "pipe/format/connect_schema.h"
@@ -68,7 +68,7 @@ class CanalRows : public ChangeRows {
       return Truncated(Shown(sql.empty() ? type : sql), "load the rest with ON_ERROR = CONTINUE");
     }
     if (IsAboutNoRow(type) || ValueOf(message, "isDdl").Text() == "true") return {};
-    return Refuse({.error = std::format("the type {} is not one of INSERT, UPDATE and DELETE", Shown(type))});
+    return Refuse({.error = Formatted("the type {} is not one of INSERT, UPDATE and DELETE", Shown(type))});
   }
 
   Rows Start(Action action, const std::vector<Member>& message, Arena& arena) {

@@ -3,9 +3,9 @@
 #include <duckdb.hpp>
 #include <duckdb/common/types/blob.hpp>
 #include <duckdb/function/cast/default_casts.hpp>
-#include <format>
 
 #include "columnar/vectors.h"
+#include "common/format.h"
 #include "common/text.h"
 #include "iceberg/calendar.h"
 #include "pipe/format/characters.h"
@@ -249,7 +249,7 @@ Faults CastBytes(std::span<const Cell> cells, const iceberg::Type& type, const V
     if (cell.IsNull()) continue;
     std::string problem(DecodeBytes(cell, rules, arena));
     if (problem.empty() && type.id == TypeId::kFixed && std::cmp_not_equal(cell.size, type.length)) {
-      problem = std::format("its length in bytes is {}", cell.size);
+      problem = Formatted("its length in bytes is {}", cell.size);
     }
     if (!problem.empty()) faults.push_back(Misfit(row, cells[row], iceberg::TypeName(type), problem));
   }
@@ -286,7 +286,7 @@ Problem DecodeBase64(Cell& cell, Arena& arena) {
 }
 
 Fault Misfit(size_t row, const Cell& cell, std::string_view type, std::string_view problem) {
-  return {.row = row, .error = std::format("{} cannot be read as {}: {}", Shown(cell.Text()), type, problem)};
+  return {.row = row, .error = Formatted("{} cannot be read as {}: {}", Shown(cell.Text()), type, problem)};
 }
 
 Faults CastCells(std::span<const Cell> cells, const iceberg::Type& type, const ValueRules& rules, Vector& out) {

@@ -1,7 +1,6 @@
 #include "pipe/format/change_rows.h"
 
 #include <algorithm>
-#include <format>
 
 #include "common/error.h"
 #include "pipe/format/characters.h"
@@ -16,7 +15,7 @@ using table::Action;
 void CheckWidth(std::vector<Member>& image, JsonRow& row) {
   if (image.size() <= kMaxColumns) return;
   image.resize(kMaxColumns);
-  row.bad = {.error = std::format("the row has more than the limit of {} keys", kMaxColumns)};
+  row.bad = {.error = Formatted("the row has more than the limit of {} keys", kMaxColumns)};
 }
 
 }  // namespace
@@ -78,14 +77,13 @@ ChangeRows::Rows ChangeRows::Refuse(BadRow bad) {
 
 ChangeRows::Rows ChangeRows::NoNewRow(const Image& image) {
   return Refuse(
-      {.error = std::format("the message inserts or updates a row, but its '{}' is not an object", image.name)});
+      {.error = Formatted("the message inserts or updates a row, but its '{}' is not an object", image.name)});
 }
 
 ChangeRows::Rows ChangeRows::Truncated(std::string_view event, std::string_view advice) {
-  return Refuse(
-      {.error = std::format("{} truncates the source table, which a load cannot do; remove the same rows from "
-                            "this table yourself, and {}",
-                            event, advice)});
+  return Refuse({.error = Formatted("{} truncates the source table, which a load cannot do; remove the same rows from "
+                                    "this table yourself, and {}",
+                                    event, advice)});
 }
 
 ChangeRows::Rows ChangeRows::Inserted(const Image& image, Arena& arena) {
@@ -97,7 +95,7 @@ ChangeRows::Rows ChangeRows::Inserted(const Image& image, Arena& arena) {
 
 ChangeRows::Rows ChangeRows::Updated(const Image& before, const Image& after, Arena& arena) {
   if (!before.json.IsNull() && !IsObject(before.json)) {
-    return Refuse({.error = std::format("the message's '{}' is not an object", before.name)});
+    return Refuse({.error = Formatted("the message's '{}' is not an object", before.name)});
   }
   if (!Open(after.json, rows_.back(), arena)) return NoNewRow(after);
   const bool is_pair = Open(before.json, rows_.front(), arena) && !MissingKey(rows_.front());
@@ -133,7 +131,7 @@ ChangeRows::Rows ChangeRows::Deleted(const Image& image, std::string_view advice
   if (const std::optional<std::string> key = MissingKey(row); key || !has_image) {
     return Refuse(
         {.column = key.value_or(""),
-         .error = std::format("the delete has no key in '{}', so its row cannot be found; {}", image.name, advice)});
+         .error = Formatted("the delete has no key in '{}', so its row cannot be found; {}", image.name, advice)});
   }
   Close(Action::kDelete, row, arena);
   return {&row, 1};

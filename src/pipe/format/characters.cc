@@ -2,8 +2,7 @@
 
 #include <simdjson.h>
 
-#include <format>
-
+#include "common/format.h"
 #include "iceberg/utf8.h"
 
 namespace moulin::pipe::formats {
@@ -40,7 +39,7 @@ std::string Printable(std::string_view text, size_t limit) {
     if (code_point && code_point->value != 0) {
       printable += text.substr(0, code_point->size);
     } else {
-      printable += std::format("\\x{:02X}", static_cast<unsigned char>(text.front()));
+      printable += Formatted("\\x{:02X}", static_cast<unsigned char>(text.front()));
     }
     text.remove_prefix(code_point ? code_point->size : 1);
   }
@@ -56,7 +55,7 @@ std::string Shown(std::string_view text) {
     } else if (IsSpace(c)) {
       shown += c == '\t' ? "\\t" : (c == '\n' ? "\\n" : "\\r");
     } else {
-      shown += std::format("\\x{:02X}", c);
+      shown += Formatted("\\x{:02X}", c);
     }
   }
   return shown + "'";

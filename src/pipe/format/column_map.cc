@@ -54,8 +54,8 @@ void ColumnMap::AddDeclared(const columnar::Fields& declared, std::string_view a
 }
 
 std::string ColumnMap::Unknown(std::string_view name) const {
-  return std::format("{} {}{}", has_declared_ ? "the declared columns do not include" : "the table has no column",
-                     Shown(name), DidYouMean(name, names_.Names()));
+  return Formatted("{} {}{}", has_declared_ ? "the declared columns do not include" : "the table has no column",
+                   Shown(name), DidYouMean(name, names_.Names()));
 }
 
 std::vector<size_t> ColumnMap::Match(std::span<const std::string> names) const {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <duckdb.hpp>
-#include <format>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "iceberg/calendar.h"
 #include "pipe/format/cell_cast.h"
@@ -100,7 +100,7 @@ int64_t UnitsPerSecond(int64_t scale) {
 
 std::string FractionText(uint64_t units, int64_t scale) {
   if (units == 0) return "";
-  const std::string text = std::format(".{:0{}}", units, scale);
+  const std::string text = Formatted(".{:0{}}", units, scale);
   return text.substr(0, text.find_last_not_of('0') + 1);
 }
 
@@ -108,8 +108,8 @@ std::string FractionText(uint64_t units, int64_t scale) {
 std::string TimeText(int64_t count, int64_t scale) {
   const uint64_t units = count < 0 ? -static_cast<uint64_t>(count) : count;
   const uint64_t seconds = units / UnitsPerSecond(scale);
-  return std::format("{}{:02}:{:02}:{:02}{}", count < 0 ? "-" : "", seconds / 3600, seconds / 60 % 60, seconds % 60,
-                     FractionText(units % UnitsPerSecond(scale), scale));
+  return Formatted("{}{:02}:{:02}:{:02}{}", count < 0 ? "-" : "", seconds / 3600, seconds / 60 % 60, seconds % 60,
+                   FractionText(units % UnitsPerSecond(scale), scale));
 }
 
 std::optional<std::string> TimestampText(int64_t count, int64_t scale) {

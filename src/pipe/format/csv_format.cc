@@ -108,9 +108,8 @@ class BlockReader {
     if (slots_[field] != nullptr) return rows.Fill(*slots_[field], cells);
     for (size_t row = 0; row < cells.size(); ++row) {
       if (Strip(cells[row].Text()).empty()) continue;
-      rows.Reject(
-          row, "",
-          std::format("field {} is {}, but the header has no name for it", field + 1, Shown(cells[row].Text())));
+      rows.Reject(row, "",
+                  Formatted("field {} is {}, but the header has no name for it", field + 1, Shown(cells[row].Text())));
     }
   }
 
@@ -120,9 +119,9 @@ class BlockReader {
 
   static void CheckLastRow(const CsvRow& row, std::optional<BadRow>& bad) {
     if (LooksLikeTotals(row)) {
-      bad = BadRow{.error = std::format("the last row looks like totals: {}; set the option 'skipFooter' to 1 to pass "
-                                        "over it, or to 0 to load it",
-                                        Shown(row.raw))};
+      bad = BadRow{.error = Formatted("the last row looks like totals: {}; set the option 'skipFooter' to 1 to pass "
+                                      "over it, or to 0 to load it",
+                                      Shown(row.raw))};
     } else if (bad && row.fields.size() == 1 && !row.bad_quote) {
       bad->error += "; if the line is a note below the data, set the option 'skipFooter' to 1";
     }
@@ -132,16 +131,16 @@ class BlockReader {
     if (row.bad_quote) {
       return BadRow{
           .column = NameOf(row.fields.size()),
-          .error = std::format("a quote is not closed at the end of its field in {}; double the quotes inside a "
-                               "field, or set the option 'escape' or 'quote'",
-                               Shown(row.raw))};
+          .error = Formatted("a quote is not closed at the end of its field in {}; double the quotes inside a "
+                             "field, or set the option 'escape' or 'quote'",
+                             Shown(row.raw))};
     }
     if (row.fields.size() != slots_.size()) {
-      return BadRow{.error = std::format("the row has {}{} field{}, but {} {}, in {}",
-                                         row.fields.size() > kMaxColumns ? "at least " : "", row.fields.size(),
-                                         row.fields.size() == 1 ? "" : "s",
-                                         layout_.names.empty() ? "without a header it needs" : "the header has",
-                                         slots_.size(), Shown(row.raw))};
+      return BadRow{.error = Formatted("the row has {}{} field{}, but {} {}, in {}",
+                                       row.fields.size() > kMaxColumns ? "at least " : "", row.fields.size(),
+                                       row.fields.size() == 1 ? "" : "s",
+                                       layout_.names.empty() ? "without a header it needs" : "the header has",
+                                       slots_.size(), Shown(row.raw))};
     }
     if (slots_.size() > 1 && row.raw == layout_.header_text) return BadRow{.error = "the row repeats the header"};
     for (size_t i = 0; !is_utf8 && i < row.fields.size(); ++i) {
@@ -207,7 +206,7 @@ LoadTarget Describe(const Input& input) {
   });
   LoadTarget target;
   for (size_t i = 0; i < guesses.size(); ++i) {
-    const std::string name = layout.names.empty() ? std::format("column{}", i + 1) : layout.names[i];
+    const std::string name = layout.names.empty() ? Formatted("column{}", i + 1) : layout.names[i];
     if (!name.empty()) guesses[i].AddColumn(name, target);
   }
   return target;

@@ -68,7 +68,7 @@ std::string ToStrptime(std::string_view pattern) {
     } else {
       count = std::min(rest.find_first_not_of(c), rest.size());
       const std::string_view field = FieldOf(c, count, after_hour);
-      if (field.empty()) Refuse(pattern, std::format("'{}' is no field", rest.substr(0, count)));
+      if (field.empty()) Refuse(pattern, Formatted("'{}' is no field", rest.substr(0, count)));
       fields += field;
       after_hour = c == 'H' || c == 'h';
     }

@@ -1,6 +1,6 @@
 #include <algorithm>
-#include <format>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "pipe/format/change_rows.h"
 #include "pipe/format/characters.h"
@@ -20,10 +20,10 @@ bool IsUnavailable(const Cell& value) {
   constexpr std::string_view kAsBytes = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==";
   constexpr std::string_view kAsUuid = "b68a35a7-17ad-35b3-af2a-ae46edb4545a";
   constexpr size_t kLongestMark = 1000;
-  static const std::string kAsMap = std::format(R"({{"{0}":"{0}"}})", kUnavailable);
+  static const std::string kAsMap = Formatted(R"({{"{0}":"{0}"}})", kUnavailable);
   static const std::vector<std::string> kNested = [&] {
     std::string numbers;
-    for (const char c : kUnavailable) numbers += std::format("{}{:d}", numbers.empty() ? '[' : ',', c);
+    for (const char c : kUnavailable) numbers += Formatted("{}{:d}", numbers.empty() ? '[' : ',', c);
     std::vector<std::string> marks = {kAsMap, numbers + ']'};
     for (const std::string_view text : {kUnavailable, kAsBytes, kAsUuid}) marks.push_back('[' + QuoteJson(text) + ']');
     return marks;
@@ -50,7 +50,7 @@ bool IsAboutNoRow(const std::vector<Member>& message) {
 std::string NotAChange(const Cell& op) {
   if (op.IsNull()) return "the message has no 'op', so it is not a Debezium change; load plain rows with USING JSON";
   if (op.Text() == "m") return "the op 'm' is a logical decoding message, not a row; keep its topic out of this load";
-  return std::format("the op {} is not one of c, r, u and d", Shown(op.Text()));
+  return Formatted("the op {} is not one of c, r, u and d", Shown(op.Text()));
 }
 
 class DebeziumRows : public ChangeRows {
@@ -150,12 +150,12 @@ class DebeziumRows : public ChangeRows {
       member = *old;
       return;
     }
-    row.bad = {.column = std::string(member.key),
-               .error = std::format("Debezium sent {} in place of a large value that did not change, {}; set REPLICA "
-                                    "IDENTITY FULL on the source table",
-                                    kUnavailable,
-                                    finds_stored
-                                        ? "for a row with a new key"
+    row.bad = {
+        .column = std::string(member.key),
+        .error = Formatted("Debezium sent {} in place of a large value that did not change, {}; set REPLICA "
+                           "IDENTITY FULL on the source table",
+                           kUnavailable,
+                           finds_stored ? "for a row with a new key"
                                         : "which can be kept only by a load without a SELECT into a table with a key")};
   }
 

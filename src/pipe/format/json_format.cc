@@ -212,7 +212,7 @@ void NumberParts(iceberg::Type& type, FieldId& last) {
 
 std::optional<BadRow> Malformed(const JsonRecord& record) {
   if (record.problem.empty()) return std::nullopt;
-  return BadRow{.error = std::format("{} cannot be read: {}", Shown(record.raw), record.problem)};
+  return BadRow{.error = Formatted("{} cannot be read: {}", Shown(record.raw), record.problem)};
 }
 
 FileRows ReadJson(const Input& input, const LoadTarget& target, NewJsonRows new_rows) {

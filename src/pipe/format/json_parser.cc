@@ -2,8 +2,7 @@
 
 #include <simdjson.h>
 
-#include <format>
-
+#include "common/format.h"
 #include "pipe/format/characters.h"
 #include "pipe/format/limits.h"
 
@@ -16,8 +15,8 @@ using simdjson::error_code;
 static_assert(kPadding >= simdjson::SIMDJSON_PADDING);
 
 Problem ProblemOf(error_code error) {
-  static const std::string kTooDeep = std::format("it is nested more than {} levels deep", kMaxDepth);
-  static const std::string kTooWide = std::format("it has more than the limit of {} keys", kMaxColumns);
+  static const std::string kTooDeep = Formatted("it is nested more than {} levels deep", kMaxDepth);
+  static const std::string kTooWide = Formatted("it has more than the limit of {} keys", kMaxColumns);
   switch (error) {
     case simdjson::CAPACITY:
       return kTooWide;
@@ -237,7 +236,7 @@ std::string QuoteJson(std::string_view text) {
     } else if (static_cast<unsigned char>(c) >= ' ') {
       quoted += c;
     } else {
-      quoted += c == '\n' ? "\\n" : std::format("\\u{:04x}", c);
+      quoted += c == '\n' ? "\\n" : Formatted("\\u{:04x}", c);
     }
   }
   return quoted + '"';

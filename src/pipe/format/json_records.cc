@@ -147,12 +147,12 @@ size_t JsonBlocks::CutArray(std::string_view text, bool is_last, std::vector<std
     const char c = text[at];
     if (IsSpace(c)) continue;
     if (expecting_ == kArray) {
-      if (c != '[') throw malformed(at, std::format("{} follows its array", Shown(text.substr(at, 30))));
+      if (c != '[') throw malformed(at, Formatted("{} follows its array", Shown(text.substr(at, 30))));
       expecting_ = kFirstElement;
     } else if (c == ']') {
       expecting_ = kArray;
     } else if (expecting_ == kComma) {
-      if (c != ',') throw malformed(at, std::format("a comma is missing before {}", Shown(text.substr(at, 30))));
+      if (c != ',') throw malformed(at, Formatted("a comma is missing before {}", Shown(text.substr(at, 30))));
       expecting_ = kElement;
     } else {
       const Extent extent = Measure(text.substr(at));

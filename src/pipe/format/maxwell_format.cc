@@ -1,5 +1,5 @@
-#include <format>
 
+#include "common/format.h"
 #include "pipe/format/change_rows.h"
 #include "pipe/format/characters.h"
 #include "pipe/format/connect_schema.h"
@@ -34,7 +34,7 @@ class MaxwellRows : public ChangeRows {
     }
     if (IsAboutNoRow(type)) return {};
     return Refuse(
-        {.error = std::format("the type {} is not one of insert, update, delete and bootstrap-insert", Shown(type))});
+        {.error = Formatted("the type {} is not one of insert, update, delete and bootstrap-insert", Shown(type))});
   }
 
   void Decode(table::Action /*action*/, JsonRow& row, Arena& /*arena*/) override { ClearZeroDates(row); }

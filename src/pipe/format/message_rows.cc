@@ -1,8 +1,8 @@
 #include "pipe/format/message_rows.h"
 
 #include <algorithm>
-#include <format>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "pipe/format/change_rows.h"
 #include "pipe/format/characters.h"
@@ -67,12 +67,12 @@ class MessageRows : public JsonRows {
     // A number that a serializer wrote as its bytes may happen to be valid text.
     if (!IsUtf8(key) || key.find('\0') != std::string_view::npos) {
       return BadRow{.error =
-                        std::format("the tombstone's key {} is not text; have the producer write keys as text or JSON",
-                                    Shown(key))};
+                        Formatted("the tombstone's key {} is not text; have the producer write keys as text or JSON",
+                                  Shown(key))};
     }
     std::vector<Member> quoted;
     const bool is_string = key.starts_with('"') &&
-                           parser_.Split(arena.Keep(std::format("[{}]", key), kPadding), arena, quoted).empty() &&
+                           parser_.Split(arena.Keep(Formatted("[{}]", key), kPadding), arena, quoted).empty() &&
                            quoted.size() == 1;
     return TakeLoneValue(is_string ? quoted.front().value : Cell(key, CellKind::kText));
   }
@@ -81,8 +81,8 @@ class MessageRows : public JsonRows {
     const auto slot = std::ranges::find_if(columns_->Slots(), [&](const Slot& one) { return IsKey(one); });
     if (columns_->Target().key.size() > 1 || slot == columns_->Slots().end() || value.IsNull()) {
       return BadRow{.error =
-                        std::format("the tombstone's key {} is not a JSON object with the columns of the table's key",
-                                    Shown(value.Text()))};
+                        Formatted("the tombstone's key {} is not a JSON object with the columns of the table's key",
+                                  Shown(value.Text()))};
     }
     row_.members = {{.key = slot->name, .value = value}};
     return std::nullopt;
@@ -131,7 +131,7 @@ class CsvMessageRows : public MessageRows {
   std::span<const JsonRow> More(Arena& arena) override {
     if (rest_.empty() || !tokenizer_.Next(rest_, arena, fields_)) return {};
     if (Columns() == nullptr && !has_header_) {
-      while (names_.size() < fields_.fields.size()) names_.push_back(std::format("column{}", names_.size() + 1));
+      while (names_.size() < fields_.fields.size()) names_.push_back(Formatted("column{}", names_.size() + 1));
     }
     JsonRow& row = Row();
     row.bad = CheckShape();
@@ -159,15 +159,14 @@ class CsvMessageRows : public MessageRows {
 
   std::optional<BadRow> CheckShape() const {
     if (fields_.bad_quote) {
-      return BadRow{.error =
-                        std::format("a quote is not closed at the end of its field in {}; double the quotes inside "
-                                    "a field, or set the option 'escape' or 'quote'",
-                                    Shown(fields_.raw))};
+      return BadRow{.error = Formatted("a quote is not closed at the end of its field in {}; double the quotes inside "
+                                       "a field, or set the option 'escape' or 'quote'",
+                                       Shown(fields_.raw))};
     }
     if (fields_.fields.size() != names_.size()) {
       return BadRow{
-          .error = std::format("the row has {}, but it needs {}, in {}; check the option 'sep', or declare the columns",
-                               Counted(std::ssize(fields_.fields), "field"), names_.size(), Shown(fields_.raw))};
+          .error = Formatted("the row has {}, but it needs {}, in {}; check the option 'sep', or declare the columns",
+                             Counted(std::ssize(fields_.fields), "field"), names_.size(), Shown(fields_.raw))};
     }
     if (!IsUtf8(fields_.raw)) return BadRow{.error = Shown(fields_.raw) + " is not valid UTF-8"};
     return std::nullopt;

@@ -1,9 +1,9 @@
 #include "pipe/format/nested_cast.h"
 
 #include <duckdb.hpp>
-#include <format>
 
 #include "columnar/vectors.h"
+#include "common/format.h"
 #include "common/text.h"
 #include "pipe/format/characters.h"
 #include "pipe/format/json_parser.h"
@@ -87,9 +87,8 @@ class Parts {
       const Member& member = members_[i];
       const bool is_in_place = i < type_.fields.size() && type_.fields[i].name == member.key;
       const std::optional<size_t> field = is_in_place ? i : names_.Find(member.key);
-      if (!field)
-        return std::format("there is no field {}{}", Shown(member.key), DidYouMean(member.key, names_.Names()));
-      if (given_[*field]) return std::format("it has the key {} twice", Shown(member.key));
+      if (!field) return Formatted("there is no field {}{}", Shown(member.key), DidYouMean(member.key, names_.Names()));
+      if (given_[*field]) return Formatted("it has the key {} twice", Shown(member.key));
       given_[*field] = true;
       cells[*field][row] = member.value;
     }

@@ -134,18 +134,17 @@ void PieceRows::FillActions(const Slot& slot, std::span<const Cell> cells) {
         names[row] = StoredName(*action);
       } else if (*action != Action::kInsert && !slot.target) {
         Reject(row, "",
-               std::format("the change {} a row, but the table has no primary key to find it by; use a table with one, "
-                           "or keep each change as a row by giving the table a column for the action and naming it in "
-                           "the option 'action_column'",
-                           *action == Action::kDelete ? "deletes" : "updates"));
+               Formatted("the change {} a row, but the table has no primary key to find it by; use a table with one, "
+                         "or keep each change as a row by giving the table a column for the action and naming it in "
+                         "the option 'action_column'",
+                         *action == Action::kDelete ? "deletes" : "updates"));
       }
       continue;
     }
-    Reject(
-        row, slot.name,
-        std::format("{} is not an action; write I, U or D; c, u, d or r; +I, -U, +U or -D; or INSERT, UPDATE_BEFORE, "
-                    "UPDATE_AFTER or DELETE",
-                    cells[row].IsNull() ? "NULL" : Shown(cells[row].Text())));
+    Reject(row, slot.name,
+           Formatted("{} is not an action; write I, U or D; c, u, d or r; +I, -U, +U or -D; or INSERT, UPDATE_BEFORE, "
+                     "UPDATE_AFTER or DELETE",
+                     cells[row].IsNull() ? "NULL" : Shown(cells[row].Text())));
   }
 }
 

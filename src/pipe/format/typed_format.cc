@@ -85,7 +85,7 @@ std::vector<size_t> MatchColumns(const TypedFile& file, const ColumnMap& columns
   // Hive long wrote _col0, _col1 and so on in place of names.
   bool is_nameless = true;
   for (const TypedFile::Column& column : file.columns) {
-    is_nameless = is_nameless && column.name == std::format("_col{}", names.size()) && !columns.Find(column.name);
+    is_nameless = is_nameless && column.name == Formatted("_col{}", names.size()) && !columns.Find(column.name);
     names.push_back(column.name);
   }
   if (!is_nameless) return columns.Match(names);

@@ -1,9 +1,9 @@
 #include "pipe/format/typed_vectors.h"
 
 #include <algorithm>
-#include <format>
 
 #include "columnar/vectors.h"
+#include "common/format.h"
 
 namespace moulin::pipe::formats {
 namespace {
@@ -31,7 +31,7 @@ std::string TextOf(const FineTime& time, bool is_utc) {
   const auto micros = static_cast<int64_t>(time.micros);
   const int64_t fraction = time.nanos == 0 ? 0 : ((micros % 1'000'000) + 1'000'000) % 1'000'000;
   std::string text = duckdb::Timestamp::ToString(duckdb::timestamp_t(micros - fraction));
-  if (time.nanos != 0) text += std::format(".{:06}{:03}", fraction, time.nanos);
+  if (time.nanos != 0) text += Formatted(".{:06}{:03}", fraction, time.nanos);
   return is_utc ? text + "+00:00" : text;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/format.h"
 #include "common/secrets.h"
 #include "common/text.h"
 #include "pipe/kafka/settings.h"
@@ -131,7 +132,7 @@ void Client::Fail(std::string_view purpose, rd_kafka_resp_err_t code, std::strin
       cause.replace(at, secret.size(), kHiddenSecret);
     }
   }
-  const std::string message = std::format("Kafka at {}: cannot {}: {}", brokers_, purpose, cause);
+  const std::string message = Formatted("Kafka at {}: cannot {}: {}", brokers_, purpose, cause);
   if (IsRefusal(code)) throw RefusedError(message);
   throw UnavailableError("{}", message);
 }

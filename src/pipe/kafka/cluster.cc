@@ -5,6 +5,8 @@
 #include <span>
 #include <thread>
 
+#include "common/format.h"
+
 namespace moulin::pipe::kafka {
 namespace {
 
@@ -207,7 +209,7 @@ Survey SurveyOf(Client& client, const std::vector<std::string>& topics) {
 
 std::string MissingTopic(const Survey& survey, const std::vector<std::string>& topics) {
   const auto missing = std::ranges::find_if(topics, [&](const auto& topic) { return !survey.topics.contains(topic); });
-  return missing == topics.end() ? "" : std::format("Kafka has no topic '{}'; check its name, or create it", *missing);
+  return missing == topics.end() ? "" : Formatted("Kafka has no topic '{}'; check its name, or create it", *missing);
 }
 
 Offsets OffsetsAtTime(Client& client, const Spans& held, Millis time) {

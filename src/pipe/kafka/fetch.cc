@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "common/format.h"
+
 namespace moulin::pipe::kafka {
 namespace {
 
@@ -127,8 +129,8 @@ std::vector<Message> Run::Messages() const {
 
 std::string Run::Name() const {
   if (records.empty()) return partition.Url();
-  if (records.size() == 1) return std::format("{} offset {}", partition.Url(), records.front().offset);
-  return std::format("{} offsets {} to {}", partition.Url(), records.front().offset, records.back().offset);
+  if (records.size() == 1) return Formatted("{} offset {}", partition.Url(), records.front().offset);
+  return Formatted("{} offsets {} to {}", partition.Url(), records.front().offset, records.back().offset);
 }
 
 int64_t BatchBytes(const columnar::Engine& engine) {

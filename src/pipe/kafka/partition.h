@@ -1,9 +1,10 @@
 #pragma once
 
 #include <cstdint>
-#include <format>
 #include <map>
 #include <string>
+
+#include "common/format.h"
 
 namespace moulin::pipe::kafka {
 
@@ -12,7 +13,7 @@ struct Partition {
   int32_t number = 0;
 
   auto operator<=>(const Partition&) const = default;
-  std::string Url() const { return std::format("kafka://{}/{}", topic, number); }
+  std::string Url() const { return Formatted("kafka://{}/{}", topic, number); }
 };
 
 using Offsets = std::map<Partition, int64_t>;

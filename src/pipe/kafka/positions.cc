@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "pipe/kafka/cluster.h"
 
@@ -12,7 +13,7 @@ namespace {
 constexpr int64_t kIdRecord = -1;
 
 std::string SourceName(const PositionStore& store, const std::string& topic) {
-  return std::format("kafka/{}/{}/{}", store.cluster, topic, store.group);
+  return Formatted("kafka/{}/{}/{}", store.cluster, topic, store.group);
 }
 
 void Set(Positions& positions, const Partition& partition, int64_t offset) {
@@ -95,9 +96,9 @@ std::vector<Loss> Reconcile(Client& client, const Survey& survey, Positions& pos
     if (WasReplaced(positions, topic, id)) {
       losses.push_back({{topic, 0},
                         0,
-                        std::format("Kafka topic {} was deleted and created again, and what the old one held unread is "
-                                    "lost; the new one is loaded from its start",
-                                    topic)});
+                        Formatted("Kafka topic {} was deleted and created again, and what the old one held unread is "
+                                  "lost; the new one is loaded from its start",
+                                  topic)});
       StartOver(positions, topic);
     }
     positions.topics[topic] = id;
@@ -110,9 +111,9 @@ std::vector<Loss> Reconcile(Client& client, const Survey& survey, Positions& pos
     int64_t& next = positions.partitions[partition].next_offset;
     if (next < held.first) {
       losses.push_back({partition, next,
-                        std::format("{}: offsets {} to {} were deleted before they were loaded; raise the topic's "
-                                    "retention. Loading goes on from {}",
-                                    partition.Url(), next, held.first - 1, held.first)});
+                        Formatted("{}: offsets {} to {} were deleted before they were loaded; raise the topic's "
+                                  "retention. Loading goes on from {}",
+                                  partition.Url(), next, held.first - 1, held.first)});
       next = held.first;
     }
     if (next <= held.end) continue;
@@ -121,9 +122,9 @@ std::vector<Loss> Reconcile(Client& client, const Survey& survey, Positions& pos
     // Without an id to say that the topic is the same, it is likelier to be new than to have been cut short.
     const int64_t resumed = survey.topics.at(partition.topic) == TopicId() ? held.first : held.end;
     losses.push_back({partition, next,
-                      std::format("{} was loaded up to offset {}, but now ends at {}: its log was cut short or "
-                                  "replaced, and messages may be lost. Loading goes on from {}",
-                                  partition.Url(), next, held.end, resumed)});
+                      Formatted("{} was loaded up to offset {}, but now ends at {}: its log was cut short or "
+                                "replaced, and messages may be lost. Loading goes on from {}",
+                                partition.Url(), next, held.end, resumed)});
     next = resumed;
   }
   return losses;

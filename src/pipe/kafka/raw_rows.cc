@@ -5,6 +5,7 @@
 
 #include "columnar/text_bytes.h"
 #include "columnar/vectors.h"
+#include "common/format.h"
 #include "common/text.h"
 #include "pipe/format/query_rows.h"
 
@@ -125,8 +126,8 @@ FileRows ReadRun(columnar::Engine& engine, const Run& run, const FileFormat& for
 }
 
 std::string Located(const Run& run, const BadRow& bad) {
-  return std::format("{}{}: {}", Run{run.partition, run.records.subspan(bad.line - 1, 1)}.Name(),
-                     bad.column.empty() ? "" : ", column " + QuoteString(bad.column), bad.error);
+  return Formatted("{}{}: {}", Run{run.partition, run.records.subspan(bad.line - 1, 1)}.Name(),
+                   bad.column.empty() ? "" : ", column " + QuoteString(bad.column), bad.error);
 }
 
 }  // namespace moulin::pipe::kafka

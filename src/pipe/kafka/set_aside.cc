@@ -4,6 +4,7 @@
 #include <duckdb/common/types/blob.hpp>
 
 #include "columnar/vectors.h"
+#include "common/format.h"
 #include "pipe/format/characters.h"
 
 namespace moulin::pipe::kafka {
@@ -15,7 +16,7 @@ std::string Escaped(std::string_view bytes) { return duckdb::StringUtil::URLEnco
 
 catalog::LoadErrorRecord SetAside(const Partition& partition, const Record& record, std::string column,
                                   std::string error) {
-  std::string url = std::format("{}?timestamp={}", partition.Url(), record.time);
+  std::string url = Formatted("{}?timestamp={}", partition.Url(), record.time);
   if (record.message.key) url += "&key=" + Escaped(*record.message.key);
   for (const Header& header : record.headers) {
     url += "&header." + Escaped(header.name) + (header.value ? "=" + Escaped(*header.value) : "");

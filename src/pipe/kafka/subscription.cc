@@ -1,5 +1,6 @@
 #include "pipe/kafka/subscription.h"
 
+#include "common/format.h"
 #include "common/secrets.h"
 #include "common/text.h"
 #include "pipe/kafka/settings.h"
@@ -7,7 +8,7 @@
 namespace moulin::pipe::kafka {
 namespace {
 
-std::string MarkerOf(const Pipe& pipe) { return std::format("kafka-pipe/{:016x}", pipe.record.id.value); }
+std::string MarkerOf(const Pipe& pipe) { return Formatted("kafka-pipe/{:016x}", pipe.record.id.value); }
 
 }  // namespace
 

@@ -1,5 +1,6 @@
 #include <duckdb.hpp>
 
+#include "common/format.h"
 #include "pipe/export_pipe.h"
 #include "pipe/kafka/change_messages.h"
 #include "pipe/kafka/kafka.h"
@@ -18,7 +19,7 @@ constexpr int64_t kMostTransactionsInABatch = 1000;
 class PinnedEnd {
  public:
   PinnedEnd(table::Transaction& transaction, const Pipe& pipe, stream::StreamRead& read)
-      : table_(read.range.table->record.id), name_(std::format("kafka-target/{:016x}", pipe.record.id.value)) {
+      : table_(read.range.table->record.id), name_(Formatted("kafka-target/{:016x}", pipe.record.id.value)) {
     const auto records = transaction.Snapshot().Offsets(table_, name_);
     pinned_ = !records.empty() && records.front().next_offset > 0;
     if (pinned_) read.range.through = std::min(read.range.through, TxnId(records.front().next_offset));

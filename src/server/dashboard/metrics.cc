@@ -1,5 +1,6 @@
 #include "server/dashboard/metrics.h"
 
+#include "common/format.h"
 #include "common/module.h"
 #include "common/parallel.h"
 #include "common/text.h"
@@ -28,8 +29,8 @@ struct Group {
     std::vector<std::string> columns;
     columns.reserve(labels.size() + measures.size());
     for (const auto& [name, value] : labels) columns.push_back(value);
-    for (const Measure& measure : measures) columns.push_back(std::format("({})::DOUBLE", measure.value));
-    return std::format("SELECT {} FROM {};\n", Join(columns, ", "), from);
+    for (const Measure& measure : measures) columns.push_back(Formatted("({})::DOUBLE", measure.value));
+    return Formatted("SELECT {} FROM {};\n", Join(columns, ", "), from);
   }
 };
 

@@ -1,5 +1,6 @@
 #include "server/dashboard/routes.h"
 
+#include "common/format.h"
 #include "common/text.h"
 #include "iceberg/json_writer.h"
 #include "server/dashboard/metrics.h"
@@ -66,7 +67,7 @@ void Write(const Result& result, iceberg::JsonWriter& out) {
 
 Response Sql(const table::Lake& lake, const Limits& limits, const Request& request) {
   if (request.body.size() > kMostScriptBytes)
-    return Failure(413, std::format("the SQL is over {} bytes; send it with `moulin sql`", kMostScriptBytes));
+    return Failure(413, Formatted("the SQL is over {} bytes; send it with `moulin sql`", kMostScriptBytes));
   ScriptLimits script_limits = kConsoleLimits;
   script_limits.time = std::min(script_limits.time, limits.statement_time);
   const ScriptOutcome outcome = RunScript(lake, request.permit, request.body, script_limits, request.abandoned);
@@ -88,7 +89,7 @@ Response PageFile(std::string_view name) {
   static const std::map<std::string_view, std::string> kTypes = {
       {".html", "text/html"}, {".css", "text/css"}, {".js", "text/javascript"}, {".svg", "image/svg+xml"}};
   const auto file = PageFiles().find(name);
-  if (file == PageFiles().end()) return Failure(404, std::format("the dashboard has no file '{}'", name));
+  if (file == PageFiles().end()) return Failure(404, Formatted("the dashboard has no file '{}'", name));
   return {200, std::string(file->second), kTypes.at(name.substr(name.rfind('.'))) + "; charset=utf-8"};
 }
 
@@ -96,7 +97,7 @@ Response Dispatch(const table::Lake& lake, const Limits& limits, const Request& 
   const std::string_view path = PathOf(request.target);
   const std::string_view wanted = path == kSqlPath ? "POST" : "GET";
   if ((request.method == "HEAD" ? "GET" : request.method) != wanted)
-    return Failure(405, std::format("{} takes {}", path, wanted));
+    return Failure(405, Formatted("{} takes {}", path, wanted));
   if (path == kSqlPath) return Sql(lake, limits, request);
   if (path == kMetricsPath)
     return {200, Metrics(lake, request.permit, request.abandoned), "text/plain; version=0.0.4; charset=utf-8"};

@@ -1,5 +1,6 @@
 #include "server/flight/clients.h"
 
+#include "common/format.h"
 #include "common/text.h"
 #include "sql/errors.h"
 
@@ -67,7 +68,7 @@ Clients::~Clients() {
 
 std::string Clients::NewId() {
   const std::scoped_lock lock(mutex_);
-  return std::format("{}.{}.{}", instance_, ++serial_, NewUuid());
+  return Formatted("{}.{}.{}", instance_, ++serial_, NewUuid());
 }
 
 std::string Clients::NewHandle(const Client& client) { return client.id + "/" + NewUuid(); }
@@ -212,8 +213,7 @@ void Clients::Release(Client& client, Released& released) {
 
 void Clients::Expire(Client& client, Released& released) {
   if (client.session && (client.has_state || client.state == TransactionState::kOpen))
-    client.loss =
-        std::format("the session was idle for more than the server's limit of {:g} s", limits_.idle_time / 1e3);
+    client.loss = Formatted("the session was idle for more than the server's limit of {:g} s", limits_.idle_time / 1e3);
   if (client.state == TransactionState::kOpen) client.state = TransactionState::kAborted;
   Release(client, released);
   for (const auto& [ticket, run] : std::exchange(client.results, {})) released.results.push_back(run);

@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "common/format.h"
 #include "server/flight/run.h"
 
 namespace moulin::server::flight {
@@ -30,7 +31,7 @@ class PacedPrinter final : public sql::ResultSink {
 }  // namespace
 
 std::string ConsoleRequest::Encode() const {
-  return std::format("{} {} {} {} {:d} {:d}", static_cast<int>(action), format, line, column, follow, peek);
+  return Formatted("{} {} {} {} {:d} {:d}", static_cast<int>(action), format, line, column, follow, peek);
 }
 
 ConsoleRequest ConsoleRequest::Decode(const std::string& header) {

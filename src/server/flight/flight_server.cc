@@ -1,5 +1,6 @@
 #include "server/flight/flight_server.h"
 
+#include "common/format.h"
 #include "common/module.h"
 #include "common/text_file.h"
 #include "server/flight/lake_service.h"
@@ -20,8 +21,8 @@ FlightServer::FlightServer(const table::Lake& lake, const Access& access, const 
     return;
   }
   const std::string problem =
-      std::format("cannot listen on {} for Flight SQL; it may be in use, so name another address with --flight",
-                  address.ToString());
+      Formatted("cannot listen on {} for Flight SQL; it may be in use, so name another address with --flight",
+                address.ToString());
   if (required) throw UnavailableError("{}", problem);
   Log(Severity::kWarning, problem + ". Going on without Flight SQL");
   service_.reset();

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "sql/errors.h"
 
@@ -289,7 +290,7 @@ std::vector<TableInfo> LakeService::Tables(const Call& call, const TableFilter& 
     if (summary.is_view && with_views_columns) {
       if (!binder) binder.emplace(lake_, access_.Authorize(call.authorization));
       const std::string name =
-          std::format("{}.{}.{}", kCatalog, QuoteName(summary.name.db), QuoteName(summary.name.name));
+          Formatted("{}.{}.{}", kCatalog, QuoteName(summary.name.db), QuoteName(summary.name.name));
       try {
         summary.columns = binder->Describe({"FROM " + name}).columns;
       } catch (const InputError&) {

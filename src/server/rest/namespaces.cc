@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "common/format.h"
 #include "iceberg/metadata_json.h"
 #include "server/rest/call.h"
 #include "table/database.h"
@@ -63,7 +64,7 @@ Response Drop(const Call& call) {
       if (member.db != database.name.name) return;
       throw Refusal(
           409, "NamespaceNotEmptyException",
-          std::format("Namespace {} is not empty: it has the {} {}; drop that first", member.db, kind, member.name));
+          Formatted("Namespace {} is not empty: it has the {} {}; drop that first", member.db, kind, member.name));
     };
     for (const catalog::TableRecord& table : transaction.Tables()) check("table", table.name);
     for (const ObjectKind kind : {ObjectKind::kView, ObjectKind::kStream, ObjectKind::kVolume, ObjectKind::kPipe}) {
@@ -86,7 +87,7 @@ Response UpdateProperties(const Call& call) {
     for (const JsonValue& removal : body.FindItems("removals")) {
       const std::string name = removal.String();
       if (updates.contains(name)) {
-        throw Refusal(422, "UnprocessableEntityException", std::format("'{}' is both set and removed", name));
+        throw Refusal(422, "UnprocessableEntityException", Formatted("'{}' is both set and removed", name));
       }
       outcome[before.contains(name) ? "removed" : "missing"].insert(name);
       properties.erase(name);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "server/log.h"
 #include "server/rest/call.h"
@@ -17,10 +18,10 @@ const std::vector<Route>& AllRoutes();
 Response Config(const Call& /*call*/) {
   iceberg::JsonWriter out;
   out.BeginObject().Key("defaults").BeginObject().EndObject();
-  out.Key("overrides").BeginObject().Key(std::format("header.{}", kClientHeader)).String(NewUuid()).EndObject();
+  out.Key("overrides").BeginObject().Key(Formatted("header.{}", kClientHeader)).String(NewUuid()).EndObject();
   out.Key("endpoints").BeginArray();
   for (const Route& route : AllRoutes()) {
-    if (route.path != "config") out.String(std::format("{} /v1/{{prefix}}/{}", route.method, route.path));
+    if (route.path != "config") out.String(Formatted("{} /v1/{{prefix}}/{}", route.method, route.path));
   }
   return {200, out.EndArray().EndObject().Finish()};
 }
@@ -85,12 +86,12 @@ Response Dispatch(const table::Lake& lake, Shown& shown, const Request& request)
     const std::optional<catalog::Name> name = Match(route, path);
     known = known || name;
     if (!name || route.method != request.method) continue;
-    if (!Reads(request) && !route.harmless) request.permit.CheckWrite(std::format("{} {}", request.method, path));
+    if (!Reads(request) && !route.harmless) request.permit.CheckWrite(Formatted("{} {}", request.method, path));
     return route.handle(
         {lake, shown, request, *name, QueryOf(target.substr(std::min(path.size() + 1, target.size())))});
   }
   return Failure(known ? 405 : 404,
-                 std::format("this catalog has no {} {}; GET /v1/config lists what it has", request.method, path));
+                 Formatted("this catalog has no {} {}; GET /v1/config lists what it has", request.method, path));
 }
 
 std::string TypeOf(int status) {
@@ -119,7 +120,7 @@ Routes::~Routes() = default;
 
 Response Routes::Handle(const Request& request) {
   const auto fault = [&](int status, const std::string& message, const std::string& type = "") {
-    Log(Severity::kError, std::format("{} {}: {}", request.method, request.target, message));
+    Log(Severity::kError, Formatted("{} {}: {}", request.method, request.target, message));
     return Failure(status, message, type);
   };
   try {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "common/format.h"
+
 namespace moulin::server::rest {
 namespace {
 
@@ -14,7 +16,7 @@ constexpr size_t kViewsKept = 4;
 }  // namespace
 
 std::string Shown::KeyOf(const std::string& client, ObjectId table, table::Store store) {
-  return client.empty() ? "" : std::format("{} {} {}", table.value, static_cast<int>(store), client);
+  return client.empty() ? "" : Formatted("{} {} {}", table.value, static_cast<int>(store), client);
 }
 
 void Shown::Change(const std::string& key, const std::function<void(Client&)>& change) {

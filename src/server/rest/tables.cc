@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "server/rest/call.h"
 #include "server/rest/new_table.h"
@@ -54,7 +55,7 @@ void CheckFree(catalog::Reader& snapshot, const Name& name) {
     throw Refusal(409, "AlreadyExistsException", "Table already exists: " + name.ToString());
   for (const auto kind : {catalog::ObjectKind::kView, catalog::ObjectKind::kStream}) {
     if (!snapshot.FindObject(kind, name)) continue;
-    throw Refusal(409, "AlreadyExistsException", std::format("A {} has the name {}", NameOf(kind), name.ToString()));
+    throw Refusal(409, "AlreadyExistsException", Formatted("A {} has the name {}", NameOf(kind), name.ToString()));
   }
 }
 

@@ -10,6 +10,7 @@
 #include <duckdb/planner/operator/logical_projection.hpp>
 #include <set>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "sql/engine/statement_state.h"
 
@@ -65,7 +66,7 @@ unique_ptr<duckdb::LogicalOperator> GuardTableFunction(ClientContext& context, d
 
 template <size_t Place>
 unique_ptr<duckdb::Expression> GuardScalarFunction(duckdb::FunctionBindExpressionInput& input) {
-  Refuse(input.context, std::format("{}()", kScalarsThatReachOut.at(Place)));
+  Refuse(input.context, Formatted("{}()", kScalarsThatReachOut.at(Place)));
   return nullptr;
 }
 
@@ -156,8 +157,8 @@ std::string ConfinedQuery(const Permit& permit, const std::string& query) {
   if (!permit.confined) return query;
   std::vector<std::string> roots;
   std::ranges::transform(permit.roots, std::back_inserter(roots), QuoteString);
-  return std::format("FROM system.main.{}({}, [{}]::VARCHAR[])", kConfinedFunction, QuoteString(query),
-                     Join(roots, ", "));
+  return Formatted("FROM system.main.{}({}, [{}]::VARCHAR[])", kConfinedFunction, QuoteString(query),
+                   Join(roots, ", "));
 }
 
 const Permit& PermitToBind(ClientContext& context) {

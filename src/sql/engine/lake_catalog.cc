@@ -12,6 +12,7 @@
 #include <duckdb/transaction/transaction.hpp>
 #include <duckdb/transaction/transaction_manager.hpp>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "sql/engine/confinement.h"
 #include "sql/engine/functions.h"
@@ -170,7 +171,7 @@ void Register(duckdb::Connection& connection) {
   duckdb::OptimizerExtension::Register(config, {.pre_optimize_function = BeforeOptimizing});
   RegisterFunctions(*connection.context->db);
   GuardFunctions(*connection.context);
-  const auto result = connection.Query(std::format("ATTACH '' AS {0} (TYPE {0})", kWorkspace));
+  const auto result = connection.Query(Formatted("ATTACH '' AS {0} (TYPE {0})", kWorkspace));
   if (result->HasError()) throw BugError("the lake cannot be attached: {}", result->GetError());
 }
 

@@ -40,7 +40,7 @@ Standing StandingOf(const table::Table& table, const optimize::Status& published
   }
   if (first != nullptr && first->attempt > 1) {
     return {"failed",
-            std::format("its {} has failed {}, and is tried again", first->kind, Counted(first->attempt - 1, "time")),
+            Formatted("its {} has failed {}, and is tried again", first->kind, Counted(first->attempt - 1, "time")),
             first->outcome.error};
   }
   if (first != nullptr) return {first->optimizer.empty() ? "queued" : "running", first->kind + ": " + first->reason};

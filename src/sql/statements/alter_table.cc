@@ -1,3 +1,4 @@
+#include "common/format.h"
 #include "common/text.h"
 #include "sql/statements/columns.h"
 #include "sql/statements/statements.h"
@@ -28,8 +29,8 @@ class Alteration {
     // Iceberg v2 has no default for rows that exist, so they are updated, which streams then see too.
     if (!backfill_.empty()) {
       const catalog::Name& name = table_->record.name;
-      context_.Run(std::format("UPDATE {}.{}.{} SET {}", kWorkspace, QuoteName(name.db), QuoteName(name.name),
-                               Join(backfill_, ", ")));
+      context_.Run(Formatted("UPDATE {}.{}.{} SET {}", kWorkspace, QuoteName(name.db), QuoteName(name.name),
+                             Join(backfill_, ", ")));
     }
     if (new_name_) transaction.RenameTable(table_->record.id, *new_name_);
   }

@@ -1,3 +1,4 @@
+#include "common/format.h"
 #include "common/text.h"
 #include "pipe/cluster.h"
 #include "pipe/pipe.h"
@@ -104,9 +105,9 @@ Outcome Show(Tokens& tokens, Context& context) {
 
 Outcome ShowCreate(Tokens& tokens, Context& context) {
   const Cluster cluster = TakeCluster(tokens, context);
-  return CreateStatement(std::format("CREATE VCLUSTER {} VCLUSTER_SIZE = {}{}", SqlName(cluster.name),
-                                     ThreadsOf(context, cluster),
-                                     cluster.comment.empty() ? "" : " COMMENT " + QuoteString(cluster.comment)));
+  return CreateStatement(Formatted("CREATE VCLUSTER {} VCLUSTER_SIZE = {}{}", SqlName(cluster.name),
+                                   ThreadsOf(context, cluster),
+                                   cluster.comment.empty() ? "" : " COMMENT " + QuoteString(cluster.comment)));
 }
 
 Outcome Describe(Tokens& tokens, Context& context) {

@@ -1,5 +1,6 @@
 #include "sql/statements/columns.h"
 
+#include "common/format.h"
 #include "common/text.h"
 #include "sql/dialect.h"
 #include "sql/statements/statements.h"
@@ -20,11 +21,11 @@ class TypeParser {
       : tokens_(tokens), context_(context), column_(column), definition_(definition) {}
 
   ParsedType Take() {
-    if (++depth_ > kDeepestType) tokens_.Fail(std::format("a type nested at most {} deep", kDeepestType));
+    if (++depth_ > kDeepestType) tokens_.Fail(Formatted("a type nested at most {} deep", kDeepestType));
     ParsedType parsed = TakeElement();
     const int depth = depth_;
     while (tokens_.Accept("[")) {
-      if (++depth_ > kDeepestType) tokens_.Fail(std::format("a type nested at most {} deep", kDeepestType));
+      if (++depth_ > kDeepestType) tokens_.Fail(Formatted("a type nested at most {} deep", kDeepestType));
       if (!tokens_.Sees("]")) tokens_.Integer();
       tokens_.Expect("]");
       parsed = {{.id = TypeId::kList, .fields = {{definition_.NewFieldId(), "element", parsed.type}}}};
@@ -91,7 +92,7 @@ class TypeParser {
           [&] { type = duckdb::TransformStringToLogicalType(tokens_.TextSince(start), context_.DuckDb()); });
     } catch (const InputError& error) {
       tokens_.Seek(start);
-      tokens_.Fail(std::format("the type of column '{}' ({})", column_, Split(error.what(), '\n').front()));
+      tokens_.Fail(Formatted("the type of column '{}' ({})", column_, Split(error.what(), '\n').front()));
     }
     return {columnar::ToIceberg(type, column_, [&] { return definition_.NewFieldId(); }), type.IsJSONType()};
   }
@@ -134,8 +135,8 @@ std::string SqlTerm(const iceberg::PartitionField& field, const table::Definitio
   const iceberg::Transform& transform = field.transform;
   if (transform.kind == TransformKind::kIdentity) return column;
   const std::string name = iceberg::TransformName(transform);
-  if (transform.parameter == 0) return std::format("{}({})", name, column);
-  return std::format("{}({}, {})", name.substr(0, name.find('[')), transform.parameter, column);
+  if (transform.parameter == 0) return Formatted("{}({})", name, column);
+  return Formatted("{}({}, {})", name.substr(0, name.find('[')), transform.parameter, column);
 }
 
 std::string SqlColumn(const iceberg::Field& column, const table::Definition& definition) {
@@ -211,7 +212,7 @@ std::string SqlType(const Type& type) {
     case TypeId::kList:
       return parts.front() + "[]";
     case TypeId::kFixed:
-      return std::format("FIXED({})", type.length);
+      return Formatted("FIXED({})", type.length);
     case TypeId::kLong:
       return "BIGINT";
     default:

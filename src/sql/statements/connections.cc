@@ -1,3 +1,4 @@
+#include "common/format.h"
 #include "common/secrets.h"
 #include "common/text.h"
 #include "pipe/connection.h"
@@ -122,9 +123,9 @@ Outcome ShowConnections(Tokens& tokens, Context& context) {
 Outcome ShowCreateConnection(Tokens& tokens, Context& context) {
   const catalog::ObjectRecord record = context.Objects().Get(ObjectKind::kConnection, TakeConnectionName(tokens));
   const pipe::Connection connection = pipe::Connection::From(record);
-  std::string sql = std::format("CREATE STORAGE CONNECTION {} TYPE {}", SqlName(record.name.name), connection.type);
+  std::string sql = Formatted("CREATE STORAGE CONNECTION {} TYPE {}", SqlName(record.name.name), connection.type);
   for (const auto& [key, value] : connection.settings) {
-    sql += std::format(" {} = {}", key == Upper(key) ? key : QuoteString(key), QuoteString(Masked(key, value)));
+    sql += Formatted(" {} = {}", key == Upper(key) ? key : QuoteString(key), QuoteString(Masked(key, value)));
   }
   if (!connection.comment.empty()) sql += " COMMENT = " + QuoteString(connection.comment);
   return CreateStatement(sql);

@@ -1,5 +1,6 @@
 #include <duckdb/main/database_manager.hpp>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "sql/dialect.h"
 #include "sql/engine/confinement.h"
@@ -91,7 +92,7 @@ Outcome CreateView(Tokens& tokens, Context& context, IfExists if_exists) {
   const catalog::Name stored = context.Transaction().FreeName(*name);
   context.Objects().Create(ObjectKind::kView, stored, view.Encode());
   // As it will be used: with names looked up in its own database first.
-  context.Bind(std::format("FROM {}.{}.{}", kWorkspace, QuoteName(stored.db), QuoteName(stored.name)));
+  context.Bind(Formatted("FROM {}.{}.{}", kWorkspace, QuoteName(stored.db), QuoteName(stored.name)));
   return {};
 }
 

@@ -1,5 +1,6 @@
 #include "sql/statements/indexes.h"
 
+#include "common/format.h"
 #include "common/text.h"
 #include "sql/statements/show.h"
 #include "table/fold.h"
@@ -156,9 +157,8 @@ std::string SqlIndexes(const Context& context, const table::Table& table) {
   std::string sql;
   for (const table::Index& index : table::IndexesOf(table.Base())) {
     if (index.automatic) continue;
-    sql +=
-        std::format(";\nCREATE INDEX {} ON {} USING {} ({})", SqlName(index.name), SqlName(context, table.record.name),
-                    index.KindName(), SqlName(table.definition.Column(index.column).name));
+    sql += Formatted(";\nCREATE INDEX {} ON {} USING {} ({})", SqlName(index.name), SqlName(context, table.record.name),
+                     index.KindName(), SqlName(table.definition.Column(index.column).name));
   }
   return sql;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "pipe/format/messages.h"
 #include "pipe/kafka/kafka.h"
@@ -68,8 +69,7 @@ Millis TimeOf(Context& context, const std::string& text) {
   if (text.empty()) return -1;
   std::optional<Millis> time = ParseInteger(text);
   if (!time) {
-    const duckdb::Value value =
-        context.Evaluate(std::format("epoch_ms(TRY_CAST({} AS TIMESTAMPTZ))", QuoteString(text)));
+    const duckdb::Value value = context.Evaluate(Formatted("epoch_ms(TRY_CAST({} AS TIMESTAMPTZ))", QuoteString(text)));
     if (!value.IsNull()) time = value.GetValue<int64_t>();
   }
   if (time >= 0) return *time;

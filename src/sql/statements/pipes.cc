@@ -1,3 +1,4 @@
+#include "common/format.h"
 #include "common/text.h"
 #include "pipe/bound_query.h"
 #include "pipe/export_pipe.h"
@@ -131,9 +132,9 @@ Outcome Refresh(Tokens& tokens, Context& context, const catalog::Name& name) {
   for (const pipe::FileOutcome& outcome : outcomes) {
     if (outcome.error.empty() || outcome.status.empty()) continue;
     const std::string named = outcome.error.starts_with(outcome.name) ? "" : outcome.name + ": ";
-    problems += std::format("\n{} {}{}", outcome.status, named, outcome.error);
+    problems += Formatted("\n{} {}{}", outcome.status, named, outcome.error);
   }
-  Outcome result{.note = std::format("pipe {} loaded {}{}", name.name, PassSummary(outcomes), problems)};
+  Outcome result{.note = Formatted("pipe {} loaded {}{}", name.name, PassSummary(outcomes), problems)};
   if (unread() != outcomes.end()) {
     result.failure =
         std::make_exception_ptr(UnavailableError("{} was not loaded: {}", unread()->name, unread()->error));
@@ -188,7 +189,7 @@ Outcome ShowPipes(Tokens& tokens, Context& context) {
 Outcome ShowCreatePipe(Tokens& tokens, Context& context) {
   const Pipe pipe = GetPipe(context, context.TakeName(tokens));
   std::string sql = "CREATE PIPE " + SqlName(context, pipe.record.name);
-  for (const auto& [name, value] : pipe.state.options) sql += std::format(" {} = {}", name, QuoteString(value));
+  for (const auto& [name, value] : pipe.state.options) sql += Formatted(" {} = {}", name, QuoteString(value));
   if (!pipe.state.comment.empty()) sql += " COMMENT = " + QuoteString(pipe.state.comment);
   return CreateStatement(sql + " AS " + pipe.state.statement);
 }
@@ -205,7 +206,7 @@ std::string LatencyOf(Context& context, const Pipe& pipe) {
   for (const auto& load : transaction.Snapshot().Loads(table->record.id, pipe::Volume::From(*volume).location + "/")) {
     last = std::max(last, load.loaded_at);
   }
-  return last == 0 ? "{}" : std::format(R"({{"files":{{"lastConsumeTimestamp":{}}}}})", last);
+  return last == 0 ? "{}" : Formatted(R"({{"files":{{"lastConsumeTimestamp":{}}}}})", last);
 }
 
 Outcome DescribePipe(Tokens& tokens, Context& context) {

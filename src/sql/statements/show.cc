@@ -1,5 +1,6 @@
 #include "sql/statements/show.h"
 
+#include "common/format.h"
 #include "common/text.h"
 #include "sql/statements/columns.h"
 #include "sql/statements/indexes.h"
@@ -41,15 +42,15 @@ Outcome ShowCreateView(Tokens& tokens, Context& context) {
   const catalog::ObjectRecord record = context.Objects().Get(ObjectKind::kView, context.TakeName(tokens));
   View view = View::From(record);
   for (std::string& column : view.columns) column = SqlName(column);
-  return CreateStatement(std::format("CREATE VIEW {}{}{} AS {}", SqlName(context, record.name),
-                                     view.columns.empty() ? "" : " (" + Join(view.columns, ", ") + ")",
-                                     view.comment.empty() ? "" : " COMMENT " + QuoteString(view.comment), view.query));
+  return CreateStatement(Formatted("CREATE VIEW {}{}{} AS {}", SqlName(context, record.name),
+                                   view.columns.empty() ? "" : " (" + Join(view.columns, ", ") + ")",
+                                   view.comment.empty() ? "" : " COMMENT " + QuoteString(view.comment), view.query));
 }
 
 Outcome ShowCreateTable(Tokens& tokens, Context& context) {
   const table::TablePtr table = context.Transaction().GetTable(context.TakeName(tokens));
-  return CreateStatement(std::format("CREATE TABLE {} {}{}", SqlName(context, table->record.name),
-                                     SqlDefinition(table->definition), SqlIndexes(context, *table)));
+  return CreateStatement(Formatted("CREATE TABLE {} {}{}", SqlName(context, table->record.name),
+                                   SqlDefinition(table->definition), SqlIndexes(context, *table)));
 }
 
 Outcome ShowProperties(Tokens& tokens, Context& context) {
@@ -108,7 +109,7 @@ std::vector<catalog::ObjectRecord> ShownObjects(Tokens& tokens, Context& context
 
 Listing Filtered(Tokens& tokens, Context& context, Listing listing) {
   if (!tokens.Sees("WHERE") && !tokens.Sees("ORDER BY") && !tokens.Sees("LIMIT")) return listing;
-  std::string sql = std::format("SELECT 1 FROM {}() ", pipe::kSourceRows);
+  std::string sql = Formatted("SELECT 1 FROM {}() ", pipe::kSourceRows);
   for (size_t end = tokens.Peek().begin; !tokens.AtEnd();) {
     const Token& token = tokens.Take();
     const bool text = token.kind == TokenKind::kQuotedName && FindField(listing.Columns(), token.text) == nullptr;

@@ -2,6 +2,7 @@
 
 #include <duckdb/parser/parser.hpp>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "sql/dialect.h"
 #include "sql/engine/confinement.h"
@@ -46,7 +47,7 @@ void TakeQuery(Tokens& tokens, Context& context, pipe::Copy& copy) {
   const size_t rest = tokens.Position();
   tokens.Seek(close);
   if (!all_columns || rest != close) {
-    copy.query = std::format("{} {}(){} {}", before, pipe::kSourceRows, alias, tokens.TextSince(rest));
+    copy.query = Formatted("{} {}(){} {}", before, pipe::kSourceRows, alias, tokens.TextSince(rest));
     if (HoldsSecrets(copy.query)) throw InputError("give the secrets of a second topic as '${{VARIABLE}}'");
     context.WithDuckDb([&] { duckdb::Parser().ParseQuery(Translate(context, copy.query).sql); });
   }

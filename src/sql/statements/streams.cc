@@ -1,3 +1,4 @@
+#include "common/format.h"
 #include "common/text.h"
 #include "sql/statements/show.h"
 #include "sql/statements/statements.h"
@@ -68,7 +69,7 @@ Outcome ShowStreams(Tokens& tokens, Context& context) {
 Outcome ShowCreateStream(Tokens& tokens, Context& context) {
   const Stream stream = stream::GetStream(context.Transaction(), context.TakeName(tokens));
   const stream::StreamState& state = stream.state;
-  return CreateStatement(std::format(
+  return CreateStatement(Formatted(
       R"(CREATE STREAM {} ON TABLE {}{} PROPERTIES ("type" = "{}", "show_initial_rows" = "{}"))",
       SqlName(context, stream.record.name), SqlName(context, TableOf(context, stream)),
       state.comment.empty() ? "" : " COMMENT " + QuoteString(state.comment), state.type, state.show_initial_rows));

@@ -2,6 +2,7 @@
 
 #include <thread>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "optimize/vacuum.h"
 #include "sql/engine/targets.h"
@@ -41,7 +42,7 @@ Outcome Optimize(Tokens& tokens, Context& context) {
     GrowBuckets(lake, record.id);
     const auto result =
         Rewrite(lake, record.id, kind == "FULL" ? table::RewriteKind::kFull : table::RewriteKind::kMajor);
-    note += std::format(", and rewrote {} as {}", Counted(result.files_removed, "file"), result.files_added);
+    note += Formatted(", and rewrote {} as {}", Counted(result.files_removed, "file"), result.files_added);
     for (const table::Store store : {table::Store::kChange, table::Store::kBinlog}) {
       CompactLog(lake, record.id, store, true);
     }
@@ -84,7 +85,7 @@ class Arguments {
         next = std::ranges::find(names, KnownName("argument of " + procedure, tokens.Name(), names)) - names.begin();
         if (!tokens.Accept("= >") && !tokens.Accept(": =")) tokens.Expect("=");
       }
-      if (next == names.size()) tokens.Fail(std::format("')', as {} takes {}", procedure, Join(names, ", ")));
+      if (next == names.size()) tokens.Fail(Formatted("')', as {} takes {}", procedure, Join(names, ", ")));
       const std::string expression = tokens.Expression();
       values_[next++] = context.Evaluate(expression);
     });

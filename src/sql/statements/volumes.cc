@@ -1,3 +1,4 @@
+#include "common/format.h"
 #include "common/text.h"
 #include "sql/engine/confinement.h"
 #include "sql/engine/system_tables.h"
@@ -64,8 +65,8 @@ Outcome ShowDirectory(Tokens& tokens, Context& context) {
 Outcome ShowCreateVolume(Tokens& tokens, Context& context) {
   const catalog::ObjectRecord record = context.Objects().Get(ObjectKind::kVolume, context.TakeName(tokens));
   const pipe::Volume volume = pipe::Volume::From(record);
-  std::string sql = std::format("CREATE {}VOLUME {} LOCATION {}", volume.IsLocal() ? "" : "EXTERNAL ",
-                                SqlName(context, record.name), QuoteString(volume.location));
+  std::string sql = Formatted("CREATE {}VOLUME {} LOCATION {}", volume.IsLocal() ? "" : "EXTERNAL ",
+                              SqlName(context, record.name), QuoteString(volume.location));
   if (!volume.connection.empty()) sql += " USING CONNECTION " + SqlName(volume.connection);
   if (volume.recursive) sql += " RECURSIVE = true";
   if (!volume.comment.empty()) sql += " COMMENT " + QuoteString(volume.comment);

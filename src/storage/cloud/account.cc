@@ -62,9 +62,9 @@ void Account::Fail(std::string_view action, std::string_view what, const SdkErro
   const bool refused = status == 401 || status == 403;
   std::string advice;
   if (status == 0) {
-    advice = std::format("; check that {} can be reached", endpoint.empty() ? "AWS" : endpoint);
+    advice = Formatted("; check that {} can be reached", endpoint.empty() ? "AWS" : endpoint);
   } else if (!region.empty() && region != settings_.region && (status == 301 || status == 307 || status == 400)) {
-    advice = std::format("; the bucket is in {}, so give that as REGION, or as AWS_REGION", OnOneLine(region));
+    advice = Formatted("; the bucket is in {}, so give that as REGION, or as AWS_REGION", OnOneLine(region));
   } else if (error.GetExceptionName() == "InvalidObjectState") {
     advice = "; the object is archived, so restore it first";
   } else if (refused && credentials_->Anonymous()) {

@@ -10,10 +10,10 @@
 #include <openssl/hmac.h>
 #include <openssl/sha.h>
 
-#include <format>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
+#include "common/format.h"
 #include "common/ids.h"
 #include "common/text.h"
 
@@ -72,12 +72,12 @@ AlibabaClient::Outcome AlibabaClient::CallMns(const Keys& keys, HttpMethod metho
   constexpr const char* kVersion = "2015-06-06";
   const std::string date = DateTime::Now().ToGmtString(DateFormat::RFC822);
   const std::string text =
-      std::format("{}\n\n{}\n{}\nx-mns-version:{}\n{}", Aws::Http::HttpMethodMapper::GetNameForHttpMethod(method),
-                  kType, date, kVersion, resource);
+      Formatted("{}\n\n{}\n{}\nx-mns-version:{}\n{}", Aws::Http::HttpMethodMapper::GetNameForHttpMethod(method), kType,
+                date, kVersion, resource);
   Properties headers = {{"content-type", kType},
                         {"date", date},
                         {"x-mns-version", kVersion},
-                        {"authorization", std::format("MNS {}:{}", keys.id, Signature(keys.secret, text))}};
+                        {"authorization", Formatted("MNS {}:{}", keys.id, Signature(keys.secret, text))}};
   if (!keys.token.empty()) headers["security-token"] = keys.token;
   return Send(method, resource, headers);
 }

@@ -6,6 +6,7 @@
 #include <list>
 #include <mutex>
 
+#include "common/format.h"
 #include "common/text.h"
 #include "storage/cloud/bucket_store.h"
 #include "storage/cloud/remote_object.h"
@@ -25,7 +26,7 @@ constexpr int64_t kKeptBytes = kAheadBytes + (4 * kMostBytes);
 
 s3::GetObjectRequest RangeRequest(const RemoteObject& object, int64_t begin, int64_t end) {
   auto request = object.NewRequest<s3::GetObjectRequest>();
-  request.SetRange(std::format("bytes={}-{}", begin, end - 1));
+  request.SetRange(Formatted("bytes={}-{}", begin, end - 1));
   return request;
 }
 

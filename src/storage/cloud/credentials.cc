@@ -40,7 +40,7 @@ Credentials::Session Credentials::AssumeRole(const Keys& own, const Stop& stop) 
   };
   const auto refusal = [&](const SdkError& error) {
     const std::string reason = Explain(error, {own.id, own.secret, own.token, settings_.external_id});
-    return failure(own.id.empty() ? std::format("{}; {}", reason, kNoKeys) : reason);
+    return failure(own.id.empty() ? Formatted("{}; {}", reason, kNoKeys) : reason);
   };
   Session session;
   if (settings_.role.starts_with("acs:")) {

@@ -148,7 +148,7 @@ std::string Explain(const SdkError& error, const std::vector<std::string>& secre
   message = OnOneLine(Trim(message).substr(0, kMostShown));
   if (message.ends_with('.')) message.pop_back();
   if (StatusOf(error) == 0) return message;
-  return std::format("{} (HTTP {}{}{})", message, StatusOf(error), code.empty() ? "" : " ", OnOneLine(code));
+  return Formatted("{} (HTTP {}{}{})", message, StatusOf(error), code.empty() ? "" : " ", OnOneLine(code));
 }
 
 Attempts::Attempts(const Stop& stop) : stop_(stop), outer_(std::exchange(current_stop, &stop)) {}

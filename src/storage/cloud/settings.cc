@@ -92,8 +92,8 @@ void FindEndpoint(CloudSettings& settings, std::string_view scheme, const Proper
         "in the environment",
         scheme);
   }
-  settings.endpoint = scheme == "oss" ? std::format("https://oss-{}.aliyuncs.com", settings.region)
-                                      : std::format("https://cos.{}.myqcloud.com", settings.region);
+  settings.endpoint = scheme == "oss" ? Formatted("https://oss-{}.aliyuncs.com", settings.region)
+                                      : Formatted("https://cos.{}.myqcloud.com", settings.region);
 }
 
 }  // namespace

@@ -3,9 +3,9 @@
 #include <snappy.h>
 #include <zstd.h>
 
-#include <format>
 #include <random>
 
+#include "common/format.h"
 #include "examples.h"
 #include "iceberg/avro_binary.h"
 #include "iceberg/bytes.h"
@@ -193,8 +193,8 @@ TEST(ForeignAvro, RecursiveAndDeepSchemasAreCorrupt) {
   ExpectCorruptList(Header(std::string(1'000'000, '[')));
   std::vector<std::string> chain = {RequiredField(0, "f", RecordType("t0", {}))};
   for (int i = 1; i < 100; ++i) {
-    chain.push_back(RequiredField(
-        i, "f", RecordType(std::format("t{}", i), {RequiredField(0, "f", std::format(R"("t{}")", i - 1))})));
+    chain.push_back(
+        RequiredField(i, "f", RecordType(Formatted("t{}", i), {RequiredField(0, "f", Formatted(R"("t{}")", i - 1))})));
   }
   ExpectCorruptList(Header(RecordType("r", chain)), "too deep");
 }

@@ -1,6 +1,6 @@
 #include <filesystem>
-#include <format>
 
+#include "common/format.h"
 #include "examples.h"
 #include "support/shared_data.h"
 
@@ -23,8 +23,8 @@ std::vector<std::string> CurrentFiles(const std::string& path) {
       const std::string partition =
           PartitionPath(table.SpecById(entry.file.spec_id), table.CurrentSchema(), entry.file.partition);
       EXPECT_THAT(entry.file.path, ::testing::HasSubstr(partition));
-      files.push_back(std::format("{} {} {}", entry.file.content == FileContent::kData ? "data" : "deletes",
-                                  entry.sequence_number, partition));
+      files.push_back(Formatted("{} {} {}", entry.file.content == FileContent::kData ? "data" : "deletes",
+                                entry.sequence_number, partition));
     }
   }
   return files;

@@ -1,8 +1,8 @@
 #include "iceberg/manifest.h"
 
-#include <format>
 #include <limits>
 
+#include "common/format.h"
 #include "examples.h"
 #include "iceberg/avro_file.h"
 #include "iceberg/json_reader.h"
@@ -78,7 +78,7 @@ TEST(Manifest, EveryPrimitiveTypeAndNullIsAPartitionValue) {
   Layout layout;
   PartitionValues values;
   for (const auto& [type, value] : EveryPrimitive()) {
-    layout.Add(std::format("c{}", values.size()), type);
+    layout.Add(Formatted("c{}", values.size()), type);
     values.push_back(value);
   }
   const std::vector entries = {Entry(values), Entry(PartitionValues(values.size()))};

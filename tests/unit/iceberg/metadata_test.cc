@@ -1,8 +1,7 @@
 #include "iceberg/metadata.h"
 #include "iceberg/metadata_json.h"
 
-#include <format>
-
+#include "common/format.h"
 #include "examples.h"
 #include "iceberg/bytes.h"
 #include "iceberg/compression.h"
@@ -26,7 +25,7 @@ TableMetadata Table(int64_t snapshots = 0) {
                        .parent_id = table.current_snapshot_id,
                        .sequence_number = i,
                        .timestamp = 1000 * i,
-                       .manifest_list = std::format("/t/{}.avro", i),
+                       .manifest_list = Formatted("/t/{}.avro", i),
                        .summary = {{"operation", "append"}},
                        .schema_id = 0});
   }

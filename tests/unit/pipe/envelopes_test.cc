@@ -91,7 +91,7 @@ TEST(Envelopes, AnEventOfAnUnknownKindOrVersionIsNotPassedOver) {
 
 std::string AddressOf(const std::string& queue, const storage::CloudSettings& settings) {
   const QueueAddress address = QueueAddress::From("QUEUE", queue, settings);
-  return std::format("{}|{}|{}|{}", address.endpoint, address.region, address.account, address.name);
+  return Formatted("{}|{}|{}|{}", address.endpoint, address.region, address.account, address.name);
 }
 
 TEST(QueueAddresses, ANameAUrlAndAnArnAreUnderstood) {

@@ -2,6 +2,7 @@
 #include <archive_entry.h>
 #include <zlib.h>
 
+#include "common/format.h"
 #include "pipe/format/limits.h"
 #include "pipe/format_support.h"
 
@@ -53,7 +54,7 @@ std::string Utf16(std::u16string_view text, bool big_endian) {
 
 std::string ManyRows(size_t bytes) {
   std::string text;
-  for (int i = 0; text.size() < bytes; ++i) text += std::format("{},name {}\n", i, i);
+  for (int i = 0; text.size() < bytes; ++i) text += Formatted("{},name {}\n", i, i);
   return text;
 }
 

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "common/format.h"
 #include "pipe/format/csv_tokenizer.h"
 #include "pipe/format/limits.h"
 #include "pipe/format_support.h"
@@ -180,13 +181,13 @@ TEST_F(CsvFormat, ALargeFileKeepsItsOrderAndItsLineNumbers) {
   std::string text = "id,name\r\n";
   Rows expected;
   for (int i = 0; i < kRows; ++i) {
-    text += std::format("{},\"é \"\"{}\"\"\r\n{},x\"\r\n", i, i, i);
-    expected.push_back(std::format("{}|é \"{}\"\r\n{},x", i, i, i));
+    text += Formatted("{},\"é \"\"{}\"\"\r\n{},x\"\r\n", i, i, i);
+    expected.push_back(Formatted("{}|é \"{}\"\r\n{},x", i, i, i));
   }
   std::atomic<int64_t> progress = 0;
   EXPECT_TRUE(Show(ReadPath(Write(text), {.on_progress = [&](int64_t bytes) { progress += bytes; }})) == expected);
   EXPECT_EQ(progress, std::ssize(text));
-  EXPECT_THAT(Refusal(text + "x,y\r\n" + text), StartsWith(std::format("in: line {},", (2 * kRows) + 2)));
+  EXPECT_THAT(Refusal(text + "x,y\r\n" + text), StartsWith(Formatted("in: line {},", (2 * kRows) + 2)));
 }
 
 TEST_F(CsvFormat, BadRowsPastTheLimitAreOnlyCounted) {
@@ -209,7 +210,7 @@ TEST_F(CsvFormat, LongRowsLoadUpToTheLimit) {
 TEST(CsvTokenizer, BlocksEndOnlyWhereRowsDo) {
   const auto tokenize = [](const formats::CsvTokenizer& tokenizer, std::string_view text, std::string& shown) {
     formats::Arena arena;
-    for (formats::CsvRow row; tokenizer.Next(text, arena, row);) shown += std::format("<{}>{}", row.raw, row.bad_quote);
+    for (formats::CsvRow row; tokenizer.Next(text, arena, row);) shown += Formatted("<{}>{}", row.raw, row.bad_quote);
   };
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
   for (const formats::CsvDialect& dialect : std::vector<formats::CsvDialect>{

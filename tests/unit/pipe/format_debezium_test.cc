@@ -1,6 +1,6 @@
-#include <format>
 
 #include "columnar/json_text.h"
+#include "common/format.h"
 #include "pipe/format_support.h"
 #include "support/shared_data.h"
 
@@ -10,23 +10,23 @@ namespace {
 using moulin::testing::SharedData;
 
 std::string Message(std::string_view op, std::string_view before, std::string_view after) {
-  return std::format(R"({{"before":{},"after":{},"source":{{"table":"t"}},"op":"{}","ts_ms":1}})", before, after, op) +
+  return Formatted(R"({{"before":{},"after":{},"source":{{"table":"t"}},"op":"{}","ts_ms":1}})", before, after, op) +
          "\n";
 }
 
 /// An insert of one column, v, whose schema has these members.
 std::string Typed(std::string_view schema, std::string_view value) {
-  return std::format(R"({{"schema":{{"type":"struct","fields":[{{"field":"after","type":"struct","fields":)"
-                     R"([{{"field":"v",{}}}]}}]}},"payload":{{"op":"c","after":{{"v":{}}}}}}})",
-                     schema, value) +
+  return Formatted(R"({{"schema":{{"type":"struct","fields":[{{"field":"after","type":"struct","fields":)"
+                   R"([{{"field":"v",{}}}]}}]}},"payload":{{"op":"c","after":{{"v":{}}}}}}})",
+                   schema, value) +
          "\n";
 }
 
-std::string Named(std::string_view name) { return std::format(R"("name":"{}")", name); }
+std::string Named(std::string_view name) { return Formatted(R"("name":"{}")", name); }
 
 std::string Decimal(int scale) {
-  return std::format(R"("type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{{"scale":"{}"}})",
-                     scale);
+  return Formatted(R"("type":"bytes","name":"org.apache.kafka.connect.data.Decimal","parameters":{{"scale":"{}"}})",
+                   scale);
 }
 
 class DebeziumFormat : public FormatTest {
@@ -49,7 +49,7 @@ class DebeziumFormat : public FormatTest {
   void ExpectRoundTrip(const std::string& type, std::vector<std::string> values) {
     Table("v " + type);
     values.emplace_back("NULL");
-    for (std::string& value : values) value = std::format("(({})::{})", value, type);
+    for (std::string& value : values) value = Formatted("(({})::{})", value, type);
     const auto batch = Query("VALUES " + Join(values, ", "))->Fetch();
     for (const bool debezium : {true, false}) {
       format_.name = debezium ? "DEBEZIUM_JSON" : "JSON";
@@ -206,8 +206,8 @@ TEST_F(DebeziumFormat, MapsInTheKeysOfMapsAreRefusedBeforeTheirTextDoubles) {
   std::string schema = R"("type":"string")";
   std::string value = R"("a")";
   for (int depth = 0; depth < 60; ++depth) {
-    schema = std::format(R"("type":"map","keys":{{{}}})", schema);
-    value = std::format("[[{},1]]", value);
+    schema = Formatted(R"("type":"map","keys":{{{}}})", schema);
+    value = Formatted("[[{},1]]", value);
   }
   EXPECT_THAT(As("VARCHAR", schema, value), HasSubstr("keys of a map cannot hold maps"));
 }
@@ -274,7 +274,7 @@ TEST_F(DebeziumFormat, FlinksCapturesGiveItsChangelog) {
   format_ = {.name = "DEBEZIUM_JSON"};
   for (const char* name :
        {"data-schema-include", "data-schema-exclude", "postgres-data-schema-include", "postgres-data-schema-exclude"}) {
-    EXPECT_EQ(Show(ReadPath(SharedData(std::format("flink-json/debezium-{}.txt", name)))), expected) << name;
+    EXPECT_EQ(Show(ReadPath(SharedData(Formatted("flink-json/debezium-{}.txt", name)))), expected) << name;
   }
 }
 

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "common/format.h"
 #include "pipe/format/json_parser.h"
 #include "pipe/format/limits.h"
 #include "pipe/format_support.h"
@@ -65,8 +66,8 @@ TEST_F(JsonFormat, AListMayBeLongerThanABatch) {
   std::string elements;
   std::string shown;
   for (int i = 0; i < 5000; ++i) {
-    elements += std::format("{{\"a\":{}}},", i);
-    shown += std::format("{{'a': {}}}, ", i);
+    elements += Formatted("{{\"a\":{}}},", i);
+    shown += Formatted("{{'a': {}}}, ", i);
   }
   EXPECT_TRUE(Load("{\"l\":[" + elements + "null]}") == Rows{"[" + shown + "NULL]"});
 }
@@ -75,7 +76,7 @@ TEST_F(JsonFormat, AMalformedLineCostsOnlyItself) {
   for (const char* bad : {R"({"id":2,"name":"cut)", R"({"id":2,)", R"({"id":)", R"({"id":2 "name":"b"})", "garbage",
                           "[1]", R"({"id":02})", R"({"name":tru})", R"({"name":"a":"b"})", R"({"name":{"a":[1,}})",
                           R"({"name":"\ud800"})", R"({"name":["\q"]})", "{\"name\":\"é\xFF\"}", R"({"id":2,})"}) {
-    const FileRows file = LoadGoodRows(std::format("{{\"id\":1}}\n{}\n{{\"id\":3}}\n{{\"id\":4}}\n", bad));
+    const FileRows file = LoadGoodRows(Formatted("{{\"id\":1}}\n{}\n{{\"id\":3}}\n{{\"id\":4}}\n", bad));
     EXPECT_THAT(Show(file), ElementsAre("1|NULL", "3|NULL", "4|NULL")) << bad;
     EXPECT_THAT(BadLines(file), ElementsAre(2)) << bad;
   }
@@ -136,8 +137,8 @@ TEST_F(JsonFormat, LargeFilesOfEveryShapeKeepTheirOrderAndLines) {
       std::string text = between == ",\n" ? "[" : "";
       Rows expected;
       for (int i = 0; i < kRows; ++i) {
-        text += std::format("{{\"id\":{},{}\"name\":\"}} {{\\\"{}\"}}{}", i, inside, i, between);
-        expected.push_back(std::format("{}|}} {{\"{}", i, i));
+        text += Formatted("{{\"id\":{},{}\"name\":\"}} {{\\\"{}\"}}{}", i, inside, i, between);
+        expected.push_back(Formatted("{}|}} {{\"{}", i, i));
       }
       const FileRows file = LoadGoodRows(text + "{\"id\":0.5}" + (between == ",\n" ? "]" : ""));
       EXPECT_TRUE(Show(file) == expected);

@@ -1,5 +1,5 @@
-#include <format>
 
+#include "common/format.h"
 #include "pipe/format/messages.h"
 #include "pipe/format_support.h"
 
@@ -67,7 +67,7 @@ TEST_F(MessageFormat, ManyMessagesKeepTheirOrderAndPlaces) {
   std::vector<std::string> texts(kCount);
   Messages messages;
   for (int i = 0; i < kCount; ++i) {
-    texts[i] = i % 70'000 == 1 ? "{" : std::format(R"({{"id":{},"name":"some text"}})", i);
+    texts[i] = i % 70'000 == 1 ? "{" : Formatted(R"({{"id":{},"name":"some text"}})", i);
     messages.push_back(Value(texts[i]));
   }
   const FileRows file = Read(messages, true);
@@ -126,9 +126,9 @@ TEST_F(MessageFormat, CsvMessagesTakeAHeaderDeclaredColumnsAndActions) {
 TEST_F(MessageFormat, AChangeWithManyRowsSpansBatches) {
   format_ = {.name = "CANAL_JSON"};
   std::vector<std::string> rows(5000);
-  for (size_t i = 0; i < rows.size(); ++i) rows[i] = std::format(R"({{"id":"{}","name":"\u00e9"}})", i);
+  for (size_t i = 0; i < rows.size(); ++i) rows[i] = Formatted(R"({{"id":"{}","name":"\u00e9"}})", i);
   rows[4000] = R"("a\n")";
-  const std::string message = std::format(R"({{"type":"UPDATE","data":[{0}],"old":[{0}]}})", Join(rows, ","));
+  const std::string message = Formatted(R"({{"type":"UPDATE","data":[{0}],"old":[{0}]}})", Join(rows, ","));
   const FileRows file = Read({Value("null"), Value(message)}, true);
   EXPECT_THAT(BadLines(file), ElementsAre(2));
   EXPECT_EQ(file.rows.Rows(), 9998);

@@ -1,5 +1,5 @@
-#include <format>
 
+#include "common/format.h"
 #include "pipe/format/json_parser.h"
 #include "pipe/format/mysql_type.h"
 #include "pipe/format_support.h"
@@ -14,8 +14,8 @@ class CanalFormat : public FormatTest {
   CanalFormat() : FormatTest("CANAL_JSON") { target_.key = {FieldId(1)}; }
 
   static std::string Typed(std::string_view type, std::string_view value) {
-    return std::format(R"({{"type":"INSERT","mysqlType":{{"v":{}}},"data":[{{"v":{}}}]}})", QuoteJson(type),
-                       QuoteJson(value));
+    return Formatted(R"({{"type":"INSERT","mysqlType":{{"v":{}}},"data":[{{"v":{}}}]}})", QuoteJson(type),
+                     QuoteJson(value));
   }
 
   /// The value as a column of `type` holds it, or the error.
@@ -47,7 +47,7 @@ TEST_F(CanalFormat, WhatIsNotAChangeIsABadRow) {
   EXPECT_THAT(Refusal(R"({"type":"UPDATE","data":[{"id":1},{"id":2}],"old":[{}]})"),
               HasSubstr("an entry for each row"));
   for (const char* data : {"null", "[]", "[{}]"}) {
-    EXPECT_THAT(Refusal(std::format(R"({{"type":"DELETE","data":{}}})", data)), HasSubstr("the delete has no key"));
+    EXPECT_THAT(Refusal(Formatted(R"({{"type":"DELETE","data":{}}})", data)), HasSubstr("the delete has no key"));
   }
   EXPECT_THAT(ErrorFrom([] { CheckFormat({"CANAL_JSON", {{"table.include", "("}}}); }),
               HasSubstr("must be a regular expression"));
@@ -69,7 +69,7 @@ TEST_F(CanalFormat, AnImageHasNoMoreKeysThanARowMay) {
   std::string wide = R"({"id":"1")";
   for (int i = 0; i < 10'000; ++i) wide += R"(,"name":"a")";
   for (const auto& [data, old] : {std::pair<std::string, std::string>(wide, "{"), {R"({"id":"1")", wide}}) {
-    EXPECT_THAT(Refusal(std::format(R"({{"type":"UPDATE","data":[{}}}],"old":[{}}}]}})", data, old)),
+    EXPECT_THAT(Refusal(Formatted(R"({{"type":"UPDATE","data":[{}}}],"old":[{}}}]}})", data, old)),
                 HasSubstr("limit of 10000 keys"));
   }
 }

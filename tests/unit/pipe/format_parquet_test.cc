@@ -1,3 +1,4 @@
+#include "common/format.h"
 #include "pipe/format_support.h"
 #include "support/shared_data.h"
 
@@ -9,7 +10,7 @@ class ParquetFormat : public FormatTest {
   ParquetFormat() : FormatTest("PARQUET") {}
 
   std::string Parquet(const std::string& select) const {
-    Query(std::format("COPY ({}) TO {} (FORMAT parquet, ROW_GROUP_SIZE 10000)", select, QuoteString(path_)));
+    Query(Formatted("COPY ({}) TO {} (FORMAT parquet, ROW_GROUP_SIZE 10000)", select, QuoteString(path_)));
     return testing::ReadWholeFile(path_);
   }
 

@@ -1,3 +1,4 @@
+#include "common/format.h"
 #include "pipe/format/json_parser.h"
 #include "pipe/format_support.h"
 
@@ -137,7 +138,7 @@ TEST(JsonParser, ValidTextSplitsAsItParses) {
   const auto shown = [](const std::vector<formats::Member>& members) {
     std::string text;
     for (const auto& [key, value, escaped] : members) {
-      text += std::format("<{}|{}|{}>", key, value.Text(), static_cast<int>(value.kind));
+      text += Formatted("<{}|{}|{}>", key, value.Text(), static_cast<int>(value.kind));
     }
     return text;
   };

@@ -1,3 +1,4 @@
+#include "common/format.h"
 #include "sql/test_lake.h"
 #include "table/rewrite.h"
 
@@ -72,7 +73,7 @@ TEST_F(Cleanup, SparesAnOptimizersFilesWhileItsTaskIsHeldAndNoLonger) {
 }
 
 TEST_F(Cleanup, TakesNothingThatAnyStoreOrAnyReaderNeeds) {
-  Sql(std::format(
+  Sql(Formatted(
       "CREATE TABLE t (id INT PRIMARY KEY, ver INT) {}; ALTER TABLE t SET ('sequence.field' = 'ver');"
       "INSERT INTO t VALUES (1, 5), (2, 5); OPTIMIZE t; DELETE FROM t WHERE id = 1; OPTIMIZE t;"
       "CREATE INDEX i ON t USING BLOOM (ver); ANALYZE t; CALL create_tag('t', 'kept'); INSERT INTO t VALUES (3, 5)",

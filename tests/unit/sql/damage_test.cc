@@ -5,6 +5,7 @@
 #include <random>
 
 #include "columnar/block_checksums.h"
+#include "common/format.h"
 #include "sql/test_lake.h"
 #include "storage/checksums.h"
 
@@ -72,7 +73,7 @@ class Damage : public LakeTest {
     const std::string small =
         "'base.file-index.hash-bucket' = '1', 'change.file-index.hash-bucket' = '1', "
         "'write.metadata.previous-versions-max' = '1'";
-    Sql(std::format(R"(
+    Sql(Formatted(R"(
         CREATE TABLE t (id INT PRIMARY KEY, code STRING) WITH ({0}, 'binlog.enable' = 'true', 'binlog.format' = 'ROW');
         CREATE STREAM s ON t;
         INSERT INTO t SELECT range, md5(range::STRING) FROM range(2000); OPTIMIZE t;
@@ -84,7 +85,7 @@ class Damage : public LakeTest {
 
         CREATE TABLE u (n INT) WITH ('write.metadata.previous-versions-max' = '1');
         INSERT INTO u VALUES (1), (2), (3); INSERT OVERWRITE u VALUES (11), (12), (13))",
-                    small));
+                  small));
     // Files that are only waiting to be deleted are nobody's concern.
     clock_.Advance(11 * kMinute);
     Sql("VACUUM");
@@ -139,7 +140,7 @@ class Damage : public LakeTest {
     } catch (const Error& error) {
       const std::string_view message = error.what();
       if (message.find(file.path.string()) == std::string::npos || message.find("restore it") == std::string::npos) {
-        faults.push_back(std::format("{} fails with: {}", statement, message));
+        faults.push_back(Formatted("{} fails with: {}", statement, message));
       }
       ++counts_["errors that name the file"];
       return std::nullopt;
@@ -175,7 +176,7 @@ class Damage : public LakeTest {
   }
 
   void PrintCounts() const {
-    for (const auto& [what, count] : counts_) std::cout << std::format("{:6} {}\n", count, what);
+    for (const auto& [what, count] : counts_) std::cout << Formatted("{:6} {}\n", count, what);
   }
 
   std::vector<StoredFile> files_;

@@ -1,5 +1,6 @@
 #include <filesystem>
 
+#include "common/format.h"
 #include "sql/pipe_runner.h"
 #include "sql/test_lake.h"
 
@@ -14,7 +15,7 @@ class Faults : public LakeTest {
  protected:
   void CreatePipe(const std::string& mode, const std::string& copy_options = "") {
     CreateVolume("inbox");
-    Sql(std::format(
+    Sql(Formatted(
         "CREATE TABLE t (id INT); CREATE PIPE p INGEST_MODE = '{}' AS COPY INTO t FROM VOLUME inbox USING CSV {}", mode,
         copy_options));
   }
@@ -73,9 +74,9 @@ TEST_F(Faults, AFileThatIsReplacedWhileItLoadsIsNotPurged) {
 TEST_F(Faults, AnExportWhoseFileWasNotNamedIsFinishedByTheNextPass) {
   CreateVolume("outbox");
   Sql(
-      std::format("CREATE TABLE t (id INT PRIMARY KEY) {}; CREATE STREAM s ON t; INSERT INTO t VALUES (1);"
-                  "CREATE PIPE p AS COPY INTO VOLUME outbox FROM s USING JSON",
-                  kWithBinlog));
+      Formatted("CREATE TABLE t (id INT PRIMARY KEY) {}; CREATE STREAM s ON t; INSERT INTO t VALUES (1);"
+                "CREATE PIPE p AS COPY INTO VOLUME outbox FROM s USING JSON",
+                kWithBinlog));
   store_.Watch([](std::string_view call, const std::string& /*url*/) {
     if (call == "move") throw UnavailableError("the disk hiccuped");
   });

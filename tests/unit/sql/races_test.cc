@@ -5,6 +5,7 @@
 #include <future>
 #include <iostream>
 
+#include "common/format.h"
 #include "sql/simulation.h"
 #include "table/orphans.h"
 #include "table/retention.h"
@@ -19,14 +20,14 @@ using ::testing::ThrowsMessage;
 const std::string kExpire = "CALL expire_snapshots('t', older_than => now() + INTERVAL 1 DAY)";
 
 std::string Table(bool keyed) {
-  return std::format(R"sql(
+  return Formatted(R"sql(
     CREATE TABLE t (id INT {}, n INT) WITH ('binlog.enable' = 'true', 'binlog.format' = 'ROW', {}
       'clean-orphan-file.min-existing-time-minutes' = '0');
     CREATE STREAM s ON t; INSERT INTO t VALUES (1, 1), (2, 2); OPTIMIZE t; INSERT INTO t VALUES (3, 3);)sql",
-                     keyed ? "PRIMARY KEY" : "",
-                     keyed ? "'merge-function' = 'aggregate', 'fields.n.aggregate-function' = 'sum', "
-                             "'base.file-index.hash-bucket' = '1', 'change.file-index.hash-bucket' = '1',"
-                           : "");
+                   keyed ? "PRIMARY KEY" : "",
+                   keyed ? "'merge-function' = 'aggregate', 'fields.n.aggregate-function' = 'sum', "
+                           "'base.file-index.hash-bucket' = '1', 'change.file-index.hash-bucket' = '1',"
+                         : "");
 }
 
 /// The calls before which a process can be stopped, by their numbers. Inside a write, it would hold up all others.
@@ -77,8 +78,8 @@ class Race {
         }
         ++interleavings;
         if (difference.empty()) continue;
-        return std::format("with {} stopped at call {} ({} {}): {}", scripts_[stopped], stop, calls[stop].name,
-                           calls[stop].subject, difference);
+        return Formatted("with {} stopped at call {} ({} {}): {}", scripts_[stopped], stop, calls[stop].name,
+                         calls[stop].subject, difference);
       }
     }
     return "";
@@ -152,7 +153,7 @@ class Race {
 
 class Races : public ::testing::TestWithParam<bool> {
  public:
-  static void TearDownTestSuite() { std::cout << std::format("interleavings: {}\n", Race::interleavings); }
+  static void TearDownTestSuite() { std::cout << Formatted("interleavings: {}\n", Race::interleavings); }
 };
 
 TEST_P(Races, UpdateAndDelete) {

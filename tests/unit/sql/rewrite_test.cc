@@ -1,5 +1,6 @@
 #include "table/rewrite.h"
 
+#include "common/format.h"
 #include "sql/test_lake.h"
 #include "table/log_compaction.h"
 
@@ -45,7 +46,7 @@ class Rewrites : public LakeTest {
   std::vector<std::string> Versions(int64_t first, int64_t last, int64_t step = 1) {
     std::vector<std::string> versions;
     for (int64_t txn = first; txn <= last; txn += step) {
-      versions.push_back(Join(Sql(std::format("FROM t AT (VERSION => {}) ORDER BY ALL", txn)), " "));
+      versions.push_back(Join(Sql(Formatted("FROM t AT (VERSION => {}) ORDER BY ALL", txn)), " "));
     }
     return versions;
   }
@@ -85,7 +86,7 @@ TEST_F(Rewrites, AreRefusedAfterAnOverwriteOrAChangeOfColumns) {
 
 TEST_F(Rewrites, LetNoPreparedDeleteGoAstrayEvenOnceItsSnapshotHasExpired) {
   for (const std::string key : {"PRIMARY KEY", ""}) {
-    Sql(std::format("CREATE OR REPLACE TABLE t (id INT {}); INSERT INTO t VALUES (1), (2); OPTIMIZE t", key));
+    Sql(Formatted("CREATE OR REPLACE TABLE t (id INT {}); INSERT INTO t VALUES (1), (2); OPTIMIZE t", key));
     sql::Session slow(Lake());
     Sql(slow, "BEGIN; DELETE FROM t WHERE id = 1");
     Sql("INSERT INTO t VALUES (3); OPTIMIZE t FULL; CALL expire_snapshots('t', older_than => now() + INTERVAL 1 DAY)");
@@ -107,7 +108,7 @@ TEST_F(Rewrites, KeepFilesFewUnderFrequentFoldsAndLeaveALargeFileUntilItIsWorn) 
       "SELECT count(*) FROM t$files WHERE file_path = " + QuoteString(Sql("SELECT file_path FROM t$files").at(0));
   int64_t written = 0;
   for (int fold = 0; fold < 60; ++fold) {
-    Sql(std::format("INSERT INTO t SELECT i * 1000 + {}, -1 FROM range(100) r(i); OPTIMIZE t", fold));
+    Sql(Formatted("INSERT INTO t SELECT i * 1000 + {}, -1 FROM range(100) r(i); OPTIMIZE t", fold));
     written += RewriteWhileDue();
     EXPECT_LE(Number("SELECT count(*) FROM t$files"), 12);
   }
@@ -166,13 +167,13 @@ TEST_F(Rewrites, SortUnaskedOnceAnOrderIsSetOrChanged) {
 
 TEST_F(Rewrites, OfTheLogsChangeNoVersionAndNoStream) {
   Sql(
-      std::format("CREATE TABLE t (id INT PRIMARY KEY, v INT, gone INT) {};"
-                  "ALTER TABLE t SET ('self-optimizing.minor.trigger.file-count' = '1'); CREATE STREAM s ON t",
-                  kWithBinlog));
+      Formatted("CREATE TABLE t (id INT PRIMARY KEY, v INT, gone INT) {};"
+                "ALTER TABLE t SET ('self-optimizing.minor.trigger.file-count' = '1'); CREATE STREAM s ON t",
+                kWithBinlog));
   for (int i = 1; i <= 30; ++i) {
     if (i == 6) Sql("ALTER TABLE t DROP COLUMN gone");
-    if (i % 8 == 0) Sql(std::format("ALTER TABLE t SET ('change.file-index.hash-bucket' = '{}')", i == 16 ? 1 : 8));
-    Sql(std::format("INSERT INTO t SELECT (i * {0}) % 11, {0} {1} FROM range(5) r(i)", i, i < 6 ? ", 7" : ""));
+    if (i % 8 == 0) Sql(Formatted("ALTER TABLE t SET ('change.file-index.hash-bucket' = '{}')", i == 16 ? 1 : 8));
+    Sql(Formatted("INSERT INTO t SELECT (i * {0}) % 11, {0} {1} FROM range(5) r(i)", i, i < 6 ? ", 7" : ""));
     if (i % 3 == 0 && i < 29) Sql("OPTIMIZE t");
     if (i == 12) Sql("ALTER STREAM s ACK THROUGH 10");
   }
@@ -215,7 +216,7 @@ TEST_F(Rewrites, ThinnedSnapshotsStillGiveEveryVersion) {
     if (i == 20) Sql("ALTER TABLE t SET ('merge-function' = 'aggregate', 'fields.v.aggregate-function' = 'sum')");
     if (i == 45) Sql("ALTER TABLE t ADD COLUMN w INT");
     if (i == 60) Sql("CALL create_tag('t', 'sixty')");
-    Sql(std::format("INSERT {} t (id, v) VALUES ({}, {}); OPTIMIZE t", i == 33 ? "OVERWRITE" : "INTO", i % 5, i));
+    Sql(Formatted("INSERT {} t (id, v) VALUES ({}, {}); OPTIMIZE t", i == 33 ? "OVERWRITE" : "INTO", i % 5, i));
     if (i % 25 == 0) Sql("OPTIMIZE t FULL");
   }
   const std::vector<std::string> before = Versions(1, 125);

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "common/format.h"
 #include "sql/test_lake.h"
 
 namespace moulin::testing {
@@ -21,7 +22,7 @@ class Shelves : public LakeTest {
   Shelves() {
     Sql("CREATE TABLE t (id INT)");
     for (int id = 1; id <= kVersions; ++id) {
-      Sql(std::format("INSERT INTO t VALUES ({})", id));
+      Sql(Formatted("INSERT INTO t VALUES ({})", id));
       if (id == 20) Sql("CALL create_tag('t', 'twenty')");
       if (id % 100 == 0) Sql("OPTIMIZE t FULL");
       clock_.Advance(kMinute);
@@ -41,12 +42,12 @@ class Shelves : public LakeTest {
   }
 
   std::string RowsAt(const std::string& version) {
-    return Sql(std::format("SELECT count(*), max(id) FROM t AT (VERSION => {})", version)).at(0);
+    return Sql(Formatted("SELECT count(*), max(id) FROM t AT (VERSION => {})", version)).at(0);
   }
 
   void ExpectVersionsFrom(int first) {
     for (int version = first; version <= kVersions; version += 7) {
-      ASSERT_EQ(RowsAt(std::to_string(version)), std::format("{0}|{0}", version));
+      ASSERT_EQ(RowsAt(std::to_string(version)), Formatted("{0}|{0}", version));
     }
     EXPECT_EQ(RowsAt("'twenty'"), "20|20");
   }

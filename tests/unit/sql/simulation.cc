@@ -4,6 +4,8 @@
 
 #include <filesystem>
 
+#include "common/format.h"
+
 namespace moulin::testing {
 namespace {
 
@@ -42,7 +44,7 @@ struct World::Saved {
 };
 
 std::string World::CreateVolume(const std::string& name) const {
-  return std::format("CREATE VOLUME {} LOCATION {}", name, QuoteString(folder_.Path(name)));
+  return Formatted("CREATE VOLUME {} LOCATION {}", name, QuoteString(folder_.Path(name)));
 }
 
 void World::Put(const std::string& path, const std::string& text) {
@@ -68,7 +70,7 @@ std::string Difference(const Answers& found, const Answers& expected) {
   for (const Answers* answers : {&expected, &found}) {
     for (const auto& [question, answer] : *answers) {
       const auto of = [&](const Answers& some) { return some.contains(question) ? some.at(question) : "absent"; };
-      if (of(found) != of(expected)) return std::format("{} is [{}], not [{}]", question, of(found), of(expected));
+      if (of(found) != of(expected)) return Formatted("{} is [{}], not [{}]", question, of(found), of(expected));
     }
   }
   return "";
@@ -105,14 +107,14 @@ Answers Process::Ask() {
     for (const std::string& problem : CheckTable(Lake(), table).problems) throw CorruptError("{}", problem);
     rows(name);
     for (int64_t txn = std::max<int64_t>(table.oldest_txn.value, 1); txn <= table.last_txn.value; ++txn) {
-      rows(std::format("{} AT (VERSION => {})", name, txn));
+      rows(Formatted("{} AT (VERSION => {})", name, txn));
     }
     const table::TablePtr loaded = Lake().Load(table);
     for (const iceberg::Field& column : loaded->definition.columns) {
-      answers["columns of " + name] += std::format("{} {}, ", column.name, iceberg::TypeName(column.type));
+      answers["columns of " + name] += Formatted("{} {}, ", column.name, iceberg::TypeName(column.type));
     }
     for (const catalog::LoadRecord& load : snapshot->Loads(table.id, "")) {
-      answers["ledger of " + name] += std::format("{} {} {}, ", load.url, load.status, load.rows_loaded);
+      answers["ledger of " + name] += Formatted("{} {} {}, ", load.url, load.status, load.rows_loaded);
     }
   }
   for (const catalog::ObjectRecord& stream : snapshot->Objects(catalog::ObjectKind::kStream)) rows(stream.name.name);

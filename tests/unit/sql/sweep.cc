@@ -1,5 +1,7 @@
 #include "sql/sweep.h"
 
+#include "common/format.h"
+
 namespace moulin::testing {
 namespace {
 
@@ -84,9 +86,9 @@ std::string Sweep::Try(const Fault& fault) {
     return "";
   } catch (const std::exception& error) {
     process_.gate.Set(nullptr);
-    return std::format("call {} ({} {}), {}, and in recovery call {}, {}: {}", fault.call, CallAt(fault).name,
-                       CallAt(fault).subject, kModeNames[static_cast<size_t>(fault.mode)], second.call,
-                       kModeNames[static_cast<size_t>(second.mode)], error.what());
+    return Formatted("call {} ({} {}), {}, and in recovery call {}, {}: {}", fault.call, CallAt(fault).name,
+                     CallAt(fault).subject, kModeNames[static_cast<size_t>(fault.mode)], second.call,
+                     kModeNames[static_cast<size_t>(second.mode)], error.what());
   }
 }
 

@@ -6,6 +6,8 @@
 #include <duckdb/common/types/blob.hpp>
 #include <iostream>
 
+#include "common/format.h"
+
 namespace moulin::testing {
 namespace {
 
@@ -300,7 +302,7 @@ std::vector<Fault> Share(const Sweep& sweep) {
 class FaultSweep : public ::testing::TestWithParam<std::string> {
  public:
   static void TearDownTestSuite() {
-    std::cout << std::format("fault points reached: {} of {}, and {} more in recovery\n", reached, points, in_recovery);
+    std::cout << Formatted("fault points reached: {} of {}, and {} more in recovery\n", reached, points, in_recovery);
   }
 
   static inline int64_t points = 0;

@@ -108,7 +108,7 @@ class LakeTest : public ::testing::Test {
   std::vector<std::string> Sql(const std::string& script) { return Sql(*session_, script); }
 
   void CreateVolume(const std::string& name) {
-    Sql(std::format("CREATE VOLUME {} LOCATION {}", name, QuoteString(folder_.Path(name))));
+    Sql(Formatted("CREATE VOLUME {} LOCATION {}", name, QuoteString(folder_.Path(name))));
   }
 
   TempFolder folder_;

@@ -1,3 +1,4 @@
+#include "common/format.h"
 #include "sql/test_lake.h"
 
 namespace moulin::testing {
@@ -76,8 +77,7 @@ TEST_F(Time, FilesStayForOtherEnginesGraceAndForOurOwnReaders) {
 }
 
 TEST_F(Time, ALaggingStreamHoldsTheBinlogUntilItsExtensionEnds) {
-  Sql(std::format("CREATE TABLE t (id INT PRIMARY KEY) {}; CREATE STREAM s ON t; INSERT INTO t VALUES (1)",
-                  kWithBinlog));
+  Sql(Formatted("CREATE TABLE t (id INT PRIMARY KEY) {}; CREATE STREAM s ON t; INSERT INTO t VALUES (1)", kWithBinlog));
   clock_.Advance(47 * kHour);
   EXPECT_THAT(Sql("VACUUM t; SELECT id FROM s"), ElementsAre("1"));
   clock_.Advance(2 * kHour);
@@ -97,7 +97,7 @@ TEST_F(Time, ADroppedTableCanBeRestoredForAWeek) {
 TEST_F(Time, ManifestsAndLogSnapshotsDoNotPileUp) {
   Sql("CREATE TABLE t (id INT PRIMARY KEY)");
   for (int id = 0; id < 300; ++id) {
-    Sql(std::format("INSERT INTO t VALUES ({})", id));
+    Sql(Formatted("INSERT INTO t VALUES ({})", id));
     clock_.Advance(kMinute);
   }
   EXPECT_THAT(Sql("SELECT count(*) < 40 FROM t$change$manifests; SELECT count(*) <= 61 FROM t$change$snapshots;"

@@ -23,7 +23,7 @@ std::vector<std::string> FieldNames(const orc::Type& type) {
   std::vector<std::string> names;
   if (type.getKind() == orc::UNION) names.emplace_back("tag");
   for (size_t i = 0; i < type.getSubtypeCount(); ++i) {
-    names.push_back(type.getKind() == orc::UNION ? std::format("field{}", i) : type.getFieldName(i));
+    names.push_back(type.getKind() == orc::UNION ? Formatted("field{}", i) : type.getFieldName(i));
   }
   return names;
 }

@@ -5,6 +5,7 @@
 
 #include <ranges>
 
+#include "common/format.h"
 #include "common/text.h"
 
 namespace moulin::server::flight {
@@ -63,9 +64,9 @@ class Gate final : public af::ServerMiddlewareFactory {
       call.resumes = !call.session.empty() && info.method != af::FlightMethod::Handshake;
       if (!call.resumes) call.session = service_.NewSessionId();
       if (!call.resumes && info.method != af::FlightMethod::DoGet) {
-        context.AddHeader("set-cookie", std::format("{}{}", kCookie, call.session));
-        context.AddHeader("authorization", std::format("{}{}~{}", kSessionBearer, call.session,
-                                                       arrow::util::base64_encode(call.authorization)));
+        context.AddHeader("set-cookie", Formatted("{}{}", kCookie, call.session));
+        context.AddHeader("authorization", Formatted("{}{}~{}", kSessionBearer, call.session,
+                                                     arrow::util::base64_encode(call.authorization)));
       }
       *middleware = pass;
       return arrow::Status::OK();
@@ -89,7 +90,7 @@ const Call& CallOf(const af::ServerCallContext& context) {
 }
 
 void ExpireCookie(const af::ServerCallContext& context) {
-  context.AddHeader("set-cookie", std::format("{}{}; Max-Age=0", kCookie, CallOf(context).session));
+  context.AddHeader("set-cookie", Formatted("{}{}; Max-Age=0", kCookie, CallOf(context).session));
 }
 
 }  // namespace moulin::server::flight
