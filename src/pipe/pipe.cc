@@ -20,7 +20,8 @@ NLOHMANN_JSON_SERIALIZE_ENUM(PipeKind, {{PipeKind::kFilesToTable, "files-to-tabl
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PipeState, kind, statement, database, creator, comment, options,
                                                 confined, roots, input, output, table, source, columns, purge,
                                                 continue_on_error, schema_evolution, query, output_format, kafka,
-                                                paused, failures_in_a_row, invalid_reason, unpublished)
+                                                paused, failures_in_a_row, invalid_reason, unpublished, time_zone,
+                                                named)
 
 namespace {
 

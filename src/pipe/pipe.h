@@ -23,6 +23,10 @@ struct PipeState {
   std::string statement;
   /// The database that was current then.
   std::string database;
+  /// The time zone of the session that made it. Empty for that of the process that runs it.
+  std::string time_zone;
+  /// The tables, views and streams that its SQL names.
+  std::vector<ObjectId> named;
   std::string creator;
   std::string comment;
   Properties options;

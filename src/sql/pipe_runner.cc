@@ -7,6 +7,7 @@
 #include "pipe/jobs.h"
 #include "pipe/kafka/kafka.h"
 #include "sql/context.h"
+#include "sql/pipe_statement.h"
 
 namespace moulin::sql {
 namespace {
@@ -30,22 +31,6 @@ class StreamFeed final : public pipe::Feed {
   std::string stream_;
   std::function<int64_t(const pipe::Pass&)> run_;
 };
-
-int64_t RunStatementOnStream(Context& context, const pipe::Pass& pass) {
-  int64_t rows = 0;
-  context.InTransaction([&] {
-    table::Transaction& transaction = context.Transaction();
-    const auto pipe = pipe::FindPipe(transaction, pass.pipe);
-    rows = 0;
-    if (!pipe || (!pipe->Runs() && !pass.asked_for)) return;
-    const stream::StreamRead read = OpenStream(transaction, stream::GetStream(transaction, pipe->state.input));
-    // Changes that come to no rows are passed too, or they would hold the binlog back.
-    if (!HasRows(context.Lake(), read.range, read.type)) return Consume(transaction, read);
-    context.Lake().Engine().WithSpareThreads([&] { rows = context.Run(pipe->state.statement).value_or(0); });
-    NoteBatch(transaction, *pipe, {.rows = rows});
-  });
-  return rows;
-}
 
 std::unique_ptr<pipe::Feed> NewFeed(const pipe::PipeState& state, const std::unique_ptr<Context>& context) {
   switch (state.kind) {
@@ -81,7 +66,7 @@ std::optional<pipe::Pipe> PipeRunner::Look() {
   context_.reset();
   context_ = std::make_unique<Context>(cluster_lake_.emplace(lake_.On(engine)),
                                        Permit{.confined = pipe->state.confined, .roots = pipe->state.roots});
-  SetCurrentDatabase(context_->DuckDb(), pipe->state.database);
+  RestoreSession(*context_, pipe->state);
   return pipe;
 }
 

@@ -6,6 +6,7 @@
 #include "pipe/pass_summary.h"
 #include "sql/engine/confinement.h"
 #include "sql/pipe_runner.h"
+#include "sql/pipe_statement.h"
 #include "sql/redaction.h"
 #include "sql/statements/kafka_clause.h"
 #include "sql/statements/show.h"
@@ -50,41 +51,6 @@ void TakeExport(Tokens& tokens, Context& context, pipe::PipeState& state) {
   state.output_format = ParseChoice("USING", tokens.Name(), formats);
 }
 
-void TakeStatementOnStream(Tokens& tokens, Context& context, pipe::PipeState& state) {
-  state.kind = pipe::PipeKind::kStreamToTable;
-  const size_t start = tokens.Position();
-  while (tokens.Sees("WITH") ||
-         (tokens.Position() > start && !tokens.AtEnd() && !tokens.Sees("INSERT") && !tokens.Sees("MERGE"))) {
-    tokens.SkipNested();
-  }
-  if (!tokens.Accept("INSERT INTO") && !tokens.Accept("MERGE INTO") && !tokens.Accept("INSERT OR REPLACE INTO")) {
-    tokens.Fail("COPY INTO, INSERT INTO or MERGE INTO");
-  }
-  tokens.Accept("TABLE");
-  state.output = context.TakeName(tokens);
-  tokens.Seek(start);
-  const std::string statement = tokens.Rest();
-  if (HoldsSecrets(statement))
-    throw InputError("this statement is kept as text, so give its secrets as '${{VARIABLE}}'");
-  context.Bind(statement);
-  std::set<ObjectId> streams;
-  for (const auto& read : context.State().stream_reads) {
-    streams.insert(read->stream.record.id);
-    state.input = read->stream.record.name;
-    if (table::SameName(read->range.table->record.name,
-                        {state.output.db, state.output.name.substr(0, state.output.name.find('$'))})) {
-      throw InputError(
-          "the pipe would write {}, whose stream it reads, and so feed itself for ever; write another table",
-          state.output.ToString());
-    }
-  }
-  if (streams.size() != 1) {
-    throw InputError(
-        "a pipe's INSERT or MERGE must read exactly one stream, which tells it when to run; this one reads {}",
-        streams.size());
-  }
-}
-
 Outcome CreatePipe(Tokens& tokens, Context& context, IfExists if_exists) {
   const catalog::Name name = context.TakeName(tokens);
   const Properties options = TakeOptions(tokens, context);
@@ -93,10 +59,8 @@ Outcome CreatePipe(Tokens& tokens, Context& context, IfExists if_exists) {
     tokens.Rest();
     return {};
   }
-  pipe::PipeState state{.database = CurrentDatabase(context.DuckDb()),
-                        .creator = UserName(),
-                        .confined = context.GetPermit().confined,
-                        .roots = context.GetPermit().roots};
+  pipe::PipeState state{
+      .creator = UserName(), .confined = context.GetPermit().confined, .roots = context.GetPermit().roots};
   const size_t start = tokens.Position();
   if (SeesExport(tokens)) {
     TakeExport(tokens, context, state);
@@ -108,6 +72,7 @@ Outcome CreatePipe(Tokens& tokens, Context& context, IfExists if_exists) {
     TakeStatementOnStream(tokens, context, state);
   }
   state.statement = Redacted(tokens.TextSince(start));
+  NoteSession(context, state);
   pipe::CreatePipe(context.Transaction(), name, std::move(state), options);
   return {};
 }

@@ -1,0 +1,21 @@
+#pragma once
+
+// A pipe's SQL, from the session that makes the pipe to those that run it.
+
+#include "pipe/feed.h"
+#include "pipe/pipe.h"
+#include "sql/context.h"
+
+namespace moulin::sql {
+
+/// Keeps what the statement's meaning depends on in the session that makes a pipe.
+void NoteSession(Context& context, pipe::PipeState& state);
+/// Gives that to the new session that is to run the pipe.
+void RestoreSession(Context& context, const pipe::PipeState& state);
+
+/// Parses an INSERT or MERGE that reads one stream.
+void TakeStatementOnStream(Tokens& tokens, Context& context, pipe::PipeState& state);
+/// One pass of such a pipe. Returns how many rows it wrote.
+int64_t RunStatementOnStream(Context& context, const pipe::Pass& pass);
+
+}  // namespace moulin::sql
