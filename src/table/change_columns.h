@@ -34,7 +34,7 @@ inline constexpr int32_t kFirstMetadataId = 2'000'000'001;
 const iceberg::Field& ActionField();
 const iceberg::Field& TransactionField();
 const iceberg::Field& OffsetField();
-/// Change store only: NULL or kExactHint.
+/// Change store only: NULL, kExactHint, or what merge_hint.h and retraction.h give.
 const iceberg::Field& HintField();
 /// Change store only: when the row's transaction committed, which decides whether a tombstone still counts.
 const iceberg::Field& CommitTimeField();

@@ -11,7 +11,8 @@ KeyMerger::KeyMerger(const MergeRules& rules, const columnar::Fields& columns, C
       function_(NewMergeFunction(rules, columns)),
       row_{.cells = std::vector<Cell>(columns.size())},
       before_(columns.size()),
-      delta_rows_(columns.size()) {
+      delta_rows_(columns.size()),
+      mixed_(columns.size()) {
   for (const FieldId id : rules.sequence) sequence_.push_back(columnar::IndexOf(columns, id));
 }
 
@@ -20,13 +21,23 @@ const MergedRow& KeyMerger::Apply(uint32_t first, Cell stored, Tombstone& tombst
   row_.Take(stored);
   if (row_.exists) tombstone = {};
   for (uint32_t at = first; at != kNoRow; at = changes_[at].next) {
+    // An update stands or falls whole, by the sequence value of its new image.
+    uint32_t old = kNoRow;
+    if (IsFirstOfPair(changes_[at])) {
+      if (changes_[at].retracts) old = at;
+      at = changes_[at].next;
+    }
     const Change& change = changes_[at];
-    if (IsFirstOfPair(change)) continue;
+    if (change.retracts) {
+      // Its sequence value is that of the old image, which does not tell whether it is late.
+      if (row_.exists) Retract(at, record_deltas);
+      continue;
+    }
     if (!change.exact && ((rules_.ignore_delete && Removes(change.action)) || Loses(at, tombstone))) continue;
     if (Removes(change.action)) {
       Remove(at, tombstone, record_deltas);
     } else {
-      Write(at, record_deltas);
+      Write(at, old, record_deltas);
       tombstone = {};
     }
   }
@@ -48,7 +59,8 @@ bool KeyMerger::Loses(uint32_t change, const Tombstone& tombstone) {
   if (Removes(changes_[change].action) && !HasSequence(change)) return false;
   if (!row_.exists && (tombstone.row == kNoRow || changes_[change].commit_time >= tombstone.expiry)) return false;
   for (const size_t column : sequence_) {
-    const auto order = cells_.Compare(column, change, row_.exists ? row_.cells[column] : tombstone.row);
+    if (row_.exists && std::ranges::count(UnchangedBy(change), column) > 0) continue;
+    const auto order = cells_.Compare(column, change, row_.exists ? row_.cells[column] : SequenceOf(tombstone, column));
     if (order != 0) return order < 0;
   }
   return false;
@@ -60,31 +72,55 @@ void KeyMerger::Remove(uint32_t change, Tombstone& tombstone, bool record_deltas
     const Cell values = HasSequence(change) ? change : row_.cells[sequence_.front()];
     tombstone = {values, changes_[change].commit_time + (std::min(rules_.tombstone_ttl, INT64_MAX / 2000) * 1000),
                  change};
+    const auto is_elsewhere = [&](size_t column) { return row_.cells[column] != values; };
+    if (!HasSequence(change) && std::ranges::any_of(sequence_, is_elsewhere)) {
+      tombstone.mixed = mixed_.Size();
+      mixed_.Add(row_.cells);
+    }
   }
   row_.exists = false;
 }
 
-bool KeyMerger::Merge(uint32_t change) {
-  if (unchanged_.empty() || !row_.exists) return function_->Merge(cells_, row_, change);
-  kept_.clear();
-  for (const size_t column : unchanged_[change]) kept_.push_back(row_.cells[column]);
-  const bool has_effect = function_->Merge(cells_, row_, change);
-  for (size_t i = 0; i < kept_.size(); ++i) row_.cells[unchanged_[change][i]] = kept_[i];
-  return has_effect;
+std::span<const size_t> KeyMerger::UnchangedBy(uint32_t change) const {
+  return unchanged_.empty() ? std::span<const size_t>() : unchanged_[change];
 }
 
-void KeyMerger::Write(uint32_t change, bool record_deltas) {
+void KeyMerger::KeepUnchanged(uint32_t change) {
+  row_.unchanged = row_.exists ? UnchangedBy(change) : std::span<const size_t>();
+  kept_.clear();
+  for (const size_t column : row_.unchanged) kept_.push_back(row_.cells[column]);
+}
+
+void KeyMerger::PutBackUnchanged() {
+  for (size_t i = 0; i < kept_.size(); ++i) row_.cells[row_.unchanged[i]] = kept_[i];
+}
+
+void KeyMerger::Retract(uint32_t change, bool record_deltas) {
   if (record_deltas) {
     before_ = row_.cells;
     cells_.Freeze();
   }
+  function_->Retract(cells_, row_, change);
+  if (!record_deltas || row_.cells == before_) return;
+  Record(change, Action::kUpdateBefore, before_);
+  Record(change, Action::kUpdateAfter, row_.cells);
+}
+
+void KeyMerger::Write(uint32_t change, uint32_t old, bool record_deltas) {
+  if (record_deltas) before_ = row_.cells;
+  KeepUnchanged(change);
+  const bool retracts = old != kNoRow && row_.exists;
+  // A total that the new image leaves unchanged must survive the retraction of the old one.
+  if (record_deltas || (retracts && !kept_.empty())) cells_.Freeze();
+  if (retracts) function_->Retract(cells_, row_, old);
   if (changes_[change].exact) {
     row_.Take(change);
-  } else if (!Merge(change)) {
+  } else if (!function_->Merge(cells_, row_, change)) {
     return;
   }
   // The sequence values stay together, whatever the function does with NULLs, or a later write would meet a mixture.
   for (const size_t column : sequence_) row_.cells[column] = change;
+  PutBackUnchanged();
   if (record_deltas) {
     if (row_.exists) Record(change, Action::kUpdateBefore, before_);
     Record(change, row_.exists ? Action::kUpdateAfter : Action::kInsert, row_.cells);

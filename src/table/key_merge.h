@@ -15,6 +15,8 @@ inline constexpr uint32_t kNoRow = UINT32_MAX;
 struct Change {
   Action action = Action::kInsert;
   bool exact = false;
+  /// Whether it takes its values back from the row, instead of removing it.
+  bool retracts = false;
   /// The next change of the same key.
   uint32_t next = kNoRow;
   TxnId txn;
@@ -28,6 +30,8 @@ struct Tombstone {
   int64_t expiry = 0;
   /// The change that made it, if it is not from a file.
   uint32_t change = kNoRow;
+  /// If its sequence values are from several rows, their place in the KeyMerger.
+  uint32_t mixed = kNoRow;
 };
 
 /// Rows as cells, one after another.
@@ -50,8 +54,8 @@ struct Delta {
   uint32_t row;  ///< In KeyMerger::DeltaRows.
 };
 
-/// The rules of a keyed table for one key at a time: deletes, exact rows, the sequence field, tombstones, and then the
-/// merge function. It reads no file.
+/// The rules of a keyed table for one key at a time: deletes, retractions, exact rows, the sequence field, tombstones,
+/// and then the merge function. It reads no file.
 class KeyMerger {
  public:
   /// `unchanged` is empty, or has for each change the columns whose stored values it leaves.
@@ -65,6 +69,11 @@ class KeyMerger {
   /// Records the delta from the row `stored` to the last result, if they differ, as if `change` had made it.
   void RecordDifference(Cell stored, uint32_t change);
 
+  /// A tombstone's value in a column of the sequence field.
+  Cell SequenceOf(const Tombstone& tombstone, size_t column) const {
+    return tombstone.mixed == kNoRow ? tombstone.row : mixed_.At(tombstone.mixed, column);
+  }
+
   std::vector<Delta>& Deltas() { return deltas_; }
   const CellRows& DeltaRows() const { return delta_rows_; }
 
@@ -73,8 +82,12 @@ class KeyMerger {
   bool HasSequence(Cell row) const;
   bool Loses(uint32_t change, const Tombstone& tombstone);
   void Remove(uint32_t change, Tombstone& tombstone, bool record_deltas);
-  bool Merge(uint32_t change);
-  void Write(uint32_t change, bool record_deltas);
+  std::span<const size_t> UnchangedBy(uint32_t change) const;
+  void KeepUnchanged(uint32_t change);
+  void PutBackUnchanged();
+  void Retract(uint32_t change, bool record_deltas);
+  /// `old` is the retraction that goes with it, or kNoRow.
+  void Write(uint32_t change, uint32_t old, bool record_deltas);
   void Record(uint32_t change, Action action, std::span<const Cell> row);
 
   const MergeRules& rules_;
@@ -88,6 +101,7 @@ class KeyMerger {
   std::vector<Cell> kept_;
   std::vector<Delta> deltas_;
   CellRows delta_rows_;
+  CellRows mixed_;
 };
 
 }  // namespace moulin::table

@@ -10,6 +10,7 @@
 #include "common/parallel.h"
 #include "table/change_columns.h"
 #include "table/resolve_slice.h"
+#include "table/retraction.h"
 
 namespace moulin::table {
 namespace {
@@ -32,13 +33,15 @@ std::optional<RowBuffer> ReadChanges(columnar::Engine& engine, const ResolveInpu
         if (i != plan.flags) laid_out->data[i].Reference(batch.data[i]);
       }
       laid_out->SetCardinality(batch);
-      std::fill_n(flags, batch.size(), static_cast<int32_t>(source * 8));
+      std::fill_n(flags, batch.size(), static_cast<int32_t>(source) * kSourceFlag);
       columnar::ForEachStored<duckdb::string_t>(
           batch.data[plan.flags], batch.size(),
           [&](size_t row, const auto& name) { flags[row] += static_cast<int32_t>(ActionNamed(columnar::View(name))); });
       columnar::ForEachStored<duckdb::string_t>(batch.data.back(), batch.size(), [&](size_t row, const auto& hint) {
         if (columnar::View(hint) == kExactHint) {
-          flags[row] += 4;
+          flags[row] += kExactFlag;
+        } else if (columnar::View(hint) == kRetractHint) {
+          flags[row] += kRetractFlag;
         } else if (!plan.has_unchanged) {
           needs_other_plan = true;
         }

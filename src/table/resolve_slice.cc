@@ -114,12 +114,13 @@ class Slice {
       const int64_t* positions = longs(plan_.position);
       const int64_t* times = request_.rules.sequence.empty() ? nullptr : longs(plan_.commit_time);
       for (size_t row = 0; row < batch.size(); ++row) {
-        changes_.push_back({.action = static_cast<Action>(flags[row] % 4),
-                            .exact = (flags[row] & 4) != 0,
+        changes_.push_back({.action = static_cast<Action>(flags[row] % kExactFlag),
+                            .exact = (flags[row] & kExactFlag) != 0,
+                            .retracts = (flags[row] & kRetractFlag) != 0,
                             .txn = TxnId(txns[row]),
                             .commit_time = times != nullptr ? times[row] : 0});
         if (plan_.materialize) continue;
-        origins_.push_back({static_cast<uint32_t>(flags[row] / 8), static_cast<uint32_t>(positions[row])});
+        origins_.push_back({static_cast<uint32_t>(flags[row] / kSourceFlag), static_cast<uint32_t>(positions[row])});
       }
       if (request_.deltas) offsets_.insert(offsets_.end(), longs(plan_.offset), longs(plan_.offset) + batch.size());
       if (plan_.has_unchanged) ReadHints(batch);
@@ -154,8 +155,7 @@ class Slice {
         }
         throw InputError(
             "an update leaves '{}' unchanged for the key ({}), which has no stored value to keep, and the column is "
-            "NOT "
-            "NULL; load the source's snapshot first, or let the column be NULL",
+            "NOT NULL; load the source's snapshot first, or let the column be NULL",
             plan_.values[column].name, OnOneLine(Join(key, ", ")));
       }
     }
@@ -253,7 +253,7 @@ class Slice {
     EmitPicked(picked);
     result_.rows = Emit(request_.columns, rows.Size(), [&](size_t row, size_t column) { return rows.At(row, column); });
     if (request_.deltas) EmitDeltas(merger);
-    EmitTombstones(new_tombstones);
+    EmitTombstones(merger, new_tombstones);
   }
 
   void EmitPicked(const std::vector<bool>& picked) {
@@ -309,11 +309,11 @@ class Slice {
         });
   }
 
-  void EmitTombstones(const std::vector<Tombstone>& tombstones) {
+  void EmitTombstones(const KeyMerger& merger, const std::vector<Tombstone>& tombstones) {
     result_.tombstones = Emit(
         TombstoneColumns(request_), tombstones.size(),
         [&](size_t row, size_t column) {
-          return column < request_.key.size() ? tombstones[row].change : tombstones[row].row;
+          return column < request_.key.size() ? tombstones[row].change : merger.SequenceOf(tombstones[row], column);
         },
         [&](size_t first, duckdb::DataChunk& batch) {
           for (size_t row = 0; row < batch.size(); ++row) {

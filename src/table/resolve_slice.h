@@ -6,6 +6,10 @@
 
 namespace moulin::table {
 
+inline constexpr int32_t kExactFlag = 4;
+inline constexpr int32_t kRetractFlag = 8;
+inline constexpr int32_t kSourceFlag = 16;
+
 /// What resolve reads for a request, and how it lays change rows out in memory.
 struct ResolvePlan {
   ResolvePlan(const ResolveRequest& request, bool with_unchanged);
@@ -20,7 +24,7 @@ struct ResolvePlan {
   columnar::Fields values;
   /// `values`, then the columns below.
   columnar::Fields layout;
-  /// An INT: the change source's number times eight, plus four if the row is exact, plus its action.
+  /// An INT: the change source's number times kSourceFlag, plus the other flags, plus the row's action.
   size_t flags = 0;
   size_t position = 0;
   size_t txn = 0;

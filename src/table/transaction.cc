@@ -10,8 +10,10 @@
 #include "common/text.h"
 #include "table/change_columns.h"
 #include "table/conflicts.h"
+#include "table/fold.h"
 #include "table/limits.h"
 #include "table/retention.h"
+#include "table/retraction.h"
 #include "table/upkeep.h"
 #include "table/write.h"
 
@@ -65,6 +67,8 @@ struct Transaction::Work {
     }
     if (!Redefined() && !staged.Empty()) CheckStillFits(newest);
     if (stored && isolated) CheckNoLaterWrites(draft.GetLake(), now, *stored, newest, staged);
+    // The rows that an overwrite ends need not suit the new definition.
+    if (Redefined() && staged.overwrite) FoldInDraft(draft);
     if (Redefined()) AlterInDraft(draft, table->definition);
     if (Moved()) {
       draft.Record().name = table->record.name;
@@ -74,8 +78,15 @@ struct Transaction::Work {
     if (Redefined()) SettleAlteration(draft, stored->definition);
   }
 
-  /// Rows are converted to a newer schema as they are written, but they have not met a newer NOT NULL or default.
+  /// Rows are converted to a newer schema as they are written, but they have not met a newer NOT NULL or default,
+  /// and their retractions were marked under the older rules.
   void CheckStillFits(const Table& newest) const {
+    const auto on_retractions = [](const MergeRules& rules) {
+      return std::tuple(rules.Retracts(), rules.CannotRetract(), rules.Retracts() && rules.ignore_delete);
+    };
+    if (on_retractions(newest.rules) != on_retractions(table->rules)) {
+      throw ConflictError("conflict: the merge rules of {} were altered meanwhile; try again", table->Name());
+    }
     for (const iceberg::Field& column : newest.definition.columns) {
       const iceberg::Field* was = iceberg::FindField(table->definition.columns, column.id);
       if ((column.required && (was == nullptr || !was->required)) ||
@@ -283,9 +294,10 @@ void Transaction::Stage(ObjectId table, const columnar::RowBuffer& rows, const s
   if (staged.rows.Rows() + rows.Rows() > UINT32_MAX) {
     throw InputError("a transaction writes at most {} rows to one table; split the work", UINT32_MAX);
   }
+  const columnar::RowBuffer marked = WithRetractions(lake_.Engine(), *work.table, rows);
   if (!removed.empty()) NoteRemovals(lake_, *work.table, rows, removed, staged);
   if (staged.rows.Empty()) staged.rows = columnar::RowBuffer(rows.Columns());
-  staged.rows.Add(rows);
+  staged.rows.Add(marked);
   NoteOperation(staged, operation);
   work.isolated = work.read;
 }

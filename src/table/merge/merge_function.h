@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,6 +18,9 @@ struct MergedRow {
   bool exists = false;
   /// One for each column. Meaningless unless the row exists.
   std::vector<Cell> cells;
+  /// The columns that the change being applied leaves unchanged. It is NULL in them, and the stored values are put
+  /// back afterwards.
+  std::span<const size_t> unchanged;
 
   /// Makes this the appended row `row`, whole.
   void Take(Cell row) { std::ranges::fill(cells, row); }
@@ -31,6 +35,9 @@ class MergeFunction {
   /// Applies the appended row `incoming` to `row`. Returns false if the write has no effect and so is no update, which
   /// it may not do when the row does not exist yet.
   virtual bool Merge(Cells& cells, MergedRow& row, Cell incoming) const = 0;
+
+  /// Takes the values of the appended row `old` back from `row`, which exists. Only asked if MergeRules::Retracts.
+  virtual void Retract(Cells& /*cells*/, MergedRow& /*row*/, Cell /*old*/) const {}
 
   /// True if Merge only ever calls Take, or does nothing, without looking at a value. Then merge-on-read need not load
   /// the rows: it leaves them in their files.

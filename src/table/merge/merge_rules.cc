@@ -37,6 +37,13 @@ void Needs(const MergeRules& rules, std::string_view function, std::string_view 
   if (rules.function != function) throw InputError("{} needs 'merge-function' = '{}'", property, function);
 }
 
+std::optional<FieldId> FirstColumnWith(const MergeRules& rules, std::initializer_list<std::string_view> functions) {
+  for (const auto& [column, function] : rules.aggregates) {
+    if (std::ranges::count(functions, function) > 0) return column;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 MergeRules MergeRules::From(const Definition& definition) {
@@ -66,6 +73,14 @@ MergeRules MergeRules::From(const Definition& definition) {
   NewMergeFunction(rules, definition.columns);
   return rules;
 }
+
+bool MergeRules::Retracts() const { return FirstColumnWith(*this, {"sum", "count"}).has_value(); }
+
+std::optional<FieldId> MergeRules::CannotRetract() const {
+  return Retracts() ? FirstColumnWith(*this, {"min", "max", "bool_and", "bool_or", "listagg"}) : std::nullopt;
+}
+
+std::optional<FieldId> MergeRules::CannotUpsert() const { return FirstColumnWith(*this, {"sum", "count", "listagg"}); }
 
 std::string MergeRules::Encode() const { return *this == MergeRules() ? "" : catalog::ToJson(*this); }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -25,6 +26,15 @@ struct MergeRules {
 
   /// Throws InputError if the properties name no such function or column, or do not suit each other.
   static MergeRules From(const Definition& definition);
+
+  /// Whether the table has a `sum` or `count` column. An incoming UPDATE_BEFORE or DELETE is then a retraction: it
+  /// takes its values back from the totals, so it needs the whole old row. There are two exceptions, both for a DELETE:
+  /// one with nothing but its key and sequence values removes the row, and `ignore_delete` drops any.
+  bool Retracts() const;
+  /// In a table that retracts, a column whose function cannot take a value back, so that retractions are refused.
+  std::optional<FieldId> CannotRetract() const;
+  /// A column that a row changes again each time that it is written, so that a newer version cannot stand for an older.
+  std::optional<FieldId> CannotUpsert() const;
 
   std::string Encode() const;
   static MergeRules Decode(const std::string& text);

@@ -10,5 +10,7 @@ iceberg::Int128 GreatestValue(const iceberg::Type& type);
 
 /// Adds two values of a numeric column. Throws InputError if the column cannot hold the sum.
 void AddTo(const iceberg::Field& column, iceberg::Literal& total, const iceberg::Literal& value);
+/// Subtracts `value` in the same way.
+void TakeFrom(const iceberg::Field& column, iceberg::Literal& total, const iceberg::Literal& value);
 
 }  // namespace moulin::table

@@ -10,6 +10,7 @@
 #include "table/conflicts.h"
 #include "table/fold.h"
 #include "table/outside/served.h"
+#include "table/retraction.h"
 #include "table/write.h"
 
 namespace moulin::table {
@@ -47,6 +48,7 @@ class AppendedChanges final : public OutsideRows {
     const RowBuffer rows = RowsChangedBy(lake, difference, WithChangeColumns(table.definition.columns)).added;
     staged_ = {.rows = OrderedChanges(lake.Engine(), table, rows), .operation = "INSERT"};
     CheckRows(table, staged_.rows);
+    staged_.rows = WithRetractions(lake.Engine(), table, staged_.rows);
   }
 
   void AddTo(Draft& draft, catalog::Reader& /*now*/) const override {

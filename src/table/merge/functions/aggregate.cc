@@ -62,6 +62,19 @@ class Aggregate final : public MergeFunction {
     return true;
   }
 
+  void Retract(Cells& cells, MergedRow& row, Cell old) const override {
+    for (size_t column = 0; column < kinds_.size(); ++column) {
+      Cell& stored = row.cells[column];
+      // A total that no value has reached, as in a column that was added later, has none to give back.
+      if (cells.IsNull(column, old) || cells.IsNull(column, stored)) continue;
+      if (kinds_[column] == Kind::kSum) {
+        TakeFrom(columns_[column], cells.Change(column, stored), cells.Value(column, old));
+      } else if (kinds_[column] == Kind::kCount && std::get<int64_t>(cells.Value(column, stored)) > 0) {
+        TakeFrom(columns_[column], cells.Change(column, stored), int64_t{1});
+      }
+    }
+  }
+
  private:
   void Combine(Cells& cells, size_t column, Cell& stored, Cell incoming) const {
     switch (kinds_[column]) {

@@ -41,9 +41,9 @@ class PartialUpdate final : public MergeFunction {
       if (!cells.IsNull(column, incoming)) row.cells[column] = incoming;
     }
     for (const Group& group : groups_) {
-      if (cells.IsNull(group.order, incoming) || cells.Compare(group.order, incoming, row.cells[group.order]) < 0) {
-        continue;
-      }
+      const Cell stored = row.cells[group.order];
+      const Cell order = std::ranges::count(row.unchanged, group.order) > 0 ? stored : incoming;
+      if (cells.IsNull(group.order, order) || cells.Compare(group.order, order, stored) < 0) continue;
       for (const size_t column : group.columns) row.cells[column] = incoming;
     }
     return true;

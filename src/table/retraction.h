@@ -1,0 +1,21 @@
+#pragma once
+
+// In a table with totals, an old image takes its values back. Which rows do so is decided once, when they are staged,
+// so that it depends neither on the columns that a query reads nor on those that the table has later.
+
+#include <string_view>
+
+#include "columnar/row_buffer.h"
+#include "table/table.h"
+
+namespace moulin::table {
+
+/// The value of `_merge_hint` on an UPDATE_BEFORE or DELETE that is a retraction. Without it, either removes its key.
+/// A writer that knows a DELETE to have its whole old row may give the hint itself, as the row may be all NULLs.
+inline constexpr std::string_view kRetractHint = "retract";
+
+/// `rows`, which have the staging columns and have passed CheckRows, with that hint on those that
+/// MergeRules::Retracts describes. Throws InputError, with the row's number, if the table cannot take one.
+columnar::RowBuffer WithRetractions(columnar::Engine& engine, const Table& table, const columnar::RowBuffer& rows);
+
+}  // namespace moulin::table
