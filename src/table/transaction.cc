@@ -302,6 +302,11 @@ void Transaction::Stage(ObjectId table, const columnar::RowBuffer& rows, const s
   work.isolated = work.read;
 }
 
+int64_t Transaction::StagedRows(ObjectId table) const {
+  const auto found = tables_.find(table);
+  return found == tables_.end() ? 0 : found->second->staged.rows.Rows();
+}
+
 void Transaction::Truncate(ObjectId table, const std::string& operation) {
   Work& work = WorkOn(table);
   work.staged = {.overwrite = true, .operation = work.staged.operation};

@@ -64,6 +64,8 @@ class Transaction {
   /// row id of each DELETE and UPDATE_BEFORE row: its ScanPlan part id times 2^32, plus its position.
   void Stage(ObjectId table, const columnar::RowBuffer& rows, const std::string& operation,
              const std::vector<int64_t>& removed = {});
+  /// How many rows are staged for a table, so that the next gets the `_file_offset` after that. This is no read of it.
+  int64_t StagedRows(ObjectId table) const;
   /// Empties a table.
   void Truncate(ObjectId table, const std::string& operation);
   /// Tables that were given rows or emptied.
