@@ -6,13 +6,17 @@
 
 namespace moulin::iceberg {
 
+Millis WrittenAt(const Snapshot& snapshot) {
+  return ParseInteger(PropertyOr(snapshot.summary, kWrittenAtSummary)).value_or(snapshot.timestamp);
+}
+
 std::vector<std::string> OutlivedRefs(const TableMetadata& table, Millis now) {
   const auto usual = ParseInteger(PropertyOr(table.properties, "history.expire.max-ref-age-ms"));
   std::vector<std::string> names;
   for (const auto& [name, ref] : table.refs) {
     const std::optional<Millis> age = ref.max_ref_age ? ref.max_ref_age : usual;
     if (name == kMainBranch || age.value_or(0) <= 0) continue;
-    if (table.SnapshotById(ref.snapshot_id)->timestamp < now - *age) names.push_back(name);
+    if (WrittenAt(*table.SnapshotById(ref.snapshot_id)) < now - *age) names.push_back(name);
   }
   return names;
 }
@@ -26,7 +30,7 @@ std::set<SnapshotId> KeptByRefs(const TableMetadata& table, Millis now) {
     int count = 0;
     for (const SnapshotPtr& snapshot : table.snapshots | std::views::reverse) {
       if (snapshot->id != next) continue;
-      const bool young = ref.max_snapshot_age > 0 && snapshot->timestamp >= now - *ref.max_snapshot_age;
+      const bool young = ref.max_snapshot_age > 0 && WrittenAt(*snapshot) >= now - *ref.max_snapshot_age;
       if (++count > ref.min_snapshots_to_keep.value_or(1) && !young) break;
       kept.insert(snapshot->id);
       next = snapshot->parent_id;

@@ -94,7 +94,7 @@ iceberg::SnapshotStamp Draft::NextStamp(Store store) const {
 }
 
 void Draft::AddSnapshot(Store store, const iceberg::SnapshotStamp& stamp, const FileChanges& changes, bool same_rows,
-                        Properties summary) {
+                        Properties summary, std::optional<Millis> since) {
   iceberg::TableMetadata& metadata = Edit(store);
   const iceberg::SnapshotPtr parent = metadata.CurrentSnapshot();
   EditedManifests edited = EditManifests(lake_, files_, metadata, stamp, ManifestListOf(parent), changes);
@@ -103,7 +103,10 @@ void Draft::AddSnapshot(Store store, const iceberg::SnapshotStamp& stamp, const 
   summary["operation"] = OperationOf(changes, same_rows);
   AddCounts(parent, std::move(edited.counts), summary);
   if (auto named = named_.extract(store)) summary.merge(named.mapped().second);
-  metadata.AddSnapshot({stamp.id, stamp.parent_id, stamp.sequence_number, time_, std::move(edited.list),
+  // An engine that picks a snapshot by its date alone could not tell two of the same date apart.
+  const Millis date = std::min(time_, std::max(since.value_or(time_), parent ? parent->timestamp + 1 : 0));
+  if (date != time_) summary[iceberg::kWrittenAtSummary] = std::to_string(time_);
+  metadata.AddSnapshot({stamp.id, stamp.parent_id, stamp.sequence_number, date, std::move(edited.list),
                         std::move(summary), metadata.current_schema_id});
 }
 
@@ -135,7 +138,7 @@ void Draft::AddBaseSnapshot(const BaseSnapshot& snapshot) {
     tombstones = EditManifests(lake_, files_, side, stamp, tombstones, snapshot.tombstones).list;
   }
   if (!tombstones.empty()) summary.emplace(kTombstonesSummary, tombstones);
-  AddSnapshot(Store::kBase, stamp, snapshot.files, !snapshot.watermark, std::move(summary));
+  AddSnapshot(Store::kBase, stamp, snapshot.files, !snapshot.watermark, std::move(summary), snapshot.since);
 }
 
 void Draft::CarryCheckpoints(Store store, size_t first_kept) {
@@ -294,7 +297,7 @@ Millis GraceOf(const Table& table) { return std::min(10 * kMinute, table.setting
 size_t FirstSnapshotToKeep(const iceberg::TableMetadata& store, Millis time, int64_t count) {
   size_t first = 0;
   while (std::ssize(store.snapshots) - static_cast<int64_t>(first) > count &&
-         store.snapshots[first + 1]->timestamp <= time) {
+         iceberg::WrittenAt(*store.snapshots[first + 1]) <= time) {
     ++first;
   }
   return first;

@@ -41,6 +41,9 @@ class Draft {
     /// The change store's sequence number when it held nothing after the watermark. By default, its present one.
     std::optional<int64_t> change_sequence;
     FileChanges tombstones;
+    /// Since when the table has had these rows, if that is before this commit. The snapshot is dated so, but after
+    /// its parent.
+    std::optional<Millis> since;
   };
   void AddBaseSnapshot(const BaseSnapshot& snapshot);
 
@@ -68,7 +71,7 @@ class Draft {
 
   iceberg::SnapshotStamp NextStamp(Store store) const;
   void AddSnapshot(Store store, const iceberg::SnapshotStamp& stamp, const FileChanges& changes, bool same_rows,
-                   Properties summary);
+                   Properties summary, std::optional<Millis> since = std::nullopt);
   void WriteMetadata();
   void SaveHistory(catalog::Writer& writer) const;
 

@@ -84,6 +84,18 @@ void AddToDraft(Draft& draft, const Folded& folded) {
   if (!folded.binlog.added.empty()) draft.AddLogSnapshot(Store::kBinlog, folded.binlog, *folded.base.watermark);
 }
 
+/// A fold has the date of the last commit in it. DuckDB reads the last snapshot from before its statement began, and
+/// it may be that statement's load of the table that causes the fold.
+Folded Dated(const Draft& draft, Folded folded) {
+  const Table& table = draft.Current();
+  Draft::BaseSnapshot& base = folded.base;
+  for (const FilePtr& file :
+       LogFiles(draft.GetLake(), table, Store::kChange, table.record.watermark, *base.watermark)) {
+    base.since = std::max(base.since.value_or(0), LatestOf(*file, CommitTimeField()) / 1000);
+  }
+  return folded;
+}
+
 }  // namespace
 
 Folded WriteFold(const Lake& lake, NewFiles& files, const TablePtr& table) {
@@ -115,7 +127,7 @@ bool CommitFold(const Lake& lake, NewFiles& files, const Table& before, const Fo
     const iceberg::TableMetadata& base = draft.Current().Base();
     added = base.current_snapshot_id == before.Base().current_snapshot_id &&
             base.default_spec_id == before.Base().default_spec_id;
-    if (added) AddToDraft(draft, folded);
+    if (added) AddToDraft(draft, Dated(draft, folded));
   });
   return added;
 }
@@ -140,7 +152,8 @@ TablePtr Fold(const Lake& lake, ObjectId table, bool wait) {
 
 void FoldInDraft(Draft& draft) {
   if (!draft.Current().HasPendingChanges()) return;
-  AddToDraft(draft, WriteFold(draft.GetLake(), draft.Files(), std::make_shared<Table>(draft.Current())));
+  const auto table = std::make_shared<const Table>(draft.Current());
+  AddToDraft(draft, Dated(draft, WriteFold(draft.GetLake(), draft.Files(), table)));
 }
 
 void OverwriteInDraft(Draft& draft, const Staged& staged) {

@@ -31,7 +31,8 @@ iceberg::SnapshotPtr FirstSnapshotNeeded(const Table& table, catalog::Reader& sn
   const catalog::TableRecord& record = table.record;
   iceberg::SnapshotPtr first = table.Base().CurrentSnapshot();
   // The last version, once folded, need not outlive the cutoff in the schema that it was written with.
-  if (!first || (oldest == record.last_txn && !table.HasPendingChanges() && first->timestamp <= cutoff)) return first;
+  if (!first || (oldest == record.last_txn && !table.HasPendingChanges() && iceberg::WrittenAt(*first) <= cutoff))
+    return first;
   std::optional<int> schema;
   const auto read_from_oldest = [&](TxnId last) {
     return snapshot.Transactions(record.id, TxnId(oldest.value - 1), last);
