@@ -12,11 +12,12 @@ namespace {
 using columnar::FlatData;
 using duckdb::FlatVector;
 
-bool HasOnlyKey(const Table& table, duckdb::DataChunk& batch, size_t row) {
+bool HasOnlyKey(const Table& table, duckdb::DataChunk& batch, size_t row, const std::set<FieldId>& defaulted = {}) {
   const columnar::Fields& columns = table.definition.columns;
   for (size_t i = 0; i < columns.size(); ++i) {
     if (FlatVector::IsNull(batch.data[i], row) || table.definition.IsKey(columns[i].id)) continue;
-    if (std::ranges::count(table.rules.sequence, columns[i].id) == 0) return false;
+    if (std::ranges::count(table.rules.sequence, columns[i].id) == 0 && !defaulted.contains(columns[i].id))
+      return false;
   }
   return true;
 }
@@ -56,6 +57,28 @@ columnar::RowBuffer WithRetractions(columnar::Engine& engine, const Table& table
     }
     out.Append(marked);
     first_number += static_cast<int64_t>(batch.size());
+  });
+  return out.Finish();
+}
+
+columnar::RowBuffer WithBareDeletes(columnar::Engine& engine, const Table& table, const columnar::RowBuffer& rows,
+                                    const std::set<FieldId>& defaulted) {
+  if (!table.rules.Retracts() || defaulted.empty()) return rows;
+  const columnar::Fields& columns = table.definition.columns;
+  columnar::RowBufferWriter out(engine, rows.Columns());
+  rows.ForEach([&](duckdb::DataChunk& batch) {
+    auto copy = columnar::NewBatch(rows.Columns(), batch.size());
+    copy->Append(batch);
+    duckdb::Vector& actions = batch.data[columns.size()];
+    columnar::ForEachStored<duckdb::string_t>(actions, batch.size(), [&](size_t row, const auto& action) {
+      if (columnar::View(action) != NameOf(Action::kDelete) || !HasOnlyKey(table, batch, row, defaulted)) return;
+      for (size_t i = 0; i < columns.size(); ++i) {
+        if (defaulted.contains(columns[i].id) && !table.definition.IsKey(columns[i].id)) {
+          FlatVector::SetNull(copy->data[i], row, true);
+        }
+      }
+    });
+    out.Adopt(std::move(copy));
   });
   return out.Finish();
 }

@@ -7,6 +7,7 @@
 #include "columnar/vectors.h"
 #include "sql/engine/row_writer.h"
 #include "sql/engine/statement_state.h"
+#include "table/retraction.h"
 
 namespace moulin::sql {
 namespace {
@@ -233,6 +234,12 @@ class WriteOperator final : public duckdb::PhysicalOperator {
     for (const auto& [batch, written] : pieces) rows.Add(written.second);
     if (target_.writes == Target::Writes::kChanges && !rows.Empty()) {
       rows = OrderedChanges(state.Lake().Engine(), table, std::move(rows));
+      std::set<FieldId> defaulted;
+      for (const idx_t column : plan_.left_out) {
+        const FieldId id = target_.shape.columns[column].id;
+        if (table.definition.defaults.contains(id)) defaulted.insert(id);
+      }
+      rows = WithBareDeletes(state.Lake().Engine(), table, rows, defaulted);
     }
     const std::string operation = state.overwrite ? "INSERT OVERWRITE" : plan_.operation;
     if (state.overwrite) state.Transaction().Truncate(table.record.id, operation);

@@ -29,6 +29,8 @@ struct WritePlan {
   std::vector<duckdb::idx_t> row_id_columns;
   /// An input column that is NULL where MERGE has a row of the table and none of its source.
   std::optional<duckdb::idx_t> source_marker;
+  /// The places of the columns that a plain INSERT leaves to their defaults.
+  std::vector<duckdb::idx_t> left_out;
 };
 
 /// The operator that runs `plan` over the rows of `input`, and stages the result in the session's transaction when its

@@ -79,6 +79,11 @@ WritePlan InsertPlan(duckdb::LogicalInsert& insert, const duckdb::PhysicalOperat
   RefuseReturning(insert.return_chunk);
   WritePlan plan{"INSERT"};
   plan.actions.push_back({.values = References(input, Counting(0, input.types.size()))});
+  for (idx_t column = 0; column < insert.column_index_map.size(); ++column) {
+    if (insert.column_index_map[duckdb::PhysicalIndex(column)] == duckdb::DConstants::INVALID_INDEX) {
+      plan.left_out.push_back(column);
+    }
+  }
   return plan;
 }
 
