@@ -58,6 +58,10 @@ SKIPPING_NULLS = {
 }
 
 
+TOTALS = {"sum", "count"}
+TAKE_NOTHING_BACK = {"min", "max", "bool_and", "bool_or", "listagg"}
+
+
 def aggregate(function, old, new, is_first):
     if function == "count":
         return (old or 0) + (new is not None)
@@ -97,7 +101,7 @@ class Table:
         if self.merge_function == "first-row":
             return row if stored is None else None
         old = stored or {}
-        functions = self.aggregates if self.merge_function == "aggregate" else {}
+        functions = self.functions()
         new = {
             column: aggregate(functions.get(column, "last_non_null_value"), old.get(column), row.get(column), not old)
             for column in self.columns
@@ -107,6 +111,39 @@ class Table:
                 moves = row.get(order) is not None and not below(row[order], old.get(order))
                 new |= {column: (row if moves else old).get(column) for column in (order, *members)}
         return new
+
+    def functions(self):
+        aggregates = self.aggregates if self.merge_function == "aggregate" else {}
+        return {column: function for column, function in aggregates.items() if column in self.columns}
+
+    def retracts(self):
+        return not TOTALS.isdisjoint(self.functions().values())
+
+    def refuses_retractions(self):
+        return self.retracts() and not TAKE_NOTHING_BACK.isdisjoint(self.functions().values())
+
+    def is_retraction(self, action, row):
+        values = [row.get(column) for column in self.columns if column not in (*self.key, self.sequence)]
+        is_whole_delete = not self.ignore_delete and any(value is not None for value in values)
+        return self.retracts() and (action == BEFORE or is_whole_delete)
+
+    def taken_back(self, stored, old):
+        """The totals that the old image changes."""
+        totals = {}
+        for column, function in self.functions().items():
+            if old.get(column) is None or stored.get(column) is None:
+                continue
+            if function == "sum":
+                totals[column] = stored[column] - old[column]
+            elif function == "count" and stored[column] > 0:
+                totals[column] = stored[column] - 1
+        return totals
+
+    def retract(self, old):
+        self.has_written = True
+        key = self.key_of(old)
+        if totals := self.taken_back(self.rows.get(key, {}), old):
+            self.put(key, self.rows[key] | totals)
 
     def sequence_of(self, key):
         return self.rows[key].get(self.sequence) if key in self.rows else self.tombstones.get(key)
@@ -123,12 +160,16 @@ class Table:
         if before is not None or row is not None:
             self.uncommitted.append(Change(self.newest + 1, key, before, row))
 
-    def upsert(self, row):
+    def upsert(self, row, old=None):
+        """`old` is the image that an update takes back."""
         self.has_written = True
         key = self.key_of(row)
         if below(row.get(self.sequence), self.sequence_of(key)):
             return
-        if (merged := self.merged(self.rows.get(key), row)) is not None:
+        stored = self.rows.get(key)
+        if stored and old:
+            stored = stored | self.taken_back(stored, old)
+        if (merged := self.merged(stored, row)) is not None:
             self.put(key, merged)
 
     def incoming_delete(self, row):
@@ -142,11 +183,16 @@ class Table:
 
     def apply_changes(self, changes):
         """An insert into `t$change` of (action, row) pairs."""
+        old_images = {}
         for index, (action, row) in enumerate(changes):
             later = (other for other, next_row in changes[index + 1 :] if self.key_of(next_row) == self.key_of(row))
             if action in (INSERT, AFTER):
-                self.upsert(row)
-            elif action == DELETE or next(later, None) != AFTER:
+                self.upsert(row, old_images.pop(self.key_of(row), None))
+            elif action == BEFORE and next(later, None) == AFTER:
+                old_images[self.key_of(row)] = row
+            elif self.is_retraction(action, row):
+                self.retract(row)
+            else:
                 self.incoming_delete(row)
 
     def edit(self, edits, inserts=()):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import count
 from random import Random
 
-from model import Column, Table, Version
+from model import TAKE_NOTHING_BACK, Column, Table, Version
 from model_checks import Checks
 from model_writes import VALUES, Writes, literal
 
@@ -34,11 +34,13 @@ class Shape:
     sequence: bool = False
     ignore_delete: bool = False
     groups: bool = False
+    # With a sum, and only functions that allow a retraction.
+    retracts: bool = False
     # "keep", "trim" or "cap"; None is a table with no binlog, whose changes stay pending for long.
     binlog: str | None = "keep"
 
     def __str__(self):
-        flags = [name for name in ("sequence", "ignore_delete", "groups") if getattr(self, name)]
+        flags = [name for name in ("sequence", "ignore_delete", "groups", "retracts") if getattr(self, name)]
         return "-".join([self.merge_function, self.key, *flags, self.binlog or "pending"])
 
 
@@ -89,6 +91,9 @@ class Run:
         if self.shape.groups:
             table.groups = {"g": ("a", "s"), "b": ("f",)}
         table.aggregates = {column: self.random.choice(AGGREGATES[COLUMNS[column]]) for column in "pgabsf"}
+        if self.shape.retracts:
+            table.aggregates = {c: f for c, f in table.aggregates.items() if f not in TAKE_NOTHING_BACK}
+            table.aggregates |= {"p": "sum", "b": "count"}
         # Only tombstones depend on how long change data is kept.
         more = {"sequence.field": "seq"} if table.sequence else {"change.data.ttl.minutes": self.random.choice([0, 60])}
         return property_list(self.merge_rules() | more)

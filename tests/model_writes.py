@@ -82,11 +82,16 @@ class Writes:
         return f"INSERT INTO t ({self.names(columns)}) {self.values(rows, columns)}"
 
     def insert_changes(self, lone_before=True):
-        shapes = [[INSERT], [AFTER], [DELETE], [BEFORE, AFTER]] + [[BEFORE]] * lone_before
+        shapes, refuses = [[INSERT], [AFTER], [DELETE]], self.table.refuses_retractions()
+        if not refuses:
+            shapes += [[BEFORE, AFTER]] + [[BEFORE]] * lone_before
         changes = []
         for row in self.rows():
             key = {column: row[column] for column in self.table.key}
-            changes += [(action, self.row() | key) for action in self.random.choice(shapes)]
+            bare = {column: row[column] for column in (*key, self.table.sequence) if column}
+            for action in self.random.choice(shapes):
+                is_bare = action in (BEFORE, DELETE) and (refuses or self.random.random() < 0.3)
+                changes.append((action, bare if is_bare else self.row() | key))
         # Split a pair with other keys' rows.
         if lone_before and self.random.random() < 0.3:
             self.random.shuffle(changes)

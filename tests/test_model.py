@@ -27,6 +27,9 @@ SHAPES = [
     Shape("aggregate", "composite"),
     Shape("aggregate", "string", sequence=True, binlog="trim"),
     Shape("aggregate", "integer", ignore_delete=True, binlog=None),
+    Shape("aggregate", "integer", retracts=True),
+    Shape("aggregate", "composite", retracts=True, sequence=True, binlog=None),
+    Shape("aggregate", "string", retracts=True, ignore_delete=True, binlog="trim"),
     # The program refuses a sequence field under first-row.
     Shape("first-row", "integer", binlog="cap"),
     Shape("first-row", "composite", ignore_delete=True, binlog="trim"),

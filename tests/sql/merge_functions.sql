@@ -103,6 +103,99 @@ SELECT * FROM t ORDER BY id;
 -- 2 | 1
 -- 3 | 8
 
+-- test: an old image takes its values back from sums and counts, and leaves the other columns
+CREATE TABLE t (id INT PRIMARY KEY, total DECIMAL(9, 2), n INT, f STRING, l STRING, other STRING) WITH (
+  'merge-function' = 'aggregate', 'fields.total.aggregate-function' = 'sum', 'fields.n.aggregate-function' = 'count',
+  'fields.f.aggregate-function' = 'first_value', 'fields.l.aggregate-function' = 'last_value',
+  'binlog.enable' = 'true', 'binlog.format' = 'ROW');
+INSERT INTO t VALUES (1, 10, 0, 'a', 'a', 'a'), (1, 5, 0, 'b', 'b', 'b');
+OPTIMIZE t;
+INSERT INTO t$change VALUES (1, 5, 0, 'b', 'b', 'b', 'UPDATE_BEFORE', 1, 1), (1, 7, NULL, 'c', 'c', 'c', 'UPDATE_AFTER', 1, 2);
+INSERT INTO t$change VALUES (1, 10, 0, 'a', 'a', 'a', 'DELETE', 1, 1);
+SELECT * FROM t;
+-- 1 | 7.00 | 0 | a | c | c
+SELECT _change_action, total, n FROM t$binlog WHERE _transaction_id > 1 ORDER BY _transaction_id, _file_offset;
+-- UPDATE_BEFORE | 15.00 | 2
+-- UPDATE_AFTER | 17.00 | 1
+-- UPDATE_BEFORE | 17.00 | 1
+-- UPDATE_AFTER | 7.00 | 0
+SELECT total FROM t AT (VERSION => 2);
+-- 17.00
+
+-- test: only a delete with nothing but its key removes a row with totals, whichever columns are read
+CREATE TABLE t (id INT PRIMARY KEY, total INT, note STRING)
+  WITH ('merge-function' = 'aggregate', 'fields.total.aggregate-function' = 'sum');
+INSERT INTO t VALUES (1, 5, 'a'), (2, 5, 'b'), (3, 5, 'c'), (4, 5, 'd');
+INSERT INTO t$change VALUES (1, NULL, NULL, 'DELETE', 1, 1), (2, NULL, 'b', 'DELETE', 1, 2),
+  (3, NULL, NULL, 'UPDATE_BEFORE', 1, 3), (4, 5, NULL, 'DELETE', 1, 4);
+SELECT count(*) FROM t;
+-- 3
+ALTER TABLE t DROP COLUMN note;
+SELECT * FROM t ORDER BY id;
+-- 2 | 5
+-- 3 | 5
+-- 4 | 0
+
+-- test: a default neither makes a delete by key a retraction nor stays in a total
+CREATE TABLE t (id INT PRIMARY KEY, total INT, n INT DEFAULT 1) WITH (
+  'merge-function' = 'aggregate', 'fields.total.aggregate-function' = 'sum', 'fields.n.aggregate-function' = 'sum');
+INSERT INTO t (id, total) VALUES (1, 5), (1, 6), (2, 5), (2, 6);
+INSERT INTO t$change (id, total, _change_action) VALUES (1, NULL, 'DELETE'), (2, 5, 'DELETE');
+SELECT * FROM t;
+-- 2 | 6 | 1
+
+-- test: nothing is taken back from a row or a total that is not there
+CREATE TABLE t (id INT PRIMARY KEY, total INT, n INT) WITH (
+  'merge-function' = 'aggregate', 'fields.total.aggregate-function' = 'sum', 'fields.n.aggregate-function' = 'count');
+INSERT INTO t VALUES (3, NULL, NULL);
+INSERT INTO t$change VALUES (1, 5, 1, 'DELETE', 1, 1), (2, 5, 1, 'UPDATE_BEFORE', 1, 2), (2, 7, 1, 'UPDATE_AFTER', 1, 3),
+  (3, 5, 1, 'DELETE', 1, 4);
+SELECT * FROM t ORDER BY id;
+-- 2 | 7 | 1
+-- 3 | NULL | 0
+
+-- test: an update of a total is late by its new image, and a retraction alone never is
+CREATE TABLE t (id INT PRIMARY KEY, total INT, ver INT)
+  WITH ('merge-function' = 'aggregate', 'fields.total.aggregate-function' = 'sum', 'sequence.field' = 'ver');
+INSERT INTO t VALUES (1, 1, 1), (1, 10, 2), (1, 100, 5);
+INSERT INTO t$change VALUES (1, 1, 1, 'UPDATE_BEFORE', 1, 1), (1, 2, 6, 'UPDATE_AFTER', 1, 2),
+  (1, 100, 5, 'UPDATE_BEFORE', 1, 3), (1, 200, 4, 'UPDATE_AFTER', 1, 4), (1, 10, 2, 'DELETE', 1, 5);
+SELECT * FROM t;
+-- 1 | 102 | 6
+INSERT INTO t$change VALUES (1, NULL, 7, 'DELETE', 1, 1), (1, 3, 6, 'INSERT', 1, 2);
+SELECT * FROM t;
+-- no rows
+
+-- test: ignore-delete keeps a deleted value in its total, but not an updated one
+CREATE TABLE t (id INT PRIMARY KEY, total INT)
+  WITH ('merge-function' = 'aggregate', 'fields.total.aggregate-function' = 'sum', 'ignore-delete' = 'true');
+INSERT INTO t VALUES (1, 10), (1, 5);
+INSERT INTO t$change VALUES (1, 10, 'DELETE', 1, 1), (1, 5, 'UPDATE_BEFORE', 1, 2), (2, 5, 'UPDATE_AFTER', 1, 3);
+SELECT * FROM t ORDER BY id;
+-- 1 | 10
+-- 2 | 5
+
+-- test: a retraction is refused if a function cannot take it or a total would overflow
+CREATE TABLE t (id INT PRIMARY KEY, total INT, most INT) WITH (
+  'merge-function' = 'aggregate', 'fields.total.aggregate-function' = 'sum', 'fields.most.aggregate-function' = 'max');
+INSERT INTO t VALUES (1, 5, 5), (2, 5, 5);
+INSERT INTO t$change VALUES (1, 1, 1, 'INSERT', 1, 1), (1, 5, 5, 'DELETE', 1, 2);
+-- error: row 2 for table main.t: this DELETE takes its values back from the totals, but column 'most' has the function max
+INSERT INTO t$change VALUES (2, NULL, NULL, 'DELETE', 1, 1);
+ALTER TABLE t DROP COLUMN most;
+INSERT INTO t$change VALUES (1, -2147483648, 'DELETE', 1, 1);
+-- error: would overflow its type, int: 5 - -2147483648
+SELECT * FROM t;
+-- 1 | 5
+
+-- test: without a sum or a count an old image takes nothing back
+CREATE TABLE t (id INT PRIMARY KEY, most INT)
+  WITH ('merge-function' = 'aggregate', 'fields.most.aggregate-function' = 'max');
+INSERT INTO t VALUES (1, 5), (2, 5);
+INSERT INTO t$change VALUES (1, 5, 'DELETE', 1, 1), (2, 5, 'UPDATE_BEFORE', 1, 2), (2, 3, 'UPDATE_AFTER', 1, 3);
+SELECT * FROM t;
+-- 2 | 5
+
 -- test: the first row stays until it is updated or deleted
 CREATE TABLE t (id INT, v STRING, PRIMARY KEY (id)) WITH ('merge-function' = 'first-row');
 INSERT INTO t VALUES (1, 'a'), (1, 'b'), (2, 'a'), (3, 'a');
