@@ -22,22 +22,19 @@ const MergedRow& KeyMerger::Apply(uint32_t first, Cell stored, Tombstone& tombst
   if (row_.exists) tombstone = {};
   for (uint32_t at = first; at != kNoRow; at = changes_[at].next) {
     // An update stands or falls whole, by the sequence value of its new image.
-    uint32_t old = kNoRow;
-    if (IsFirstOfPair(changes_[at])) {
-      if (changes_[at].retracts) old = at;
-      at = changes_[at].next;
-    }
+    const uint32_t old = IsFirstOfPair(changes_[at]) ? std::exchange(at, changes_[at].next) : kNoRow;
     const Change& change = changes_[at];
     if (change.retracts) {
       // Its sequence value is that of the old image, which does not tell whether it is late.
       if (row_.exists) Retract(at, record_deltas);
       continue;
     }
-    if (!change.exact && ((rules_.ignore_delete && Removes(change.action)) || Loses(at, tombstone))) continue;
+    const bool exact = change.exact || (change.replacement && (!row_.exists || (old != kNoRow && changes_[old].exact)));
+    if (!exact && ((rules_.ignore_delete && Removes(change.action)) || Loses(at, tombstone))) continue;
     if (Removes(change.action)) {
       Remove(at, tombstone, record_deltas);
     } else {
-      Write(at, old, record_deltas);
+      Write(at, old, exact, record_deltas);
       tombstone = {};
     }
   }
@@ -106,14 +103,14 @@ void KeyMerger::Retract(uint32_t change, bool record_deltas) {
   Record(change, Action::kUpdateAfter, row_.cells);
 }
 
-void KeyMerger::Write(uint32_t change, uint32_t old, bool record_deltas) {
+void KeyMerger::Write(uint32_t change, uint32_t old, bool exact, bool record_deltas) {
   if (record_deltas) before_ = row_.cells;
   KeepUnchanged(change);
-  const bool retracts = old != kNoRow && row_.exists;
+  const bool retracts = old != kNoRow && changes_[old].retracts && row_.exists;
   // A total that the new image leaves unchanged must survive the retraction of the old one.
   if (record_deltas || (retracts && !kept_.empty())) cells_.Freeze();
   if (retracts) function_->Retract(cells_, row_, old);
-  if (changes_[change].exact) {
+  if (exact) {
     row_.Take(change);
   } else if (!function_->Merge(cells_, row_, change)) {
     return;

@@ -11,12 +11,18 @@ namespace moulin::table {
 
 inline constexpr uint32_t kNoRow = UINT32_MAX;
 
+/// The value of `_merge_hint` on a row that another engine added while it replaced rows. It is exact, unless its key
+/// has a row that no exact UPDATE_BEFORE has just ended.
+inline constexpr std::string_view kReplacementHint = "replacement";
+
 /// What a change row says besides its values. Its values are the cells with its own number.
 struct Change {
   Action action = Action::kInsert;
   bool exact = false;
   /// Whether it takes its values back from the row, instead of removing it.
   bool retracts = false;
+  /// Whether it has kReplacementHint.
+  bool replacement = false;
   /// The next change of the same key.
   uint32_t next = kNoRow;
   TxnId txn;
@@ -86,8 +92,8 @@ class KeyMerger {
   void KeepUnchanged(uint32_t change);
   void PutBackUnchanged();
   void Retract(uint32_t change, bool record_deltas);
-  /// `old` is the retraction that goes with it, or kNoRow.
-  void Write(uint32_t change, uint32_t old, bool record_deltas);
+  /// `old` is the UPDATE_BEFORE that goes with it, or kNoRow.
+  void Write(uint32_t change, uint32_t old, bool exact, bool record_deltas);
   void Record(uint32_t change, Action action, std::span<const Cell> row);
 
   const MergeRules& rules_;

@@ -9,6 +9,7 @@
 #include "columnar/vectors.h"
 #include "common/parallel.h"
 #include "table/change_columns.h"
+#include "table/key_merge.h"
 #include "table/resolve_slice.h"
 #include "table/retraction.h"
 
@@ -42,6 +43,8 @@ std::optional<RowBuffer> ReadChanges(columnar::Engine& engine, const ResolveInpu
           flags[row] += kExactFlag;
         } else if (columnar::View(hint) == kRetractHint) {
           flags[row] += kRetractFlag;
+        } else if (columnar::View(hint) == kReplacementHint) {
+          flags[row] += kReplacementFlag;
         } else if (!plan.has_unchanged) {
           needs_other_plan = true;
         }

@@ -117,6 +117,7 @@ class Slice {
         changes_.push_back({.action = static_cast<Action>(flags[row] % kExactFlag),
                             .exact = (flags[row] & kExactFlag) != 0,
                             .retracts = (flags[row] & kRetractFlag) != 0,
+                            .replacement = (flags[row] & kReplacementFlag) != 0,
                             .txn = TxnId(txns[row]),
                             .commit_time = times != nullptr ? times[row] : 0});
         if (plan_.materialize) continue;

@@ -8,7 +8,8 @@ namespace moulin::table {
 
 inline constexpr int32_t kExactFlag = 4;
 inline constexpr int32_t kRetractFlag = 8;
-inline constexpr int32_t kSourceFlag = 16;
+inline constexpr int32_t kReplacementFlag = 16;
+inline constexpr int32_t kSourceFlag = 32;
 
 /// What resolve reads for a request, and how it lays change rows out in memory.
 struct ResolvePlan {

@@ -105,10 +105,24 @@ class Change {
     try {
       iceberg::CheckRequirements(commit_.requirements, &store);
     } catch (const ConflictError&) {
-      if (!commit_.shown) throw;
-      return AsSeen(store, HeadOf(*commit_.shown));
+      if (!commit_.shown && !commit_.only_try) throw;
+      return AsSeen(store, commit_.shown ? HeadOf(*commit_.shown) : RequiredHead(store));
     }
     return store;
+  }
+
+  /// Where the commit requires main to stand.
+  Head RequiredHead(const TableMetadata& store) const {
+    for (const iceberg::JsonValue& requirement : commit_.requirements) {
+      if (requirement.FindString("type") != "assert-ref-snapshot-id") continue;
+      if (requirement.FindString("ref") != iceberg::kMainBranch) continue;
+      const auto id = requirement.Find("snapshot-id");
+      if (!id) return {};
+      if (const auto snapshot = store.SnapshotById(SnapshotId(id->Long()))) {
+        return {snapshot->id, snapshot->sequence_number};
+      }
+    }
+    return HeadOf(store);
   }
 
   TableMetadata Proposed(const TableMetadata& seen) const {
@@ -132,7 +146,8 @@ class Change {
     if (!history_.writes) return;
     const iceberg::SnapshotPtr before = seen.CurrentSnapshot();
     OutsideWrite write{commit_.store, before, history_.operation,
-                       DifferenceOf(lake_, proposed, definition_.key, before, proposed.CurrentSnapshot())};
+                       DifferenceOf(lake_, proposed, definition_.key, before, proposed.CurrentSnapshot()),
+                       !history_.metadata.empty()};
     handed_over_.insert(write.difference.metadata.begin(), write.difference.metadata.end());
     handed_over_.insert(history_.metadata.begin(), history_.metadata.end());
     for (const FilePtr& file : write.difference.added) spec_ids_.insert(file->spec_id);

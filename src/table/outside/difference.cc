@@ -84,16 +84,6 @@ Files Affected(const Lake& lake, const Difference& difference, Files kept) {
   return kept;
 }
 
-RowBuffer Read(const Lake& lake, const iceberg::TableMetadata& store, const FileRows& rows,
-               const columnar::Fields& columns) {
-  std::vector<columnar::ScanPart> parts;
-  parts.reserve(rows.size());
-  for (const auto& [file, positions] : rows) {
-    parts.push_back({DataSource(lake, store, *file), columnar::RowMask::Only(positions)});
-  }
-  return columnar::Collect(lake.Engine(), columns, columnar::PiecesOf(std::move(parts), {columns}));
-}
-
 /// Adds to `out` the rows of each side that no equal row of the other stands against.
 void CancelInMemory(columnar::Engine& engine, const ChangedRows& rows, ChangedRows& out) {
   columnar::Keys values(true);
@@ -144,10 +134,8 @@ bool Difference::RemovesDataFiles() const { return std::ranges::any_of(removed, 
 
 bool Difference::HasEqualityDeletes() const { return std::ranges::any_of(added, IsEquality); }
 
-FileRows Difference::DeadInKept() const {
-  const std::set<std::string> gone = PathsOf(removed);
-  FileRows rows = dead;
-  std::erase_if(rows, [&](const auto& entry) { return gone.contains(entry.first->path); });
+FileRows Difference::Unborn() const {
+  FileRows rows;
   const std::map<FilePtr, PositionsPtr> live(born.begin(), born.end());
   for (const FilePtr& file : added) {
     if (!IsData(file)) continue;
@@ -156,6 +144,14 @@ FileRows Difference::DeadInKept() const {
     if (const auto found = live.find(file); found != live.end()) positions -= *found->second;
     Note(rows, file, std::move(positions));
   }
+  return rows;
+}
+
+FileRows Difference::DeadInKept() const {
+  const std::set<std::string> gone = PathsOf(removed);
+  FileRows rows = dead;
+  std::erase_if(rows, [&](const auto& entry) { return gone.contains(entry.first->path); });
+  std::ranges::move(Unborn(), std::back_inserter(rows));
   return rows;
 }
 
@@ -217,9 +213,19 @@ int64_t CountRows(const FileRows& rows) {
   return count;
 }
 
+RowBuffer ReadRows(const Lake& lake, const iceberg::TableMetadata& store, const FileRows& rows,
+                   const columnar::Fields& columns) {
+  std::vector<columnar::ScanPart> parts;
+  parts.reserve(rows.size());
+  for (const auto& [file, positions] : rows) {
+    parts.push_back({DataSource(lake, store, *file), columnar::RowMask::Only(positions)});
+  }
+  return columnar::Collect(lake.Engine(), columns, columnar::PiecesOf(std::move(parts), {columns}));
+}
+
 ChangedRows RowsChangedBy(const Lake& lake, const Difference& difference, const columnar::Fields& columns) {
-  ChangedRows rows{Read(lake, *difference.store, difference.dead, columns),
-                   Read(lake, *difference.store, difference.born, columns)};
+  ChangedRows rows{ReadRows(lake, *difference.store, difference.dead, columns),
+                   ReadRows(lake, *difference.store, difference.born, columns)};
   // A row that is deleted by key and written again is still to be written.
   if (!difference.RemovesDataFiles() || rows.added.Empty() || !difference.deleted_keys.empty()) return rows;
   return WithoutEqualRows(lake.Engine(), std::move(rows));

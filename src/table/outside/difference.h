@@ -28,7 +28,9 @@ struct Difference {
 
   bool RemovesDataFiles() const;
   bool HasEqualityDeletes() const;
-  /// The rows that are newly dead in files that stay, and those of new files that never come to life.
+  /// The rows of new files that never come to life.
+  FileRows Unborn() const;
+  /// Those, and the rows that are newly dead in files that stay.
   FileRows DeadInKept() const;
 };
 
@@ -42,6 +44,9 @@ std::vector<std::string> NewMetadata(const Lake& lake, const iceberg::TableMetad
                                      const iceberg::SnapshotPtr& before, const iceberg::SnapshotPtr& after);
 
 int64_t CountRows(const FileRows& rows);
+
+columnar::RowBuffer ReadRows(const Lake& lake, const iceberg::TableMetadata& store, const FileRows& rows,
+                             const columnar::Fields& columns);
 
 struct ChangedRows {
   columnar::RowBuffer removed;

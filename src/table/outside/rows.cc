@@ -9,7 +9,9 @@
 #include "table/change_columns.h"
 #include "table/conflicts.h"
 #include "table/fold.h"
+#include "table/key_merge.h"
 #include "table/outside/served.h"
+#include "table/outside/superseded.h"
 #include "table/retraction.h"
 #include "table/write.h"
 
@@ -28,6 +30,26 @@ columnar::RowPieces AsPieces(const Lake& lake, const RowBuffer& rows) {
   return columnar::PiecesOf({{columnar::BufferSource(lake.Engine(), rows)}}, {rows.Columns()});
 }
 
+bool IsData(const FilePtr& file) { return file->content == iceberg::FileContent::kData; }
+
+RowBuffer DeletedKeys(const Lake& lake, const Difference& difference, const columnar::Fields& columns) {
+  std::vector<columnar::ScanPart> parts;
+  parts.reserve(difference.deleted_keys.size());
+  for (const FilePtr& file : difference.deleted_keys) parts.push_back({columnar::FileSource(lake.Engine(), *file)});
+  return columnar::Collect(lake.Engine(), columns, columnar::PiecesOf(std::move(parts), {columns}));
+}
+
+void CheckTakesUpserts(const Table& table) {
+  const auto column = table.rules.CannotUpsert();
+  if (!column) return;
+  throw InputError(
+      "this commit upserts into {}, where column '{}' has the function {}, so a row's new version would be added to "
+      "its "
+      "old one; append the rows to {}{} instead, each with its {}",
+      table.Name(), table.definition.Column(*column).name, table.rules.aggregates.at(*column), table.record.name.name,
+      catalog::kChangeSuffix, ActionField().name);
+}
+
 void DiscardIncoming(Draft& draft, Store store, const Files& files) {
   const std::string incoming = IncomingFolder(*draft.Current().Metadata(store));
   for (const FilePtr& file : files) {
@@ -40,8 +62,7 @@ class AppendedChanges final : public OutsideRows {
  public:
   AppendedChanges(const Lake& lake, const Table& table, OutsideWrite write) : write_(std::move(write)) {
     const Difference& difference = write_.difference;
-    const auto is_data = [](const FilePtr& file) { return file->content == iceberg::FileContent::kData; };
-    if (!difference.removed.empty() || !std::ranges::all_of(difference.added, is_data)) {
+    if (!difference.removed.empty() || !std::ranges::all_of(difference.added, IsData)) {
       throw InputError("the change store of {} only takes appends; to delete a key, append a row whose {} is DELETE",
                        table.Name(), ActionField().name);
     }
@@ -63,7 +84,8 @@ class AppendedChanges final : public OutsideRows {
 };
 
 /// A write to the base store of a table with a key becomes changes by key, which are folded in the same commit. So
-/// whatever its files hold, each key keeps one row, in the right bucket, and the binlog is exact.
+/// whatever its files hold, each key keeps one row, in the right bucket, and the binlog is exact. Appended rows,
+/// upserts and deletes by key go through the merge rules, and rows that the writer chose to replace do not.
 class KeyedRows final : public OutsideRows {
  public:
   KeyedRows(const Lake& lake, const Table& table, OutsideWrite write)
@@ -74,24 +96,24 @@ class KeyedRows final : public OutsideRows {
       throw InputError("Moulin rewrites the files of a table with a key itself; run OPTIMIZE {} FULL there",
                        AsSql(table.record.name));
     }
-    const auto stage = [&](columnar::RowPieces rows, Action action) {
-      staged_.rows.Add(columnar::Collect(lake.Engine(), staged_.rows.Columns(),
-                                         WithConstants(std::move(rows), {{ActionField(), std::string(NameOf(action))},
-                                                                         {HintField(), std::string(kExactHint)}})));
-    };
-    const ChangedRows rows = RowsChangedBy(lake, difference, table.definition.columns);
+    const columnar::Fields& columns = table.definition.columns;
+    const ChangedRows rows = RowsChangedBy(lake, difference, columns);
+    const RowBuffer deleted_keys = DeletedKeys(lake, difference, columns);
+    const RowBuffer earlier = Replaces() ? RowBuffer() : EarlierRows(lake, table, rows.added, deleted_keys);
+    if (!earlier.Empty() || (!deleted_keys.Empty() && !rows.added.Empty())) CheckTakesUpserts(table);
     read_first_ = !rows.removed.Empty();
-    // UPDATE_BEFORE is a delete unless its key's next row is an UPDATE_AFTER, so no pairs need finding here.
-    const Action removal = rows.added.Empty() ? Action::kDelete : Action::kUpdateBefore;
-    stage(AsPieces(lake, rows.removed), removal);
-    for (const FilePtr& file : difference.deleted_keys) {
-      stage(columnar::PiecesOf({{columnar::FileSource(lake.Engine(), *file)}}, {table.definition.columns}), removal);
-    }
-    if (!staged_.Empty() && rows.added.Empty() && table.rules.ignore_delete) {
+    if (read_first_ && rows.added.Empty() && table.rules.ignore_delete) {
       throw InputError("table {} has ignore-delete set; to delete from it, first set that to false", table.Name());
     }
-    stage(AsPieces(lake, rows.added), staged_.Empty() ? Action::kInsert : Action::kUpdateAfter);
+    // UPDATE_BEFORE is a delete unless its key's next row is an UPDATE_AFTER, so no pairs need finding here.
+    const Action removal = rows.added.Empty() ? Action::kDelete : Action::kUpdateBefore;
+    Stage(lake, rows.removed, removal, std::string(kExactHint));
+    Stage(lake, deleted_keys, removal, {});
+    const Action addition = staged_.Empty() ? Action::kInsert : Action::kUpdateAfter;
+    Stage(lake, earlier, addition, {});
+    Stage(lake, rows.added, addition, Replaces() ? std::string(kReplacementHint) : iceberg::Literal());
     CheckRows(table, staged_.rows);
+    staged_.rows = WithRetractions(lake.Engine(), table, staged_.rows);
   }
 
   void AddTo(Draft& draft, catalog::Reader& now) const override {
@@ -107,6 +129,30 @@ class KeyedRows final : public OutsideRows {
   }
 
  private:
+  /// Whether the writer put rows in the place of others that it chose, as UPDATE and INSERT OVERWRITE do.
+  bool Replaces() const {
+    const Difference& difference = write_.difference;
+    if (!difference.dead.empty()) return true;
+    return write_.operation == "overwrite" && difference.deleted_keys.empty() &&
+           (write_.several_snapshots || std::ranges::all_of(difference.added, IsData));
+  }
+
+  /// The rows that the writer itself dropped for later ones, where they can still count.
+  RowBuffer EarlierRows(const Lake& lake, const Table& table, const RowBuffer& added,
+                        const RowBuffer& deleted_keys) const {
+    if (table.rules == MergeRules()) return {};
+    RowBuffer unborn = ReadRows(lake, *write_.difference.store, write_.difference.Unborn(), table.definition.columns);
+    if (table.rules.ignore_delete) return unborn;
+    return Superseded(lake.Engine(), table.definition, std::move(unborn), added, deleted_keys);
+  }
+
+  void Stage(const Lake& lake, const RowBuffer& rows, Action action, const iceberg::Literal& hint) {
+    if (rows.Empty()) return;
+    staged_.rows.Add(columnar::Collect(
+        lake.Engine(), staged_.rows.Columns(),
+        WithConstants(AsPieces(lake, rows), {{ActionField(), std::string(NameOf(action))}, {HintField(), hint}})));
+  }
+
   OutsideWrite write_;
   Staged staged_;
   /// Rows removed by position were chosen by reading them. Appends and deletes by key are blind.

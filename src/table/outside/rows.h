@@ -25,6 +25,8 @@ struct OutsideWrite {
   /// That of its snapshots: "append", "replace", "overwrite" or "delete".
   std::string operation;
   Difference difference;
+  /// Whether it came as more than one snapshot, so that a later one may have changed the rows of an earlier.
+  bool several_snapshots = false;
 };
 
 /// `table` has the definition that it will have after the commit. Throws InputError for rows that it cannot take.
