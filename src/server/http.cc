@@ -215,6 +215,7 @@ class HttpServer::Service final : public httplib::Server {
                               .target = request.target,
                               .body = request.body,
                               .client = request.get_header_value(rest::kClientHeader),
+                              .agent = request.get_header_value("User-Agent"),
                               .permit = access_.Authorize(request.get_header_value("Authorization"))};
     Answer(response, asked.target.starts_with("/optimizer/") ? optimizing_.Handle(asked) : routes_.Handle(asked));
   }

@@ -18,6 +18,8 @@ struct Request {
   std::string body;
   /// The value of kClientHeader, if any.
   std::string client;
+  /// That of User-Agent.
+  std::string agent;
   sql::Permit permit;
 };
 

@@ -3,6 +3,7 @@
 #include "common/format.h"
 #include "common/text.h"
 #include "server/rest/call.h"
+#include "server/rest/duckdb_view.h"
 #include "server/rest/new_table.h"
 #include "server/rest/reports.h"
 #include "server/rest/shown.h"
@@ -63,8 +64,12 @@ Name NameIn(const JsonValue& identifier) {
   return {DatabaseIn(identifier.Get("namespace")), identifier.Get("name").String()};
 }
 
-Response Loaded(const View& view, bool only_refs = false) {
+Response Loaded(const Call& call, const View& view, bool only_refs = false) {
   iceberg::TableMetadata metadata = *view.Metadata();
+  if (IsDuckDb(call.request.agent)) {
+    ShowToDuckDb(view, *call.lake.Catalog().Snapshot(), call.lake.Now(), metadata);
+    if (view.store != Store::kBinlog && !call.request.permit.read_only) MakeFolderForDuckDb(call.lake, metadata);
+  }
   catalog::TableRecord record = view.table->record;
   const std::string& location = MetadataLocation(record, view.store);
   for (const auto& property : ServedProperties(*view.table, view.store)) {
@@ -100,11 +105,11 @@ Response Load(const Call& call) {
   const Store store = StoreName(call.name).store;
   const std::string key = Shown::KeyOf(call.request.client, record.id, store);
   // Java names the snapshots that it wants when it loads a table, and not when it refreshes one to commit.
-  if (const auto held = call.shown.Held(key); held && !call.query.contains("snapshots")) return Loaded(*held);
+  if (const auto held = call.shown.Held(key); held && !call.query.contains("snapshots")) return Loaded(call, *held);
   const View view{store == Store::kChange ? call.lake.Load(record) : FreshTable(call.lake, *snapshot, record), store};
   if (!view.Metadata()) throw UnavailableError("the binlog of {} has just been turned off", record.name.ToString());
   if (store != Store::kBinlog) call.shown.NoteLoad(key, view);
-  return Loaded(view, snapshots == "refs");
+  return Loaded(call, view, snapshots == "refs");
 }
 
 Response Exists(const Call& call) {
@@ -126,7 +131,7 @@ Response Create(const Call& call) {
     CheckFree(*call.lake.Catalog().Snapshot(), name);
     throw;
   }
-  return Loaded({std::make_shared<table::Table>(std::move(table))});
+  return Loaded(call, {std::make_shared<table::Table>(std::move(table))});
 }
 
 Response Register(const Call& call) {
@@ -137,7 +142,7 @@ Response Register(const Call& call) {
   }
   CheckFree(*call.lake.Catalog().Snapshot(), name);
   const auto check = [&](const std::string& url) { call.request.permit.CheckUrl(call.lake, url); };
-  return Loaded({table::RegisterTable(call.lake, name, body.Get("metadata-location").String(), check).table});
+  return Loaded(call, {table::RegisterTable(call.lake, name, body.Get("metadata-location").String(), check).table});
 }
 
 Response Drop(const Call& call) {
@@ -177,6 +182,7 @@ std::vector<View> CommitAll(const Call& call, const std::vector<std::pair<Name, 
     } else {
       keys.push_back(Shown::KeyOf(call.request.client, GetTable(*snapshot, name).id, named.store));
       commit.shown = call.shown.BaseForCommit(keys.back());
+      commit.only_try = IsDuckDb(call.request.agent);
     }
     commits.push_back(std::move(commit));
   }
@@ -198,7 +204,7 @@ Response Commit(const Call& call) {
   if (const auto named = body.Find("identifier"); named && !table::SameName(NameIn(*named), call.name)) {
     throw InputError("the path names {}, but the body {}", call.name.ToString(), NameIn(*named).ToString());
   }
-  return Loaded(CommitAll(call, {{call.name, body}}).front());
+  return Loaded(call, CommitAll(call, {{call.name, body}}).front());
 }
 
 Response CommitTransaction(const Call& call) {

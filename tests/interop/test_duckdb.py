@@ -1,0 +1,128 @@
+"""Stock DuckDB, with its Iceberg extension, through the REST catalog."""
+
+# ruff: noqa: F811
+
+import pytest
+
+from busy_table import HOT_KEYS, OURS, busy  # noqa: F401
+from harness import ROOT
+
+PACKAGES = ROOT / ".env/duckdb-iceberg"
+QUIET = "'self-optimizing.enabled' = 'false'"
+
+
+@pytest.fixture
+def duckdb(monkeypatch):
+    """The release that the extensions are for, which is later than the one that other tests use."""
+    monkeypatch.syspath_prepend(PACKAGES)
+    import duckdb
+
+    return duckdb
+
+
+def attach(duckdb, uri):
+    """Gives a function that runs statements in the lake. DuckDB downloads nothing."""
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
+    for name in ("httpfs", "avro", "iceberg"):
+        folder = PACKAGES / f"duckdb_extension_{name}/extensions/v{duckdb.__version__}"
+        connection.load_extension(str(folder / f"{name}.duckdb_extension"))
+    options = f"TYPE iceberg, ENDPOINT '{uri}', AUTHORIZATION_TYPE 'none', DEFAULT_SCHEMA 'main'"
+    connection.execute(f"ATTACH '' AS lake ({options})")
+    return lambda sql: connection.execute(sql).fetchall()
+
+
+@pytest.fixture
+def duck(duckdb, lake):
+    return attach(duckdb, f"http://127.0.0.1:{lake.serve().port}")
+
+
+def test_reads_every_commit_at_once(lake, duck):
+    sql = lake.session().rows
+    sql(f"CREATE TABLE t (id INT PRIMARY KEY, n INT) WITH ({QUIET})")
+    assert duck("FROM lake.main.t") == []
+    for statement in (
+        "INSERT INTO t VALUES (1, 10), (2, 20), (3, 30)",
+        "UPDATE t SET n = 11 WHERE id = 1; DELETE FROM t WHERE id = 2",
+        "INSERT INTO t VALUES (4, 40); OPTIMIZE t FULL; INSERT INTO t VALUES (5, 50)",
+        "ALTER TABLE t ADD COLUMN note STRING",
+        "INSERT INTO t VALUES (6, 60, 'x'); INSERT OVERWRITE t VALUES (7, 70, 'y')",
+    ):
+        sql(statement)
+        assert duck("FROM lake.main.t ORDER BY id") == sql("FROM t ORDER BY id")
+
+
+def test_a_commit_that_comes_while_a_statement_starts_hides_no_earlier_one(lake, duck):
+    sql = lake.session().rows
+    sql(f"CREATE TABLE t (id INT PRIMARY KEY) WITH ({QUIET}); INSERT INTO t VALUES (1); OPTIMIZE t")
+    sql("INSERT INTO t VALUES (2)")
+    duck("BEGIN; SELECT now()")
+    sql("INSERT INTO t VALUES (3)")
+    assert duck("FROM lake.main.t WHERE id < 3 ORDER BY id") == [(1,), (2,)]
+
+
+def test_reads_and_inserts_beside_a_pipe(duckdb, busy):
+    duck = attach(duckdb, busy.uri)
+    for key in range(8):
+        busy.await_commit()
+        ((committed,),) = busy.sql(f"SELECT n FROM t WHERE id = {HOT_KEYS.start}")
+        ((n, count),) = duck(f"SELECT n, count(*) FROM lake.main.t WHERE id IN {tuple(HOT_KEYS)} GROUP BY n")
+        assert n >= committed and count == len(HOT_KEYS)
+        duck(f"INSERT INTO lake.main.t VALUES ({key}, 'us', {key})")
+    expected = [(key, "us", key) for key in range(8)]
+    assert busy.rows() == duck(f"FROM lake.main.t WHERE {OURS} ORDER BY id") == expected
+    assert busy.changes() == [(key, key, "INSERT") for key in range(8)]
+    busy.settle()
+
+
+@pytest.mark.parametrize("key", ["PRIMARY KEY", "NOT NULL"])
+@pytest.mark.parametrize("first", ["SELECT 1", "INSERT INTO t VALUES (1)"])
+def test_an_insert_lands_though_moulin_commits_before_it(lake, duck, key, first):
+    sql = lake.session().rows
+    sql(f"CREATE TABLE t (id INT {key}); {first}")
+    duck("BEGIN; INSERT INTO lake.main.t VALUES (2)")
+    sql("INSERT INTO t VALUES (3); OPTIMIZE t FULL")
+    duck("COMMIT")
+    assert sql("FROM t WHERE id > 1 ORDER BY id") == [(2,), (3,)]
+
+
+@pytest.mark.parametrize("rival", [1, 2])
+def test_an_update_fails_only_if_its_row_was_written_meanwhile(lake, duckdb, duck, rival):
+    sql = lake.session().rows
+    sql(f"CREATE TABLE t (id INT, v STRING) WITH ({QUIET}); INSERT INTO t VALUES (1, 'a'), (2, 'b')")
+    duck("BEGIN; UPDATE lake.main.t SET v = 'theirs' WHERE id = 1")
+    sql(f"UPDATE t SET v = 'ours' WHERE id = {rival}")
+    if rival == 1:
+        with pytest.raises(duckdb.Error, match="409"):
+            duck("COMMIT")
+    else:
+        duck("COMMIT")
+    assert sql("FROM t ORDER BY id") == ([(1, "ours"), (2, "b")] if rival == 1 else [(1, "theirs"), (2, "ours")])
+
+
+def test_inserts_follow_the_merge_rules(lake, duck):
+    sql = lake.session().rows
+    sql("""
+        CREATE TABLE t (id INT PRIMARY KEY, a STRING, version INT)
+          WITH ('merge-function' = 'partial-update', 'sequence.field' = 'version');
+        INSERT INTO t VALUES (1, 'a', 5), (2, 'b', 5)""")
+    duck("INSERT INTO lake.main.t VALUES (1, NULL, 6), (2, 'late', 4)")
+    assert sql("FROM t ORDER BY id") == duck("FROM lake.main.t ORDER BY id") == [(1, "a", 6), (2, "b", 5)]
+
+
+def test_changes_a_table_with_totals_exactly(lake, duck):
+    sql = lake.session().rows
+    sql("""
+        CREATE TABLE t (id INT PRIMARY KEY, n INT)
+          WITH ('merge-function' = 'aggregate', 'fields.n.aggregate-function' = 'sum');
+        INSERT INTO t VALUES (1, 5), (2, 5), (3, 5)""")
+    duck("INSERT INTO lake.main.t VALUES (1, 1), (1, 2)")
+    duck("UPDATE lake.main.t SET n = 2 WHERE id = 2")
+    duck("DELETE FROM lake.main.t WHERE id = 3")
+    duck("BEGIN; INSERT INTO lake.main.t VALUES (4, 1); UPDATE lake.main.t SET n = 7 WHERE id = 4; COMMIT")
+    assert sql("FROM t ORDER BY id") == duck("FROM lake.main.t ORDER BY id") == [(1, 8), (2, 2), (4, 7)]
+
+
+def test_creates_a_table(lake, duck):
+    duck("CREATE TABLE lake.main.t AS SELECT 1 AS id, 'a' AS v")
+    duck("INSERT INTO lake.main.t VALUES (2, 'b')")
+    assert lake.rows("FROM t ORDER BY id") == [(1, "a"), (2, "b")]
