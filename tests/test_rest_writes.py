@@ -8,7 +8,7 @@ from pyiceberg.exceptions import BadRequestError
 from pyiceberg.transforms import IdentityTransform
 from pyiceberg.types import LongType, StringType
 
-from harness import BINLOG, ONE_BUCKET
+from harness import BINLOG, ONE_BUCKET, wait_until
 from rest import Rest, Writer, table_path
 
 QUIET = "'self-optimizing.enabled' = 'false'"
@@ -47,7 +47,7 @@ def update(key, old, new):
 
 
 def test_an_appended_row_replaces_the_row_of_its_key(lake, rest):
-    create(lake, properties="'merge-function' = 'partial-update'")
+    create(lake)
     table = rest.catalog().load_table("main.t")
     lake.rows("INSERT INTO t VALUES (4, 'pending')")
     table.append(arrow(table, [(1, None), (4, "x"), (5, "first"), (5, "last")]), {"job": "nightly"})
@@ -61,6 +61,107 @@ def test_an_appended_row_replaces_the_row_of_its_key(lake, rest):
     ]
     assert table.current_snapshot().summary["job"] == "nightly"
     assert lake.rows("FROM t AT (VERSION => 2) WHERE id IN (1, 4) ORDER BY id") == [(1, "a"), (4, "pending")]
+
+
+RULES = {
+    "partial": "'merge-function' = 'partial-update'",
+    "sequence": "'sequence.field' = 'n'",
+    "first": "'merge-function' = 'first-row'",
+    "max": "'merge-function' = 'aggregate', 'fields.n.aggregate-function' = 'max'",
+    "sum": "'merge-function' = 'aggregate', 'fields.n.aggregate-function' = 'sum'",
+    "count": "'merge-function' = 'aggregate', 'fields.n.aggregate-function' = 'count'",
+    "listagg": "'merge-function' = 'aggregate', 'fields.v.aggregate-function' = 'listagg'",
+    "undeletable": "'merge-function' = 'partial-update', 'ignore-delete' = 'true'",
+}
+
+
+def create_with_rules(lake, rules):
+    lake.rows(f"""CREATE TABLE t (id INT PRIMARY KEY, v STRING, n INT) WITH ({QUIET}, {ONE_BUCKET}, {RULES[rules]});
+        INSERT INTO t VALUES (1, 'a', 5), (2, 'b', 5)""")
+
+
+@pytest.mark.parametrize(
+    ("rules", "first", "third"),
+    [
+        ("partial", (1, "a", 4), (3, "c", 1)),
+        ("sequence", (1, "a", 5), (3, "c", 2)),
+        ("first", (1, "a", 5), (3, "c", 2)),
+        ("sum", (1, "a", 9), (3, "c", 3)),
+    ],
+)
+def test_appended_rows_go_through_the_merge_rules(lake, rest, rules, first, third):
+    create_with_rules(lake, rules)
+    table = rest.catalog().load_table("main.t")
+    table.append(arrow(table, [(1, None, 4), (3, "c", 2), (3, None, 1)]))
+    both_see(lake, rest, [first, (2, "b", 5), third])
+
+
+def upserts(rest):
+    """As Flink writes them: 1 once, 2 deleted, 3 twice, 4 and then deleted, and 5 before and after a delete."""
+    writer = Writer(rest.load())
+    writer.delete_equal("id", [1, 2, 3, 4, 5, 5])
+    rows = [(1, None, 4), (3, "c", 2), (3, None, 1), (4, "d", 1), (5, "e", 2), (5, None, 1)]
+    writer.delete_positions(writer.append(rows), [1, 3, 4])
+    return writer.commit()
+
+
+@pytest.mark.parametrize(
+    ("rules", "rows"),
+    [
+        ("partial", [(1, "a", 4), (3, "c", 1), (5, None, 1)]),
+        ("sequence", [(1, "a", 5), (3, "c", 2), (5, None, 1)]),
+        ("first", [(1, "a", 5), (3, "c", 2), (5, None, 1)]),
+        ("max", [(1, "a", 5), (3, "c", 2), (5, None, 1)]),
+        ("undeletable", [(1, "a", 4), (2, "b", 5), (3, "c", 1), (4, "d", 1), (5, "e", 1)]),
+    ],
+)
+def test_upserts_go_through_the_merge_rules_with_those_that_the_writer_superseded(lake, rest, rules, rows):
+    create_with_rules(lake, rules)
+    rest.call("POST", table_path(), upserts(rest))
+    both_see(lake, rest, rows)
+
+
+@pytest.mark.parametrize("rules", ["sum", "count", "listagg"])
+def test_upserts_are_refused_where_they_would_count_twice_and_a_delete_by_key_is_not(lake, rest, rules):
+    create_with_rules(lake, rules)
+    before = lake.rows("FROM t ORDER BY id")
+    repeated = Writer(rest.load())
+    repeated.delete_positions(repeated.append([(3, "c", 1), (3, "c", 2)]), [0])
+    for body in (upserts(rest), repeated.commit()):
+        message = rest.refused("POST", table_path(), body, 400)
+        assert f"the function {rules}" in message and "t_change_" in message
+    both_see(lake, rest, before)
+    writer = Writer(rest.load())
+    writer.delete_equal("id", [1])
+    rest.call("POST", table_path(), writer.commit("delete"))
+    both_see(lake, rest, before[1:])
+
+
+@pytest.mark.parametrize("rules", RULES)
+def test_rows_that_an_engine_replaces_are_exact(lake, rest, rules):
+    create_with_rules(lake, rules)
+    writer = Writer(rest.load())
+    writer.delete_positions(writer.data_files()[0].file_path, [0, 1])
+    writer.append([(1, None, 3), (7, "moved", 3)])
+    rest.call("POST", table_path(), writer.commit())
+    both_see(lake, rest, [(1, None, 3), (7, "moved", 3)])
+    table = rest.catalog().load_table("main.t")
+    table.overwrite(arrow(table, [(2, "back", 0), (7, None, 2)]))
+    both_see(lake, rest, [(2, "back", 0), (7, None, 2)])
+
+
+def test_a_row_appended_beside_replaced_ones_still_goes_through_the_rules(lake, rest):
+    create_with_rules(lake, "partial")
+    table = rest.catalog().load_table("main.t")
+    table.overwrite(arrow(table, [(1, None, 1), (2, None, 1)]), "id = 1")
+    both_see(lake, rest, [(1, None, 1), (2, "b", 1)])
+
+
+def test_old_images_appended_to_the_change_store_are_taken_back(lake, rest):
+    create_with_rules(lake, "sum")
+    store = rest.catalog().load_table("main.t_change_")
+    store.append(arrow(store, [(1, "a", 5, "UPDATE_BEFORE"), (1, "a", 7, "UPDATE_AFTER"), (2, "b", 2, "DELETE")]))
+    both_see(lake, rest, [(1, "a", 7), (2, "b", 3)])
 
 
 @pytest.mark.filterwarnings("ignore:Merge on read")
@@ -250,6 +351,31 @@ def test_another_engine_evolves_all_the_stores(lake, rest, key):
     assert lake.value("DELETE FROM t; SELECT count(*) FROM t AT (VERSION => 'wide')") == 5
     assert table.spec().fields[0].name == "where"
     assert table.properties.get("sequence.field") == ("w" if key == "PRIMARY KEY" else None)
+
+
+def test_a_fold_is_dated_by_its_last_commit_and_ages_from_when_it_was_written(lake, rest):
+    create(lake)
+    sql = lake.session().rows
+    first = rest.load()["current-snapshot-id"]
+    sql("INSERT INTO t VALUES (4, 'd')")
+    ((before,),) = sql("SELECT epoch_ms(now())")
+    sql("INSERT INTO t VALUES (5, 'e')")
+    ((after,),) = sql("SELECT epoch_ms(now()) + 1")
+    wait_until(lambda: sql(f"SELECT epoch_ms(now()) > {after}") == [(True,)])
+    loaded = rest.load()
+    assert before <= loaded["snapshots"][-1]["timestamp-ms"] == loaded["snapshot-log"][-1]["timestamp-ms"] < after
+    # Until the fold, other engines were given the first snapshot.
+    sql(f"CALL expire_snapshots('t', older_than => to_timestamp({after} / 1000), retain_last => 1)")
+    assert first in [snapshot["snapshot-id"] for snapshot in rest.load()["snapshots"]]
+
+
+def test_a_fold_is_dated_after_its_parent(lake, rest):
+    create(lake)
+    lake.rows("OPTIMIZE t; INSERT INTO t VALUES (4, 'd'); CALL rewrite_manifests('t')")
+    lake.rows("OPTIMIZE t; INSERT INTO t VALUES (5, 'e'); CALL rewrite_manifests('t')")
+    snapshots = rest.load()["snapshots"]
+    assert [snapshot["summary"]["operation"] for snapshot in snapshots[-2:]] == ["replace", "append"]
+    assert snapshots[-1]["timestamp-ms"] == snapshots[-2]["timestamp-ms"] + 1
 
 
 def test_a_staged_table_appears_with_its_rows(lake, rest):

@@ -126,6 +126,34 @@ def test_writes_in_upsert_mode_across_a_restart(flink, busy):
     busy.settle()
 
 
+def test_upserts_follow_the_merge_function_and_the_sequence_field(flink, busy):
+    busy.sql("""
+        CREATE TABLE u (id INT PRIMARY KEY, a STRING, b STRING, version INT)
+          WITH ('merge-function' = 'partial-update', 'sequence.field' = 'version');
+        INSERT INTO u VALUES (1, 'stored', NULL, 5), (2, 'stored', NULL, 5);
+        CREATE TABLE source (id INT NOT NULL, a STRING, b STRING, version INT);
+        INSERT INTO source VALUES (1, NULL, 'new', 6), (2, 'late', 'late', 4),
+          (3, 'first', NULL, 1), (3, NULL, 'second', 3), (3, 'late', 'late', 2)""")
+    flink.start(f"INSERT INTO u /*+ OPTIONS('upsert-enabled' = 'true') */ SELECT * FROM source {FOLLOW}")
+    flink.wait_until(lambda: busy.sql("FROM u WHERE id = 3"))
+    assert busy.sql("FROM u ORDER BY id") == [
+        (1, "stored", "new", 6),
+        (2, "stored", None, 5),
+        (3, "first", "second", 3),
+    ]
+
+
+def test_an_upsert_into_a_sum_fails_the_job_and_changes_nothing(flink, busy):
+    busy.sql("""
+        CREATE TABLE u (id INT PRIMARY KEY, n INT)
+          WITH ('merge-function' = 'aggregate', 'fields.n.aggregate-function' = 'sum');
+        INSERT INTO u VALUES (1, 5); CREATE TABLE source (id INT NOT NULL, n INT); INSERT INTO source VALUES (1, 2)""")
+    flink.start(f"INSERT INTO u /*+ OPTIONS('upsert-enabled' = 'true') */ SELECT * FROM source {FOLLOW}")
+    with pytest.raises(AssertionError, match="append the rows to u_change_"):
+        flink.wait_until(lambda: busy.sql("FROM u") != [(1, 5)])
+    assert busy.sql("FROM u") == [(1, 5)]
+
+
 @pytest.mark.parametrize(("store", "how"), [("change", "savepoint"), ("binlog", "checkpoint")])
 def test_reads_a_store_as_a_stream_across_a_restart(flink, busy, store, how):
     columns = "_transaction_id, _file_offset, id, n, _change_action"

@@ -165,6 +165,21 @@ def test_writes_a_table_with_a_key(spark, busy, mode):
     write_by_key(spark, busy)
 
 
+def test_inserts_follow_the_merge_rules_and_updates_and_overwrites_are_exact(spark, busy):
+    busy.sql("""
+        CREATE TABLE u (id INT PRIMARY KEY, note STRING, total INT, version INT) WITH (
+          'merge-function' = 'aggregate', 'fields.total.aggregate-function' = 'sum', 'sequence.field' = 'version');
+        INSERT INTO u VALUES (1, 'a', 10, 5), (2, 'b', 10, 5)""")
+    for statement, rows in [
+        ("INSERT INTO u VALUES (1, NULL, 1, 6), (2, 'late', 1, 4)", [(1, "a", 11, 6), (2, "b", 10, 5)]),
+        ("UPDATE u SET note = NULL, total = 3, version = 1 WHERE id = 1", [(1, None, 3, 1), (2, "b", 10, 5)]),
+        ("DELETE FROM u WHERE id = 1", [(2, "b", 10, 5)]),
+        ("INSERT OVERWRITE u VALUES (1, 'x', 1, 0), (2, NULL, 2, 0)", [(1, "x", 1, 0), (2, None, 2, 0)]),
+    ]:
+        spark(statement)
+        assert busy.sql("FROM u ORDER BY id") == spark("SELECT * FROM u ORDER BY id") == rows
+
+
 def test_a_merge_fails_whole_if_the_pipe_writes_one_of_its_keys_meanwhile(spark, busy):
     rows = ", ".join(f"({key}, 'eu', -1)" for key in (1, *HOT_KEYS[:4]))
     with pytest.raises(Exception, match="Found conflicting files"):
