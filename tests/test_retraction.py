@@ -5,7 +5,7 @@ import tarfile
 import pytest
 
 from changes import debezium, lines
-from harness import BINLOG, ROOT, drop_file
+from harness import BINLOG, ROOT, SessionFailed, drop_file
 
 SUM = "'merge-function' = 'aggregate', 'fields.total.aggregate-function' = 'sum'"
 UNAVAILABLE = "__debezium_unavailable_value"
@@ -22,7 +22,8 @@ def test_a_changelog_leaves_the_totals_of_its_rows(lake, inbox):
 
 
 def test_old_images_that_were_stored_without_a_hint_keep_their_meaning(lake, tmp_path):
-    # It has 10 and 5 for both keys, and then, not yet folded, an update of 5 to 7 for one and a delete of 5 for the other.
+    # Nothing in it is folded. Both keys got 10 and 5.
+    # Then the first got an update of 5 to 7, and the second a delete of 5.
     with tarfile.open(ROOT / "tests/fixtures/unmarked-old-images.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     assert lake.rows("FROM t") == [(1, 22)]
@@ -35,7 +36,7 @@ def test_a_retraction_conflicts_with_a_change_of_the_rules_that_marked_it(lake):
     session = lake.session()
     session.rows("BEGIN; INSERT INTO t$change VALUES (1, 4, 'DELETE', 1, 1)")
     lake.rows(f"ALTER TABLE t SET ({SUM})")
-    with pytest.raises(Exception, match="merge rules of main.t were altered"):
+    with pytest.raises(SessionFailed, match=r"merge rules of main\.t were altered"):
         session.rows("COMMIT")
     assert lake.rows("FROM t") == [(1, 10)]
 

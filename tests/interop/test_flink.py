@@ -126,7 +126,8 @@ def test_writes_in_upsert_mode_across_a_restart(flink, busy):
     busy.settle()
 
 
-def test_upserts_follow_the_merge_function_and_the_sequence_field(flink, busy):
+@pytest.mark.parametrize("upsert", ["true", "false"])
+def test_writes_follow_the_merge_function_and_the_sequence_field(flink, busy, upsert):
     busy.sql("""
         CREATE TABLE u (id INT PRIMARY KEY, a STRING, b STRING, version INT)
           WITH ('merge-function' = 'partial-update', 'sequence.field' = 'version');
@@ -134,7 +135,7 @@ def test_upserts_follow_the_merge_function_and_the_sequence_field(flink, busy):
         CREATE TABLE source (id INT NOT NULL, a STRING, b STRING, version INT);
         INSERT INTO source VALUES (1, NULL, 'new', 6), (2, 'late', 'late', 4),
           (3, 'first', NULL, 1), (3, NULL, 'second', 3), (3, 'late', 'late', 2)""")
-    flink.start(f"INSERT INTO u /*+ OPTIONS('upsert-enabled' = 'true') */ SELECT * FROM source {FOLLOW}")
+    flink.start(f"INSERT INTO u /*+ OPTIONS('upsert-enabled' = '{upsert}') */ SELECT * FROM source {FOLLOW}")
     flink.wait_until(lambda: busy.sql("FROM u WHERE id = 3"))
     assert busy.sql("FROM u ORDER BY id") == [
         (1, "stored", "new", 6),
