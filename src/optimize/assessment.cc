@@ -21,6 +21,7 @@ Assessment Assess(const table::Lake& lake, catalog::Reader& snapshot, const tabl
                     .quota = settings.optimizing_quota,
                     .benefit = Benefit(usage.scans, files),
                     .usage = usage};
+    if (due.at != kNever) assessment.foreseen.insert(kind);
     if (due.at <= lake.Now()) return assessment.tasks.push_back(task);
     assessment.next = std::min(assessment.next, due.at);
     if (task.Merges() && assessment.waiting.empty()) assessment.waiting = due.reason;

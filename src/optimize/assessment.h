@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,8 @@ namespace moulin::optimize {
 struct Assessment {
   /// Those that are due now.
   std::vector<Task> tasks;
+  /// The kinds of task that are due now or later.
+  std::set<std::string> foreseen;
   /// Why some merging is not due yet, if any is on its way.
   std::string waiting;
   /// When something else will be due, if nothing happens to the table before then.

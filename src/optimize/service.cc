@@ -62,8 +62,12 @@ void Service::NoteEnd(const Task& task) {
   memory.look_at = 0;
   if (status == kFailed) {
     report_(task.name.ToString(), Formatted("{} failed: {}", task.kind, error), true);
+    NoteUpkeepFailure(lake_, task.table, task.kind, error);
   } else {
     memory.runs[task.kind] = {task.ended_at, duration};
+  }
+  if (status == kSucceeded) {
+    ForgetUpkeepFailures(lake_, task.table, [&](const std::string& kind) { return kind == task.kind; });
   }
   if (done.files_removed + done.files_added > 0) {
     const std::string verb = task.kind == kFold ? "folded" : task.kind == kRewrite ? "rewrote" : task.kind + ":";
@@ -87,17 +91,21 @@ bool Service::Look(ObjectId id, Memory& memory) {
     if (!memory.usage) memory.usage = table::UsageOf(*snapshot, id, start - kDay);
     Assessment assessment = Assess(lake_, *snapshot, *table, *memory.usage, memory.runs, started_at_);
     queue_.Plan(id, std::move(assessment.tasks));
+    // Work that someone else has done, or that has been turned off, is not tried again.
+    ForgetUpkeepFailures(lake_, id, [&](const std::string& kind) { return !assessment.foreseen.contains(kind); });
     memory.look_at = assessment.next;
     memory.rested_at = lake_.Now() + (4 * (lake_.Now() - start));
+    memory.failures = 0;
     notes_.erase(id);
     if (!assessment.waiting.empty()) notes_[id] = {assessment.waiting};
   } catch (const CancelledError&) {
     throw;
   } catch (const std::exception& error) {
-    constexpr Millis kRestAfterFailure = 10 * kSecond;
+    constexpr Millis kLongestRest = 10 * kSecond;
     notes_[id] = {"the table cannot be read", ValidUtf8(columnar::MessageOf(error))};
     report_(record->name.ToString(), notes_[id].error, true);
-    memory.rested_at = lake_.Now() + kRestAfterFailure;
+    NoteUpkeepFailure(lake_, id, kReading, notes_[id].error);
+    memory.rested_at = lake_.Now() + std::min(RetryPause(++memory.failures), kLongestRest);
   }
   return true;
 }

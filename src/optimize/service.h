@@ -41,6 +41,8 @@ class Service {
     /// Absent if there have been scans since it was read.
     std::optional<table::Usage> usage;
     std::map<std::string, LastRun> runs;
+    /// Looks in a row at which the table could not be read.
+    int failures = 0;
   };
 
   void ReadEvents(const Share& share);

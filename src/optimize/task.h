@@ -3,13 +3,16 @@
 #include <string>
 
 #include "optimize/chore.h"
+#include "table/upkeep_failures.h"
 
 namespace moulin::optimize {
 
 // Kinds of task, beside those of the chores.
-inline constexpr const char* kFold = "fold";
+inline constexpr const char* kFold = table::kFoldUpkeep;
 inline constexpr const char* kRewrite = "rewrite";
-inline constexpr const char* kCleanup = "cleanup";
+inline constexpr const char* kCleanup = table::kCleanupUpkeep;
+/// No task, but it can keep failing as one does: reading a table to see what is due.
+inline constexpr const char* kReading = "reading";
 
 // How an attempt ends.
 inline constexpr const char* kSucceeded = "succeeded";

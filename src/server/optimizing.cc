@@ -5,6 +5,7 @@
 #include "server/log.h"
 #include "storage/cloud/location.h"
 #include "table/retention.h"
+#include "table/upkeep_failures.h"
 
 namespace moulin::server {
 namespace {
@@ -29,8 +30,10 @@ Optimizing::Optimizing(const table::Lake& lake, const optimize::QueueOptions& op
                   }),
       deleting_("cleanup", kSecond, [&lake, share] {
         if (share().self != 0) return;
-        table::PurgeDroppedTables(lake);
-        table::DeleteGarbage(lake);
+        table::AttemptUpkeep(lake, ObjectId(), table::kDeletionUpkeep, [&] {
+          table::PurgeDroppedTables(lake);
+          table::DeleteGarbage(lake);
+        });
       }) {}
 
 rest::Response Optimizing::Route(const rest::Request& request) {

@@ -6,6 +6,7 @@
 #include "table/fold.h"
 #include "table/retention.h"
 #include "table/scan_plan.h"
+#include "table/upkeep_failures.h"
 
 namespace moulin::table {
 
@@ -18,11 +19,15 @@ void KeepUpAfterWrite(const Lake& lake, ObjectId table) {
   snapshot.reset();
   const bool too_large =
       backlog.transactions >= kLimit.transactions || backlog.files >= kLimit.files || backlog.rows >= kLimit.rows;
-  if (too_large && now->settings.optimizing_enabled) Fold(lake, table, false);
+  if (too_large && now->settings.optimizing_enabled) {
+    AttemptUpkeep(lake, table, kFoldUpkeep, [&] { Fold(lake, table, false); });
+  }
   if (now->record.last_txn.value % kCommitsBetweenCleanups != 0) return;
-  NewFiles files(lake);
-  ChangeTable(lake, files, table, [](Draft& draft, catalog::Reader& newest) { ExpireInDraft(draft, newest); });
-  DeleteGarbage(lake);
+  AttemptUpkeep(lake, table, kCleanupUpkeep, [&] {
+    NewFiles files(lake);
+    ChangeTable(lake, files, table, [](Draft& draft, catalog::Reader& newest) { ExpireInDraft(draft, newest); });
+  });
+  AttemptUpkeep(lake, ObjectId(), kDeletionUpkeep, [&] { DeleteGarbage(lake); });
 }
 
 void CreateTag(const Lake& lake, ObjectId table, const std::string& tag) {

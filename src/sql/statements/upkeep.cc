@@ -1,9 +1,11 @@
 #include "table/upkeep.h"
 
+#include <set>
 #include <thread>
 
 #include "common/format.h"
 #include "common/text.h"
+#include "optimize/task.h"
 #include "optimize/vacuum.h"
 #include "sql/engine/targets.h"
 #include "sql/statements/statements.h"
@@ -26,6 +28,12 @@ catalog::TableRecord RecordOf(Context& context, const catalog::Name& name) {
   return record;
 }
 
+/// A statement has done the work of these kinds of task, so their failures are no problem any more.
+void NoteDone(const table::Lake& lake, ObjectId table, const std::set<std::string>& kinds) {
+  ForgetUpkeepFailures(lake, table,
+                       [&](const std::string& kind) { return kinds.contains(kind) || kind == optimize::kReading; });
+}
+
 Outcome Optimize(Tokens& tokens, Context& context) {
   tokens.Accept("TABLE");
   const catalog::Name name = context.TakeName(tokens);
@@ -46,15 +54,19 @@ Outcome Optimize(Tokens& tokens, Context& context) {
     for (const table::Store store : {table::Store::kChange, table::Store::kBinlog}) {
       CompactLog(lake, record.id, store, true);
     }
+    NoteDone(lake, record.id, {optimize::kRewrite, "sort-order", "buckets", "change-compaction", "binlog-compaction"});
   }
   const int64_t indexed = BuildIndexes(context.Lake(), record.id).files;
   if (indexed > 0) note += ", and wrote " + Counted(indexed, "index file");
+  NoteDone(context.Lake(), record.id, {"index"});
   return {.note = note};
 }
 
 Outcome Cleaned(const table::Lake& lake) {
   table::PurgeDroppedTables(lake);
-  return {.note = "deleted " + Counted(table::DeleteGarbage(lake), "file")};
+  const int64_t deleted = table::DeleteGarbage(lake);
+  NoteDone(lake, ObjectId(), {table::kDeletionUpkeep});
+  return {.note = "deleted " + Counted(deleted, "file")};
 }
 
 Outcome Vacuum(Tokens& tokens, Context& context) {
@@ -67,6 +79,7 @@ Outcome Vacuum(Tokens& tokens, Context& context) {
     ExpireData(context.Lake(), table.id);
     optimize::Vacuum(context.Lake(), table.id);
     optimize::CleanOrphans(context.Lake(), table.id);
+    NoteDone(context.Lake(), table.id, {optimize::kCleanup, "data-expiry", "orphans"});
   }
   if (!name) optimize::CleanAbandonedTables(context.Lake(), true);
   return Cleaned(context.Lake());
@@ -158,7 +171,9 @@ Outcome RemoveOrphanFiles(Tokens& tokens, Context& context) {
 Outcome RewriteManifests(Tokens& tokens, Context& context) {
   const Arguments arguments(tokens, context, "rewrite_manifests", {"table"}, 1);
   BeginOwnCommits(tokens, context, "rewrite_manifests");
-  table::RewriteManifests(context.Lake(), RecordOf(context, arguments.Table()).id);
+  const ObjectId table = RecordOf(context, arguments.Table()).id;
+  table::RewriteManifests(context.Lake(), table);
+  NoteDone(context.Lake(), table, {"manifests"});
   return {};
 }
 

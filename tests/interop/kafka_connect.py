@@ -1,0 +1,111 @@
+"""A real Kafka Connect worker with Debezium's PostgreSQL connector, and a stand-in for a sink that writes files."""
+
+import contextlib
+import subprocess
+import threading
+from collections import defaultdict
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
+
+from busy_table import JARS, JAVA_HOME, JVM_OPTIONS
+from harness import drop_file
+from kafka_broker import NO_WAITING
+from postgres import PASSWORD
+
+
+def debezium(server, database, prefix):
+    """The settings of a connector whose topics are `prefix.schema.table`."""
+    return {
+        "name": prefix,
+        "connector.class": "io.debezium.connector.postgresql.PostgresConnector",
+        "plugin.name": "pgoutput",
+        "database.hostname": "127.0.0.1",
+        "database.port": server.port,
+        "database.user": "admin",
+        "database.password": PASSWORD,
+        "database.dbname": database,
+        "slot.name": prefix,
+        "topic.prefix": prefix,
+        # By default Debezium leaves truncates out, and Connect writes a column's default in place of its NULL.
+        "skipped.operations": "none",
+        "value.converter": "org.apache.kafka.connect.json.JsonConverter",
+        "value.converter.replace.null.with.default": "false",
+    }
+
+
+@contextlib.contextmanager
+def connect(folder, broker, *connectors):
+    """Runs the connectors. Gives a function that fails if the worker or one of its tasks has."""
+    worker = {
+        "bootstrap.servers": broker.address,
+        "listeners": "http://127.0.0.1:0",
+        "rest.advertised.host.name": "127.0.0.1",
+        "plugin.discovery": "service_load",
+        "key.converter": "org.apache.kafka.connect.json.JsonConverter",
+        "value.converter": "org.apache.kafka.connect.json.JsonConverter",
+        "offset.storage.file.filename": folder / "offsets",
+        "producer.enable.metrics.push": "false",
+    }
+    folder.mkdir()
+    command = [JAVA_HOME / "bin/java", *JVM_OPTIONS, "-Xmx512m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+    # The driver asks PostgreSQL for Java's time zone, and a copy of PostgreSQL's programs knows no other.
+    command += ["-Duser.timezone=GMT", "-cp", f"{JARS}/debezium/*", "org.apache.kafka.connect.cli.ConnectStandalone"]
+    for number, settings in enumerate([worker, *connectors]):
+        command.append(folder / f"{number}.properties")
+        command[-1].write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+    log = folder / "log"
+
+    def check():
+        assert process.poll() is None and " ERROR " not in log.read_text(), log.read_text()[-4000:]
+
+    with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
+        try:
+            yield check
+        finally:
+            process.kill()
+
+
+class FileSink:
+    """Copies each topic to its folder as Connect's storage sinks do: a value on each line and no tombstones, in files
+    that are named by topic, partition and first offset, as in `orders-0-500.json`."""
+
+    def __init__(self, broker, folders, messages_per_file):
+        self.folders, self.messages_per_file = folders, messages_per_file
+        self.consumer = Consumer(broker.settings() | {"group.id": "sink"} | NO_WAITING)
+        self.places = [(topic, partition) for topic in folders for partition in range(broker.partitions(topic))]
+        self.consumer.assign([TopicPartition(*place, OFFSET_BEGINNING) for place in self.places])
+        self.held, self.reached = defaultdict(list), dict.fromkeys(self.places, 0)
+        self.stopping = threading.Event()
+        self.thread = threading.Thread(target=self.follow, daemon=True)
+        self.thread.start()
+
+    def follow(self):
+        while not self.stopping.is_set():
+            self.take()
+
+    def take(self):
+        for message in self.consumer.consume(100, 0.1):
+            assert not message.error(), message.error()
+            place = message.topic(), message.partition()
+            self.held[place].append(message)
+            self.reached[place] = message.offset() + 1
+            if len(self.held[place]) == self.messages_per_file:
+                self.write(place)
+
+    def write(self, place):
+        (topic, partition), messages = place, self.held.pop(place)
+        lines = b"".join(message.value() + b"\n" for message in messages if message.value() is not None)
+        if lines:
+            drop_file(self.folders[topic], f"{topic}-{partition}-{messages[0].offset()}.json", lines)
+
+    def finish(self):
+        """Writes all that the topics have, and stops."""
+        self.stopping.set()
+        self.thread.join()
+        for place in self.places:
+            _, end = self.consumer.get_watermark_offsets(TopicPartition(*place))
+            while self.reached[place] < end:
+                self.take()
+        for place in list(self.held):
+            self.write(place)
+        self.consumer.close()
