@@ -42,7 +42,7 @@ def samples(server):
     found = {}
     for line in response.content.decode().removesuffix("\n").split("\n"):
         if not re.fullmatch(r"# HELP \w+ .+|# TYPE \w+ gauge", line):
-            name, labels, value = re.fullmatch(rf"moulin_(\w+)\{{({label}(?:,{label})*)\}} (\S+)", line).groups()
+            name, labels, value = re.fullmatch(rf"moulin_(\w+)(?:\{{({label}(?:,{label})*)\}})? (\S+)", line).groups("")
             key = (name, *(json.loads(pair.split("=", 1)[1]) for pair in re.findall(label, labels)))
             assert key not in found
             found[key] = float(value)
@@ -183,6 +183,8 @@ def test_metrics_have_the_same_facts_under_any_name(lake, inbox):
         ("table_pending_rows", "main", name): 3,
         ("table_data_files", "main", name): 0,
         ("pipe_paused", "main", "p"): 1,
+        ("pipe_blocked", "main", "p"): 0,
+        ("problems",): 0,
         ("stream_lag_transactions", "main", "s"): 1,
         ("optimizing_backlog", "DEFAULT"): 0,
         ("optimizers", "process"): 0,
@@ -190,5 +192,5 @@ def test_metrics_have_the_same_facts_under_any_name(lake, inbox):
     found = samples(server)
     assert {key: found[key] for key in expected} == expected
     documented = re.findall(r"`moulin_(\w+)`", (ROOT / "docs/dashboard.md").read_text())
-    # That one takes a broker, so test_kafka_pipes.py has it.
-    assert set(documented) == {key[0] for key in found} | {"pipe_lag_messages"}
+    # One takes a broker and one a problem, so test_kafka_pipes.py and test_problems.py have them.
+    assert set(documented) == {key[0] for key in found} | {"pipe_lag_messages", "object_problems"}

@@ -27,6 +27,10 @@ int RunSql(const RemoteOptions& server, const SqlOptions& options);
 int RunTail(const table::Lake& lake, const sql::TailOptions& options);
 int RunTail(const RemoteOptions& server, const sql::TailOptions& options);
 
+/// `format` is "text" or "jsonl".
+int RunStatus(const table::Lake& lake, const std::string& format);
+int RunStatus(const RemoteOptions& server, const std::string& format);
+
 /// An empty `table` is all of them.
 int RunCheck(const table::Lake& lake, const std::string& table);
 

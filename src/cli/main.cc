@@ -92,6 +92,17 @@ void AddTail(CLI::App& app, Command& command, std::function<int()>& lakeless) {
   });
 }
 
+void AddStatus(CLI::App& app, Command& command, std::function<int()>& lakeless) {
+  const auto format = std::make_shared<std::string>("text");
+  CLI::App* status = app.add_subcommand("status", "List the problems that need a person; exit with 1 if there is one");
+  status->add_option("--format", *format, "How to print them")
+      ->transform(CLI::IsMember({"text", "jsonl"}, CLI::ignore_case));
+  status->callback([&command, &lakeless, format, remote = AddRemote(*status)] {
+    command = [format](const table::Lake& lake) { return RunStatus(lake, *format); };
+    if (!remote->url.empty()) lakeless = [remote, format] { return RunStatus(*remote, *format); };
+  });
+}
+
 void AddCheck(CLI::App& app, Command& command) {
   const auto table = std::make_shared<std::string>();
   CLI::App* check = app.add_subcommand("check", "Verify the files, counts and keys of a table, or of all");
@@ -162,6 +173,7 @@ int Main(int argc, char** argv) {
   AddOptimizer(app, lake, lakeless);
   AddTail(app, command, lakeless);
   AddReplicate(app, lake, command);
+  AddStatus(app, command, lakeless);
   AddCheck(app, command);
   AddBackup(app, command);
   AddRestore(app, lake, lakeless);

@@ -36,7 +36,7 @@ std::string ServerUrl(const std::string& text) {
   return scheme + server::Address::Parse(text.substr(start)).ToString();
 }
 
-Remote::Remote(const RemoteOptions& options, Output& output) : output_(output) {
+Remote::Remote(const RemoteOptions& options, sql::Terminal& output) : output_(output) {
   if (!options.ca_file.empty() && !options.url.starts_with(kWithTls))
     throw InputError("--ca-file is for a server with TLS; write its address as grpc+tls://HOST:PORT");
   const auto link = reinterpret_cast<decltype(&MoulinLinkFlight)>(ModuleSymbol("flight", "MoulinLinkFlight"));

@@ -29,7 +29,7 @@ std::string ServerUrl(const std::string& text);
 class Remote {
  public:
   /// Throws if it cannot connect.
-  Remote(const RemoteOptions& options, Output& output);
+  Remote(const RemoteOptions& options, sql::Terminal& output);
   ~Remote();
 
   /// Throws the request's failure. Once Interrupted, the server is asked to stop.
@@ -37,7 +37,7 @@ class Remote {
   bool InTransaction() const { return in_transaction_; }
 
  private:
-  Output& output_;
+  sql::Terminal& output_;
   std::unique_ptr<server::flight::Link> link_;
   bool in_transaction_ = false;
 };

@@ -48,7 +48,7 @@ std::optional<Problem> NearlyStale(table::Transaction& transaction, const Stream
   return std::nullopt;
 }
 
-std::optional<Problem> ProblemOf(table::Transaction& transaction, const Stream& stream) {
+std::optional<Problem> ProblemOf(table::Transaction& transaction, const Stream& stream, const Remedy& stale_remedy) {
   // Nothing records when a stream went stale, but its consumer has had nothing since it last moved.
   const Millis since = stream.record.modified_at;
   // One table that is damaged or out of reach must not hide the other problems, nor pass for having none.
@@ -60,7 +60,7 @@ std::optional<Problem> ProblemOf(table::Transaction& transaction, const Stream& 
     const table::TablePtr table = transaction.FindTable(stream.state.table);
     const std::string reason = StaleReason(stream, table.get());
     if (reason.empty()) return NearlyStale(transaction, stream, table);
-    return Problem{ProblemKind::kStreamStale, stream.record.name, since, reason, "STALE_REMEDY"};
+    return Problem{ProblemKind::kStreamStale, stream.record.name, since, reason, stale_remedy(transaction, stream)};
   } catch (const CorruptError& error) {
     return unreadable(error, "run moulin check, and restore the files that it names");
   } catch (const UnavailableError& error) {
@@ -70,10 +70,11 @@ std::optional<Problem> ProblemOf(table::Transaction& transaction, const Stream& 
 
 }  // namespace
 
-std::vector<Problem> ProblemsOfStreams(table::Transaction& transaction) {
+std::vector<Problem> ProblemsOfStreams(table::Transaction& transaction, const Remedy& stale_remedy) {
   std::vector<Problem> problems;
   for (catalog::ObjectRecord& record : transaction.GetObjects().List(catalog::ObjectKind::kStream)) {
-    if (auto problem = ProblemOf(transaction, Stream::From(std::move(record)))) problems.push_back(std::move(*problem));
+    auto problem = ProblemOf(transaction, Stream::From(std::move(record)), stale_remedy);
+    if (problem) problems.push_back(std::move(*problem));
   }
   return problems;
 }

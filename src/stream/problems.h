@@ -1,13 +1,18 @@
 #pragma once
 
+#include <functional>
+#include <string>
 #include <vector>
 
+#include "stream/stream.h"
 #include "table/problem.h"
-#include "table/transaction.h"
 
 namespace moulin::stream {
 
+/// What to do about a stale stream. That depends on the pipe that it feeds, of which this room knows nothing.
+using Remedy = std::function<std::string(table::Transaction&, const Stream&)>;
+
 /// Streams that are stale, or have used three quarters of one of their binlog's limits. It folds nothing.
-std::vector<table::Problem> ProblemsOfStreams(table::Transaction& transaction);
+std::vector<table::Problem> ProblemsOfStreams(table::Transaction& transaction, const Remedy& stale_remedy);
 
 }  // namespace moulin::stream

@@ -34,6 +34,16 @@ struct Group {
   }
 };
 
+Group Problems() {
+  return {"information_schema.problems", {}, {{"problems", "count(*)", "Problems that need a person."}}};
+}
+
+Group ProblemsByObject() {
+  return {"information_schema.problems GROUP BY ALL ORDER BY ALL",
+          {{"kind", "kind"}, {"db", "db_name"}, {"object", "object_name"}},
+          {{"object_problems", "count(*)", "Problems of one kind that a pipe, table or stream has."}}};
+}
+
 Group Tables() {
   return {"information_schema.table_optimizing",
           {{"db", "db_name"}, {"table", "table_name"}},
@@ -54,6 +64,7 @@ Group Pipes() {
   return {"information_schema.pipes",
           {{"db", "db_name"}, {"pipe", "pipe_name"}},
           {{"pipe_paused", "status = 'PAUSED'", "1 if the pipe is paused."},
+           {"pipe_blocked", "status = 'BLOCKED'", "1 if the pipe waits at input that it cannot apply."},
            {"pipe_invalid", "status = 'INVALID'", "1 if the pipe has stopped after too many failures."},
            {"pipe_failures_in_a_row", "failures_in_a_row", "Batches that failed since the last that did not."},
            {"pipe_rows_last_minute", "rows_last_minute", "Rows that the pipe moved in the last minute."},
@@ -136,7 +147,8 @@ Gauge TopicLag(const table::Lake& lake, const sql::Permit& permit, const Result&
 }  // namespace
 
 std::string Metrics(const table::Lake& lake, const sql::Permit& permit, const std::function<bool()>& abandoned) {
-  const std::vector<Group> groups = {Tables(), Pipes(), Streams(), Clusters(), Optimizers()};
+  const std::vector<Group> groups = {Problems(), ProblemsByObject(), Tables(),    Pipes(),
+                                     Streams(),  Clusters(),         Optimizers()};
   std::string script;
   for (const Group& group : groups) script += group.Query();
   script += "SELECT db_name, pipe_name FROM information_schema.pipes WHERE input_kind = 'topic'";

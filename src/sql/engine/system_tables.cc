@@ -6,6 +6,7 @@
 #include "pipe/volume.h"
 #include "sql/engine/flow_tables.h"
 #include "sql/engine/optimizing_tables.h"
+#include "sql/engine/problems_table.h"
 #include "stream/status.h"
 
 namespace moulin::sql {
@@ -63,6 +64,7 @@ const std::map<std::string, Listing (*)(table::Transaction&)>& SystemTables() {
       {"optimizing_history", OptimizingHistory},
       {"optimizing_queue", OptimizingQueue},
       {"pipes", PipeStatus},
+      {"problems", Problems},
       {"stream_status", StreamStatus},
       {"table_metrics", TableMetrics},
       {"table_optimizing", TableOptimizing},

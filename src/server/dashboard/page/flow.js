@@ -3,7 +3,7 @@
 
 import { h, svg } from "./dom.js";
 import { bytes, counted, rate, shortName } from "./format.js";
-import { inputOf, kafkaLagOf, outputOf, pipeStatus } from "./pipes.js";
+import { inputOf, kafkaLagOf, outputOf } from "./pipes.js";
 import { lagOf, stalenessOf, streamStatus } from "./streams.js";
 import { address, badge, toneOf } from "./widgets.js";
 
@@ -57,7 +57,7 @@ function pipeNode(pipe) {
   return {
     href: address("pipes", pipe.db_name, pipe.pipe_name),
     name: shortName(pipe.db_name, pipe.pipe_name),
-    status: pipeStatus(pipe),
+    status: pipe.status,
     headline: [rate(pipe.rows_last_minute), kafkaLagOf(pipe)].filter(Boolean).join(" · "),
     detail: pipe.output_kind === "table" ? `from ${inputOf(pipe)}` : `to ${outputOf(pipe)}`,
   };

@@ -1,43 +1,32 @@
 import { h } from "./dom.js";
 import { bandsOf, flow, namesIn } from "./flow.js";
-import { bytes, count, counted, duration, rate, sum } from "./format.js";
-import { PIPES, pipeStatus } from "./pipes.js";
+import { ago, bytes, count, counted, duration, rate, sum } from "./format.js";
+import { PIPES } from "./pipes.js";
+import { PROBLEMS, problemsCard } from "./problems.js";
 import { query } from "./sql.js";
 import { STREAMS } from "./streams.js";
 import { TABLES } from "./tables.js";
-import { card, empty, filterBox, tile, tiles } from "./widgets.js";
+import { card, empty, filterBox, problem, tile, tiles } from "./widgets.js";
 
 const BANDS_AT_FIRST = 20;
 
-/** A tile that tells of trouble if there is any, and otherwise gives `detail`. */
-function watchful(label, value, detail, troubled, trouble) {
-  return troubled.length > 0
-    ? tile(label, value, `${count(troubled.length)} ${trouble}`, "bad")
-    : tile(label, value, detail);
-}
-
-function summary({ tables, pipes, streams, queue }) {
-  const failing = pipes.filter((pipe) => ["failing", "INVALID"].includes(pipeStatus(pipe)));
+function summary({ problems, tables, pipes, streams, queue }) {
   const running = pipes.filter((pipe) => pipe.status === "RUNNING").length;
   const lag = Math.max(0, ...streams.map((stream) => stream.lag_seconds ?? 0)) * 1000;
-  const failed = tables.filter((table) => table.status === "failed");
   const [{ tasks, optimizers }] = queue;
   return tiles(
+    problems.length > 0
+      ? tile("Problems", count(problems.length), `the oldest began ${ago(problems[0].since)}`, "bad")
+      : tile("Problems", count(0), "nothing needs attention", "good"),
     tile("Written", rate(sum(tables, "rows_last_minute")), "over the last minute"),
-    watchful("Pipes", count(pipes.length), `${count(running)} running`, failing, "failing"),
+    tile("Pipes", count(pipes.length), `${count(running)} running`),
     tile(
       "Tables",
       count(tables.length),
       `${bytes(sum(tables, "data_bytes"))} in ${counted(sum(tables, "data_files"), "file")}`,
     ),
-    watchful(
-      "Streams",
-      count(streams.length),
-      lag > 0 ? `up to ${duration(lag)} behind` : "none behind",
-      streams.filter((stream) => stream.is_stale),
-      "stale",
-    ),
-    watchful("Optimizing", counted(tasks, "task"), counted(optimizers, "optimizer"), failed, "with errors"),
+    tile("Streams", count(streams.length), lag > 0 ? `up to ${duration(lag)} behind` : "none behind"),
+    tile("Optimizing", counted(tasks, "task"), counted(optimizers, "optimizer")),
   );
 }
 
@@ -60,6 +49,14 @@ const QUEUE = `SELECT (SELECT count(*) FROM information_schema.optimizing_queue)
                       (SELECT count(*) FROM information_schema.optimizers) AS optimizers`;
 
 export const overview = {
-  load: (_, signal) => query({ tables: TABLES, pipes: PIPES, streams: STREAMS, queue: QUEUE }, signal),
-  draw: (data, view) => [summary(data), drawing(data, view)],
+  load: (_, signal) =>
+    query({ problems: PROBLEMS, tables: TABLES, pipes: PIPES, streams: STREAMS, queue: QUEUE }, signal).catch(
+      // The problems can be listed even while the warehouse is out of reach, which is when they matter most.
+      async (error) => ({ trouble: error.message, ...(await query({ problems: PROBLEMS }, signal)) }),
+    ),
+  draw: ({ trouble, ...data }, view) => [
+    trouble ? problem(trouble) : summary(data),
+    h("div", {}, problemsCard(view, data.problems, data)),
+    !trouble && drawing(data, view),
+  ],
 };

@@ -27,7 +27,6 @@ const endOf = (kind, db, name) =>
   kind === "topic" ? name.replace("kafka:", "topic ") : `${kind} ${shortName(db, name)}`;
 export const inputOf = (pipe) => endOf(pipe.input_kind, pipe.input_db, pipe.input_name);
 export const outputOf = (pipe) => endOf(pipe.output_kind, pipe.output_db, pipe.output_name);
-export const pipeStatus = (pipe) => (pipe.status === "RUNNING" && pipe.last_error ? "failing" : pipe.status);
 
 const kafkaLags = new Map();
 let askingBrokers = false;
@@ -57,7 +56,7 @@ async function askBrokers() {
 }
 
 function pauseButton(pipe, view) {
-  const pause = pipe.status === "RUNNING";
+  const pause = ["RUNNING", "BLOCKED"].includes(pipe.status);
   const change = `ALTER PIPE ${quoteName(pipe.db_name, pipe.pipe_name)} SET PIPE_EXECUTION_PAUSED = ${pause}`;
   const attributes = { disabled: server.readOnly, title: server.readOnly && "This token is read-only" };
   return h("button.action", { ...attributes, onclick: () => view.act(query({ change })) }, pause ? "Pause" : "Resume");
@@ -71,7 +70,7 @@ export const pipes = {
   draw({ rows }, view) {
     const columns = [
       linked("Pipe", "pipes", "db_name", "pipe_name"),
-      column("Status", pipeStatus, badge),
+      column("Status", "status", badge),
       column("From", inputOf, (text, pipe) => [text, kafkaLagOf(pipe)].filter(Boolean).join(" · "), "name"),
       column("To", outputOf, (_, pipe) => output(pipe), "name"),
       figure("Rate", "rows_last_minute", rate),
@@ -158,7 +157,7 @@ export const pipe = {
     const route = h("span.aside", {}, inputOf(facts), " → ", output(facts));
     const size = 10;
     return [
-      title(shortName(facts.db_name, facts.pipe_name), badge(pipeStatus(facts)), route, pauseButton(facts, view)),
+      title(shortName(facts.db_name, facts.pipe_name), badge(facts.status), route, pauseButton(facts, view)),
       h("div", {}, problem(facts.last_error), problem(trouble)),
       tiles(
         tile(

@@ -7,8 +7,8 @@ const PAGE_ROWS = 50;
 const TONES = {
   good: ["running", "succeeded", "succeed", "loaded", "current"],
   busy: ["waiting", "queued", "behind"],
-  warn: ["paused", "skipped", "failing"],
-  bad: ["failed", "load_failed", "invalid", "stale"],
+  warn: ["paused", "skipped"],
+  bad: ["failed", "load_failed", "blocked", "invalid", "stale"],
 };
 
 export const toneOf = (status) =>
