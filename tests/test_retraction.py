@@ -33,12 +33,13 @@ def test_old_images_that_were_stored_without_a_hint_keep_their_meaning(lake, tmp
 
 def test_a_retraction_conflicts_with_a_change_of_the_rules_that_marked_it(lake):
     lake.rows("CREATE TABLE t (shop INT PRIMARY KEY, total INT); INSERT INTO t VALUES (1, 10)")
-    session = lake.session()
+    session, inserter = lake.session(), lake.session()
+    inserter.rows("BEGIN; INSERT INTO t VALUES (1, 1)")
     session.rows("BEGIN; INSERT INTO t$change VALUES (1, 4, 'DELETE', 1, 1)")
     lake.rows(f"ALTER TABLE t SET ({SUM})")
     with pytest.raises(SessionFailed, match=r"merge rules of main\.t were altered"):
         session.rows("COMMIT")
-    assert lake.rows("FROM t") == [(1, 10)]
+    assert inserter.rows("COMMIT; FROM t") == [(1, 11)]
 
 
 def test_retractions_apply_after_a_truncate_and_between_changes_of_columns_in_one_transaction(lake):

@@ -61,6 +61,19 @@ columnar::RowBuffer WithRetractions(columnar::Engine& engine, const Table& table
   return out.Finish();
 }
 
+bool MarksStillHold(const columnar::RowBuffer& rows, const MergeRules& then, const MergeRules& now) {
+  if (then == now || (!then.Retracts() && !now.Retracts())) return true;
+  bool has_old_images = false;
+  rows.ForEach([&](duckdb::DataChunk& batch) {
+    duckdb::Vector& actions = batch.data[batch.ColumnCount() - 2];
+    columnar::ForEachStored<duckdb::string_t>(actions, batch.size(), [&](size_t row, const auto& action) {
+      if (!Removes(ActionNamed(columnar::View(action)))) return;
+      has_old_images = has_old_images || batch.data.back().GetValue(row).ToString() != kExactHint;
+    });
+  });
+  return !has_old_images;
+}
+
 columnar::RowBuffer WithBareDeletes(columnar::Engine& engine, const Table& table, const columnar::RowBuffer& rows,
                                     const std::set<FieldId>& defaulted) {
   if (!table.rules.Retracts() || defaulted.empty()) return rows;

@@ -81,10 +81,7 @@ struct Transaction::Work {
   /// Rows are converted to a newer schema as they are written, but they have not met a newer NOT NULL or default,
   /// and their retractions were marked under the older rules.
   void CheckStillFits(const Table& newest) const {
-    const auto on_retractions = [](const MergeRules& rules) {
-      return std::tuple(rules.Retracts(), rules.CannotRetract(), rules.Retracts() && rules.ignore_delete);
-    };
-    if (on_retractions(newest.rules) != on_retractions(table->rules)) {
+    if (!MarksStillHold(staged.rows, table->rules, newest.rules)) {
       throw ConflictError("conflict: the merge rules of {} were altered meanwhile; try again", table->Name());
     }
     for (const iceberg::Field& column : newest.definition.columns) {
