@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "sql/context.h"
 #include "sql/engine/functions.h"
+#include "sql/merge_clauses.h"
 #include "sql/statements/kafka_clause.h"
 #include "sql/statements/source_clause.h"
 
@@ -20,6 +21,7 @@ class Translator {
   Translated Run() {
     const bool prepares = tokens_.Sees("PREPARE");
     while (!tokens_.AtEnd()) {
+      if (tokens_.Sees("MERGE INTO")) CheckClausesAreReachable(tokens_);
       if (!(Insert() || Version() || Source() || Directory() || JsonText() || Niladic())) Plain();
     }
     if (prepares && result_.overwrite) throw InputError("INSERT OVERWRITE cannot be prepared; run it directly");

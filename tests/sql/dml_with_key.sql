@@ -141,3 +141,25 @@ CREATE TABLE broken PRIMARY KEY (id) AS SELECT NULL::INT AS id;
 SHOW TABLES;
 -- t
 -- u
+
+-- test: MERGE refuses a clause after one of its kind that has no condition
+CREATE TABLE t (id INT PRIMARY KEY, v STRING);
+INSERT INTO t VALUES (1, 'a'), (2, 'b');
+MERGE INTO t USING (VALUES (1), (2)) s(id) ON t.id = s.id WHEN MATCHED THEN UPDATE SET v = 'z' WHEN MATCHED AND t.id = 2 THEN DELETE;
+-- error: unreachable WHEN MATCHED clause
+WITH s(id) AS (VALUES (3)) merge into t USING s ON t.id = s.id when not matched then INSERT VALUES (s.id, 'c')
+  WHEN MATCHED THEN DELETE WHEN NOT MATCHED BY TARGET AND s.id = 3 THEN DO NOTHING;
+-- error: unreachable WHEN NOT MATCHED clause
+EXPLAIN ANALYZE MERGE INTO t USING (VALUES (1)) s(id) ON t.id = s.id
+  WHEN NOT MATCHED BY SOURCE THEN UPDATE SET v = CASE WHEN t.id = 1 THEN 'y' END WHEN NOT MATCHED BY SOURCE AND t.id = 2 THEN DELETE;
+-- error: unreachable WHEN NOT MATCHED BY SOURCE clause
+PREPARE later AS MERGE INTO t USING (VALUES (1)) s(id) ON t.id = s.id WHEN MATCHED THEN DELETE WHEN MATCHED AND true THEN DO NOTHING;
+-- error: unreachable
+MERGE INTO t USING (VALUES (1, true, 'e'), (3, false, 'f')) s(id, matched, "end") ON t.id = s.id
+  WHEN NOT MATCHED THEN INSERT VALUES (s.id, 'c')
+  WHEN MATCHED AND s.id = 1 THEN UPDATE SET v = CASE WHEN false THEN s.end WHEN matched THEN 'z' END
+  WHEN NOT MATCHED BY SOURCE AND t.id = 2 THEN DELETE
+  WHEN MATCHED THEN DELETE;
+SELECT * FROM t ORDER BY id;
+-- 1 | z
+-- 3 | c
