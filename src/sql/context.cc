@@ -12,6 +12,8 @@
 
 #include "common/format.h"
 #include "common/text.h"
+#include "pipe/fed_streams.h"
+#include "sql/column_matching.h"
 #include "sql/dialect.h"
 #include "sql/engine/lake_catalog.h"
 #include "sql/engine/source_rows.h"
@@ -76,13 +78,21 @@ Context::Context(const table::Lake& lake, Permit permit)
   config.wait_time = 0;
 }
 
-void Context::InTransaction(const std::function<void()>& body) {
+void Context::InTransaction(const std::function<void()>& body, ObjectId pipe) {
   const auto run = [&](table::Transaction& transaction) {
     const StateScope scope(state_, transaction);
     body();
     if (!state_.wrote_table) return;
     lake_.Engine().CheckCancelled();
-    for (const auto& read : state_.stream_reads) Consume(transaction, *read);
+    for (const auto& read : state_.stream_reads) {
+      const auto fed = pipe::PipeFedBy(transaction, read->stream);
+      if (fed && fed->record.id != pipe) {
+        pipe::CheckFeedsNoPipe(transaction, read->stream,
+                               "to look at its rows, SELECT them or use CREATE TEMP TABLE, and to consume the table's "
+                               "changes, create another stream");
+      }
+      Consume(transaction, *read);
+    }
   };
   if (deferred_) Begin();
   return explicit_ ? run(*explicit_) : table::RunTransaction(lake_, run);
@@ -170,7 +180,7 @@ bool Context::Resume() {
   return true;
 }
 
-Context::Statements Context::Parse(const std::string& sql) {
+Context::Statements Context::Parse(const std::string& sql, const Amend& amend) {
   const Translated translated = Translate(*this, sql);
   state_.entries.clear();
   state_.overwrite = translated.overwrite;
@@ -182,11 +192,16 @@ Context::Statements Context::Parse(const std::string& sql) {
     state_.Throw(duckdb::ErrorData(error));
   }
   if (statements.empty()) throw InputError("there is no statement here");
+  if (amend) {
+    amend(*statements.back());
+  } else {
+    MatchChangeColumns(*this, *statements.back());
+  }
   return statements;
 }
 
-void Context::Send(const std::string& sql, const Started& start, const columnar::RowSink& rows) {
-  Statements statements = Parse(sql);
+void Context::Send(const std::string& sql, const Started& start, const columnar::RowSink& rows, const Amend& amend) {
+  Statements statements = Parse(sql, amend);
   // A PIVOT is several statements, of which the last has the rows.
   for (auto& statement : std::span(statements).first(statements.size() - 1)) {
     const auto result = connection_.Query(std::move(statement));
@@ -228,7 +243,7 @@ void Context::Drain(duckdb::QueryResult& result, const columnar::RowSink& rows) 
   if (error.HasError()) state_.Throw(error);
 }
 
-std::optional<int64_t> Context::Run(const std::string& sql, ResultSink* sink) {
+std::optional<int64_t> Context::Run(const std::string& sql, ResultSink* sink, const Amend& amend) {
   using enum duckdb::StatementReturnType;
   std::optional<int64_t> written;
   std::optional<std::vector<duckdb::LogicalType>> shown;
@@ -240,10 +255,11 @@ std::optional<int64_t> Context::Run(const std::string& sql, ResultSink* sink) {
     sink->Expect(DuckDb(), shown.emplace(result.types.begin(), result.types.end()), OnlyReads(result));
     sink->Begin({result.names.begin(), result.names.end()});
   };
-  Send(sql, start, [&](duckdb::DataChunk& batch) {
+  const auto take = [&](duckdb::DataChunk& batch) {
     if (written) *written += batch.GetValue(0, 0).GetValue<int64_t>();
     if (shown) sink->Rows(DuckDb(), batch);
-  });
+  };
+  Send(sql, start, take, amend);
   if (shown) sink->End();
   return written;
 }
@@ -278,8 +294,8 @@ void Context::QueryOver(const std::string& sql, const pipe::SourceRows& source, 
   state_.source_rows.reset();
 }
 
-size_t Context::Bind(const std::string& sql) {
-  Statements statements = Parse(sql);
+size_t Context::Bind(const std::string& sql, const Amend& amend) {
+  Statements statements = Parse(sql, amend);
   if (statements.size() > 1) throw InputError("a PIVOT here must list its values, with IN (...)");
   const auto prepared = connection_.Prepare(std::move(statements.front()));
   if (prepared->HasError()) state_.Throw(prepared->GetErrorObject());

@@ -33,6 +33,9 @@ struct Outcome {
 /// A session's insides: its DuckDB connection and its transaction, as our statements use them.
 class Context {
  public:
+  /// Changes a statement between its parsing and its binding.
+  using Amend = std::function<void(duckdb::SQLStatement&)>;
+
   explicit Context(const table::Lake& lake, Permit permit = {});
 
   const table::Lake& Lake() const { return lake_; }
@@ -43,8 +46,8 @@ class Context {
   table::Objects& Objects() const { return Transaction().GetObjects(); }
 
   /// Runs `body` in the open transaction, or else in one of its own, again after a conflict. If it writes a table, the
-  /// streams that it reads are consumed.
-  void InTransaction(const std::function<void()>& body);
+  /// streams that it reads are consumed, which is refused for one that feeds a pipe, unless that is `pipe`.
+  void InTransaction(const std::function<void()>& body, ObjectId pipe = {});
   /// Runs `body` in a transaction that is never committed.
   void Looking(const std::function<void()>& body);
 
@@ -69,14 +72,14 @@ class Context {
 
   /// Has DuckDB run one statement in our dialect. Its rows go to `sink`, if there is one. Returns how many rows it
   /// wrote, if it is one that does.
-  std::optional<int64_t> Run(const std::string& sql, ResultSink* sink = nullptr);
+  std::optional<int64_t> Run(const std::string& sql, ResultSink* sink = nullptr, const Amend& amend = {});
   /// Has DuckDB run a query. `start` gets its columns, and then `rows` each batch.
   void Query(const std::string& sql, const pipe::ColumnSink& start, const columnar::RowSink& rows);
   /// As LoadHooks::query, in the statement's transaction.
   void QueryOver(const std::string& sql, const pipe::SourceRows& source, const pipe::ColumnSink& start,
                  const columnar::RowSink& rows);
   /// Binds a statement without running it. Returns the number of its columns.
-  size_t Bind(const std::string& sql);
+  size_t Bind(const std::string& sql, const Amend& amend = {});
   Description Describe(const std::string& sql);
 
   /// The value of an expression that reads no table.
@@ -110,10 +113,10 @@ class Context {
   using Started = std::function<void(duckdb::BaseQueryResult&)>;
 
   /// Never gives none.
-  Statements Parse(const std::string& sql);
+  Statements Parse(const std::string& sql, const Amend& amend = {});
   /// Runs a statement, once for each row of the parameters. Each time `start` gets it once it is bound, and then
   /// `rows` its batches.
-  void Send(const std::string& sql, const Started& start, const columnar::RowSink& rows);
+  void Send(const std::string& sql, const Started& start, const columnar::RowSink& rows, const Amend& amend = {});
   void Drain(duckdb::QueryResult& result, const columnar::RowSink& rows);
   void Control(const std::string& sql);
 

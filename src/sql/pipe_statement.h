@@ -15,7 +15,9 @@ void RestoreSession(Context& context, const pipe::PipeState& state);
 
 /// Parses an INSERT or MERGE that reads one stream.
 void TakeStatementOnStream(Tokens& tokens, Context& context, pipe::PipeState& state);
-/// One pass of such a pipe. Returns how many rows it wrote.
+/// Has the commit remove what is kept beside a pipe that it drops.
+void ForgetStatement(table::Transaction& transaction, const pipe::PipeState& state);
+/// One pass of such a pipe. Returns how many rows it wrote. Pipes that read the table that they write take turns.
 int64_t RunStatementOnStream(Context& context, const pipe::Pass& pass);
 
 }  // namespace moulin::sql

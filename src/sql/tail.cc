@@ -3,6 +3,7 @@
 #include <duckdb.hpp>
 
 #include "common/error.h"
+#include "pipe/fed_streams.h"
 #include "stream/debezium.h"
 #include "table/change_columns.h"
 
@@ -23,6 +24,10 @@ void Tail::Print() {
   auto transaction = std::make_unique<table::Transaction>(lake_);
   stream::Stream stream = stream::GetStream(*transaction, name_);
   if (peeked_) stream.state.offsets = *peeked_;
+  pipe::CheckNotStale(*transaction, stream);
+  if (!options_.peek) {
+    pipe::CheckFeedsNoPipe(*transaction, stream, "add --peek to look at it, or create another stream to consume");
+  }
   const stream::StreamRead read = OpenStream(*transaction, stream);
   Print(*transaction, read);
   if (options_.peek) {

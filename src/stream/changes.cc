@@ -99,13 +99,27 @@ ScanPlan PlanOf(const table::Lake& lake, RowBuffer rows) {
   return plan;
 }
 
+bool AnyRows(const ScanPlan& plan) {
+  const columnar::Projection positions{{columnar::PositionField()}};
+  for (const columnar::ScanPart& part : plan.parts) {
+    for (size_t split = 0; split < part.source->Splits(); ++split) {
+      if (part.source->Open(split, positions, part.mask)->Next() != nullptr) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 ChangeRange RangeOf(table::Transaction& transaction, table::TablePtr table, Offsets from, TxnId through) {
   table::TablePtr folded = table;
   if (table->record.watermark < through && from.ReadThrough().value_or(through) < through) {
-    transaction.ReleaseTurns();
-    folded = table::Fold(transaction.GetLake(), table->record.id);
+    const table::Lake& lake = transaction.GetLake();
+    folded = lake.Load(*lake.Catalog().Snapshot(), table->record.id);
+    if (folded->record.watermark < through) {
+      transaction.ReleaseTurns();
+      folded = table::Fold(lake, table->record.id);
+    }
     // The fold may be newer than the transaction's snapshot, and so may a trim.
     if (folded->BinlogEpoch() != table->BinlogEpoch() ||
         folded->TrimmedThrough(table::Store::kBinlog) > *from.ReadThrough()) {
@@ -165,18 +179,14 @@ std::optional<TxnId> FirstUnread(const table::Lake& lake, const ChangeRange& ran
 }
 
 bool HasRows(const table::Lake& lake, const ChangeRange& range, ConsumeType type) {
-  const auto any_in = [](const columnar::ScanPart& part, const columnar::Projection& projection) {
-    for (size_t split = 0; split < part.source->Splits(); ++split) {
-      if (part.source->Open(split, projection, part.mask)->Next() != nullptr) return true;
-    }
-    return false;
-  };
-  const columnar::Projection positions{{columnar::PositionField()}};
   // Initial rows need not be copied to tell whether there are any.
   const bool only_initial = range.from.AnyUnseeded() && range.from.units.empty() && !range.units;
-  const ScanPlan plan = only_initial ? PlanScan(lake, table::CurrentView(range.table), positions)
-                                     : PlanChanges(lake, range, type, positions);
-  return std::ranges::any_of(plan.parts, [&](const columnar::ScanPart& part) { return any_in(part, positions); });
+  if (only_initial) return HasRows(lake, table::CurrentView(range.table));
+  return AnyRows(PlanChanges(lake, range, type, {{columnar::PositionField()}}));
+}
+
+bool HasRows(const table::Lake& lake, const table::TableView& view) {
+  return AnyRows(PlanScan(lake, view, {{columnar::PositionField()}}));
 }
 
 }  // namespace moulin::stream

@@ -42,5 +42,6 @@ std::optional<TxnId> FirstUnread(const table::Lake& lake, const ChangeRange& ran
 
 /// Whether reading the range would give a row.
 bool HasRows(const table::Lake& lake, const ChangeRange& range, ConsumeType type);
+bool HasRows(const table::Lake& lake, const table::TableView& view);
 
 }  // namespace moulin::stream

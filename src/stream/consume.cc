@@ -1,8 +1,11 @@
 #include "stream/consume.h"
 
 #include "catalog/sql_name.h"
+#include "columnar/sort.h"
 #include "common/error.h"
 #include "common/text.h"
+#include "table/binlog.h"
+#include "table/change_columns.h"
 
 namespace moulin::stream {
 namespace {
@@ -43,8 +46,9 @@ void RaiseFloor(const table::Lake& lake, ChangeRange range, Offsets& offsets) {
 StreamRead OpenStream(table::Transaction& transaction, const Stream& stream, const ReadLimits& limits) {
   const table::TablePtr table = transaction.FindTable(stream.state.table);
   CheckNotStale(stream, table.get());
-  StreamRead read{stream, ParseConsumeType(stream.state.type),
-                  RangeOf(transaction, table, stream.state.offsets, table->record.last_txn)};
+  const bool stops = limits.only_folded && !stream.state.offsets.AnyUnseeded();
+  const TxnId end = stops ? table->record.watermark : table->record.last_txn;
+  StreamRead read{stream, ParseConsumeType(stream.state.type), RangeOf(transaction, table, stream.state.offsets, end)};
   if (limits.units) read.range.units = UnitsNamed(stream, *table, *limits.units);
   if (limits.max_transactions && *limits.max_transactions < 1) throw InputError("max_transactions must be at least 1");
   if (limits.max_transactions && !stream.state.offsets.AnyUnseeded()) {
@@ -58,6 +62,24 @@ StreamRead OpenStream(table::Transaction& transaction, const Stream& stream, con
     read.range.through = through;
   }
   return read;
+}
+
+columnar::RowPieces InitialRowsAt(table::Transaction& transaction, const table::TablePtr& table, TxnId through) {
+  const table::Lake& lake = transaction.GetLake();
+  const table::Definition& definition = table->definition;
+  const columnar::RowPieces rows =
+      through == table->record.last_txn
+          ? RowsOf(lake, table::CurrentView(table), definition.columns)
+          : columnar::PiecesOf(
+                PlanRowsAtOffset(lake, TableChanges(transaction, table, through, table->record.last_txn)).parts,
+                {definition.columns});
+  std::vector<size_t> order;
+  for (const iceberg::Field& column : definition.HasKey() ? definition.KeyColumns() : definition.columns) {
+    order.push_back(columnar::IndexOf(definition.columns, column.id));
+  }
+  const columnar::RowBuffer sorted =
+      columnar::Sort(lake.Engine(), AsDeltas(lake, *table, rows, NameOf(table::Action::kInsert), through), order);
+  return table::Renumbered(lake.Engine(), sorted, sorted.Columns());
 }
 
 void Consume(table::Transaction& transaction, const StreamRead& read) {
@@ -74,7 +96,8 @@ void Consume(table::Transaction& transaction, const StreamRead& read) {
     if (!record) throw ConflictError("conflict: stream {} was dropped while it was being read", read.stream.Name());
     Stream stream = Stream::From(*record);
     const Stream before_commit = Stream::From(info.objects_before.try_emplace(record->id, *record).first->second);
-    if (!before_commit.state.offsets.Agrees(read.range.from, read.range.units) ||
+    if (before_commit.state.table != read.stream.state.table ||
+        !before_commit.state.offsets.Agrees(read.range.from, read.range.units) ||
         before_commit.state.offsets.floor < read.range.from.floor) {
       throw ConflictError("conflict: another consumer moved stream {} first, so nothing was committed; read it again",
                           stream.Name());

@@ -20,11 +20,17 @@ struct ReadLimits {
   std::optional<std::vector<std::string>> units;
   /// Counts only transactions that have rows to read. Initial rows come whole.
   std::optional<int64_t> max_transactions;
+  /// Stops at the table's last fold, so that the transaction need not give up its turns for another.
+  bool only_folded = false;
 };
 
 /// Finds what a stream has not read, up to the transaction's snapshot, folding the table if need be.
 /// Throws InputError if the stream is stale.
 StreamRead OpenStream(table::Transaction& transaction, const Stream& stream, const ReadLimits& limits = {});
+
+/// A table's rows as of a transaction, as a stream's initial rows, in an order that depends only on their values.
+/// Throws InputError if the binlog lacks changes since then.
+columnar::RowPieces InitialRowsAt(table::Transaction& transaction, const table::TablePtr& table, TxnId through);
 
 /// Moves the stream past a read when the transaction commits. That commit conflicts if another has moved it first.
 void Consume(table::Transaction& transaction, const StreamRead& read);

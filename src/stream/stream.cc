@@ -22,7 +22,7 @@ static void from_json(const nlohmann::json& in, Offset& offset) {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Offsets, rest, units, floor)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StreamState, table, table_name, binlog_epoch, seeding_spec, type,
-                                                show_initial_rows, comment, offsets)
+                                                show_initial_rows, comment, offsets, resets)
 
 namespace {
 
@@ -107,17 +107,26 @@ std::string StaleReason(const Stream& stream, const table::Table* table) {
                    PropertyOr(table->Metadata(Store::kBinlog)->properties, kForcedByProperty, "its retention"));
 }
 
-void CheckNotStale(const Stream& stream, const table::Table* table) {
+std::string HowToReseed(const Stream& stream) {
+  return Formatted(
+      "its next read will be the whole table, with no deletes, so empty what it has filled, and then run ALTER STREAM "
+      "{} RESET",
+      AsSql(stream.record.name));
+}
+
+std::string StaleRemedy(const table::Table* table, const std::string& how_to_reseed) {
+  if (table == nullptr) {
+    return "UNDROP the table, or reseed the stream once another table with a ROW binlog has that name: " +
+           how_to_reseed;
+  }
+  return (table->HasBinlog() ? "Reseed it: " : "Turn the ROW binlog on, and reseed it: ") + how_to_reseed;
+}
+
+void CheckNotStale(const Stream& stream, const table::Table* table, const std::string& how_to_reseed) {
   const std::string reason = StaleReason(stream, table);
   if (reason.empty()) return;
-  if (table == nullptr) {
-    throw InputError("stream {} is stale: {}; UNDROP the table, or drop the stream and create it again", stream.Name(),
-                     reason);
-  }
-  throw InputError(
-      "stream {0} is stale: {1}. To reseed it, {2}run ALTER STREAM {0} RESET: its next read is then the "
-      "whole table",
-      AsSql(stream.record.name), reason, table->HasBinlog() ? "" : "turn the ROW binlog on, and ");
+  throw InputError("stream {} is stale: {}. {}", stream.Name(), reason,
+                   StaleRemedy(table, how_to_reseed.empty() ? HowToReseed(stream) : how_to_reseed));
 }
 
 void CheckSeparable(const Stream& stream, const table::Table& table) {
@@ -138,7 +147,11 @@ void CheckSeparable(const Stream& stream, const table::Table& table) {
 }
 
 void Reset(table::Transaction& transaction, Stream stream, std::optional<TxnId> txn) {
-  const table::TablePtr table = transaction.FindTable(stream.state.table);
+  table::TablePtr table = transaction.FindTable(stream.state.table);
+  if (!table && !txn) {
+    const auto dropped = transaction.Snapshot().FindTable(stream.state.table);
+    table = transaction.FindTable(dropped ? dropped->name : stream.state.table_name);
+  }
   if (!table) CheckNotStale(stream, nullptr);
   CheckHasBinlog(*table);
   const TxnId trimmed = table->TrimmedThrough(Store::kBinlog);
@@ -148,7 +161,10 @@ void Reset(table::Transaction& transaction, Stream stream, std::optional<TxnId> 
         "from the whole table",
         stream.Name(), txn->value, trimmed.value, table->record.last_txn.value);
   }
+  stream.state.table = table->record.id;
+  stream.state.table_name = table->record.name;
   stream.state.binlog_epoch = table->BinlogEpoch();
+  ++stream.state.resets;
   stream.state.offsets = Offsets::At(txn.value_or(kUnseeded));
   transaction.GetObjects().Update(stream.Encoded());
 }

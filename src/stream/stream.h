@@ -27,6 +27,8 @@ struct StreamState {
   bool show_initial_rows = false;
   std::string comment;
   Offsets offsets;
+  /// How often it has been reset. Between two resets it only moves forward.
+  int64_t resets = 0;
 };
 
 struct Stream {
@@ -52,13 +54,18 @@ std::vector<Stream> StreamsOn(catalog::Reader& snapshot, ObjectId table);
 
 /// Why a stream can no longer give every change. Empty if it can. `table` is null if it has been dropped.
 std::string StaleReason(const Stream& stream, const table::Table* table);
-/// Throws InputError, saying how to reseed, if the stream is stale.
-void CheckNotStale(const Stream& stream, const table::Table* table);
+/// How one who consumes the stream by hand starts again from the whole table.
+std::string HowToReseed(const Stream& stream);
+/// What to do about a stale stream of `table`, given how to reseed it.
+std::string StaleRemedy(const table::Table* table, const std::string& how_to_reseed);
+/// Throws InputError, with the remedy, if the stream is stale. `how_to_reseed` is by default HowToReseed's.
+void CheckNotStale(const Stream& stream, const table::Table* table, const std::string& how_to_reseed = "");
 
 /// Throws InputError unless the stream's units can be consumed apart, as no key has unread rows in two of them.
 void CheckSeparable(const Stream& stream, const table::Table& table);
 
-/// Moves every unit to `txn`, which may be backwards; or, without one, makes the next read the whole table.
+/// Moves every unit to `txn`, which may be backwards; or, without one, makes the next read the whole table. If
+/// that has been dropped, it is the one that has its name now.
 void Reset(table::Transaction& transaction, Stream stream, std::optional<TxnId> txn);
 
 /// Where the binlog's trimming records which setting last made it pass a stream.

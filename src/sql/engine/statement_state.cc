@@ -34,7 +34,7 @@ void StatementState::Start(table::Transaction* transaction) {
   relations.clear();
   stream_reads.clear();
   source_rows.reset();
-  wrote_table = overwrite = false;
+  wrote_table = only_folded = overwrite = false;
 }
 
 table::Transaction& StatementState::Transaction() const {

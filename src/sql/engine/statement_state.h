@@ -61,6 +61,8 @@ class StatementState final : public duckdb::ClientContextState {
   /// The Kafka sources that the session's queries name, by their place here, since their text may hold secrets.
   std::vector<pipe::Source> topics;
   bool wrote_table = false;
+  /// As stream::ReadLimits::only_folded, for all of its streams.
+  bool only_folded = false;
   /// Set by the session for INSERT OVERWRITE.
   bool overwrite = false;
 

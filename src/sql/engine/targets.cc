@@ -4,6 +4,7 @@
 
 #include "columnar/pruning.h"
 #include "common/text.h"
+#include "pipe/fed_streams.h"
 #include "sql/engine/metadata_tables.h"
 #include "table/change_columns.h"
 #include "table/reporter.h"
@@ -102,7 +103,7 @@ Target PartOfTable(StatementState& state, const std::string& name, const TablePt
 Target StreamTarget(StatementState& state, const std::string& name, const stream::Stream& stream,
                     const std::vector<std::string>& parts) {
   const TablePtr table = state.Transaction().FindTable(stream.state.table);
-  CheckNotStale(stream, table.get());
+  pipe::CheckNotStale(state.Transaction(), stream);
   if (parts.empty()) return {ChangeShape(name, *table), [&state, stream] { return StreamRelation(state, stream, {}); }};
   KnownName("part of a stream", Join(parts, "$"), {"snapshot"});
   const table::Lake& lake = state.Lake();
@@ -141,7 +142,9 @@ std::optional<Target> FindTarget(duckdb::ClientContext& context, const catalog::
                 table};
 }
 
-RelationPtr StreamRelation(StatementState& state, const stream::Stream& stream, const stream::ReadLimits& limits) {
+RelationPtr StreamRelation(StatementState& state, const stream::Stream& stream, stream::ReadLimits limits) {
+  pipe::CheckNotStale(state.Transaction(), stream);
+  limits.only_folded = state.only_folded;
   const auto read = std::make_shared<const stream::StreamRead>(OpenStream(state.Transaction(), stream, limits));
   const auto relation =
       std::make_shared<Relation>(*ChangesRelation(state.Lake(), stream.Name(), read->range, read->type));

@@ -1,5 +1,6 @@
 #include "common/format.h"
 #include "common/text.h"
+#include "sql/pipe_names.h"
 #include "sql/statements/columns.h"
 #include "sql/statements/statements.h"
 #include "sql/view.h"
@@ -117,12 +118,15 @@ class Alteration {
       const bool bare = tokens_.Peek(1).text != ".";
       new_name_ = context_.TakeName(tokens_);
       if (bare) new_name_->db = table_->record.name.db;
+      if (!table::SameName(*new_name_, table_->record.name))
+        CheckMayRename(context_.Transaction(), table_->record.name);
       return;
     }
     tokens_.Accept("COLUMN");
     const table::ColumnPath path = tokens_.DottedName();
     tokens_.Expect("TO");
     RenameColumn(definition_, path, tokens_.Name());
+    CheckMayRenameColumn(context_.Transaction(), *table_, path.back());
   }
 
   void Alter() {

@@ -2,8 +2,10 @@
 
 #include "common/format.h"
 #include "common/text.h"
+#include "pipe/fed_streams.h"
 #include "sql/dialect.h"
 #include "sql/engine/confinement.h"
+#include "sql/pipe_names.h"
 #include "sql/statements/statements.h"
 #include "sql/view.h"
 #include "table/database.h"
@@ -55,9 +57,13 @@ Outcome DropDatabase(Tokens& tokens, Context& context) {
   for (const catalog::TableRecord& table : context.Transaction().Tables()) {
     if (goes_too(table.name)) context.Transaction().DropTable(table.id);
   }
-  for (const ObjectKind kind : {ObjectKind::kView, ObjectKind::kStream, ObjectKind::kVolume, ObjectKind::kPipe}) {
+  for (const ObjectKind kind : {ObjectKind::kPipe, ObjectKind::kView, ObjectKind::kStream, ObjectKind::kVolume}) {
     for (const catalog::ObjectRecord& object : objects.List(kind)) {
-      if (goes_too(object.name)) DropObject(context, object);
+      if (!goes_too(object.name)) continue;
+      if (kind == ObjectKind::kStream) {
+        pipe::CheckFeedsNoPipe(context.Transaction(), stream::Stream::From(object), "drop the pipe first");
+      }
+      DropObject(context, object);
     }
   }
   objects.Drop(database);
@@ -101,6 +107,7 @@ Outcome AlterView(Tokens& tokens, Context& context) {
   if (!name) return {.for_duckdb = true};
   catalog::ObjectRecord view = context.Objects().Get(ObjectKind::kView, *name);
   tokens.Expect("RENAME TO");
+  CheckMayRename(context.Transaction(), view.name);
   view.name = context.Transaction().FreeName({view.name.db, tokens.Name()});
   context.Objects().Update(view);
   return {};

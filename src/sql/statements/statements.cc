@@ -7,6 +7,7 @@
 
 #include "common/text.h"
 #include "pipe/export_pipe.h"
+#include "sql/pipe_statement.h"
 
 namespace moulin::sql {
 
@@ -26,7 +27,11 @@ std::vector<Syntax> CreateForms(const std::string& object,
 }
 
 void DropObject(Context& context, const catalog::ObjectRecord& object) {
-  if (object.kind == catalog::ObjectKind::kPipe) pipe::PublishExport(context.Transaction(), pipe::Pipe::From(object));
+  if (object.kind == catalog::ObjectKind::kPipe) {
+    const pipe::Pipe pipe = pipe::Pipe::From(object);
+    pipe::PublishExport(context.Transaction(), pipe);
+    ForgetStatement(context.Transaction(), pipe.state);
+  }
   context.Objects().Drop(object);
 }
 

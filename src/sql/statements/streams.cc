@@ -1,5 +1,6 @@
 #include "common/format.h"
 #include "common/text.h"
+#include "pipe/fed_streams.h"
 #include "sql/statements/show.h"
 #include "sql/statements/statements.h"
 
@@ -25,6 +26,10 @@ Outcome CreateStream(Tokens& tokens, Context& context, IfExists if_exists) {
       tokens.Fail("COMMENT or PROPERTIES");
     }
   }
+  const auto existing = context.Objects().Find(ObjectKind::kStream, name);
+  if (existing && if_exists == IfExists::kReplace) {
+    pipe::CheckFeedsNoPipe(context.Transaction(), Stream::From(*existing), "drop the pipe before replacing the stream");
+  }
   if (!MakeWayFor(context, ObjectKind::kStream, name, if_exists)) return {};
   stream::CreateStream(context.Transaction(), name, *context.Transaction().GetTable(table), comment, properties);
   return {};
@@ -32,12 +37,20 @@ Outcome CreateStream(Tokens& tokens, Context& context, IfExists if_exists) {
 
 Outcome AlterStream(Tokens& tokens, Context& context) {
   Stream stream = stream::GetStream(context.Transaction(), context.TakeName(tokens));
+  constexpr std::string_view kWithoutPipe =
+      "to pass or repeat changes on purpose, drop the pipe, move the stream, and create the pipe again";
   if (tokens.Accept("ACK THROUGH")) {
+    pipe::CheckNotStale(context.Transaction(), stream);
+    pipe::CheckFeedsNoPipe(context.Transaction(), stream, kWithoutPipe);
     const TxnId through(tokens.Integer());
     Acknowledge(context.Transaction(), stream, through,
                 tokens.Accept("UNIT") ? std::optional(tokens.String()) : std::nullopt);
+  } else if (tokens.Accept("RESET TO")) {
+    pipe::CheckFeedsNoPipe(context.Transaction(), stream, kWithoutPipe);
+    Reset(context.Transaction(), stream, TxnId(tokens.Integer()));
   } else if (tokens.Accept("RESET")) {
-    Reset(context.Transaction(), stream, tokens.Accept("TO") ? std::optional(TxnId(tokens.Integer())) : std::nullopt);
+    pipe::CheckMayReseed(context.Transaction(), stream);
+    Reset(context.Transaction(), stream, std::nullopt);
   } else if (tokens.Accept("SET") && tokens.Sees("COMMENT")) {
     stream.state.comment = *TakeComment(tokens);
     context.Objects().Update(stream.Encoded());
