@@ -21,7 +21,7 @@ from confluent_kafka import (
     Producer,
     TopicPartition,
 )
-from confluent_kafka.admin import AdminClient, NewPartitions, NewTopic
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions, NewTopic
 
 from harness import ROOT, TIMEOUT, wait_until
 
@@ -243,9 +243,16 @@ class Broker:
             )
         assert self.producer.flush(TIMEOUT) == 0 and not failures
 
-    def read(self, topic):
+    def set_config(self, topic, name, value):
+        entry = ConfigEntry(name, value, incremental_operation=AlterConfigOpType.SET)
+        resource = ConfigResource("topic", topic, incremental_configs=[entry])
+        self.admin.incremental_alter_configs([resource])[resource].result()
+        wait_until(lambda: self.admin.describe_configs([resource])[resource].result()[name].value == value)
+
+    def read(self, topic, isolation="read_committed"):
         """All of a topic's messages, by partition and offset."""
-        consumer = Consumer(self.settings() | {"group.id": "tests", "enable.partition.eof": True} | NO_WAITING)
+        settings = {"group.id": "tests", "enable.partition.eof": True, "isolation.level": isolation}
+        consumer = Consumer(self.settings() | settings | NO_WAITING)
         left, messages = self.partitions(topic), []
         consumer.assign([TopicPartition(topic, partition, OFFSET_BEGINNING) for partition in range(left)])
         while left:

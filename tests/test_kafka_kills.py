@@ -34,7 +34,7 @@ def test_a_killed_pipe_loads_every_message_once(lake, kafka, shape):
     assert sql("SELECT count(*) FROM load_errors('t')") == [(feed.count // ROWS,)]
 
 
-def test_a_killed_pipe_writes_every_change_at_least_once_and_in_order(lake, kafka):
+def test_a_killed_pipe_writes_every_change_once_and_in_order(lake, kafka):
     topic, sql, rounds = kafka.topic(3), lake.session().rows, []
     sql(f"""
         CREATE STORAGE CONNECTION k TYPE KAFKA BOOTSTRAP_SERVERS = '{kafka.address}';
@@ -47,14 +47,15 @@ def test_a_killed_pipe_writes_every_change_at_least_once_and_in_order(lake, kafk
 
     kill_during(lake, write, "ALTER PIPE p REFRESH")
     sql("ALTER PIPE p REFRESH")
-    # Dropping whatever is not past the last position of its partition leaves each change once.
-    reached, values = {}, {id: [] for id in range(ROWS)}
-    for message in kafka.read(topic):
-        position = tuple(int(value) for _, value in message.headers())
-        if position > reached.get(message.partition(), ()):
-            reached[message.partition()] = position
-            row = json.loads(message.value())["after"]
-            values[row["id"]].append(row["n"])
-    assert values == dict.fromkeys(range(ROWS), rounds)
+    # Of the aborted messages too, dropping whatever is not past the last position of its partition leaves each once.
+    for isolation in ["read_uncommitted", "read_committed"]:
+        reached, values = {}, {id: [] for id in range(ROWS)}
+        for message in kafka.read(topic, isolation):
+            position = tuple(int(value) for _, value in message.headers())
+            if isolation == "read_committed" or position > reached.get(message.partition(), ()):
+                reached[message.partition()] = position
+                row = json.loads(message.value())["after"]
+                values[row["id"]].append(row["n"])
+        assert values == dict.fromkeys(range(ROWS), rounds)
     sql(f"CREATE TABLE u (id INT PRIMARY KEY, n INT); COPY INTO u FROM KAFKA k TOPIC '{topic}' USING DEBEZIUM_JSON")
     assert sql("FROM u ORDER BY id") == sql("FROM t ORDER BY id")

@@ -1,9 +1,11 @@
 """Pipes that write a stream to a topic."""
 
+import contextlib
 import json
+import os
+import sqlite3
 
 import pytest
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource
 
 from harness import BINLOG, TIMEOUT, wait_until
 from kafka_broker import described, shared_broker
@@ -23,6 +25,33 @@ def create(lake, address, topic, table, form="DEBEZIUM_JSON", stream="", setting
         CREATE TABLE t ({table}) WITH ({BINLOG}); CREATE STREAM s ON t {stream};
         CREATE PIPE p BATCH_INTERVAL_IN_SECONDS = '0.05' AS COPY INTO KAFKA k TOPIC '{topic}' FROM s USING {form}""")
     return sql
+
+
+def rows_in(messages):
+    """Of messages in the format JSON."""
+    return [json.loads(message.value()) for message in messages]
+
+
+def committed(kafka, topic, count):
+    """The ids that a committed reader gets, once there are enough. Kafka shows a commit just after confirming it."""
+    wait_until(lambda: len(kafka.read(topic)) >= count)
+    return sorted(row["id"] for row in rows_in(kafka.read(topic)))
+
+
+def by_header_rule(kafka, topic):
+    """What a reader of all messages, even aborted ones, keeps if it drops those that are not past its highest place."""
+    highest, kept = {}, []
+    for message in kafka.read(topic, "read_uncommitted"):
+        place = tuple(int(value) for _, value in message.headers())
+        if place > highest.get(message.partition(), ()):
+            highest[message.partition()] = place
+            kept.append(message)
+    return rows_in(kept)
+
+
+# More than SMALL_TOPIC's limit even when it is compressed, and less than the producer's.
+HUGE = "(SELECT string_agg(md5(range::STRING), '') FROM range(25000))"
+SMALL_TOPIC = {"max_message_bytes": 400_000}
 
 
 def test_changes_are_keyed_and_each_keys_are_in_order(lake, kafka):
@@ -111,18 +140,135 @@ def test_a_row_that_was_sent_before_a_failure_is_deleted_afterwards(lake, kafka,
     sql("ALTER TABLE t SET ('self-optimizing.enabled' = 'false')")
     sql("INSERT INTO t SELECT range, repeat('x', if(range = 9, 10000, 1)) FROM range(10)")
     assert "too large for Kafka topic" in lake.error("ALTER PIPE p REFRESH")
-    assert kafka.read(topic)
+    assert kafka.read(topic, "read_uncommitted") and not kafka.read(topic)
     sql("DELETE FROM t WHERE id < 9")
-    limit = ConfigEntry("max.message.bytes", "1000000", incremental_operation=AlterConfigOpType.SET)
-    for done in kafka.admin.incremental_alter_configs(
-        [ConfigResource("topic", topic, incremental_configs=[limit])]
-    ).values():
-        done.result()
+    kafka.set_config(topic, "max.message.bytes", "1000000")
     lake.serve()
     wait_until(lambda: not sql("FROM s"))
     sql("CREATE TABLE u (id INT PRIMARY KEY, text STRING)")
     sql(f"COPY INTO u FROM KAFKA k TOPIC '{topic}' USING DEBEZIUM_JSON")
     assert sql("SELECT id FROM u") == [(9,)]
+
+
+@pytest.mark.parametrize("idempotence", ["true", "false"])
+@pytest.mark.parametrize("huge", [0, 30_000])
+def test_a_send_that_fails_partway_leaves_no_gap(lake, kafka, idempotence, huge):
+    topic, everything = kafka.topic(3, **SMALL_TOPIC), list(range(60_000))
+    settings = f"'enable.idempotence' = '{idempotence}'"
+    sql = create(lake, kafka.address, topic, "id INT PRIMARY KEY, text STRING", "JSON", settings=settings)
+    sql(f"INSERT INTO t SELECT range, if(range = {huge}, {HUGE}, 'x') FROM range({len(everything)})")
+    assert "too large for Kafka topic" in lake.error("ALTER PIPE p REFRESH")
+    kafka.set_config(topic, "max.message.bytes", "2000000")
+    sql("ALTER PIPE p REFRESH")
+    assert sorted(row["id"] for row in by_header_rule(kafka, topic)) == everything
+    if idempotence == "true":
+        assert committed(kafka, topic, len(everything)) == everything
+
+
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""], ids=["keyed", "keyless"])
+def test_initial_rows_carry_on_where_they_failed_though_the_table_has_changed(lake, kafka, key):
+    topic, count = kafka.topic(2, **SMALL_TOPIC), 104_000
+    initial = "PROPERTIES ('show_initial_rows' = 'true')"
+    sql = create(lake, kafka.address, topic, f"id INT {key}, text STRING", "JSON", initial)
+    sql(f"INSERT INTO t SELECT range, if(range = 103000, {HUGE}, 'x') FROM range({count}) ORDER BY hash(range)")
+    assert "too large for Kafka topic" in lake.error("ALTER PIPE p REFRESH")
+    assert 0 < len(kafka.read(topic)) < count
+    sql("DELETE FROM t WHERE id IN (5, 100001, 103999); INSERT INTO t VALUES (-1, 'new'); OPTIMIZE t FULL")
+    kafka.set_config(topic, "max.message.bytes", "2000000")
+    sql("ALTER PIPE p REFRESH")
+    expected = sorted([*range(-1, count), 5, 100_001, 103_999])
+    assert committed(kafka, topic, len(expected)) == expected
+    assert sorted(row["id"] for row in by_header_rule(kafka, topic)) == expected
+
+
+@pytest.mark.parametrize("then", ["", "DROP PIPE p; {create}"], ids=["same-pipe", "new-pipe"])
+def test_a_kill_between_kafkas_commit_and_the_catalogs_repeats_nothing(lake, kafka, then):
+    topic = kafka.topic(3)
+    sql = create(lake, kafka.address, topic, "id INT PRIMARY KEY", "JSON")
+    sql("INSERT INTO t VALUES (0); ALTER PIPE p REFRESH; INSERT INTO t FROM range(1, 50); OPTIMIZE t")
+    with contextlib.closing(sqlite3.connect(lake.path / "catalog.db")) as catalog:
+        catalog.execute("BEGIN IMMEDIATE")
+        refresh = lake.start("sql", "-c", "ALTER PIPE p REFRESH")
+        assert committed(kafka, topic, 50) == list(range(50))
+        refresh.kill()
+        refresh.wait()
+    assert len(sql("FROM s")) == 49
+    sql(then.format(create=lake.value("SHOW CREATE PIPE p")) + "; INSERT INTO t VALUES (50); ALTER PIPE p REFRESH")
+    assert committed(kafka, topic, 51) == list(range(51))
+    assert sql("FROM s") == []
+
+
+def restored_copy(lake, make_lake, tmp_path):
+    copy = make_lake("restored")
+    lake.run("backup", "--to", tmp_path / "backups")
+    copy.run("restore", "--from", tmp_path / "backups")
+    return copy
+
+
+def test_a_writer_that_another_has_overtaken_is_fenced(lake, make_lake, kafka, tmp_path, monkeypatch):
+    topic = kafka.topic()
+    monkeypatch.setenv("BROKERS", kafka.relay.address)
+    sql = create(lake, "${BROKERS}", topic, "id INT PRIMARY KEY", "JSON")
+    lake.serve()
+    sql("INSERT INTO t VALUES (0)")
+    wait_until(lambda: not sql("FROM s"))
+    with kafka.relay.holding():
+        sql("INSERT INTO t VALUES (1)")
+        wait_until(lambda: kafka.relay.held)
+        twin = restored_copy(lake, make_lake, tmp_path)
+        twin.run("sql", "-c", "ALTER PIPE p REFRESH", env=os.environ | {"BROKERS": kafka.address})
+    sql("INSERT INTO t VALUES (2)")
+    wait_until(lambda: not sql("FROM s"))
+    assert committed(kafka, topic, 3) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("kind", ["default", "min_delta"])
+def test_a_restored_lake_sends_only_what_the_topic_lacks(lake, make_lake, kafka, tmp_path, kind):
+    topic = kafka.topic()
+    sql = create(lake, kafka.address, topic, "id INT PRIMARY KEY", "JSON", f"PROPERTIES ('type' = '{kind}')")
+    sql("INSERT INTO t VALUES (1); INSERT INTO t VALUES (2)")
+    restored = restored_copy(lake, make_lake, tmp_path)
+    sql("ALTER PIPE p REFRESH")
+    restored.rows("DELETE FROM t; ALTER PIPE p REFRESH")
+    assert committed(kafka, topic, 4) == [1, 1, 2, 2]
+
+
+@pytest.mark.parametrize("writes", ["", "INSERT INTO t VALUES (7); INSERT INTO t VALUES (8);"], ids=["idle", "written"])
+def test_a_restored_lake_stops_at_a_topic_that_has_changes_that_it_lost(lake, make_lake, kafka, tmp_path, writes):
+    topic, fresh = kafka.topic(), kafka.topic()
+    sql = create(lake, kafka.address, topic, "id INT PRIMARY KEY", "JSON")
+    sql("INSERT INTO t VALUES (1); ALTER PIPE p REFRESH")
+    restored = restored_copy(lake, make_lake, tmp_path)
+    sql("INSERT INTO t VALUES (2); ALTER PIPE p REFRESH")
+    recipe = "DROP PIPE main.p; ALTER STREAM main.s RESET;"
+    message = restored.error(f"{writes} ALTER PIPE p REFRESH")
+    assert "has lost" in message and recipe in message and "new topic" in message
+    assert recipe in restored.error("ALTER STREAM s RESET")
+    restored.rows(
+        f"{recipe} CREATE PIPE p AS COPY INTO KAFKA k TOPIC '{fresh}' FROM s USING JSON; ALTER PIPE p REFRESH"
+    )
+    expected = [1, 7, 8] if writes else [1]
+    assert (committed(kafka, topic, 2), committed(kafka, fresh, len(expected))) == ([1, 2], expected)
+
+
+def test_changes_are_sent_again_after_a_reset_without_the_pipe(lake, kafka):
+    topic = kafka.topic()
+    sql = create(lake, kafka.address, topic, "id INT PRIMARY KEY", "JSON")
+    again = lake.value("SHOW CREATE PIPE p")
+    sql("INSERT INTO t VALUES (1); ALTER PIPE p REFRESH")
+    sql(f"DROP PIPE p; ALTER STREAM s RESET TO 0; {again}; ALTER PIPE p REFRESH")
+    assert committed(kafka, topic, 2) == [1, 1]
+
+
+def test_a_key_stays_in_its_partition(lake, kafka):
+    topic = kafka.topic(2)
+    sql = create(lake, kafka.address, topic, "id INT PRIMARY KEY, n INT", "JSON")
+    sql("INSERT INTO t SELECT range, 0 FROM range(50); ALTER PIPE p REFRESH")
+    kafka.grow(topic, 5)
+    assert "keys of the messages" in lake.error("ALTER TABLE t RENAME COLUMN id TO other")
+    sql("ALTER TABLE t RENAME COLUMN n TO m; DELETE FROM t; ALTER PIPE p REFRESH")
+    assert len(committed(kafka, topic, 100)) == 100
+    assert len({(message.key(), message.partition()) for message in kafka.read(topic)}) == 50
 
 
 def test_a_target_that_cannot_work_is_refused(lake, kafka):

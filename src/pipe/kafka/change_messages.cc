@@ -12,8 +12,8 @@ using columnar::FlatData;
 using table::Action;
 
 ChangeMessages::ChangeMessages(table::Transaction& transaction, table::TablePtr table, bool debezium,
-                               Producer& producer)
-    : table_(std::move(table)), columns_(table::WithChangeColumns(table_->definition.columns)), producer_(producer) {
+                               std::function<void(const Change&)> send)
+    : table_(std::move(table)), columns_(table::WithChangeColumns(table_->definition.columns)), send_(std::move(send)) {
   if (debezium) encoder_.emplace(transaction, table_);
 }
 
@@ -27,7 +27,7 @@ void ChangeMessages::Send(duckdb::DataChunk& batch) {
   const std::vector<std::string> objects = columnar::JsonObjects(*typed, names);
   for (size_t row = 0; row < changes.size(); ++row) {
     changes[row].value = objects[row];
-    producer_.Send(changes[row]);
+    send_(changes[row]);
   }
 }
 
@@ -35,7 +35,7 @@ void ChangeMessages::Finish() {
   if (!before_) return;
   const std::string line = encoder_->Finish();
   before_->value = std::string_view(line).substr(0, line.size() - 1);
-  producer_.Send(*std::exchange(before_, std::nullopt));
+  send_(*std::exchange(before_, std::nullopt));
 }
 
 std::vector<Change> ChangeMessages::ChangesOf(duckdb::DataChunk& batch) const {
@@ -68,7 +68,7 @@ void ChangeMessages::SendEnvelopes(duckdb::DataChunk& batch, std::vector<Change>
   const auto send_line = [&](Change& change) {
     change.value = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(change.value.size() + 1);
-    producer_.Send(change);
+    send_(change);
   };
   const auto* actions = FlatData<duckdb::string_t>(batch.data[columnar::IndexOf(columns_, table::ActionField().id)]);
   for (size_t row = 0; row < changes.size(); ++row) {

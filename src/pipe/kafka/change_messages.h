@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "pipe/kafka/producer.h"
@@ -11,7 +12,8 @@ namespace moulin::pipe::kafka {
 class ChangeMessages {
  public:
   /// Unless `debezium`, a message is a row as a JSON object.
-  ChangeMessages(table::Transaction& transaction, table::TablePtr table, bool debezium, Producer& producer);
+  ChangeMessages(table::Transaction& transaction, table::TablePtr table, bool debezium,
+                 std::function<void(const Change&)> send);
 
   void Send(duckdb::DataChunk& batch);
   void Finish();
@@ -23,7 +25,7 @@ class ChangeMessages {
   table::TablePtr table_;
   columnar::Fields columns_;
   std::optional<stream::DebeziumEncoder> encoder_;
-  Producer& producer_;
+  std::function<void(const Change&)> send_;
   /// An UPDATE_BEFORE that the encoder holds until it has seen the next row.
   std::optional<Change> before_;
 };

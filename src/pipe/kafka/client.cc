@@ -22,10 +22,9 @@ Properties DefaultsOf(Role role) {
                      {"acks", "all"},
                      // Keeps the order on servers for which idempotence has to be turned off.
                      {"max.in.flight", "1"},
-                     {"partitioner", "murmur2"},
                      {"compression.type", "lz4"},
                      {"queue.buffering.max.kbytes", "65536"},
-                     {"delivery.timeout.ms", "60000"}});
+                     {"transaction.timeout.ms", "60000"}});
     return defaults;
   }
   defaults.insert({{"isolation.level", "read_committed"},
@@ -45,15 +44,32 @@ Properties DefaultsOf(Role role) {
 bool IsRefusal(rd_kafka_resp_err_t code) {
   return code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL ||
          code == RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED || code == RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED ||
-         code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED || code == RD_KAFKA_RESP_ERR__INVALID_ARG;
+         code == RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED ||
+         code == RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED || code == RD_KAFKA_RESP_ERR__INVALID_ARG;
+}
+
+std::string SettingIn(const rd_kafka_conf_t* config, const char* name) {
+  std::array<char, 512> value{};
+  size_t size = value.size();
+  return rd_kafka_conf_get(config, name, value.data(), &size) == RD_KAFKA_CONF_OK ? value.data() : "";
 }
 
 }  // namespace
 
-Client::Client(const columnar::Engine& engine, const Properties& settings, Role role, Millis patience)
+Client::Client(const columnar::Engine& engine, const Properties& settings, Role role, Millis patience,
+               const std::string& transactional_id)
     : engine_(engine), patience_(patience), brokers_(PropertyOr(settings, kBrokers)) {
   Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> config(rd_kafka_conf_new());
-  Configure(config.get(), ClientSettings(settings), role);
+  Properties resolved = ClientSettings(settings);
+  if (role == Role::kProducer) {
+    // If one message timed out, later ones could still arrive, and leave a gap. So only our wait for them all ends.
+    std::string& timeout = resolved["delivery.timeout.ms"];
+    patience_ = std::max(patience_, ParseInteger(std::exchange(timeout, "0")).value_or(0));
+  }
+  Configure(config.get(), resolved, role);
+  if (!transactional_id.empty() && SettingIn(config.get(), "enable.idempotence") == "true") {
+    rd_kafka_conf_set(config.get(), "transactional.id", transactional_id.c_str(), nullptr, 0);
+  }
   std::array<char, 512> problem{};
   handle_ = rd_kafka_new(role == Role::kProducer ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER, config.get(), problem.data(),
                          problem.size());
@@ -89,9 +105,14 @@ void Client::Configure(rd_kafka_conf_t* config, const Properties& settings, Role
   if (role != Role::kProducer) return;
   rd_kafka_conf_set_dr_msg_cb(config, [](rd_kafka_t* /*handle*/, const rd_kafka_message_t* message, void* client) {
     rd_kafka_resp_err_t& first = static_cast<Client*>(client)->undelivered_;
-    if (first == RD_KAFKA_RESP_ERR_NO_ERROR) first = message->err;
+    // Once one message of a transaction has failed, the others are purged, and may be reported before it.
+    const bool unexplained = first == RD_KAFKA_RESP_ERR_NO_ERROR || first == RD_KAFKA_RESP_ERR__PURGE_QUEUE ||
+                             first == RD_KAFKA_RESP_ERR__PURGE_INFLIGHT;
+    if (unexplained && message->err != RD_KAFKA_RESP_ERR_NO_ERROR) first = message->err;
   });
 }
+
+std::string Client::Setting(const char* name) const { return SettingIn(rd_kafka_conf(handle_), name); }
 
 rd_kafka_topic_t* Client::Topic(const std::string& name) {
   if (const auto known = topics_.find(name); known != topics_.end()) return known->second;

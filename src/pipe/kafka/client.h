@@ -34,8 +34,9 @@ inline constexpr Millis kUsualPatience = 20 * kSecond;
 class Client {
  public:
   /// `settings` are as CheckKafkaSettings gave them. Each wait for the brokers lasts at most `patience`, and ends if
-  /// the engine's work is cancelled.
-  Client(const columnar::Engine& engine, const Properties& settings, Role role, Millis patience = kUsualPatience);
+  /// the engine's work is cancelled. A producer gets `transactional_id` unless the settings turn idempotence off.
+  Client(const columnar::Engine& engine, const Properties& settings, Role role, Millis patience = kUsualPatience,
+         const std::string& transactional_id = "");
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
   ~Client();
@@ -44,6 +45,8 @@ class Client {
   /// Lasts as long as the client.
   rd_kafka_topic_t* Topic(const std::string& name);
   Millis Patience() const { return patience_; }
+  /// One of librdkafka's settings, as it is in force.
+  std::string Setting(const char* name) const;
 
   /// Starts the clock of a wait, or starts it again after progress.
   void BeginWait();
