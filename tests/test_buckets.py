@@ -354,13 +354,12 @@ def test_an_export_whose_upload_is_aborted_after_its_commit_is_written_again(lak
     assert bucket.uploads() == []
 
 
-def test_a_lost_export_whose_stream_has_moved_on_says_how_to_get_its_rows(lake, bucket, proxy):
+def test_no_other_consumer_takes_the_rows_of_a_lost_export(lake, bucket, proxy):
     lake.rows(f"{export(bucket, proxy.url, 'JSON')} INSERT INTO t VALUES (1, 'a')")
     lose_export(lake, bucket, proxy)
-    lake.rows("INSERT INTO t VALUES (2, 'b'); CREATE TABLE other AS SELECT id FROM s; ALTER PIPE p REFRESH")
-    ((error,),) = failed_jobs(lake)
-    assert exported(bucket) == []
-    lake.rows(error.split(" run ")[1] + "; ALTER PIPE p REFRESH")
+    assert "feeds pipe" in lake.error("INSERT INTO t VALUES (2, 'b'); CREATE TABLE other AS SELECT id FROM s")
+    lake.rows("ALTER PIPE p REFRESH")
+    assert len(failed_jobs(lake)) == 1
     assert exported(bucket) == [[1, 2]]
 
 

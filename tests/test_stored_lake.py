@@ -116,6 +116,17 @@ def test_it_takes_writes_and_upkeep(stored, tmp_path):
         assert {rows: sql(f"FROM {rows} ORDER BY ALL") for rows in expected} == expected
 
 
+@pytest.mark.parametrize("dropped", ["state", "note"])
+def test_its_stream_pipe_is_guarded_before_its_first_pass(stored, dropped):
+    assert "pipe main.follow" in stored.error("ALTER TABLE shop.copy RENAME TO other")
+    assert "pipe main.follow" in stored.error("CREATE TABLE look AS FROM shop.to_follow")
+    change = f"DROP COLUMN {dropped}, ADD COLUMN added STRING"
+    stored.rows(f"ALTER TABLE shop.orders {change}; UPDATE shop.orders SET added = 'new'")
+    assert 'ADD COLUMN "added"' in stored.error("ALTER PIPE follow REFRESH")
+    stored.rows(f"ALTER TABLE shop.copy {change}; ALTER PIPE follow REFRESH")
+    assert stored.rows("FROM shop.copy ORDER BY id") == stored.rows("FROM shop.orders ORDER BY id")
+
+
 def test_its_pipes_go_on_where_they_were(stored, tmp_path, monkeypatch):
     broker = shared_broker()
     monkeypatch.setenv("STORED_LAKE_BROKERS", broker.address)

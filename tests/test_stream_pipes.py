@@ -276,13 +276,15 @@ def test_a_copy_waits_at_a_column_that_only_keeps_its_name(lake, sql, columns, c
     [
         "INSERT INTO b SELECT id, upper(x), upper(y) FROM w",
         "MERGE INTO b USING w ON b.id = w.id WHEN NOT MATCHED THEN INSERT VALUES (w.id, upper(w.x), upper(w.y))",
+        "INSERT INTO b VALUES ((SELECT max(id) FROM w), 'X', 'Y')",
+        "WITH c AS (FROM w) INSERT OR REPLACE INTO b (y, x, id) SELECT upper(y), upper(x), id FROM c",
     ],
-    ids=["insert", "merge"],
+    ids=["insert", "merge", "values", "listed"],
 )
 def test_listed_values_keep_to_their_columns_when_the_target_changes(lake, sql, statement):
     copy_of_wide(sql, statement)
     sql("ALTER TABLE b DROP COLUMN x, ADD COLUMN z STRING; INSERT INTO a VALUES (1, 'x', 'y')")
-    assert 'ADD COLUMN "x"' in lake.error("ALTER PIPE p REFRESH")
+    assert 'ADD COLUMN "x" VARCHAR' in lake.error("ALTER PIPE p REFRESH")
     sql("ALTER TABLE b ADD COLUMN x STRING; ALTER PIPE p REFRESH")
     assert sql("SELECT x, y, z FROM b") == [("X", "Y", None)]
 

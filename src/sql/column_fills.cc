@@ -21,7 +21,7 @@ const Slot* Present(const Filling& filling, const Slot& was) {
   return found == filling.columns.end() ? nullptr : &*found;
 }
 
-const Slot& ColumnFor(const Filling& filling, const Slot& given, const std::string& name) {
+const Slot& ColumnFor(const Filling& filling, const std::string& name, const std::string& type) {
   if (const Slot* column = Named(filling.columns, name)) return *column;
   if (table::IsReservedColumn(name)) {
     throw InputError("{0} has no column {1}; to apply changes, insert into {0}$change, or else leave out {1}",
@@ -30,12 +30,12 @@ const Slot& ColumnFor(const Filling& filling, const Slot& given, const std::stri
   throw InputError(
       "the statement gives a column {1}, which {0} lacks; leave it out of the statement, or run ALTER TABLE {0} ADD "
       "COLUMN {1} {2}",
-      filling.table, QuoteName(name), given.type);
+      filling.table, QuoteName(name), type);
 }
 
 [[noreturn]] void RefuseUnfilled(const Filling& filling, const Slot& column) {
   throw InputError(
-      "the statement no longer gives the values of column {1} of {0}, which would keep old ones; list the columns in "
+      "the statement gives no values for column {1} of {0}, which would keep old ones; list the columns in "
       "the statement, or run ALTER TABLE {0} DROP COLUMN {1}",
       filling.table, QuoteName(column.name));
 }
@@ -69,7 +69,7 @@ std::vector<Fill> FillsOfNames(const Filling& filling, const std::vector<std::st
   std::vector<Fill> fills;
   fills.reserve(names.size());
   for (size_t i = 0; i < names.size(); ++i) {
-    fills.push_back({filling.given[i], ColumnFor(filling, filling.given[i], names[i])});
+    fills.push_back({filling.given[i], ColumnFor(filling, names[i], filling.given[i].type)});
   }
   return fills;
 }
@@ -99,7 +99,8 @@ std::vector<Fill> FillsAfter(const Filling& filling, const std::vector<Fill>& be
     const Slot* column = was == left.end() ? nullptr : Present(filling, was->into);
     if (column == nullptr) {
       const bool keeps_name = was != left.end() && Named(filling.columns, given.name) == nullptr;
-      column = &ColumnFor(filling, given, keeps_name ? was->into.name : given.name);
+      const Slot& model = keeps_name ? was->into : given;
+      column = &ColumnFor(filling, model.name, model.type);
     }
     if (IsFilled(fills, *column)) {
       throw InputError(

@@ -7,6 +7,7 @@
 #include <duckdb/parser/statement/merge_into_statement.hpp>
 #include <duckdb/parser/statement/update_statement.hpp>
 #include <duckdb/parser/tableref/basetableref.hpp>
+#include <duckdb/parser/tableref/expressionlistref.hpp>
 #include <duckdb/parser/tableref/subqueryref.hpp>
 #include <duckdb/planner/binder.hpp>
 
@@ -43,6 +44,13 @@ Names NamesOf(const std::vector<Slot>& slots) {
   return names;
 }
 
+/// A list of values cannot change, so its places name them.
+std::vector<Slot> Values(size_t count) {
+  std::vector<Slot> values(count);
+  for (size_t i = 0; i < count; ++i) values[i].name = Formatted("value {}", i + 1);
+  return values;
+}
+
 bool SelectsStar(const duckdb::QueryNode& query) {
   return query.type == duckdb::QueryNodeType::SELECT_NODE &&
          std::ranges::any_of(query.Cast<duckdb::SelectNode>().select_list, [](const auto& item) {
@@ -65,6 +73,10 @@ class Matcher {
 
   Layout Match(duckdb::InsertStatement& insert) {
     if (!insert.select_statement || !FindTarget({insert.catalog, insert.schema, insert.table})) return {};
+    if (const auto list = insert.GetValuesList()) {
+      if (insert.columns.empty()) insert.columns = Match(Values(list->values.front().size()), {}, false);
+      return now_;
+    }
     auto query = duckdb::make_uniq<duckdb::SelectStatement>();
     query->node = insert.select_statement->node->Copy();
     const std::vector<Slot> given =
@@ -91,9 +103,7 @@ class Matcher {
   void Match(duckdb::MergeIntoStatement& merge, duckdb::MergeIntoAction& action) {
     const bool inserts = action.action_type == MergeActionType::MERGE_INSERT && !action.default_values;
     if (inserts && !action.expressions.empty()) {
-      std::vector<Slot> values;
-      for (const auto& value : action.expressions) values.push_back({value->ToString(), "type"});
-      if (action.insert_columns.empty()) action.insert_columns = Match(values, {}, false);
+      if (action.insert_columns.empty()) action.insert_columns = Match(Values(action.expressions.size()), {}, false);
       return;
     }
     if (!inserts && (action.action_type != MergeActionType::MERGE_UPDATE || action.update_info)) return;
