@@ -325,7 +325,8 @@ def test_what_a_pipe_names_cannot_be_renamed(lake, sql):
         CREATE TABLE codes (id INT, code STRING); CREATE TABLE zones (id INT); CREATE TABLE loaded (id INT, v STRING);
         CREATE TABLE v (id INT); CREATE TABLE id (id INT);
         CREATE PIPE p AS INSERT INTO sink SELECT s.id, v || r.rate FROM s JOIN d.today r USING (id), `zones`;
-        CREATE PIPE files AS COPY INTO loaded FROM (SELECT id, code AS v FROM VOLUME out USING CSV JOIN codes USING (id))""")
+        CREATE PIPE files AS COPY INTO loaded
+          FROM (SELECT id, code AS v FROM VOLUME out USING CSV JOIN codes USING (id))""")
     for renaming, pipe in [
         ("TABLE sink RENAME TO x", "p"),
         ("TABLE zones RENAME TO d.zones", "p"),
