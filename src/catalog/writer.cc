@@ -84,6 +84,9 @@ void Writer::PurgeTable(const TableRecord& table) {
   Execute("DELETE FROM moulin_loads WHERE table_id = ?", {table.id.value});
   Execute("DELETE FROM moulin_load_errors WHERE table_id = ?", {table.id.value});
   Execute("DELETE FROM moulin_offsets WHERE table_id = ?", {table.id.value});
+  // The kinds that start with its id and a slash, which '0' follows in ASCII.
+  Execute("DELETE FROM moulin_states WHERE kind > ? AND kind < ?",
+          {Formatted("{:016x}/", table.id.value), Formatted("{:016x}0", table.id.value)});
 }
 
 void Writer::AddTransaction(ObjectId table, const TransactionRecord& transaction) {

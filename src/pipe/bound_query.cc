@@ -9,6 +9,7 @@
 #include "pipe/format/query_rows.h"
 #include "pipe/kafka/kafka.h"
 #include "pipe/query_names.h"
+#include "pipe/source_typing.h"
 
 namespace moulin::pipe {
 namespace {
@@ -186,21 +187,21 @@ bool BoundQuery::Widen(const std::vector<BadRow>& bad_rows) {
 }
 
 BoundQuery::Result BoundQuery::Run(const columnar::RowBuffer& rows, const columnar::RowMask& mask,
-                                   std::span<const Action> actions,
-                                   const std::function<void(int64_t position)>& on_row) const {
+                                   std::span<const Action> actions, const OnRow& on_row) const {
   if (only_inserts_) actions = {};
   Result result;
   QueryRows out(transaction_.GetLake().Engine(), copy_.source.format, target_, names_);
   const auto take = [&](duckdb::DataChunk& batch) {
     batch.Flatten();
     std::vector<int64_t> positions(batch.size(), kUntraced);
+    std::vector<std::string_view> hints(batch.size());
     duckdb::Vector names(duckdb::LogicalType::VARCHAR, batch.size());
     for (size_t row = 0; row < batch.size(); ++row) {
       Action action = Action::kInsert;
       if (duckdb::FlatVector::IsNull(batch.data.back(), row)) {
         result.traced = false;
       } else {
-        on_row(positions[row] = columnar::FlatData<int64_t>(batch.data.back())[row]);
+        hints[row] = on_row(positions[row] = columnar::FlatData<int64_t>(batch.data.back())[row]);
         if (!actions.empty()) action = actions[positions[row]];
       }
       columnar::FlatData<duckdb::string_t>(names)[row] = NameOf(action).data();
@@ -213,7 +214,7 @@ BoundQuery::Result BoundQuery::Run(const columnar::RowBuffer& rows, const column
     std::vector<duckdb::Vector*> columns;
     for (duckdb::Vector& column : batch.data) columns.push_back(&column);
     columns.back() = &names;
-    out.Add(std::span(columns).first(names_.size()), positions);
+    out.Add(std::span(columns).first(names_.size()), positions, hints);
   };
   hooks_.query(transaction_, sql_, {source_, rows, mask}, [](const auto& /*names*/, const auto& /*types*/) {}, take);
   result.rows = out.Finish();
@@ -225,7 +226,8 @@ void CheckQuery(table::Transaction& transaction, const Copy& copy, const LoadHoo
   if (copy.query.empty() || (format.declared.empty() && !format.name.empty())) return;
   const BoundQuery checked(
       transaction, copy,
-      format.name.empty() ? PreviewOfKafka(transaction, copy.source).target : LoadTarget{format.declared}, hooks);
+      format.name.empty() ? PreviewOfKafka(transaction, copy.source).target : WithSourceBlock({format.declared}, copy),
+      hooks);
 }
 
 }  // namespace moulin::pipe

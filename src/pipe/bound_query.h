@@ -15,6 +15,8 @@ class BoundQuery {
  public:
   static constexpr int64_t kUntraced = -1;
 
+  using OnRow = std::function<std::string_view(int64_t position)>;
+
   struct Result {
     /// A bad row's `line` is the position of its source row, or kUntraced.
     FileRows rows;
@@ -43,10 +45,10 @@ class BoundQuery {
   bool Widen(const std::vector<BadRow>& bad_rows);
 
   /// Unless the query selects `_change_action`, a row has the action of its source row, which `actions` gives by
-  /// position, or is empty if all insert. `on_row` is told the source position of each row that has one. Throws
-  /// InputError if the query fails.
+  /// position, or is empty if all insert. `on_row` is told the source position of each row that has one, and returns
+  /// its merge hint. Throws InputError if the query fails.
   Result Run(const columnar::RowBuffer& rows, const columnar::RowMask& mask, std::span<const table::Action> actions,
-             const std::function<void(int64_t position)>& on_row) const;
+             const OnRow& on_row) const;
 
  private:
   void LeaveRoomInNewColumns();

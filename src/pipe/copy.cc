@@ -1,9 +1,12 @@
 #include "pipe/copy.h"
 
+#include "pipe/file_order.h"
 #include "pipe/kafka/kafka.h"
 #include "pipe/ledger.h"
+#include "pipe/query_names.h"
 #include "pipe/read_ahead.h"
 #include "pipe/stager.h"
+#include "table/change_columns.h"
 
 namespace moulin::pipe {
 namespace {
@@ -34,9 +37,9 @@ Portion PortionOf(columnar::Engine& engine, const Volume& volume, const storage:
                   const FileFormat& format) {
   const std::string name = volume.NameOf(file.url);
   return {file, name,
-          [&, name] {
+          [&, name](const FeedRules& rules) {
             return WithUnchanged(volume, file,
-                                 [&](auto& object) { return DescribeFile(engine, object, name, format); });
+                                 [&](auto& object) { return DescribeFile(engine, object, name, format, rules); });
           },
           [&, name](const LoadTarget& target, const ReadOptions& options) {
             return WithUnchanged(volume, file,
@@ -48,6 +51,12 @@ Portion PortionOf(columnar::Engine& engine, const Volume& volume, const storage:
 
 LoadTarget TargetOf(const table::Definition& definition, const std::vector<std::string>& columns) {
   LoadTarget target{.key = {definition.key.begin(), definition.key.end()}, .json = definition.json, .for_table = true};
+  const table::MergeRules rules = table::MergeRules::From(definition);
+  target.sequence = {rules.sequence.begin(), rules.sequence.end()};
+  target.retracts = rules.Retracts() && !rules.ignore_delete;
+  if (const auto column = rules.CannotRetract(); column && target.retracts) {
+    target.cannot_retract = definition.Column(*column).name;
+  }
   for (const auto& [id, sql] : definition.defaults) target.defaulted.insert(id);
   for (const std::string& name : columns) {
     const iceberg::Field& column = definition.Column(name);
@@ -64,16 +73,28 @@ LoadTarget TargetOf(const table::Definition& definition, const std::vector<std::
   return target;
 }
 
+bool OrderMatters(const Copy& copy, const table::Table& table) {
+  const FileFormat& format = copy.source.format;
+  return table.definition.HasKey() || IsChangeFormat(format) || format.options.contains("action_column") ||
+         iceberg::FindField(format.declared, table::ActionField().name) != nullptr ||
+         (!copy.query.empty() && QueryNames(copy.query).Mentions(table::ActionField().name));
+}
+
 std::vector<FileOutcome> StageFiles(table::Transaction& transaction, const Copy& copy, const Volume& volume,
-                                    const std::vector<storage::ObjectInfo>& files, bool each_alone,
+                                    const std::vector<storage::ObjectInfo>& files, OnFailure on_failure,
                                     const LoadHooks& hooks) {
   const Volume ahead = ReadingAhead(transaction.GetLake(), volume, files);
+  const bool in_order = OrderMatters(copy, *transaction.GetTable(copy.table));
   std::vector<Portion> portions;
   portions.reserve(files.size());
   for (const storage::ObjectInfo& file : files) {
     portions.push_back(PortionOf(transaction.GetLake().Engine(), ahead, file, copy.source.format));
+    if (in_order) portions.back().lane = "";
   }
-  return Stage(transaction, copy, portions, each_alone, hooks);
+  Follower follower(transaction, copy, volume.location);
+  std::vector<FileOutcome> outcomes = Stage(transaction, copy, portions, on_failure, follower, hooks);
+  follower.SaveOnCommit();
+  return outcomes;
 }
 
 std::vector<FileOutcome> RunCopy(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks) {
@@ -81,19 +102,23 @@ std::vector<FileOutcome> RunCopy(table::Transaction& transaction, const Copy& co
   const table::Lake& lake = transaction.GetLake();
   const ObjectId id = transaction.GetTable(copy.table)->record.id;
   const Volume volume = GetVolume(transaction, copy.source.volume);
-  const std::vector<storage::ObjectInfo> files = ListFiles(lake, volume, copy.source.choice);
+  std::vector<storage::ObjectInfo> files = ListFiles(lake, volume, copy.source.choice);
+  SortFiles(copy.source.format, files);
   for (const storage::ObjectInfo& file : files) {
     if (volume.store->IsBeingWritten(file.url)) {
       throw UnavailableError("{} is still being written; try again when it is whole", volume.NameOf(file.url));
     }
   }
+  if (const auto doubt = FindDoubtOfOrder(transaction, copy, volume, files, files, hooks)) {
+    throw InputError("{}; set the option 'order' to 'name' or to 'modified'", doubt->reason);
+  }
   if (copy.overwrite) transaction.Truncate(id, "COPY OVERWRITE");
-  const std::vector<FileOutcome> outcomes = StageFiles(transaction, copy, volume, files, false, hooks);
+  const std::vector<FileOutcome> outcomes = StageFiles(transaction, copy, volume, files, OnFailure::kThrow, hooks);
   if (copy.overwrite && std::ranges::count(outcomes, kLoaded, &FileOutcome::status) == 0) {
     throw InputError("COPY OVERWRITE found no file that it could load in {}; to empty the table, use TRUNCATE",
                      volume.location);
   }
-  RecordLoads(transaction, id, outcomes, false);
+  RecordLoads(transaction, copy, outcomes, {});
   if (copy.purge) {
     transaction.AfterCommit([&lake, id, volume, files = LoadedFiles(outcomes)] { Purge(lake, id, volume, files); });
   }

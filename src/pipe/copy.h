@@ -39,6 +39,11 @@ class QueryError : public InputError {
   using InputError::InputError;
 };
 
+/// A fault of some input that was found only once it had changed the transaction, which is then of no use.
+class BatchError : public InputError {
+  using InputError::InputError;
+};
+
 /// What loading needs from whoever runs it.
 struct LoadHooks {
   /// Fills a new vector with `count` values of a column's DEFAULT. Called on the loading thread.
@@ -55,17 +60,36 @@ struct LoadHooks {
 inline constexpr std::string_view kLoaded = "LOADED";
 inline constexpr std::string_view kLoadFailed = "LOAD_FAILED";
 inline constexpr std::string_view kSkipped = "SKIPPED";
+/// Only in the ledger, which shows it as kSkipped: a user gave this version of the file up.
+inline constexpr std::string_view kPassed = "PASSED";
 
 /// What became of one file.
 struct FileOutcome {
   storage::ObjectInfo file;
   std::string name;  ///< Within its volume.
-  /// One of the three above, or empty if the file could not be read for now and nothing is recorded of it.
+  /// One of the first three above. Empty if nothing is recorded of it: it could not be read for now, or, with no
+  /// error either, it waits for one before it.
   std::string status;
   std::string error;
   int64_t rows_loaded = 0;
   int64_t rows_rejected = 0;
+  /// Their positions count all rows that the transaction has staged for the table.
   std::vector<BadRow> bad_rows;
+  Spelling spelling;
+  /// If it emptied the table: the line at which it last did.
+  std::optional<int64_t> truncated_at;
+
+  bool Waits() const { return status.empty() && error.empty(); }
+};
+
+/// What Stage does about input that fails.
+enum class OnFailure : uint8_t {
+  /// Unless the COPY continues on errors.
+  kThrow,
+  /// It is an outcome, and the rest loads.
+  kPass,
+  /// It is an outcome, and what follows it in its lane waits.
+  kWait,
 };
 
 /// The columns of a table that a COPY fills. Throws InputError if it names one that is not there, or leaves out one
@@ -75,9 +99,12 @@ inline LoadTarget TargetOf(const table::Table& table, const std::vector<std::str
   return TargetOf(table.definition, columns);
 }
 
-/// As Stage, for files of a volume.
+/// Whether what a COPY leaves in the table can depend on the order of its input.
+bool OrderMatters(const Copy& copy, const table::Table& table);
+
+/// As Stage, for files of a volume, in their order.
 std::vector<FileOutcome> StageFiles(table::Transaction& transaction, const Copy& copy, const Volume& volume,
-                                    const std::vector<storage::ObjectInfo>& files, bool each_alone,
+                                    const std::vector<storage::ObjectInfo>& files, OnFailure on_failure,
                                     const LoadHooks& hooks);
 
 /// A manual COPY: stages the chosen files, whether or not they were loaded before, and has the commit record them in

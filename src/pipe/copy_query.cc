@@ -9,6 +9,7 @@
 #include "pipe/bound_query.h"
 #include "pipe/evolution.h"
 #include "pipe/format/limits.h"
+#include "pipe/query_hints.h"
 #include "pipe/source_typing.h"
 
 namespace moulin::pipe {
@@ -27,20 +28,16 @@ class QueryLoad {
   QueryLoad(Staging& staging, size_t first, size_t end)
       : staging_(staging), first_(first), end_(end), parts_(end - first) {}
 
-  /// False if the query does not suit their columns together, but may suit some of them.
+  /// False if they cannot be taken together: the query does not suit their columns, or one of them calls for more than
+  /// its rows. Fewer of them may.
   bool Run() {
-    Read();
+    if (!ReadAndFollow()) return false;
     BoundQuery::Result result;
     if (!rows_.Empty()) {
       if (!Bind()) return false;
       if (query_) result = RunWithoutBadRows();
     }
-    if (!result.rows.rows.Empty()) {
-      const table::Definition needed =
-          WithoutEmptyNewColumns(query_->Definition(), staging_.Definition(), result.rows.rows);
-      if (needed.columns != staging_.Definition().columns) staging_.Evolve(needed);
-      staging_.StageRows(std::move(result.rows));
-    }
+    const int64_t first_row = Apply(std::move(result.rows));
     FillInRawRows();
     for (size_t portion = first_; portion < end_; ++portion) {
       if (staging_.Failed(portion)) continue;
@@ -48,7 +45,8 @@ class QueryLoad {
       const auto given = static_cast<int64_t>(roaring_bitmap_range_cardinality(&live_.roaring, part.begin, part.end));
       const std::string_view unit = part.bad_rows.empty() ? "row" : "line";
       for (auto& [position, bad] : part.rejected) part.bad_rows.push_back(std::move(bad));
-      staging_.Succeed(portion, result.traced ? part.results : given, std::move(part.bad_rows), unit);
+      for (BadRow& bad : part.bad_rows) bad.position = first_row + ResultsBefore(bad.position);
+      staging_.Succeed(portion, result.traced ? part.results : given, std::move(part.bad_rows), part.spelling, unit);
     }
     return true;
   }
@@ -62,19 +60,51 @@ class QueryLoad {
     /// By the reader, and by the query.
     std::vector<BadRow> bad_rows;
     std::map<int64_t, BadRow> rejected;
+    Spelling spelling;
+    Following following;
   };
 
-  void Read() {
+  std::vector<FileRows> Read(const FeedRules& rules, bool is_trial) {
     std::vector<LoadTarget> described(parts_.size());
-    staging_.ForEach(first_, end_, [&](size_t at) { described[at - first_] = staging_.Portions()[at].describe(); });
+    staging_.ForEach(first_, end_,
+                     [&](size_t at) { described[at - first_] = staging_.Portions()[at].describe(rules); });
     columns_ = TypedForQuery(staging_.Transaction(), staging_.GetCopy(), Joined(described), staging_.Hooks());
     std::vector<FileRows> read(parts_.size());
-    if (!columns_.columns.empty()) {
-      staging_.ForEach(first_, end_, [&](size_t at) { read[at - first_] = staging_.Read(at, columns_); });
+    // Changes with no row may still truncate the table.
+    if (!columns_.columns.empty() || IsChangeFormat(staging_.GetCopy().source.format)) {
+      staging_.ForEach(first_, end_,
+                       [&](size_t at) { read[at - first_] = staging_.Read(at, columns_, rules, is_trial); });
+    }
+    return read;
+  }
+
+  bool ReadAndFollow() {
+    const Follower& follower = staging_.GetFollower();
+    const FeedRules usual = follower.UsualRules();
+    std::vector<FileRows> read = Read(usual, true);
+    const FeedMemory* memory = &follower.Memory();
+    for (size_t i = 0; i < parts_.size(); ++i) {
+      if (staging_.Failed(first_ + i)) continue;
+      Following& following = parts_[i].following;
+      following = follower.Follow(staging_.Portions()[first_ + i], read[i].outline, *memory);
+      if (following.memory) memory = &*following.memory;
+      if (following.rules == usual && !following.ChangesTable() && staging_.IsFinal(read[i])) continue;
+      if (parts_.size() > 1) return false;
+      // The query is bound to the table as it is in the transaction.
+      if (following.definition) staging_.Apply(first_, {.definition = following.definition}, {});
+      is_altered_ = following.definition.has_value();
+      read = Read(following.rules, false);
     }
     for (size_t i = 0; i < parts_.size(); ++i) {
+      if (staging_.Failed(first_ + i)) read[i] = {};
       if (rows_.Empty()) rows_ = columnar::RowBuffer(read[i].rows.Columns());
-      parts_[i] = {rows_.Rows(), rows_.Rows() + read[i].rows.Rows(), 0, 0, std::move(read[i].bad_rows)};
+      Part& part = parts_[i];
+      part.begin = rows_.Rows();
+      part.end = part.begin + read[i].rows.Rows();
+      part.bad_rows = std::move(read[i].bad_rows);
+      for (BadRow& bad : part.bad_rows) bad.position += part.begin;
+      part.spelling = read[i].spelling;
+      is_relational_ = is_relational_ || read[i].is_relational;
       rows_.Add(read[i].rows);
     }
     if (rows_.Rows() > UINT32_MAX) {
@@ -82,6 +112,36 @@ class QueryLoad {
     }
     live_.addRange(0, rows_.Rows());
     ReadActions();
+    return true;
+  }
+
+  /// Returns how many rows were staged before these.
+  int64_t Apply(FileRows rows) {
+    if (is_altered_ && staging_.Failed(first_)) throw BatchError("{}", staging_.ErrorOf(first_));
+    std::optional<size_t> last;
+    Following following;
+    for (size_t portion = first_; portion < end_; ++portion) {
+      if (staging_.Failed(portion)) continue;
+      last = portion;
+      if (parts_[portion - first_].following.memory) following = std::move(parts_[portion - first_].following);
+    }
+    if (!last) return 0;
+    following.definition.reset();
+    if (!rows.rows.Empty()) {
+      following.definition = WithoutEmptyNewColumns(query_->Definition(), staging_.Definition(), rows.rows);
+    }
+    rows.is_relational = is_relational_;
+    try {
+      return staging_.Apply(*last, std::move(following), std::move(rows));
+    } catch (const InputError& error) {
+      throw BatchError("{}", error.what());
+    }
+  }
+
+  /// How many rows the query made of the source's before a position.
+  int64_t ResultsBefore(int64_t position) {
+    if (!std::ranges::is_sorted(origins_)) std::ranges::sort(origins_);
+    return std::ranges::lower_bound(origins_, position) - origins_.begin();
   }
 
   void ReadActions() {
@@ -112,7 +172,10 @@ class QueryLoad {
   }
 
   BoundQuery::Result RunWithoutBadRows() {
+    hints_.emplace(staging_.GetCopy(), columns_, rows_, *query_);
+    for (const BadRow& fault : hints_->Faults()) Reject(fault.line, fault);
     while (true) {
+      origins_.clear();
       const uint64_t live = live_.cardinality();
       for (Part& part : parts_) part.results = 0;
       if (live == 0) return {};
@@ -122,6 +185,7 @@ class QueryLoad {
         BoundQuery::Result result = RunOver(live_, [&](int64_t position) {
           if (position < parts_[at].begin || position >= parts_[at].end) at = PartAt(position);
           ++parts_[at].results;
+          if (staging_.GetCopy().continue_on_error) origins_.push_back(position);
         });
         if (result.rows.rejected == 0) return result;
         if (query_->Widen(result.rows.bad_rows)) continue;
@@ -141,7 +205,10 @@ class QueryLoad {
   BoundQuery::Result RunOver(const Positions& positions, const std::function<void(int64_t)>& on_row) const {
     const bool all = std::cmp_equal(positions.cardinality(), rows_.Rows());
     return query_->Run(rows_, all ? RowMask() : RowMask::Only(std::make_shared<Positions>(positions)), actions_,
-                       on_row);
+                       [&](int64_t position) -> std::string_view {
+                         on_row(position);
+                         return hints_->At(position);
+                       });
   }
 
   static void CheckTraced(const BoundQuery::Result& result) {
@@ -181,19 +248,31 @@ class QueryLoad {
     bad.line = position - part.begin + 1;
     const bool skips = staging_.GetCopy().continue_on_error;
     if (skips && part.sought <= kMostRowsSought && part.rejected.size() < formats::kMaxBadRows) {
-      part.rejected.emplace(position, std::move(bad));
-      live_.remove(position);
       // Half an update would be a delete, or would leave the old key.
-      if (IsUpdate(position, part)) live_.remove(position + 1);
-      if (IsUpdate(position - 1, part)) live_.remove(position - 1);
-      return;
+      if (IsUpdate(position, part)) SetAside(position + 1, {.error = std::string(kOtherHalfIsBad)});
+      if (IsUpdate(position - 1, part)) SetAside(position - 1, {.error = std::string(kOtherHalfIsBad)});
+      return SetAside(position, std::move(bad));
     }
-    live_.removeRange(part.begin, part.end);
-    part.rejected.clear();
     staging_.Fail(first_ + at,
                   std::make_exception_ptr(InputError(
                       "{}: {}row {}{}: {}", NameOf(first_ + at), skips ? "too many rows are bad, such as " : "",
                       bad.line, bad.column.empty() ? "" : ", column " + QuoteString(bad.column), bad.error)));
+    for (size_t later = at; later < parts_.size(); ++later) {
+      if (!staging_.Failed(first_ + later)) continue;
+      live_.removeRange(parts_[later].begin, parts_[later].end);
+      parts_[later].rejected.clear();
+    }
+  }
+
+  void SetAside(int64_t position, BadRow bad) {
+    Part& part = parts_[PartAt(position)];
+    bad.line = position - part.begin + 1;
+    bad.position = position;
+    bad.form = hints_->IsHinted(position) ? RawForm::kUnfit : RawForm::kValues;
+    bad.part = -1;
+    bad.is_first_half = IsUpdate(position, part);
+    part.rejected.emplace(position, std::move(bad));
+    live_.remove(position);
   }
 
   /// Whether this row and the next are the two halves of an update.
@@ -213,7 +292,10 @@ class QueryLoad {
     }
     if (bad_rows.empty()) return;
     columnar::Projection projection{columns_.columns};
-    if (!actions_.empty() && columns_.metadata.empty()) projection.columns.push_back(table::ActionField());
+    const std::string action =
+        PropertyOr(staging_.GetCopy().source.format.options, "action_column", table::ActionField().name);
+    if (!actions_.empty() && iceberg::FindField(columns_.columns, action) == nullptr)
+      projection.columns.push_back(table::ActionField());
     std::vector<std::string> names;
     for (const iceberg::Field& column : projection.columns) names.push_back(column.name);
     auto next = bad_rows.begin();
@@ -240,6 +322,11 @@ class QueryLoad {
   /// The source rows that have been neither rejected nor failed with their portion.
   Positions live_;
   std::optional<BoundQuery> query_;
+  std::optional<QueryHints> hints_;
+  /// The source position of each row of the result, if bad rows need them.
+  std::vector<int64_t> origins_;
+  bool is_relational_ = false;
+  bool is_altered_ = false;
 };
 
 void StageRange(Staging& staging, size_t first, size_t end) {

@@ -94,16 +94,21 @@ void Forget(Definition& definition, FieldId id) {
 /// value is. They then show what is needed, and are narrowed to that.
 class Evolution {
  public:
-  Evolution(columnar::Engine& engine, const Portion& portion, LoadTarget target, Definition definition)
-      : engine_(engine), portion_(portion), target_(std::move(target)), definition_(std::move(definition)) {}
+  Evolution(columnar::Engine& engine, const Portion& portion, const FeedRules& rules, LoadTarget target,
+            Definition definition)
+      : engine_(engine),
+        portion_(portion),
+        rules_(rules),
+        target_(std::move(target)),
+        definition_(std::move(definition)) {}
 
   FileRows Read(const ReadOptions& options) {
     FileRows file;
     try {
-      file = portion_.read(WidestTarget(), {.on_progress = options.on_progress});
+      file = portion_.read(WidestTarget(), {.on_progress = options.on_progress, .rules = rules_});
     } catch (const InputError&) {
       AddWhatIsNew();
-      file = portion_.read(WidestTarget(), {.skip_bad_rows = options.skip_bad_rows});
+      file = portion_.read(WidestTarget(), {.skip_bad_rows = options.skip_bad_rows, .rules = rules_});
     }
     Settle(file.rows);
     const columnar::Fields columns = FinalColumns(file.rows);
@@ -127,7 +132,7 @@ class Evolution {
   void AddWhatIsNew() {
     LoadTarget found;
     try {
-      found = portion_.describe();
+      found = portion_.describe(rules_);
     } catch (const InputError&) {
       // Reading meets the same fault, and knows whether it costs a row or the file.
       return;
@@ -155,7 +160,7 @@ class Evolution {
     const auto is_numbered = [](const Field& column) { return column.name == "column1" || column.name == "_col0"; };
     if (found.columns.empty() || is_numbered(found.columns.front())) return true;
     try {
-      return portion_.read(WidestTarget(), {.skip_bad_rows = true}).absent.empty();
+      return portion_.read(WidestTarget(), {.skip_bad_rows = true, .rules = rules_}).absent.empty();
     } catch (const InputError&) {
       return false;
     }
@@ -166,7 +171,7 @@ class Evolution {
     for (Field& column : as_text.columns) {
       if (columns.contains(column.id)) column.type = {TypeId::kString};
     }
-    const FileRows file = portion_.read(as_text, {.skip_bad_rows = true});
+    const FileRows file = portion_.read(as_text, {.skip_bad_rows = true, .rules = rules_});
     for (size_t i = 0; i < as_text.columns.size(); ++i) {
       if (!columns.contains(as_text.columns[i].id)) continue;
       Type& type = ColumnOf(definition_, as_text.columns[i].id).type;
@@ -206,6 +211,7 @@ class Evolution {
 
   columnar::Engine& engine_;
   const Portion& portion_;
+  const FeedRules& rules_;
   LoadTarget target_;
   Definition definition_;
   /// New columns whose types only their values tell.
@@ -216,7 +222,7 @@ class Evolution {
 
 FileRows ReadEvolving(columnar::Engine& engine, const Portion& portion, const LoadTarget& target,
                       const ReadOptions& options, Definition& definition) {
-  Evolution evolution(engine, portion, target, definition);
+  Evolution evolution(engine, portion, options.rules, target, definition);
   FileRows file = evolution.Read(options);
   if (evolution.Result().columns == definition.columns) return file;
   try {

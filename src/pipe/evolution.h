@@ -5,7 +5,7 @@
 
 #include <optional>
 
-#include "pipe/stager.h"
+#include "pipe/portion.h"
 #include "table/definition.h"
 
 namespace moulin::pipe {

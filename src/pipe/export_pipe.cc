@@ -42,8 +42,12 @@ void WriteLines(table::Transaction& transaction, const table::TablePtr& table, b
   out.Finish();
 }
 
-/// The places in PipeState::unpublished. Only an upload has the last two, which let its rows be read again.
+/// The places in PipeState::unpublished. The last two let its rows be read again.
 enum NotePlace : uint8_t { kTicket, kUrl, kStreamBefore, kThrough };
+
+/// An empty file beside a hidden one, which outlasts its renaming. Without either, the folder is out of reach, and that
+/// is no sign that a reader has taken the file.
+std::string WitnessOf(const std::string& ticket) { return ticket + "-seen"; }
 
 /// A file that nobody sees yet: in a folder it has a hidden name, and in a bucket it is an upload that has not been
 /// completed. Either becomes the file in one step that cannot be repeated. It is removed unless its commit may have
@@ -66,6 +70,7 @@ class Unpublished {
       if (stale) volume.store->Delete(file.url);
     }
     ticket_ = files_.Add(hidden + NewUuid());
+    volume.store->Create(files_.Add(WitnessOf(ticket_)))->Finish();
     writer_ = volume.store->Create(ticket_);
   }
 
@@ -79,7 +84,6 @@ class Unpublished {
 
   /// As PipeState::unpublished.
   std::vector<std::string> Note(const stream::StreamRead& read) const {
-    if (!bucket_) return {ticket_, url_};
     return {ticket_, url_, read.stream.record.definition, std::to_string(read.range.through.value)};
   }
   std::unique_ptr<storage::ObjectWriter> TakeWriter() { return std::move(writer_); }
@@ -117,7 +121,8 @@ void TakeBack(table::Transaction& transaction, const Pipe& pipe) {
   const bool unmoved = now.table == before.table && now.binlog_epoch == before.binlog_epoch &&
                        now.offsets.units.empty() && now.offsets.rest.txn.value == ParseInteger(note.at(kThrough));
   catalog::JobRecord job = JobOf(pipe, transaction.GetObjects().Now());
-  job.error = Formatted("the upload of {} was aborted before it was completed; ", note[kUrl]);
+  job.error = Formatted("the {} {} was {} before it was completed; ", AwaitsUpload(pipe) ? "upload of" : "file",
+                        note[kUrl], AwaitsUpload(pipe) ? "aborted" : "lost");
   if (unmoved) {
     job.error += Formatted("stream {} gives its rows again", stream.Name());
     stream.state.offsets = before.offsets;
@@ -131,17 +136,36 @@ void TakeBack(table::Transaction& transaction, const Pipe& pipe) {
   RecordJob(transaction, std::move(job));
 }
 
-/// Publishes the pipe's last file. A bucket is not to be asked about it again at every pass, so the pipe forgets it.
+/// False if it cannot be told what became of the file.
+bool PublishInFolder(table::Transaction& transaction, const std::vector<std::string>& note) {
+  storage::ObjectStore& store = transaction.GetLake().Files();
+  const std::string& ticket = note[kTicket];
+  // One answer for all three names.
+  const std::vector<storage::ObjectInfo> files = store.List(ticket.substr(0, ticket.rfind('/')), false);
+  const auto has = [&](const std::string& url) {
+    return std::ranges::count(files, url, &storage::ObjectInfo::url) > 0;
+  };
+  if (has(ticket)) store.Move(ticket, note[kUrl]);
+  transaction.AfterCommit([&store, ticket] { store.Delete(WitnessOf(ticket)); });
+  // A note in format version 1 has no witness, and outlasts its file.
+  return has(ticket) || has(WitnessOf(ticket)) || has(note[kUrl]) || note.size() <= kStreamBefore;
+}
+
+/// Publishes the pipe's last file, and then forgets it.
 void Settle(const table::Lake& lake, ObjectId id) {
   table::RunTransaction(lake, [&](table::Transaction& transaction) {
     auto pipe = FindPipe(transaction, id);
-    if (!pipe) return;
-    PublishExport(transaction, *pipe);
-    if (!AwaitsUpload(*pipe)) return;
+    if (!pipe || pipe->state.unpublished.empty()) return;
+    if (AwaitsUpload(*pipe)) {
+      PublishExport(transaction, *pipe);
+    } else if (!PublishInFolder(transaction, pipe->state.unpublished)) {
+      throw UnavailableError(
+          "the folder that holds the rows of {} is out of reach; if it is lost, CREATE OR REPLACE PIPE writes them "
+          "again",
+          pipe->state.unpublished[kUrl]);
+    }
     pipe->state.unpublished.clear();
-    transaction.OnCommit([encoded = pipe->Encoded()](catalog::Writer& writer, table::CommitInfo& /*info*/) {
-      writer.PutObject(encoded);
-    });
+    SavePipe(transaction, *pipe);
   });
 }
 
@@ -168,8 +192,8 @@ void PublishExport(table::Transaction& transaction, const Pipe& pipe) {
     const auto bucket = BucketOf(transaction, volume);
     if (!bucket->Publish(note[kUrl], note[kTicket])) TakeBack(transaction, pipe);
     transaction.AfterCommit([bucket, note] { bucket->Release(note[kUrl], note[kTicket]); });
-  } else if (!note.empty() && transaction.GetLake().Files().Stat(note[kTicket])) {
-    transaction.GetLake().Files().Move(note[kTicket], note[kUrl]);
+  } else if (!note.empty() && !PublishInFolder(transaction, note)) {
+    TakeBack(transaction, pipe);
   }
 }
 
@@ -179,8 +203,7 @@ int64_t ExportChanges(const table::Lake& lake, ObjectId id) {
   auto pipe = FindPipe(transaction, id);
   if (!pipe) return 0;
   // Another process may have committed a file since, if this one lost its turn.
-  if (AwaitsUpload(*pipe)) return 0;
-  PublishExport(transaction, *pipe);
+  if (!pipe->state.unpublished.empty()) return 0;
   const stream::StreamRead read = stream::OpenStream(transaction, stream::GetStream(transaction, pipe->state.input));
   const columnar::Fields columns = ExportedColumns(*read.range.table);
   const columnar::RowBuffer rows = columnar::Collect(

@@ -9,7 +9,7 @@ namespace {
 using std::chrono::milliseconds;
 using std::chrono::steady_clock;
 
-/// Up to here a listing is one request, as looking at one file is, and it keeps files in order whatever the events do.
+/// Up to here a listing is one request, as looking at one file is.
 constexpr size_t kFilesListedCheaply = 1000;
 constexpr size_t kMostEventsInAPass = 2000;
 
@@ -34,9 +34,11 @@ class FileFeed final : public Feed {
     const std::vector<Event> events = std::exchange(events_, {});
     const Search search = SearchFor(events, pass.asked_for || !source_);
     const Deadline next_listing = std::exchange(next_listing_, {});
-    FilePass done = LoadNewFiles(pass, search);
-    if (search.list) few_files_ = done.files_seen <= kFilesListedCheaply;
-    next_listing_ = search.list ? steady_clock::now() + TimeBetweenListings(done.search_time) : next_listing;
+    FilePass done = LoadNewFiles(pass, search, retries_);
+    if (done.listed) few_files_ = done.files_seen <= kFilesListedCheaply;
+    // A blocked pipe has much left, and looks at it less eagerly.
+    rest_ = milliseconds(done.blocked ? 10 * done.search_time : 0);
+    next_listing_ = done.listed ? steady_clock::now() + TimeBetweenListings(done.search_time) : next_listing;
     left_ = std::move(done.left);
     if (failure) std::rethrow_exception(failure);
     if (source_) Acknowledge(events);
@@ -46,7 +48,7 @@ class FileFeed final : public Feed {
   void Wait(Deadline due, const std::stop_token& stop) override {
     const bool waits_for_events = std::exchange(ran_, false) && source_;
     if (!waits_for_events || interval_given_) return Feed::Wait(due, stop);
-    const Deadline latest = left_.empty() ? next_listing_ : std::min(due, next_listing_);
+    const Deadline latest = left_.empty() ? next_listing_ : std::min(due + rest_, next_listing_);
     try {
       while (events_.empty() && !stop.stop_requested() && steady_clock::now() < latest) {
         events_ = source_->Receive(std::chrono::ceil<milliseconds>(latest - steady_clock::now()).count(), stop);
@@ -118,6 +120,8 @@ class FileFeed final : public Feed {
   Volume volume_;
   std::vector<Event> events_;
   std::set<std::string> left_;
+  milliseconds rest_{};
+  Retries retries_;
   /// A pass that throws leaves this in the past.
   Deadline next_listing_;
   bool few_files_ = false;

@@ -19,9 +19,35 @@ enum class Verdict : uint8_t {
 
 Verdict VerdictOn(const storage::ObjectInfo& file, const catalog::LoadRecord* recorded, bool load_changed_files);
 
-/// Has the commit write the outcomes to the table's ledger, with its rows. If `once`, the commit conflicts when
-/// another has recorded one of the files since the transaction's snapshot.
-void RecordLoads(table::Transaction& transaction, ObjectId table, const std::vector<FileOutcome>& outcomes, bool once);
+/// Has the commit write the outcomes to the table's ledger, with its rows, and note their problems. A pipe gives its
+/// Conditions, and its commit conflicts when another has recorded one of the files since the transaction's snapshot.
+void RecordLoads(table::Transaction& transaction, const Copy& copy, const std::vector<FileOutcome>& outcomes,
+                 const std::optional<std::string>& conditions);
+
+/// Makes a problem of a file that failed or was skipped.
+void NoteProblem(catalog::Writer& writer, ObjectId table, const catalog::LoadRecord& record,
+                 const std::string& conditions);
+
+/// Gives up the file as it was last met, and its rejected rows. False if it had no problem.
+bool Dismiss(catalog::Writer& writer, ObjectId table, const std::string& url, Millis now);
+/// The same for all input of the table, but for files at which a pipe waits.
+void DismissAll(catalog::Writer& writer, ObjectId table, Millis now);
+
+/// Knows the loaded files whose entries have been pruned, by a few bytes each. A file that seemed to be gone may only
+/// have been out of reach. For one thread.
+class PrunedFiles {
+ public:
+  PrunedFiles(catalog::Reader& snapshot, ObjectId table) : snapshot_(snapshot), table_(table) {}
+
+  bool Has(const storage::ObjectInfo& file);
+
+ private:
+  catalog::Reader& snapshot_;
+  ObjectId table_;
+  /// All were loaded before this time.
+  std::optional<Millis> before_;
+  std::map<std::string, std::set<std::string>> shards_;
+};
 
 std::vector<storage::ObjectInfo> LoadedFiles(const std::vector<FileOutcome>& outcomes);
 
@@ -32,7 +58,7 @@ int RequestsAtOnce(const Volume& volume);
 void Purge(const table::Lake& lake, ObjectId table, const Volume& volume,
            const std::vector<storage::ObjectInfo>& files);
 
-/// Forgets entries that are older than kHistoryAge and whose files are known to be gone.
+/// Prunes entries that are older than kHistoryAge, have no problem, and whose files seem to be gone.
 void PruneLedger(const table::Lake& lake, ObjectId table);
 
 }  // namespace moulin::pipe

@@ -3,10 +3,12 @@
 #include "catalog/json_encoding.h"
 #include "common/format.h"
 #include "common/text.h"
+#include "pipe/format/characters.h"
 #include "pipe/jobs.h"
 #include "pipe/kafka/kafka.h"
 #include "pipe/pipe_options.h"
 #include "pipe/roots.h"
+#include "pipe/table_state.h"
 
 namespace moulin::pipe {
 
@@ -17,11 +19,18 @@ NLOHMANN_JSON_SERIALIZE_ENUM(PipeKind, {{PipeKind::kFilesToTable, "files-to-tabl
                                         {PipeKind::kStreamToFiles, "stream-to-files"},
                                         {PipeKind::kKafkaToTable, "kafka-to-table"},
                                         {PipeKind::kStreamToKafka, "stream-to-kafka"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(BlockKind, {{BlockKind::kStatement, "statement"},
+                                         {BlockKind::kBadFile, "bad-file"},
+                                         {BlockKind::kOpenFile, "open-file"},
+                                         {BlockKind::kOrder, "order"},
+                                         {BlockKind::kBadMessage, "bad-message"},
+                                         {BlockKind::kLostMessages, "lost-messages"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Block, kind, place, offset, reason, conditions, since)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PipeState, kind, statement, database, creator, comment, options,
                                                 confined, roots, input, output, table, source, columns, purge,
                                                 continue_on_error, schema_evolution, query, output_format, kafka,
                                                 paused, failures_in_a_row, invalid_reason, unpublished, time_zone,
-                                                named)
+                                                named, invalid_since, blocks, outage, outage_since)
 
 namespace {
 
@@ -55,7 +64,18 @@ catalog::ObjectRecord Pipe::Encoded() const {
 
 std::string Pipe::Status() const {
   if (!state.invalid_reason.empty()) return "INVALID";
-  return state.paused ? "PAUSED" : "RUNNING";
+  if (state.paused) return "PAUSED";
+  return state.blocks.empty() ? "RUNNING" : "BLOCKED";
+}
+
+std::string Pipe::Reason() const {
+  if (!state.invalid_reason.empty()) return state.invalid_reason;
+  std::vector<std::string> reasons;
+  reasons.reserve(state.blocks.size());
+  for (const Block& block : state.blocks) {
+    reasons.push_back(Formatted("{}. To go on, {}", block.reason, RemedyFor(block, record.name)));
+  }
+  return Join(reasons, "\n");
 }
 
 bool Pipe::MayUse(const table::Lake& lake, const std::string& url) const {
@@ -95,9 +115,11 @@ Copy CopyOf(table::Transaction& transaction, const Pipe& pipe) {
   const PipeState& state = pipe.state;
   // If the table was dropped, one that has been created under its name takes over.
   const table::TablePtr table = transaction.FindTable(state.table);
+  Source source = DecodeSource(state.source);
+  if (const std::string order = pipe.Options().order; !order.empty()) source.format.options["order"] = order;
   return {table ? table->record.name : state.output,
           state.columns,
-          DecodeSource(state.source),
+          std::move(source),
           false,
           state.purge,
           state.continue_on_error,
@@ -165,16 +187,51 @@ void NoteBatch(table::Transaction& transaction, Pipe pipe, const Batch& batch) {
   job.error = error;
   RecordJob(transaction, std::move(job));
   PipeState& state = pipe.state;
-  state.failures_in_a_row = error.empty() ? 0 : state.failures_in_a_row + 1;
-  if (!error.empty() && state.failures_in_a_row >= pipe.Options().most_failures) {
+  const bool counts = !error.empty() && !batch.waits;
+  state.failures_in_a_row = counts ? state.failures_in_a_row + 1 : 0;
+  if (counts && state.failures_in_a_row >= pipe.Options().most_failures) {
     state.invalid_reason = Formatted("{} in a row failed, the last with: {}",
                                      Counted(state.failures_in_a_row, "batch", "batches"), ValidUtf8(error));
+    state.invalid_since = transaction.GetObjects().Now();
   }
+  SavePipe(transaction, pipe);
+}
+
+void SavePipe(table::Transaction& transaction, const Pipe& pipe) {
   transaction.OnCommit([encoded = pipe.Encoded()](catalog::Writer& writer, table::CommitInfo& /*info*/) {
     const auto stored = writer.FindObject(encoded.id);
     if (!stored || stored->version != encoded.version || stored->definition != encoded.definition)
       writer.PutObject(encoded);
   });
+}
+
+bool SetBlock(Pipe& pipe, Block block, Millis now) {
+  // It is shown in lists, and may quote a whole row.
+  constexpr size_t kLongestReason = 2000;
+  block.reason = formats::Printable(block.reason, kLongestReason);
+  std::vector<Block>& blocks = pipe.state.blocks;
+  const auto known = std::ranges::find(blocks, block.place, &Block::place);
+  block.since = known != blocks.end() && known->offset == block.offset ? known->since : now;
+  if (known != blocks.end()) return std::exchange(*known, block) != block;
+  blocks.push_back(std::move(block));
+  return true;
+}
+
+const Block* BlockAt(const Pipe& pipe, const std::string& place) {
+  const auto found = std::ranges::find(pipe.state.blocks, place, &Block::place);
+  return found == pipe.state.blocks.end() ? nullptr : &*found;
+}
+
+std::string Conditions(const Pipe& pipe, const table::Table& table) {
+  const table::Definition& definition = table.definition;
+  return Fingerprint(catalog::ToJson(std::tuple(pipe.record.id, pipe.state.options, table.record.id,
+                                                iceberg::EncodeSchema({.fields = definition.columns}), definition.key,
+                                                definition.properties, definition.defaults, definition.json)));
+}
+
+std::optional<Pipe> FindRunningPipe(table::Transaction& transaction, ObjectId id, bool asked_for) {
+  std::optional<Pipe> pipe = FindPipe(transaction, id);
+  return pipe && pipe->state.invalid_reason.empty() && (asked_for || !pipe->state.paused) ? pipe : std::nullopt;
 }
 
 std::optional<Pipe> FindPipe(table::Transaction& transaction, ObjectId id) {

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "pipe/block.h"
 #include "pipe/copy.h"
 
 namespace moulin::pipe {
@@ -15,6 +16,8 @@ enum class PipeKind : uint8_t {
   kKafkaToTable,
   kStreamToKafka,
 };
+
+inline constexpr const char* kMostFailuresOption = "MAX_SKIP_BATCH_COUNT_ON_ERROR";
 
 /// What the catalog keeps of a pipe.
 struct PipeState {
@@ -54,6 +57,12 @@ struct PipeState {
   bool paused = false;
   int64_t failures_in_a_row = 0;
   std::string invalid_reason;
+  Millis invalid_since = 0;
+  /// One for each partition of a topic that waits; otherwise at most one.
+  std::vector<Block> blocks;
+  /// Why its passes have been cut short since then. Empty once one is not.
+  std::string outage;
+  Millis outage_since = 0;
   /// An output file whose rows are committed, but which may not have its name yet: its hidden URL, then its final one.
   std::vector<std::string> unpublished;
 };
@@ -68,6 +77,8 @@ struct PipeOptions {
   std::string sqs_queue;
   std::string mns_queue;
   int64_t most_failures = 30;
+  /// Takes the place of its COPY's option of this name, unless it is empty.
+  std::string order;
   std::string cluster = "DEFAULT";
   int64_t messages_per_partition = 500'000;
   /// RESET_KAFKA_GROUP_OFFSETS: none, valid, earliest, latest, or milliseconds since 1970.
@@ -83,8 +94,12 @@ struct Pipe {
   static Pipe From(catalog::ObjectRecord record);
   catalog::ObjectRecord Encoded() const;
   std::string Name() const { return record.name.ToString(); }
-  /// RUNNING, PAUSED or INVALID.
+  /// RUNNING, BLOCKED, PAUSED or INVALID.
   std::string Status() const;
+  /// Why it is invalid or blocked, and what to do about a block. Empty if it is neither.
+  std::string Reason() const;
+  /// Whether the user chose that it pass over bad input, and not wait at it.
+  bool PassesBadInput() const { return state.continue_on_error || state.options.contains(kMostFailuresOption); }
   bool Runs() const { return !state.paused && state.invalid_reason.empty(); }
   bool Loads() const { return state.kind == PipeKind::kFilesToTable || state.kind == PipeKind::kKafkaToTable; }
   PipeOptions Options() const;
@@ -110,6 +125,8 @@ struct Batch {
   std::string error;  ///< Empty if it did not fail.
   int64_t input_bytes = 0;
   int64_t rows = 0;
+  /// Whether the pipe waits at what failed, which then does not count towards its becoming invalid.
+  bool waits = false;
 };
 
 /// Its error is that of the first outcome that failed.
@@ -121,6 +138,21 @@ catalog::JobRecord JobOf(const Pipe& pipe, Millis now);
 /// Has the commit count a batch and add it to the job history. Too many failures in a row make the pipe invalid. The
 /// commit conflicts if the pipe has been altered or dropped meanwhile.
 void NoteBatch(table::Transaction& transaction, Pipe pipe, const Batch& batch);
+
+/// The same for a change of the pipe's state that is no batch. A transaction has one call of either.
+void SavePipe(table::Transaction& transaction, const Pipe& pipe);
+
+/// Makes `block` the pipe's one at its place. If it was waiting there already, it has been since then. False if that
+/// changes nothing.
+bool SetBlock(Pipe& pipe, Block block, Millis now);
+/// Null if it does not wait there.
+const Block* BlockAt(const Pipe& pipe, const std::string& place);
+
+/// Stands for all that a user can alter to make bad input load: the pipe, its options and its table.
+std::string Conditions(const Pipe& pipe, const table::Table& table);
+
+/// The pipe, unless it has been dropped or is not to run. A pass that is `asked_for` runs a paused pipe too.
+std::optional<Pipe> FindRunningPipe(table::Transaction& transaction, ObjectId id, bool asked_for);
 
 /// The pipe as the transaction sees it, unless it has been dropped.
 std::optional<Pipe> FindPipe(table::Transaction& transaction, ObjectId id);

@@ -17,7 +17,8 @@ constexpr const char* kInterval = "BATCH_INTERVAL_IN_SECONDS";
 constexpr const char* kMessages = "BATCH_SIZE_PER_KAFKA_PARTITION";
 constexpr const char* kMnsQueue = "ALICLOUD_MNS_QUEUE";
 constexpr const char* kMode = "INGEST_MODE";
-constexpr const char* kMostFailures = "MAX_SKIP_BATCH_COUNT_ON_ERROR";
+constexpr const char* kMostFailures = kMostFailuresOption;
+constexpr const char* kOrder = "ORDER";
 constexpr const char* kPaused = "PIPE_EXECUTION_PAUSED";
 constexpr const char* kReset = "RESET_KAFKA_GROUP_OFFSETS";
 constexpr const char* kSqsQueue = "AWS_SQS_QUEUE";
@@ -48,13 +49,15 @@ std::string ParseReset(const std::string& value) {
 std::string UsualValue(table::Transaction& transaction, const std::string& name, const std::string& value) {
   if (name == kMode) return ParseChoice(name, value, {"LIST", "LIST_PURGE", kByEvents});
   if (name == kChangedFile) return ParseChoice(name, value, {"SKIP", "LOAD"});
+  if (name == kOrder) return ParseChoice(name, value, {"name", "modified"});
   if (name == kCluster) return GetCluster(transaction, value).name;
   if (name == kReset) return ParseReset(value);
   return value;
 }
 
 void CheckApplies(const std::string& name, PipeKind kind) {
-  const bool for_files = name == kMode || name == kChangedFile || name == kSqsQueue || name == kMnsQueue;
+  const bool for_files =
+      name == kMode || name == kChangedFile || name == kOrder || name == kSqsQueue || name == kMnsQueue;
   if (for_files && kind != PipeKind::kFilesToTable) {
     throw InputError("{} is for pipes that load files; leave it out", name);
   }
@@ -94,6 +97,7 @@ PipeOptions Pipe::Options() const {
     if (name == kDelay) options.initial_delay = ParseDuration(name, value, kSecond);
     if (name == kChangedFile) options.load_changed_files = value == "LOAD";
     if (name == kMostFailures) options.most_failures = ParseNumber(name, value, 0);
+    if (name == kOrder) options.order = value;
     if (name == kCluster) options.cluster = value;
     if (name == kMessages) options.messages_per_partition = ParseNumber(name, value, 1);
     if (name == kReset) options.reset_offsets = value;
@@ -113,7 +117,7 @@ void SetOptions(table::Transaction& transaction, Pipe& pipe, const Properties& o
   for (const auto& [given, text] : options) {
     const std::string name = KnownName("pipe option", given,
                                        {kChangedFile, kCluster, kComment, kDelay, kHints, kInterval, kMessages,
-                                        kMnsQueue, kMode, kMostFailures, kPaused, kReset, kSqsQueue});
+                                        kMnsQueue, kMode, kMostFailures, kOrder, kPaused, kReset, kSqsQueue});
     CheckApplies(name, state.kind);
     if (name == kComment) {
       state.comment = text;

@@ -1,18 +1,70 @@
 #include "pipe/problems.h"
 
 #include "catalog/sql_name.h"
+#include "common/text.h"
+#include "pipe/load_problems.h"
 #include "pipe/pipe.h"
 
 namespace moulin::pipe {
+namespace {
 
-std::vector<table::Problem> ProblemsOfLoading(table::Transaction& transaction) {
-  std::vector<table::Problem> problems;
+using table::Problem;
+using table::ProblemKind;
+
+/// Shorter ones are part of any network's life.
+constexpr Millis kLongOutage = kMinute;
+
+void AddProblemsOf(const Pipe& pipe, Millis now, std::vector<Problem>& problems) {
+  const catalog::Name& name = pipe.record.name;
+  const PipeState& state = pipe.state;
+  if (!state.invalid_reason.empty()) {
+    problems.push_back({ProblemKind::kPipeInvalid, name, std::max(state.invalid_since, pipe.record.modified_at),
+                        state.invalid_reason,
+                        Formatted("mend that, then run ALTER PIPE {} SET PIPE_EXECUTION_PAUSED = false", AsSql(name))});
+  }
+  for (const Block& block : state.blocks) {
+    problems.push_back({ProblemKind::kPipeBlocked, name, block.since, block.reason, RemedyFor(block, name)});
+  }
+  if (pipe.Runs() && !state.outage.empty() && now - state.outage_since >= kLongOutage) {
+    problems.push_back({ProblemKind::kOutage, name, state.outage_since, state.outage,
+                        "restore what it cannot reach; the pipe then goes on by itself"});
+  }
+}
+
+Problem Shown(const LoadProblem& problem, const catalog::Name& table) {
+  const std::string name = QuoteString(AsSql(table));
+  if (problem.kind == ProblemKind::kRowsRejected && problem.rows == 0) {
+    return {problem.kind, table, problem.since, problem.error,
+            Formatted("have the source send its rows again, then run CALL dismiss_errors({})", name)};
+  }
+  if (problem.kind == ProblemKind::kRowsRejected) {
+    return {problem.kind, table, problem.since,
+            Formatted("{} of {} {} not loaded; the first: {}", Counted(problem.rows, "row"), problem.place,
+                      problem.rows == 1 ? "was" : "were", problem.error),
+            Formatted("see load_errors({0}); alter the table and run CALL retry_errors({0}), or give them up with "
+                      "CALL dismiss_errors({0})",
+                      name)};
+  }
+  return {problem.kind, table, problem.since, Formatted("{} was not loaded: {}", problem.place, problem.error),
+          Formatted("{} the file, or give it up with ALTER PIPE ... SKIP 'file' or CALL dismiss_errors({})",
+                    problem.kind == ProblemKind::kFileFailed ? "mend or remove" : "rename or remove", name)};
+}
+
+}  // namespace
+
+std::vector<Problem> ProblemsOfLoading(table::Transaction& transaction) {
+  std::vector<Problem> problems;
+  std::set<std::pair<ObjectId, std::string>> waited_at;
   for (catalog::ObjectRecord& record : transaction.GetObjects().List(catalog::ObjectKind::kPipe)) {
     const Pipe pipe = Pipe::From(std::move(record));
-    if (pipe.state.invalid_reason.empty()) continue;
-    problems.push_back(
-        {table::ProblemKind::kPipeInvalid, pipe.record.name, pipe.record.modified_at, pipe.state.invalid_reason,
-         Formatted("mend that, then run ALTER PIPE {} SET PIPE_EXECUTION_PAUSED = false", AsSql(pipe.record.name))});
+    AddProblemsOf(pipe, transaction.GetObjects().Now(), problems);
+    for (const Block& block : pipe.state.blocks) waited_at.emplace(pipe.state.table, block.place);
+  }
+  for (const catalog::TableRecord& table : transaction.Tables()) {
+    for (const auto& [name, problem] : LoadProblems(transaction.Snapshot(), table.id)) {
+      if (problem.kind == ProblemKind::kFileFailed && waited_at.contains({table.id, problem.place})) continue;
+      problems.push_back(Shown(problem, table.name));
+    }
   }
   return problems;
 }

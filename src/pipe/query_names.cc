@@ -16,32 +16,35 @@ namespace moulin::pipe {
 namespace {
 
 using Renames = std::map<std::string, std::string>;
+using Uses = std::map<std::string, int>;
 
-void AddRenames(const duckdb::QueryNode& node, Renames& renames);
+void AddRenames(const duckdb::QueryNode& node, Renames& renames, Uses& uses);
 
-void AddRenames(const duckdb::TableRef& table, Renames& renames) {
+void AddRenames(const duckdb::TableRef& table, Renames& renames, Uses& uses) {
   if (table.type == duckdb::TableReferenceType::SUBQUERY) {
-    AddRenames(*table.Cast<duckdb::SubqueryRef>().subquery->node, renames);
+    AddRenames(*table.Cast<duckdb::SubqueryRef>().subquery->node, renames, uses);
   } else if (table.type == duckdb::TableReferenceType::JOIN) {
-    AddRenames(*table.Cast<duckdb::JoinRef>().left, renames);
-    AddRenames(*table.Cast<duckdb::JoinRef>().right, renames);
+    AddRenames(*table.Cast<duckdb::JoinRef>().left, renames, uses);
+    AddRenames(*table.Cast<duckdb::JoinRef>().right, renames, uses);
+    for (const std::string& column : table.Cast<duckdb::JoinRef>().using_columns) ++uses[Lower(column)];
   }
 }
 
 /// Inner queries come first, so that each name is mapped to its earliest.
-void AddRenames(const duckdb::QueryNode& node, Renames& renames) {
-  for (const auto& [name, common] : node.cte_map.map) AddRenames(*common->query->node, renames);
+void AddRenames(const duckdb::QueryNode& node, Renames& renames, Uses& uses) {
+  for (const auto& [name, common] : node.cte_map.map) AddRenames(*common->query->node, renames, uses);
   if (node.type != duckdb::QueryNodeType::SELECT_NODE) return;
   const auto& select = node.Cast<duckdb::SelectNode>();
-  if (select.from_table) AddRenames(*select.from_table, renames);
+  if (select.from_table) AddRenames(*select.from_table, renames, uses);
   const Renames inner = renames;
   for (const auto& item : select.select_list) {
     const duckdb::ParsedExpression* value = item.get();
     while (value->GetExpressionClass() == duckdb::ExpressionClass::CAST)
       value = value->Cast<duckdb::CastExpression>().child.get();
-    if (!item->HasAlias() || value->GetExpressionClass() != duckdb::ExpressionClass::COLUMN_REF) continue;
+    if (value->GetExpressionClass() != duckdb::ExpressionClass::COLUMN_REF) continue;
     const std::string from = Lower(value->Cast<duckdb::ColumnRefExpression>().GetColumnName());
-    renames[Lower(item->GetAlias())] = inner.contains(from) ? inner.at(from) : from;
+    --uses[from];
+    if (item->HasAlias()) renames[Lower(item->GetAlias())] = inner.contains(from) ? inner.at(from) : from;
   }
 }
 
@@ -60,10 +63,16 @@ QueryNames::QueryNames(const std::string& query) : text_(" " + Lower(query) + " 
   for (const auto& statement : parser.statements) {
     if (statement->type != duckdb::StatementType::SELECT_STATEMENT) continue;
     duckdb::QueryNode& node = *statement->Cast<duckdb::SelectStatement>().node;
-    AddRenames(node, renamed_from_);
+    AddRenames(node, renamed_from_, uses_);
     duckdb::ParsedExpressionIterator::EnumerateQueryNodeChildren(node, [&](const auto& expression) {
       duckdb::ParsedExpressionIterator::VisitExpression<duckdb::ColumnRefExpression>(
-          *expression, [&](const auto& column) { columns_.insert(Lower(column.GetColumnName())); });
+          *expression, [&](const auto& column) {
+            ++uses_[*columns_.insert(Lower(column.GetColumnName())).first];
+            // It may be a field of a struct.
+            for (const std::string& part : std::span(column.column_names).first(column.column_names.size() - 1)) {
+              ++uses_[Lower(part)];
+            }
+          });
     });
   }
 }
@@ -75,6 +84,12 @@ bool QueryNames::Mentions(const std::string& name) const {
     if (!IsInWord(text_[at - 1]) && !IsInWord(text_[at + word.size()])) return true;
   }
   return false;
+}
+
+bool QueryNames::Computes(const std::string& name) const {
+  return std::ranges::any_of(uses_, [&](const auto& use) {
+    return use.second > 0 && (use.first == Lower(name) || EqualsIgnoreCase(Origin(use.first), name));
+  });
 }
 
 std::string QueryNames::Origin(const std::string& name) const {

@@ -18,6 +18,9 @@ class QueryNames {
   /// reads from.
   std::string Origin(const std::string& name) const;
 
+  /// Whether the query does more with a column than select it, under any name and as any type.
+  bool Computes(const std::string& name) const;
+
   /// Those that its expressions refer to, of any table, in lower case.
   const std::set<std::string>& Columns() const { return columns_; }
 
@@ -25,6 +28,8 @@ class QueryNames {
   std::string text_;
   std::map<std::string, std::string> renamed_from_;
   std::set<std::string> columns_;
+  /// By a column's name, how often it is used other than by being selected.
+  std::map<std::string, int> uses_;
 };
 
 }  // namespace moulin::pipe

@@ -1,6 +1,7 @@
 #include "pipe/source.h"
 
 #include "catalog/json_encoding.h"
+#include "pipe/file_order.h"
 #include "pipe/kafka/kafka.h"
 #include "pipe/read_ahead.h"
 
@@ -17,10 +18,11 @@ struct StoredSource {
   std::string subdirectory;
   std::string regexp;
   std::string kafka;
+  bool names_block = false;
 };
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StoredSource, volume, format, options, declared, files, subdirectory,
-                                                regexp, kafka)
+                                                regexp, kafka, names_block)
 
 void Renumber(iceberg::Field& field, FieldId& last) {
   field.id = last = last.Next();
@@ -95,19 +97,21 @@ LoadTarget Joined(const std::vector<LoadTarget>& described) {
 Preview PreviewOf(table::Transaction& transaction, const Source& source) {
   const table::Lake& lake = transaction.GetLake();
   const Volume listed = GetVolume(transaction, source.volume);
-  const std::vector<storage::ObjectInfo> files = ListFiles(lake, listed, source.choice);
+  std::vector<storage::ObjectInfo> files = ListFiles(lake, listed, source.choice);
+  SortFiles(source.format, files);
   const Volume volume = ReadingAhead(lake, listed, files);
   std::vector<LoadTarget> described = {{source.format.declared}};
   for (size_t i = 0; i < files.size() && source.format.declared.empty(); ++i) {
     described.push_back(
         DescribeFile(lake.Engine(), *volume.Open(files[i]), volume.NameOf(files[i].url), source.format));
   }
-  const LoadTarget target = Joined(described);
+  LoadTarget target = Joined(described);
   if (target.columns.empty()) {
     throw InputError(
         "volume {} has no file to take columns from; add one, or declare them as VOLUME {} (name type, ...)",
         source.volume.ToString(), source.volume.name);
   }
+  if (source.names_block) AddSourceBlock(source.format, target);
   return {target, [&lake, volume, files, target, format = source.format] {
             columnar::RowBuffer rows;
             for (const storage::ObjectInfo& file : files) {
@@ -123,7 +127,8 @@ Preview PreviewOf(table::Transaction& transaction, const Source& source) {
 std::string EncodeSource(const Source& source) {
   return catalog::ToJson(StoredSource{source.volume, source.format.name, source.format.options,
                                       iceberg::EncodeSchema({.fields = source.format.declared}), source.choice.files,
-                                      source.choice.subdirectory, source.choice.regexp, source.kafka});
+                                      source.choice.subdirectory, source.choice.regexp, source.kafka,
+                                      source.names_block});
 }
 
 Source DecodeSource(const std::string& text) {
@@ -131,7 +136,8 @@ Source DecodeSource(const std::string& text) {
   return {stored.volume,
           {stored.format, stored.options, iceberg::DecodeSchema(stored.declared).fields},
           {stored.files, stored.subdirectory, stored.regexp},
-          stored.kafka};
+          stored.kafka,
+          stored.names_block};
 }
 
 }  // namespace moulin::pipe

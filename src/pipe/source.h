@@ -15,6 +15,8 @@ struct Source {
   FileChoice choice;
   /// If not empty it stands in for the volume, and a format without a name means the messages as they are.
   std::string kafka;
+  /// Whether the query that reads it without a table may name kSourceBlock.
+  bool names_block = false;
 };
 
 /// That of its volume, or "kafka:" and its topic.

@@ -5,6 +5,7 @@
 
 #include "common/text.h"
 #include "pipe/bound_query.h"
+#include "pipe/format/column_map.h"
 #include "pipe/query_names.h"
 
 namespace moulin::pipe {
@@ -33,7 +34,7 @@ Edits Without(Edits edits, size_t place) {
 
 void RaiseToLastId(const columnar::Fields& fields, FieldId& last) {
   for (const Field& field : fields) {
-    last = std::max(last, field.id);
+    if (field.name != kSourceBlock) last = std::max(last, field.id);
     RaiseToLastId(field.type.fields, last);
   }
 }
@@ -73,14 +74,14 @@ class Typing {
 
   LoadTarget Run() {
     // Tombstones are not described, and may be all that there is.
-    const bool is_guessed = copy_.source.format.declared.empty() && !Format().ends_with("_JSON");
+    const bool is_guessed = copy_.source.format.declared.empty() && !IsChangeFormat(copy_.source.format);
     has_no_values_ = IsKafka() && (is_guessed ? source_.guessed.empty() : source_.columns.empty());
     if (has_no_values_ && source_.columns.empty() && table_->definition.HasKey()) {
       source_ = Edited(source_, {{names_.Origin(table_->definition.KeyColumns().front().name), {TypeId::kString}}});
     }
     if (source_.columns.empty()) return source_;
     if (Binds({}) || Mend()) KeepValuesAsGiven();
-    if (IsKafka() || Format().ends_with("_JSON")) MarkKey();
+    if (IsKafka() || IsChangeFormat(copy_.source.format)) MarkKey();
     return source_;
   }
 
@@ -215,7 +216,30 @@ LoadTarget TypedForQuery(table::Transaction& transaction, const Copy& copy, Load
                          const LoadHooks& hooks) {
   // Messages as they are have fixed columns, and no actions.
   if (copy.source.format.name.empty()) return described;
-  return Typing(transaction, copy, std::move(described), hooks).Run();
+  const table::TablePtr table = transaction.GetTable(copy.table);
+  const QueryNames names(copy.query);
+  // What a query or its table takes of a flattened message's own columns is data.
+  for (const Field& column : described.columns) {
+    const bool is_taken =
+        names.Mentions(column.name) || iceberg::FindField(table->definition.columns, column.name) != nullptr;
+    if (formats::IsFlatteningColumn(column.name) && is_taken) described.metadata.erase(column.id);
+  }
+  LoadTarget source = Typing(transaction, copy, WithSourceBlock(std::move(described), copy), hooks).Run();
+  if (IsChangeFormat(copy.source.format) && table->definition.HasKey()) {
+    source.hinted = true;
+    source.retracts = TargetOf(*table, {}).retracts;
+    for (const FieldId id : table->rules.sequence) {
+      const Field* column = iceberg::FindField(source.columns, names.Origin(table->definition.Column(id).name));
+      if (column != nullptr) source.sequence.insert(column->id);
+    }
+  }
+  return source;
+}
+
+LoadTarget WithSourceBlock(LoadTarget source, const Copy& copy) {
+  if (source.columns.empty() || !QueryNames(copy.query).Mentions(kSourceBlock)) return source;
+  AddSourceBlock(copy.source.format, source);
+  return source;
 }
 
 }  // namespace moulin::pipe

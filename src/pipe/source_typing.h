@@ -14,4 +14,7 @@ namespace moulin::pipe {
 LoadTarget TypedForQuery(table::Transaction& transaction, const Copy& copy, LoadTarget described,
                          const LoadHooks& hooks);
 
+/// `source`, with the column kSourceBlock if the COPY's query names it and its format has one.
+LoadTarget WithSourceBlock(LoadTarget source, const Copy& copy);
+
 }  // namespace moulin::pipe

@@ -6,34 +6,72 @@
 namespace moulin::pipe {
 namespace {
 
-void StagePortion(Staging& staging, size_t portion, FileRows read) {
-  const int64_t rows = read.rows.Rows();
-  std::vector<BadRow> bad_rows = std::exchange(read.bad_rows, {});
-  try {
-    staging.StageRows(std::move(read));
-    staging.Succeed(portion, rows, std::move(bad_rows));
-  } catch (const InputError& error) {
-    staging.Fail(portion,
-                 std::make_exception_ptr(InputError("{}: {}", staging.Portions()[portion].name, error.what())));
-  }
+/// A portion's rows, and the table that they are for.
+struct Reading {
+  FileRows rows;
+  /// Absent if it is the table as it is.
+  std::optional<table::Definition> definition;
+};
+
+Reading Read(Staging& staging, size_t portion, const table::Definition& definition, const FeedRules& rules,
+             bool is_trial) {
+  const LoadTarget target = TargetOf(definition, staging.GetCopy().columns);
+  if (!staging.GetCopy().schema_evolution) return {staging.Read(portion, target, rules, is_trial)};
+  Reading reading{.definition = definition};
+  reading.rows = staging.Read(portion, target, rules, is_trial, &*reading.definition);
+  return reading;
+}
+
+/// `reading` is a trial, under `tried`.
+void StagePortion(Staging& staging, size_t portion, Reading reading, const FeedRules& tried) {
+  Follower& follower = staging.GetFollower();
+  Following following = follower.Follow(staging.Portions()[portion], reading.rows.outline, follower.Memory());
+  const auto read_again = [&] {
+    reading = {};
+    reading = Read(staging, portion, following.definition.value_or(staging.Definition()), following.rules, false);
+  };
+  if (following.rules != tried || following.definition || !staging.IsFinal(reading.rows)) read_again();
+  if (follower.RefuseUnmatchedMoves(reading.rows.moves, following.rules)) read_again();
+  if (reading.definition) following.definition = std::move(reading.definition);
+
+  const int64_t count = reading.rows.rows.Rows();
+  std::vector<BadRow> bad_rows = std::exchange(reading.rows.bad_rows, {});
+  const Spelling spelling = reading.rows.spelling;
+  const int64_t first = staging.Apply(portion, std::move(following), std::move(reading.rows));
+  for (BadRow& bad : bad_rows) bad.position += first;
+  staging.Succeed(portion, count, std::move(bad_rows), spelling);
 }
 
 /// Returns the next portion to stage.
 size_t StageGroup(Staging& staging, size_t first) {
   const size_t end = staging.GroupEnd(first, staging.Portions().size());
-  const LoadTarget target = TargetOf(staging.Definition(), staging.GetCopy().columns);
-  std::vector<FileRows> rows(end - first);
-  std::vector<table::Definition> evolved(staging.GetCopy().schema_evolution ? end - first : 0, staging.Definition());
+  const table::Definition definition = staging.Definition();
+  const FeedRules usual = staging.GetFollower().UsualRules();
+  const LoadTarget target = TargetOf(definition, staging.GetCopy().columns);
+  std::vector<Reading> readings(end - first);
+  std::vector<std::exception_ptr> failures(end - first);
   staging.ForEach(first, end, [&](size_t portion) {
-    rows[portion - first] = staging.Read(portion, target, evolved.empty() ? nullptr : &evolved[portion - first]);
+    try {
+      readings[portion - first] = staging.GetCopy().schema_evolution
+                                      ? Read(staging, portion, definition, usual, true)
+                                      : Reading{staging.Read(portion, target, usual, true)};
+    } catch (const InputError&) {
+      // One before it may yet change the table.
+      failures[portion - first] = std::current_exception();
+    }
   });
   for (size_t portion = first; portion < end; ++portion) {
     if (staging.Failed(portion)) continue;
-    const bool evolves = !evolved.empty() && evolved[portion - first] != staging.Definition();
-    if (evolves) staging.Evolve(evolved[portion - first]);
-    StagePortion(staging, portion, std::move(rows[portion - first]));
+    try {
+      if (failures[portion - first]) std::rethrow_exception(failures[portion - first]);
+      StagePortion(staging, portion, std::move(readings[portion - first]), usual);
+    } catch (const BatchError&) {
+      throw;
+    } catch (const Error&) {
+      staging.Fail(portion, std::current_exception());
+    }
     // The rest were read for the table as it was.
-    if (evolves) return portion + 1;
+    if (staging.Definition() != definition || staging.GetFollower().UsualRules() != usual) return portion + 1;
   }
   return end;
 }
@@ -41,8 +79,8 @@ size_t StageGroup(Staging& staging, size_t first) {
 }  // namespace
 
 std::vector<FileOutcome> Stage(table::Transaction& transaction, const Copy& copy, const std::vector<Portion>& portions,
-                               bool each_alone, const LoadHooks& hooks) {
-  Staging staging(transaction, copy, portions, each_alone, hooks);
+                               OnFailure on_failure, Follower& follower, const LoadHooks& hooks) {
+  Staging staging(transaction, copy, portions, on_failure, follower, hooks);
   TargetOf(staging.Definition(), copy.columns);
   if (!copy.query.empty()) {
     StageThroughQuery(staging);

@@ -58,17 +58,24 @@ class PipeScheduler::Worker {
   void Work(const std::stop_token& stop) {
     const Millis interval = std::min(pipe_.Options().interval, 365 * kDay);
     for (int outages = 0; !stop.stop_requested();) {
-      const pipe::Deadline due = steady_clock::now() + milliseconds(interval);
+      const pipe::Deadline start = steady_clock::now();
+      const pipe::Deadline due = start + milliseconds(interval);
       try {
         Pass();
         outages = 0;
+        last_fault_.clear();
         runner_.Wait(due, stop);
       } catch (const CancelledError&) {
         return;
+      } catch (const InputError& error) {
+        if (std::exchange(last_fault_, error.what()) != error.what()) {
+          Log(Severity::kError, Formatted("pipe {}: {}", pipe_.Name(), error.what()));
+        }
+        // It may fail for days, so it takes a tenth of the time at most.
+        pipe::SleepUntil(std::max(due, start + (10 * (steady_clock::now() - start))), stop);
       } catch (const std::exception& error) {
         Log(Severity::kError, Formatted("pipe {}: {}", pipe_.Name(), columnar::MessageOf(error)));
-        const bool outage = dynamic_cast<const InputError*>(&error) == nullptr;
-        pipe::SleepUntil(outage ? std::max(due, steady_clock::now() + milliseconds(Backoff(++outages))) : due, stop);
+        pipe::SleepUntil(std::max(due, steady_clock::now() + milliseconds(Backoff(++outages))), stop);
       }
     }
   }
@@ -83,6 +90,7 @@ class PipeScheduler::Worker {
   pipe::Pipe pipe_;
   std::counting_semaphore<>* passes_;
   sql::PipeRunner runner_;
+  std::string last_fault_;
   std::atomic<bool> ended_ = false;
   std::jthread thread_;
 };

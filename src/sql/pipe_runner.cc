@@ -1,9 +1,11 @@
 #include "sql/pipe_runner.h"
 
 #include "catalog/sql_name.h"
+#include "common/text.h"
 #include "pipe/cluster.h"
 #include "pipe/export_pipe.h"
 #include "pipe/file_feed.h"
+#include "pipe/file_pipe.h"
 #include "pipe/jobs.h"
 #include "pipe/kafka/kafka.h"
 #include "sql/context.h"
@@ -50,6 +52,49 @@ std::unique_ptr<pipe::Feed> NewFeed(const pipe::PipeState& state, const std::uni
       state.input.name, [&context](const pipe::Pass& pass) { return RunStatementOnStream(*context, pass); });
 }
 
+void Amend(const table::Lake& lake, ObjectId id, const std::function<void(table::Transaction&, pipe::Pipe&)>& amend) {
+  table::RunTransaction(lake, [&](table::Transaction& transaction) {
+    if (auto pipe = pipe::FindPipe(transaction, id)) amend(transaction, *pipe);
+  });
+}
+
+/// False if that changes nothing worth a commit.
+bool SetOutage(pipe::PipeState& state, const std::string& outage, Millis now) {
+  if (state.outage.empty() == outage.empty()) return false;
+  state.outage = ValidUtf8(outage);
+  state.outage_since = outage.empty() ? 0 : now;
+  return true;
+}
+
+/// After a pass that came to its end, though with an `outage` of some file.
+void NotePass(const table::Lake& lake, ObjectId id, const std::string& outage) {
+  Amend(lake, id, [&](table::Transaction& transaction, pipe::Pipe& pipe) {
+    const size_t ended = std::erase_if(pipe.state.blocks, [](const pipe::Block& block) { return block.place.empty(); });
+    if (SetOutage(pipe.state, outage, lake.Now()) || ended > 0) SavePipe(transaction, pipe);
+  });
+}
+
+/// After a pass that no choice of input would have let through.
+void NoteFault(const table::Lake& lake, ObjectId id, const std::string& error) {
+  Amend(lake, id, [&](table::Transaction& transaction, pipe::Pipe& pipe) {
+    const bool waits = !pipe.state.options.contains(pipe::kMostFailuresOption);
+    const bool is_back = SetOutage(pipe.state, "", 0);
+    if (!waits || SetBlock(pipe, {.reason = error}, lake.Now()) || is_back) {
+      NoteBatch(transaction, pipe, {.error = error, .waits = waits});
+    }
+  });
+}
+
+void NoteOutage(const table::Lake& lake, ObjectId id, const std::string& error) {
+  try {
+    Amend(lake, id, [&](table::Transaction& transaction, pipe::Pipe& pipe) {
+      if (SetOutage(pipe.state, error, lake.Now())) SavePipe(transaction, pipe);
+    });
+  } catch (const Error&) {
+    // The catalog is what is out of reach.
+  }
+}
+
 }  // namespace
 
 PipeRunner::PipeRunner(const table::Lake& lake, ObjectId pipe) : lake_(lake), id_(pipe) {}
@@ -92,19 +137,39 @@ std::vector<FileOutcome> PipeRunner::Run(bool asked_for, const Progress& progres
   }
   const Millis start = lake_.Now();
   try {
-    return RunFeed(*pipe, asked_for, progress);
+    std::vector<FileOutcome> outcomes = RunFeed(*pipe, asked_for, progress);
+    const auto unread = std::ranges::find(outcomes, "", &FileOutcome::status);
+    if (unread != outcomes.end() || !pipe->state.outage.empty() || BlockAt(*pipe, "") != nullptr) {
+      NotePass(lake_, id_, unread == outcomes.end() ? "" : unread->error);
+    }
+    return outcomes;
   } catch (const InputError& error) {
-    table::RunTransaction(lake_, [&](table::Transaction& transaction) {
-      if (const auto now = pipe::FindPipe(transaction, id_)) NoteBatch(transaction, *now, {error.what()});
-    });
+    NoteFault(lake_, id_, error.what());
     throw;
   } catch (const CancelledError&) {
     throw;
   } catch (const Error& error) {
     // An outage is shown, but counts as no failure.
     pipe::RecordFailedJob(lake_, JobOf(*pipe, start), error.what());
+    if (dynamic_cast<const ConflictError*>(&error) == nullptr) NoteOutage(lake_, id_, error.what());
     throw;
   }
+}
+
+std::string PipeRunner::Skip(const std::optional<std::string>& place) {
+  const auto turn = pipe::TakePipeTurn(lake_, id_, true);
+  const std::optional<pipe::Pipe> pipe = Look();
+  if (!pipe) throw InputError("the pipe has been dropped");
+  if (!pipe->Loads()) {
+    throw InputError("pipe {} reads a stream, and passes none of its changes; mend what it writes", pipe->Name());
+  }
+  const pipe::LoadHooks hooks = context_->Hooks();
+  if (pipe->state.kind == PipeKind::kKafkaToTable) return pipe::SkipInKafka({*cluster_lake_, id_, true, hooks}, place);
+  std::string skipped;
+  table::RunTransaction(lake_, [&](table::Transaction& transaction) {
+    if (const auto now = pipe::FindPipe(transaction, id_)) skipped = SkipFile(transaction, *now, place);
+  });
+  return skipped;
 }
 
 void PipeRunner::Wait(pipe::Deadline due, const std::stop_token& stop) {

@@ -25,6 +25,9 @@ class PipeRunner {
   /// or of its batches of other input.
   std::vector<pipe::FileOutcome> Run(bool asked_for, const Progress& progress = {});
 
+  /// ALTER PIPE SKIP, of the input so named or else of that at which the pipe waits. Returns what it passed.
+  std::string Skip(const std::optional<std::string>& place);
+
   /// As Feed::Wait.
   void Wait(pipe::Deadline due, const std::stop_token& stop);
 

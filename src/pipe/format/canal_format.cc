@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "common/format.h"
+#include "common/text.h"
 #include "pipe/format/change_rows.h"
 #include "pipe/format/characters.h"
 #include "pipe/format/connect_schema.h"
@@ -26,6 +27,17 @@ bool IsAboutNoRow(std::string_view type) {
 }
 
 bool IsArray(const Cell& value) { return value.kind == CellKind::kJson && value.Text().starts_with('['); }
+
+Origin OriginOf(const std::vector<Member>& message, const std::vector<Member>& extension) {
+  const auto number = [](const Cell& value) { return ParseInteger(value.Text()).value_or(0); };
+  // Canal numbers its batches from 1, and dates them in order. The binlog's own time is in whole seconds, and of a
+  // statement's start. TiCDC has no batches, and the time of the commit.
+  const int64_t batch = number(ValueOf(message, "id"));
+  const LogPosition position =
+      batch > 0 ? LogPosition{number(ValueOf(message, "ts")), 0, batch}
+                : LogPosition{number(ValueOf(message, "es")), 0, number(ValueOf(extension, "commitTs"))};
+  return {ValueOf(message, "database").Text(), "", ValueOf(message, "table").Text(), position};
+}
 
 /// A message has any number of rows, each of which loads or fails alone.
 class CanalRows : public ChangeRows {
@@ -61,14 +73,26 @@ class CanalRows : public ChangeRows {
       return Refuse(
           {.error = "the message has no 'type', so it is not a Canal change; load plain rows with USING JSON"});
     }
-    if (!IsWanted(ValueOf(message, "database"), ValueOf(message, "table"))) return {};
+    const Cell tidb = ValueOf(message, "_tidb");
+    extension_.clear();
+    if (IsObject(tidb)) Parser().Split(tidb.Text(), arena, extension_);
+    const Origin origin = OriginOf(message, extension_);
     const std::optional<Action> action = ActionOf(type);
-    if (action) return Start(*action, message, arena);
-    if (const std::string_view sql = ValueOf(message, "sql").Text(); type == "TRUNCATE" || RemovesRows(sql)) {
-      return Truncated(Shown(sql.empty() ? type : sql), "load the rest with ON_ERROR = CONTINUE");
+    const std::string_view sql = ValueOf(message, "sql").Text();
+    if (!action && (type == "TRUNCATE" || IsAboutNoRow(type) || ValueOf(message, "isDdl").Text() == "true")) {
+      return OfStatement(type == "TRUNCATE" && sql.empty() ? type : sql, origin);
     }
-    if (IsAboutNoRow(type) || ValueOf(message, "isDdl").Text() == "true") return {};
-    return Refuse({.error = Formatted("the type {} is not one of INSERT, UPDATE and DELETE", Shown(type))});
+    if (action == Action::kDelete) Notes().NoteDelete();
+    if (const std::optional<Rows> instead = Screen(origin)) return *instead;
+    if (!action)
+      return Refuse({.error = Formatted("the type {} is not one of INSERT, UPDATE and DELETE", Shown(type))});
+    if (action != Action::kDelete && (ValueOf(extension_, "onlyHandleKey").Text() == "true" ||
+                                      !ValueOf(extension_, "claimCheckLocation").IsNull())) {
+      return Refuse({.error = "TiCDC sent only the key of a row that was too large; raise its max-message-bytes",
+                     .form = RawForm::kUnfit});
+    }
+    SetSourceBlock([&] { return ObjectWithout(message, {"data", "old", "mysqlType", "sqlType", "sql"}); });
+    return Start(*action, message, arena);
   }
 
   Rows Start(Action action, const std::vector<Member>& message, Arena& arena) {
@@ -125,6 +149,7 @@ class CanalRows : public ChangeRows {
   }
 
   Action action_ = Action::kInsert;
+  std::vector<Member> extension_;
   std::vector<Member> data_;
   std::vector<Member> old_;
   size_t next_ = 0;
@@ -133,8 +158,8 @@ class CanalRows : public ChangeRows {
   size_t schema_number_ = 0;
 };
 
-std::unique_ptr<JsonRows> NewRows(const Input& input, const ColumnMap* columns) {
-  return std::make_unique<CanalRows>(input, columns);
+std::unique_ptr<JsonRows> NewRows(const Input& input, const ColumnMap* columns, const Here& here) {
+  return std::make_unique<CanalRows>(input, columns, here);
 }
 
 }  // namespace

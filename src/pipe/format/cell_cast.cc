@@ -88,6 +88,10 @@ class ScalarCast {
   Faults Dates() {
     return Each<int32_t>([&](std::string_view text, CellKind kind, int32_t& days) -> Problem {
       int64_t micros = 0;
+      if (FitsInfinity(text, micros)) {
+        days = static_cast<int32_t>(iceberg::FloorDiv(micros, iceberg::kMicrosPerDay));
+        return {};
+      }
       if (const Problem problem = ReadInstant(text, kind, micros); !problem.empty()) {
         return MayBePrinted(kind) && ReadPrintedDate(text, days) ? Problem() : problem;
       }
@@ -97,15 +101,16 @@ class ScalarCast {
   }
 
   Faults Times() {
-    return Each<int64_t>([](std::string_view text, CellKind kind, int64_t& micros) {
-      micros = iceberg::kMicrosPerDay;
-      return MayBePrinted(kind) && text == "24:00:00" ? Problem() : ReadTimeOfDay(text, micros);
+    return Each<int64_t>([&](std::string_view text, CellKind kind, int64_t& micros) {
+      micros = iceberg::kMicrosPerDay - (rules_.fits_times ? 1 : 0);
+      return MayBePrinted(kind) && text == "24:00:00" ? Problem() : ReadTimeOfDay(Fitted(text), micros);
     });
   }
 
   Faults Timestamps() {
     return Each<int64_t>([&](std::string_view text, CellKind kind, int64_t& micros) {
-      const Problem problem = ReadInstant(text, kind, micros);
+      if (FitsInfinity(text, micros)) return Problem();
+      const Problem problem = ReadInstant(Fitted(text), kind, micros);
       if (problem.empty() || !MayBePrinted(kind)) return problem;
       // No zone has rules for such times, so they are taken only where none applies.
       const bool in_utc = text.ends_with("+00:00");
@@ -161,6 +166,25 @@ class ScalarCast {
     return faults;
   }
 
+  /// An infinity becomes the last instant of the year 9999 or the first of the year 1, which other engines can read.
+  bool FitsInfinity(std::string_view text, int64_t& micros) const {
+    constexpr int64_t kFirst = -719'162 * iceberg::kMicrosPerDay;
+    constexpr int64_t kLast = (2'932'897 * iceberg::kMicrosPerDay) - 1;
+    if (!rules_.fits_times || !text.ends_with('y')) return false;
+    micros = Consume(text, "-") ? kFirst : kLast;
+    return EqualsIgnoreCase(text, "infinity");
+  }
+
+  /// Without digits past the microsecond, if the rules say so. It lasts until the next call.
+  std::string_view Fitted(std::string_view text) {
+    constexpr size_t kKept = 7;
+    const size_t point = rules_.fits_times ? text.rfind('.') : std::string_view::npos;
+    if (point == std::string_view::npos) return text;
+    const size_t end = std::min(text.find_first_not_of("0123456789", point + 1), text.size());
+    if (end - point <= kKept) return text;
+    return fitted_.assign(text).erase(point + kKept, end - point - kKept);
+  }
+
   DecimalMark MarkFor(CellKind kind) const { return IsWrittenByHand(kind) ? rules_.decimal : DecimalMark::kPlainPoint; }
 
   /// In UTC for a timestamptz, and otherwise by the clocks of the file's zone.
@@ -190,6 +214,7 @@ class ScalarCast {
   const ValueRules& rules_;
   TimeZone zone_;
   Vector& out_;
+  std::string fitted_;
   Clues seen_ = 0;  ///< In the value at hand.
 };
 

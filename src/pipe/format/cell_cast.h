@@ -22,6 +22,8 @@ struct ValueRules {
   TimeZone zone;
   std::string null_text;
   bool base64 = false;  ///< Whether bytes are written so, and not with escapes.
+  /// Whether a time that Iceberg cannot hold becomes the nearest that it can, as a database's own values must.
+  bool fits_times = false;
   /// If set, casts add what they see. A value that has two meanings is then no fault, but gives kLeftOpen and a zero.
   std::atomic<Clues>* clues = nullptr;
 };

@@ -8,6 +8,25 @@
 #include "table/change_columns.h"
 
 namespace moulin::pipe::formats {
+namespace {
+
+/// The slot of the last stands for all others.
+constexpr auto kFlatteningColumns = std::to_array<std::pair<std::string_view, Flattening>>({
+    {"__op", Flattening::kAction},
+    {"__deleted", Flattening::kDeleted},
+    {"__table", Flattening::kTable},
+    {"__source_", Flattening::kNothing},
+});
+
+}  // namespace
+
+bool IsFlatteningColumn(std::string_view name) {
+  constexpr auto kFields = std::to_array<std::string_view>(
+      {"op",   "deleted", "table", "db",  "schema", "collection", "ts_ms", "ts_us",    "ts_ns",     "lsn",
+       "txId", "file",    "pos",   "row", "gtid",   "scn",        "ord",   "snapshot", "connector", "name"});
+  return Consume(name, "__") &&
+         (name.starts_with("source_") || name.starts_with("transaction_") || std::ranges::count(kFields, name) > 0);
+}
 
 ColumnMap::ColumnMap(const Input& input, const LoadTarget& target)
     : target_(target), has_declared_(!input.declared.empty()), needs_action_(!input.settings.action_column.empty()) {
@@ -22,6 +41,20 @@ ColumnMap::ColumnMap(const Input& input, const LoadTarget& target)
     if (!Find(name)) Add(name);
   }
   slots_[*Find(action)].is_action = true;
+  for (const auto& [name, role] : kFlatteningColumns) {
+    const std::optional<size_t> known = names_.Find(name);
+    Slot& slot = known ? slots_[*known] : Add(std::string(name));
+    if (!slot.target || target.metadata.contains(target.columns[*slot.target].id)) slot.flattening = role;
+  }
+  if (const iceberg::Field* block = iceberg::FindField(target.columns, kSourceBlock);
+      block != nullptr && !Find(block->name)) {
+    Add(block->name).target = block - target.columns.data();
+  }
+}
+
+std::optional<size_t> ColumnMap::Find(std::string_view name) const {
+  const std::optional<size_t> slot = names_.Find(name);
+  return slot || !IsFlatteningColumn(name) ? slot : names_.Find(kFlatteningColumns.back().first);
 }
 
 Slot& ColumnMap::Add(const std::string& name) {
@@ -37,7 +70,7 @@ void ColumnMap::AddDeclared(const columnar::Fields& declared, std::string_view a
     Slot& slot = Add(field.name);
     slot.declared = &field.type;
     slot.target = target_names.Find(field.name);
-    const bool is_change_column = EqualsIgnoreCase(field.name, action) ||
+    const bool is_change_column = EqualsIgnoreCase(field.name, action) || IsFlatteningColumn(field.name) ||
                                   EqualsIgnoreCase(field.name, table::TransactionField().name) ||
                                   EqualsIgnoreCase(field.name, table::OffsetField().name);
     if (!slot.target && is_change_column) continue;
@@ -64,7 +97,8 @@ std::vector<size_t> ColumnMap::Match(std::span<const std::string> names) const {
   for (const std::string& name : names) {
     const std::optional<size_t> slot = Find(name);
     if (!slot) throw InputError("{}", Unknown(name));
-    if (taken[*slot]) throw InputError("the file has the column {} twice", Shown(name));
+    if (taken[*slot] && slots_[*slot].flattening != Flattening::kNothing)
+      throw InputError("the file has the column {} twice", Shown(name));
     taken[*slot] = true;
     matched.push_back(*slot);
   }
@@ -81,11 +115,8 @@ std::set<FieldId> ColumnMap::Absent(std::span<const size_t> slots) const {
 }
 
 void ColumnMap::CheckEnough(std::span<const size_t> slots) const {
-  const bool has_action = std::ranges::any_of(slots, [&](size_t slot) { return slots_[slot].is_action; });
-  if (needs_action_ && !has_action) {
-    throw InputError("the file has no column {}, which the option 'action_column' names",
-                     Shown(std::ranges::find_if(slots_, &Slot::is_action)->name));
-  }
+  const bool has_action = std::ranges::any_of(
+      slots, [&](size_t slot) { return slots_[slot].is_action || slots_[slot].flattening != Flattening::kNone; });
   const std::set<FieldId> absent = Absent(slots);
   for (const iceberg::Field& column : target_.columns) {
     if (!absent.contains(column.id) || target_.defaulted.contains(column.id)) continue;

@@ -10,6 +10,9 @@
 
 namespace moulin::pipe::formats {
 
+/// What a column of a flattened change says, unless the table takes it as data.
+enum class Flattening : uint8_t { kNone, kAction, kDeleted, kTable, kNothing };
+
 /// A column that a file may have, and where its values go. One that goes nowhere is ignored.
 struct Slot {
   std::string name;
@@ -17,7 +20,11 @@ struct Slot {
   bool is_action = false;
   /// A type that the values must fit as well.
   const iceberg::Type* declared = nullptr;
+  Flattening flattening = Flattening::kNone;
 };
+
+/// Whether Debezium adds a column of this name when it flattens a change into its row.
+bool IsFlatteningColumn(std::string_view name);
 
 /// All the columns that a file may have. It refers to the input and the target, and is safe on any thread.
 class ColumnMap {
@@ -31,7 +38,7 @@ class ColumnMap {
   /// How many columns a file without names has.
   size_t Width() const { return width_; }
 
-  std::optional<size_t> Find(std::string_view name) const { return names_.Find(name); }
+  std::optional<size_t> Find(std::string_view name) const;
   /// The message for a name that Find does not know.
   std::string Unknown(std::string_view name) const;
 
@@ -48,7 +55,7 @@ class ColumnMap {
     return slot.target && target_.json.contains(target_.columns[*slot.target].id);
   }
 
-  /// Whether the user named a column for actions, which every row must then fill.
+  /// Whether the user named a column for actions, in which NULL is then bad.
   bool NeedsAction() const { return needs_action_; }
 
  private:

@@ -38,15 +38,19 @@ constexpr auto kLogicalTypes = std::to_array<LogicalType>({
     {"io.debezium.time.Date", Kind::kDate, TypeId::kDate},
     {"io.debezium.time.Time", Kind::kTime, TypeId::kTime, 3},
     {"io.debezium.time.MicroTime", Kind::kTime, TypeId::kTime, 6},
-    {"io.debezium.time.NanoTime", Kind::kTime, std::nullopt, 9},
+    {"io.debezium.time.NanoTime", Kind::kTime, TypeId::kTime, 9},
     {"io.debezium.time.Timestamp", Kind::kTimestamp, TypeId::kTimestamp, 3},
     {"io.debezium.time.MicroTimestamp", Kind::kTimestamp, TypeId::kTimestamp, 6},
-    {"io.debezium.time.NanoTimestamp", Kind::kTimestamp, std::nullopt, 9},
+    {"io.debezium.time.NanoTimestamp", Kind::kTimestamp, TypeId::kTimestamp, 9},
     {"io.debezium.time.ZonedTimestamp", Kind::kPlain, TypeId::kTimestampTz},
     {"io.debezium.time.ZonedTime", Kind::kUtcText, TypeId::kTime},
     {"io.debezium.time.IsoDate", Kind::kUtcText, TypeId::kDate},
     {"io.debezium.time.IsoTime", Kind::kUtcText, TypeId::kTime},
     {"io.debezium.time.IsoTimestamp", Kind::kUtcText, TypeId::kTimestamp},
+    {"io.debezium.time.StructuredDate", Kind::kParts, TypeId::kDate},
+    {"io.debezium.time.StructuredTime", Kind::kParts, TypeId::kTime},
+    {"io.debezium.time.StructuredTimestamp", Kind::kParts, TypeId::kTimestamp},
+    {"io.debezium.time.StructuredZonedTimestamp", Kind::kParts, TypeId::kTimestampTz},
 });
 
 constexpr auto kPlainTypes = std::to_array<std::pair<std::string_view, TypeId>>({
@@ -113,9 +117,11 @@ std::string TimeText(int64_t count, int64_t scale) {
 }
 
 std::optional<std::string> TimestampText(int64_t count, int64_t scale) {
-  // PostgreSQL's driver stands these in for the infinities.
-  if (count == 9'223'372'036'825'200'000) return "infinity";
-  if (count == -9'223'372'036'832'400'000) return "-infinity";
+  // PostgreSQL's driver stands these in for the infinities, and Debezium passes them on in one unit or another.
+  constexpr int64_t kLast = 9'223'372'036'825'200'000;
+  constexpr int64_t kFirst = -9'223'372'036'832'400'000;
+  if (count == kLast || count == INT64_MAX || (scale == 3 && count == kLast / 1000)) return "infinity";
+  if (count == kFirst || count == INT64_MIN || (scale == 3 && count == kFirst / 1000)) return "-infinity";
   constexpr int64_t kMaxSeconds = 9'223'000'000'000;
   const int64_t seconds = iceberg::FloorDiv(count, UnitsPerSecond(scale));
   if (std::abs(seconds) > kMaxSeconds) return std::nullopt;
@@ -123,10 +129,14 @@ std::optional<std::string> TimestampText(int64_t count, int64_t scale) {
          FractionText(iceberg::FloorMod(count, UnitsPerSecond(scale)), scale);
 }
 
+/// The number of the driver's last day, where Debezium has cut it to 32 bits.
+constexpr int64_t kWrappedLastDay = -2'147'472'692;
+
 /// Nothing if it is out of range.
 std::optional<std::string> TemporalText(const ConnectSchema& schema, int64_t count) {
   if (schema.kind == Kind::kTime) return TimeText(count, *schema.scale);
   if (schema.kind == Kind::kTimestamp) return TimestampText(count, *schema.scale);
+  if (IsInfiniteDate(count)) return count > 0 || count == kWrappedLastDay ? "infinity" : "-infinity";
   if (count <= -INT32_MAX || count >= INT32_MAX) return std::nullopt;
   return duckdb::Date::ToString(duckdb::date_t(static_cast<int32_t>(count)));
 }
@@ -136,6 +146,25 @@ bool HoldsMap(const ConnectSchema& schema) {
 }
 
 }  // namespace
+
+bool IsInfiniteDate(int64_t days) { return days == 2'146'033'979 || days == -2'147'472'691 || days == kWrappedLastDay; }
+
+std::string_view PlainIsoText(std::string_view text) {
+  for (const char* year : {"+5877611-", "+294247-", "+292278994-"}) {
+    if (text.starts_with(year)) return "infinity";
+  }
+  for (const char* year : {"-5877611-", "-290308-", "-292275055-"}) {
+    if (text.starts_with(year)) return "-infinity";
+  }
+  return text.substr(text.starts_with('+') ? 1 : 0);
+}
+
+bool IsObject(const Cell& value) { return value.kind == CellKind::kJson && value.Text().starts_with('{'); }
+
+std::string JsonOf(const Cell& value) {
+  if (value.IsNull()) return "null";
+  return value.kind == CellKind::kString ? QuoteJson(value.Text()) : std::string(value.Text());
+}
 
 Cell ValueOf(const std::vector<Member>& members, std::string_view key) {
   const auto found = std::ranges::find(members, key, &Member::key);
@@ -182,6 +211,10 @@ ConnectSchema ConnectReader::ReadSchema(const Cell& json) {
   const auto logical = std::ranges::find(kLogicalTypes, ValueOf(members, "name").Text(), &LogicalType::name);
   const auto plain = std::ranges::find(kPlainTypes, type, &std::pair<std::string_view, TypeId>::first);
   ConnectSchema schema{.field = std::string(ValueOf(members, "field").Text())};
+  schema.spelling = Formatted("{} {}", type, ValueOf(members, "name").Text());
+  schema.is_required = ValueOf(members, "optional").Text() == "false";
+  const Cell fallback = ValueOf(members, "default");
+  schema.fallback = {fallback.kind, std::string(fallback.Text())};
   if (logical != kLogicalTypes.end()) {
     schema.kind = logical->kind;
     schema.scale = logical->scale;
@@ -214,7 +247,10 @@ Problem ConnectReader::Decode(const ConnectSchema& schema, Cell& value) {
   if (value.IsNull()) return {};
   switch (schema.kind) {
     case Kind::kPlain:
+      if (is_string && schema.type && schema.type->id == TypeId::kTimestampTz) value = {PlainIsoText(text), value.kind};
       return {};
+    case Kind::kParts:
+      return IsObject(value) ? DecodeParts(value) : Problem();
     case Kind::kBytes:
       return is_string ? DecodeBase64(value, arena_) : Problem();
     case Kind::kJson:
@@ -224,7 +260,7 @@ Problem ConnectReader::Decode(const ConnectSchema& schema, Cell& value) {
       }
       return {};
     case Kind::kUtcText:
-      if (is_string && text.ends_with('Z')) value = {text.substr(0, text.size() - 1), CellKind::kLiteral};
+      if (is_string && text.ends_with('Z')) value = {PlainIsoText(text.substr(0, text.size() - 1)), CellKind::kLiteral};
       return {};
     case Kind::kDecimal:
       // With decimal.format=NUMERIC it is a number already, under the same schema.
@@ -257,6 +293,28 @@ Problem ConnectReader::DecodeDecimal(Cell bytes, std::optional<int64_t> scale, C
   if (bytes.size > kMaxDecimalDigits / 2 || *scale > kMaxDecimalDigits || *scale < -kMaxDecimalDigits)
     return kOutOfRange;
   value = {arena_.Keep(DecimalText(bytes.Text(), *scale)), CellKind::kNumber};
+  return {};
+}
+
+Problem ConnectReader::DecodeParts(Cell& value) {
+  const std::vector<Member> members = Members(value);
+  const auto has = [&](std::string_view name) { return !ValueOf(members, name).IsNull(); };
+  const auto part = [&](std::string_view name) { return ParseInteger(ValueOf(members, name).Text()).value_or(0); };
+  std::vector<std::string> pieces;
+  if (has("year")) pieces.push_back(Formatted("{:04}-{:02}-{:02}", part("year"), part("month"), part("day")));
+  if (has("hour")) {
+    pieces.push_back(
+        Formatted("{:02}:{:02}:{:02}{}", part("hour"), part("minute"), part("second"), FractionText(part("nanos"), 9)));
+  }
+  std::string text = Join(pieces, " ");
+  if (const int64_t offset = part("offsetSeconds"); has("offsetSeconds")) {
+    if (offset % 60 != 0) return "its offset is not in whole minutes";
+    text += Formatted("{}{:02}:{:02}", offset < 0 ? '-' : '+', std::abs(offset / 3600), std::abs(offset / 60 % 60));
+  }
+  const std::string_view special = ValueOf(members, "specialValue").Text();
+  if (special.ends_with("_INFINITY")) text = special.starts_with("NEGATIVE") ? "-infinity" : "infinity";
+  if (text.empty()) return "it has none of the parts of a date or time";
+  value = {arena_.Keep(text), CellKind::kLiteral};
   return {};
 }
 

@@ -22,6 +22,7 @@ struct ConnectSchema {
     kTime,
     kTimestamp,
     kUtcText,  ///< A date or time that ends in Z, though its column has no zone.
+    kParts,    ///< A date or time as a struct of its parts.
     kStruct,
     kArray,
     kMap,
@@ -38,6 +39,12 @@ struct ConnectSchema {
   std::string field;                  ///< Its name in the struct that holds it.
   /// A decimal's scale, or how many digits of a second a time counts. Absent if the schema fails to give it.
   std::optional<int64_t> scale;
+  /// Its type and its name, as it spells them.
+  std::string spelling;
+  /// Whether it says that the value cannot be null.
+  bool is_required = false;
+  /// As a message would have it.
+  GivenValue fallback;
   /// A struct's fields, an array's items, or a map's keys and values.
   std::vector<ConnectSchema> parts;
 };
@@ -59,6 +66,7 @@ class ConnectReader {
   /// None unless it is an object or an array.
   std::vector<Member> Members(const Cell& json);
   Problem DecodeDecimal(Cell bytes, std::optional<int64_t> scale, Cell& value);
+  Problem DecodeParts(Cell& value);
   Problem DecodeNested(const ConnectSchema& schema, Cell& value);
   Problem AppendJson(const ConnectSchema* schema, Cell value, std::string& json);
   Problem AppendEntry(const ConnectSchema& map, const Cell& key, const Cell& value, std::string& json);
@@ -69,6 +77,15 @@ class ConnectReader {
 
 /// Whether the members are just Kafka Connect's envelope.
 bool IsEnvelope(const std::vector<Member>& members);
+
+/// Whether Debezium writes one of PostgreSQL's infinite dates as this count of days.
+bool IsInfiniteDate(int64_t days);
+/// An ISO date or time as Java writes it, with SQL's words for the infinities and no sign before a long year.
+std::string_view PlainIsoText(std::string_view text);
+
+bool IsObject(const Cell& value);
+/// A cell that JSON gave, as JSON.
+std::string JsonOf(const Cell& value);
 
 /// The value under `key`, which is NULL if there is none.
 Cell ValueOf(const std::vector<Member>& members, std::string_view key);

@@ -18,9 +18,13 @@ namespace {
 /// The slot of each field of a row. Null for one that the header does not name, which must then be empty.
 using FieldSlots = std::vector<const Slot*>;
 
-std::vector<size_t> ByPosition(const ColumnMap& columns) {
+std::vector<size_t> ByPosition(const ColumnMap& columns, size_t width) {
   std::vector<size_t> slots(columns.Width());
   std::iota(slots.begin(), slots.end(), 0);
+  // A tool's first copy of a table has no actions.
+  if (columns.NeedsAction() && width + 1 == slots.size()) {
+    std::erase_if(slots, [&](size_t slot) { return columns.Slots()[slot].is_action; });
+  }
   return slots;
 }
 
@@ -31,7 +35,7 @@ std::vector<size_t> MatchHeader(const CsvLayout& layout, const Input& input, con
   const size_t known =
       std::ranges::count_if(names, [&](const std::string& name) { return columns.Find(name).has_value(); });
   const bool is_renamed = !input.declared.empty() && input.settings.header == true && known < layout.width;
-  if (is_renamed && layout.width == columns.Width()) return ByPosition(columns);
+  if (is_renamed && layout.width == columns.Width()) return ByPosition(columns, layout.width);
   try {
     return columns.Match(names);
   } catch (const InputError& error) {
@@ -97,7 +101,7 @@ class BlockReader {
       }
       if (grid.Rows() == 0) return;
       rows.Begin(grid.Rows());
-      for (auto& [number, bad] : malformed) rows.Reject(number, bad.column, std::move(bad.error));
+      for (auto& [number, bad] : malformed) rows.Reject(number, bad.column, std::move(bad.error), bad.form);
       for (size_t i = 0; i < slots_.size(); ++i) Fill(i, grid.Column(i), rows);
       rows.End([&](size_t number, BadRow& bad) { grid.Locate(number, bad); });
     }
@@ -121,7 +125,8 @@ class BlockReader {
     if (LooksLikeTotals(row)) {
       bad = BadRow{.error = Formatted("the last row looks like totals: {}; set the option 'skipFooter' to 1 to pass "
                                       "over it, or to 0 to load it",
-                                      Shown(row.raw))};
+                                      Shown(row.raw)),
+                   .form = RawForm::kUnfit};
     } else if (bad && row.fields.size() == 1 && !row.bad_quote) {
       bad->error += "; if the line is a note below the data, set the option 'skipFooter' to 1";
     }
@@ -142,7 +147,8 @@ class BlockReader {
                                        layout_.names.empty() ? "without a header it needs" : "the header has",
                                        slots_.size(), Shown(row.raw))};
     }
-    if (slots_.size() > 1 && row.raw == layout_.header_text) return BadRow{.error = "the row repeats the header"};
+    if (slots_.size() > 1 && row.raw == layout_.header_text)
+      return BadRow{.error = "the row repeats the header", .form = RawForm::kUnfit};
     for (size_t i = 0; !is_utf8 && i < row.fields.size(); ++i) {
       const std::string_view text = row.fields[i].Text();
       if (IsUtf8(text)) continue;
@@ -161,7 +167,8 @@ FileRows ReadOnce(const Input& input, const LoadTarget& target) {
   const ColumnMap columns(input, target);
   TextBlocks text(input);
   const CsvLayout layout = DetectLayout(text, input.settings, &columns);
-  const std::vector<size_t> slots = layout.names.empty() ? ByPosition(columns) : MatchHeader(layout, input, columns);
+  const std::vector<size_t> slots =
+      layout.names.empty() ? ByPosition(columns, layout.width) : MatchHeader(layout, input, columns);
   if (layout.width > 0) columns.CheckEnough(slots);
 
   const CsvTokenizer tokenizer(layout.dialect);
@@ -176,6 +183,14 @@ FileRows ReadOnce(const Input& input, const LoadTarget& target) {
     return [&reader, block, may_end_in_footer](PieceRows& rows) { reader.Read(*block, may_end_in_footer, rows); };
   });
   file.absent = columns.Absent(slots);
+  const auto option = [](std::string_view text) {
+    std::string escaped;
+    for (const char c : text) escaped += c == '\\' || c == 0 ? Formatted("\\x{:02x}", c) : std::string(1, c);
+    return escaped;
+  };
+  const CsvDialect& dialect = layout.dialect;
+  file.spelling = {layout.header_text, option(dialect.separator), option({&dialect.quote, 1}),
+                   option({&dialect.escape, 1})};
   return file;
 }
 

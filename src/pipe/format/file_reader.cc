@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "pipe/format/characters.h"
+#include "pipe/format/column_map.h"
 #include "pipe/format/format.h"
 #include "table/change_columns.h"
 
@@ -18,7 +19,8 @@ using formats::Input;
 const std::vector<Format> kFormats = {formats::CsvFormat(),    formats::JsonFormat(),     formats::ParquetFormat(),
                                       formats::OrcFormat(),    formats::DebeziumFormat(), formats::CanalFormat(),
                                       formats::MaxwellFormat()};
-const std::vector<std::string> kCommonOptions = {"compression", "action_column", "timeZone", "dateFormat", "decimal"};
+const std::vector<std::string> kCommonOptions = {"compression", "action_column", "timeZone",
+                                                 "dateFormat",  "decimal",       "order"};
 
 Properties WithUsualNames(const Format& format, const Properties& options) {
   std::vector<std::string> known = format.options;
@@ -67,7 +69,15 @@ const Format& formats::FormatNamed(std::string_view name) {
 Input formats::InputOf(columnar::Engine& engine, storage::ObjectReader& object, const FileFormat& format,
                        const ReadOptions& options) {
   Properties given = WithUsualNames(FormatNamed(format.name), format.options);
-  return {engine, object.Info().url, object, ReadSettings(given), format.declared, options, std::move(given)};
+  Settings settings = ReadSettings(given);
+  settings.values.fits_times = IsChangeFormat({FormatNamed(format.name).name});
+  if (format.spelling) {
+    settings.values.decimal = static_cast<DecimalMark>(format.spelling->decimal_mark);
+    settings.values.date_order = static_cast<DateOrder>(format.spelling->date_order);
+    settings.strings_are_text = format.spelling->strings_are_text;
+    settings.has_spelling = true;
+  }
+  return {engine, object.Info().url, object, std::move(settings), format.declared, options, std::move(given)};
 }
 
 LoadTarget formats::Described(const Input& input, LoadTarget (*describe)(const Input& input)) {
@@ -77,11 +87,23 @@ LoadTarget formats::Described(const Input& input, LoadTarget (*describe)(const I
     if (!names.insert(Lower(column.name)).second)
       throw InputError("the file has the column {} twice", Shown(column.name));
     const std::string_view name = Strip(column.name);
-    if (table::IsReservedColumn(name) || EqualsIgnoreCase(name, input.settings.action_column)) {
+    if (table::IsReservedColumn(name) || EqualsIgnoreCase(name, input.settings.action_column) ||
+        IsFlatteningColumn(name)) {
       target.metadata.insert(column.id);
     }
   }
   return target;
+}
+
+bool IsChangeFormat(const FileFormat& format) { return format.name.ends_with("_JSON"); }
+
+void AddSourceBlock(const FileFormat& format, LoadTarget& described) {
+  if (!IsChangeFormat(format) || iceberg::FindField(described.columns, kSourceBlock) != nullptr) return;
+  // No described column has an id nearly so high.
+  const FieldId id(table::kFirstMetadataId - 1);
+  described.columns.push_back({id, kSourceBlock, {iceberg::TypeId::kString}});
+  described.json.insert(id);
+  described.metadata.insert(id);
 }
 
 FileFormat CheckFormat(FileFormat format) {
@@ -89,6 +111,9 @@ FileFormat CheckFormat(FileFormat format) {
   format.name = known.name;
   format.options = WithUsualNames(known, format.options);
   formats::ReadSettings(format.options);
+  if (const auto order = format.options.find("order"); order != format.options.end()) {
+    order->second = ParseChoice(order->first, order->second, {"name", "modified"});
+  }
   if (known.check != nullptr) known.check(format.options);
   std::set<std::string> declared;
   for (const iceberg::Field& column : format.declared) {
@@ -104,8 +129,8 @@ FileRows ReadFile(columnar::Engine& engine, storage::ObjectReader& object, const
 }
 
 LoadTarget DescribeFile(columnar::Engine& engine, storage::ObjectReader& object, const std::string& shown_name,
-                        const FileFormat& format) {
-  return WithInput(engine, object, shown_name, format, {},
+                        const FileFormat& format, const FeedRules& rules) {
+  return WithInput(engine, object, shown_name, format, {.rules = rules},
                    [](const Format& known, const Input& input) { return formats::Described(input, known.describe); });
 }
 

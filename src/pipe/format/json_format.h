@@ -2,6 +2,7 @@
 
 // What the formats that are written in JSON share. They differ in which rows a record stands for.
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -14,10 +15,32 @@
 namespace moulin::pipe::formats {
 
 struct JsonRow {
+  /// What becomes of a column that it has no key for.
+  enum class Lacking : uint8_t {
+    /// NULL, or the default if no row has the key.
+    kAsUsual,
+    kNull,
+    kDefault,
+    kUnchanged,
+  };
+
   std::vector<Member> members;
   std::optional<BadRow> bad;  ///< Its column and error, if it is already known not to load.
-  /// The places of members that are NULL only because the source left out a value that did not change.
-  std::vector<size_t> unchanged;
+  /// The names of members that are NULL only because the source left out a value that did not change.
+  std::vector<std::string_view> unchanged;
+  Lacking lacking = Lacking::kAsUsual;
+  /// One that ends at this row counts only if the row lacks a value.
+  std::optional<KeyMove> move;
+  /// Whether it is a delete that is known to have its whole old row, for a table with totals.
+  bool retracts = false;
+};
+
+/// The record at hand.
+struct Here {
+  Place place;
+  /// Null in a file.
+  const Message* message = nullptr;
+  std::function<int64_t()> line;
 };
 
 /// Remembers what the key at each place of the last object stood for, as the next one most likely has the same.
@@ -54,10 +77,12 @@ class JsonRows {
   virtual size_t SchemaNumber() const { return 0; }
   /// What the last record's own schema says of a column.
   virtual std::optional<StatedType> TypeOf(std::string_view /*column*/) const { return std::nullopt; }
+
+  virtual Outline TakeOutline() { return {}; }
 };
 
-/// `columns` is null while the file is being described.
-using NewJsonRows = std::unique_ptr<JsonRows> (*)(const Input& input, const ColumnMap* columns);
+/// `columns` is null while the file is being described. The rows refer to all three.
+using NewJsonRows = std::unique_ptr<JsonRows> (*)(const Input& input, const ColumnMap* columns, const Here& here);
 
 FileRows ReadJson(const Input& input, const LoadTarget& target, NewJsonRows new_rows);
 LoadTarget DescribeJson(const Input& input, NewJsonRows new_rows);

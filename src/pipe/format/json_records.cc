@@ -175,7 +175,7 @@ size_t JsonBlocks::CutArray(std::string_view text, bool is_last, std::vector<std
 std::optional<JsonBlock> JsonBlocks::NextMessages() {
   if (taken_ == messages_.size()) return std::nullopt;
   const size_t first = taken_;
-  JsonBlock block;
+  JsonBlock block{.number = blocks_++};
   auto& elements = block.elements.emplace();
   std::string text;
   for (; taken_ < messages_.size() && text.size() < kBlockBytes; ++taken_) {
@@ -192,7 +192,7 @@ std::optional<JsonBlock> JsonBlocks::NextMessages() {
 
 std::optional<JsonBlock> JsonBlocks::Next() {
   if (!text_) return NextMessages();
-  JsonBlock block;
+  JsonBlock block{.number = blocks_++};
   block.text = text_->Next([&](std::string_view text, bool is_last) {
     if (is_array_) return CutArray(text, is_last, block.elements.emplace());
     return is_last ? text.size() : WholeObjects(text);

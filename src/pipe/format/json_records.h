@@ -16,6 +16,8 @@ struct JsonBlock {
   std::optional<std::vector<std::pair<size_t, size_t>>> elements;
   /// The messages that the elements are, if they are. The text has a tombstone's key, and counts them as its lines.
   std::span<const Message> messages;
+  /// Among its file's, from 0.
+  int64_t number = 0;
 };
 
 /// Cuts a file into blocks of records: the elements of an array, or objects one after another, on one line each or not.
@@ -38,6 +40,7 @@ class JsonBlocks {
   std::optional<TextBlocks> text_;
   std::span<const Message> messages_;
   size_t taken_ = 0;
+  int64_t blocks_ = 0;
   bool is_array_ = false;
   Expecting expecting_ = Expecting::kArray;
 };

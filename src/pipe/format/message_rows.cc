@@ -4,10 +4,11 @@
 
 #include "common/format.h"
 #include "common/text.h"
-#include "pipe/format/change_rows.h"
 #include "pipe/format/characters.h"
-#include "pipe/format/connect_schema.h"
 #include "pipe/format/csv_tokenizer.h"
+#include "pipe/format/message_key.h"
+#include "pipe/format/plain_rows.h"
+#include "table/change_columns.h"
 
 namespace moulin::pipe::formats {
 namespace {
@@ -20,7 +21,8 @@ class MessageRows : public JsonRows {
     row_.bad.reset();
     if (!record.is_tombstone) return OfValue(record, arena);
     if (columns_ == nullptr || columns_->Target().key.empty()) return {};
-    row_.bad = ReadKey(record, arena);
+    row_.bad = ReadKey(record, *columns_, parser_, arena, row_.members);
+    if (!row_.bad) row_.bad = CheckKey(row_.members, *columns_);
     const std::string& action = std::ranges::find_if(columns_->Slots(), &Slot::is_action)->name;
     row_.members.push_back({.key = action, .value = {NameOf(table::Action::kDelete), CellKind::kString}});
     return {&row_, 1};
@@ -33,65 +35,6 @@ class MessageRows : public JsonRows {
   JsonRow& Row() { return row_; }
 
  private:
-  std::optional<BadRow> ReadKey(JsonRecord& record, Arena& arena) {
-    row_.members.clear();
-    if (record.raw.empty()) return BadRow{.error = "the tombstone has no key, so its row cannot be found"};
-    if (!record.problem.empty()) return ReadLoneValue(record.raw, arena);
-    row_.members.swap(record.members);
-    if (IsEnvelope(row_.members)) {
-      if (std::optional<BadRow> bad = Unwrap(arena)) return bad;
-    }
-    for (const Slot& slot : columns_->Slots()) {
-      const auto gives_it = [&](const Member& member) {
-        return EqualsIgnoreCase(Strip(member.key), slot.name) && !member.value.IsNull();
-      };
-      if (!IsKey(slot) || std::ranges::any_of(row_.members, gives_it)) continue;
-      return BadRow{.column = slot.name, .error = "the tombstone's key lacks this column, so its row cannot be found"};
-    }
-    return std::nullopt;
-  }
-
-  std::optional<BadRow> Unwrap(Arena& arena) {
-    ConnectReader reader(parser_, arena);
-    const ConnectSchema schema = reader.ReadSchema(ValueOf(row_.members, "schema"));
-    Cell payload = ValueOf(row_.members, "payload");
-    if (const Problem problem = reader.Decode(schema, payload); !problem.empty()) {
-      return BadRow{.error = Misfit(0, payload, "its schema says", problem).error};
-    }
-    if (!IsObject(payload)) return TakeLoneValue(payload);
-    parser_.Split(arena.Keep(payload.Text(), kPadding), arena, row_.members);
-    return std::nullopt;
-  }
-
-  std::optional<BadRow> ReadLoneValue(std::string_view key, Arena& arena) {
-    // A number that a serializer wrote as its bytes may happen to be valid text.
-    if (!IsUtf8(key) || key.find('\0') != std::string_view::npos) {
-      return BadRow{.error =
-                        Formatted("the tombstone's key {} is not text; have the producer write keys as text or JSON",
-                                  Shown(key))};
-    }
-    std::vector<Member> quoted;
-    const bool is_string = key.starts_with('"') &&
-                           parser_.Split(arena.Keep(Formatted("[{}]", key), kPadding), arena, quoted).empty() &&
-                           quoted.size() == 1;
-    return TakeLoneValue(is_string ? quoted.front().value : Cell(key, CellKind::kText));
-  }
-
-  std::optional<BadRow> TakeLoneValue(const Cell& value) {
-    const auto slot = std::ranges::find_if(columns_->Slots(), [&](const Slot& one) { return IsKey(one); });
-    if (columns_->Target().key.size() > 1 || slot == columns_->Slots().end() || value.IsNull()) {
-      return BadRow{.error =
-                        Formatted("the tombstone's key {} is not a JSON object with the columns of the table's key",
-                                  Shown(value.Text()))};
-    }
-    row_.members = {{.key = slot->name, .value = value}};
-    return std::nullopt;
-  }
-
-  bool IsKey(const Slot& slot) const {
-    return slot.target && columns_->Target().key.contains(columns_->Target().columns[*slot.target].id);
-  }
-
   const ColumnMap* columns_;
   JsonParser parser_;
   JsonRow row_;
@@ -99,14 +42,15 @@ class MessageRows : public JsonRows {
 
 class JsonMessageRows : public MessageRows {
  public:
-  using MessageRows::MessageRows;
+  JsonMessageRows(const Input& input, const ColumnMap* columns, const Here& here)
+      : MessageRows(columns), plain_(NewPlainRows(input, columns, here)) {}
+
+  Outline TakeOutline() override { return plain_->TakeOutline(); }
 
  private:
-  std::span<const JsonRow> OfValue(JsonRecord& record, Arena& /*arena*/) override {
-    Row().bad = Malformed(record);
-    Row().members.swap(record.members);
-    return {&Row(), 1};
-  }
+  std::span<const JsonRow> OfValue(JsonRecord& record, Arena& arena) override { return plain_->Of(record, arena); }
+
+  std::unique_ptr<JsonRows> plain_;
 };
 
 CsvDialect DialectOf(const Settings& settings) {
@@ -181,11 +125,11 @@ class CsvMessageRows : public MessageRows {
 
 }  // namespace
 
-std::unique_ptr<JsonRows> NewJsonMessageRows(const Input& /*input*/, const ColumnMap* columns) {
-  return std::make_unique<JsonMessageRows>(columns);
+std::unique_ptr<JsonRows> NewJsonMessageRows(const Input& input, const ColumnMap* columns, const Here& here) {
+  return std::make_unique<JsonMessageRows>(input, columns, here);
 }
 
-std::unique_ptr<JsonRows> NewCsvMessageRows(const Input& input, const ColumnMap* columns) {
+std::unique_ptr<JsonRows> NewCsvMessageRows(const Input& input, const ColumnMap* columns, const Here& /*here*/) {
   return std::make_unique<CsvMessageRows>(input, columns);
 }
 

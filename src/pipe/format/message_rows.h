@@ -8,9 +8,9 @@
 
 namespace moulin::pipe::formats {
 
-std::unique_ptr<JsonRows> NewJsonMessageRows(const Input& input, const ColumnMap* columns);
+std::unique_ptr<JsonRows> NewJsonMessageRows(const Input& input, const ColumnMap* columns, const Here& here);
 
 /// Nothing of the dialect is detected, as one message is too little to judge by and must not depend on the others.
-std::unique_ptr<JsonRows> NewCsvMessageRows(const Input& input, const ColumnMap* columns);
+std::unique_ptr<JsonRows> NewCsvMessageRows(const Input& input, const ColumnMap* columns, const Here& here);
 
 }  // namespace moulin::pipe::formats

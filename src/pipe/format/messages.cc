@@ -29,7 +29,7 @@ Format ForMessages(const FileFormat& format) {
   const Format& known = formats::FormatNamed(format.name);
   if (known.name == "CSV") return WithRows<formats::NewCsvMessageRows>();
   if (known.name == "JSON") return WithRows<formats::NewJsonMessageRows>();
-  if (known.name.ends_with("_JSON")) return known;
+  if (IsChangeFormat({known.name})) return known;
   throw InputError("messages cannot be {}; use CSV, JSON, DEBEZIUM_JSON, CANAL_JSON or MAXWELL_JSON", known.name);
 }
 
@@ -46,6 +46,7 @@ void CheckMessageFormat(const FileFormat& format) {
       encoding != "utf-8" && encoding != "utf8") {
     throw InputError("messages must be UTF-8, so they take no other 'encoding'");
   }
+  if (format.options.contains("order")) throw InputError("messages load in their partition's order; leave out 'order'");
   if (settings.skip > 0)
     throw InputError("messages take no option 'skip'; if each starts with a header, set 'header' to true");
 }
@@ -60,9 +61,10 @@ FileRows ReadMessages(columnar::Engine& engine, std::span<const Message> message
   return rows;
 }
 
-LoadTarget DescribeMessages(columnar::Engine& engine, std::span<const Message> messages, const FileFormat& format) {
+LoadTarget DescribeMessages(columnar::Engine& engine, std::span<const Message> messages, const FileFormat& format,
+                            const FeedRules& rules) {
   formats::SizeOnly size(BytesOf(messages));
-  const ReadOptions options;
+  const ReadOptions options{.rules = rules};
   Input input = formats::InputOf(engine, size, format, options);
   input.messages = messages;
   return formats::Described(input, ForMessages(format).describe);

@@ -12,6 +12,8 @@ namespace moulin::pipe {
 struct Message {
   std::optional<std::string_view> key;
   std::optional<std::string_view> value;
+  /// Whether its headers say that it is the delete with which a change of key begins.
+  bool changes_key = false;
 };
 
 /// Throws InputError unless messages can be in this format, which CheckFormat has passed.
@@ -21,10 +23,11 @@ void CheckMessageFormat(const FileFormat& format);
 /// `raw` is the message. A fault in one message never spills into the next.
 ///
 /// A tombstone deletes the row of its key, which is a JSON object, bare or in Kafka Connect's envelope, or else the
-/// value of the target's one key column. It is passed over where that repeats a delete: in the CDC formats, whose
-/// tools send the delete itself first. A target without a key passes over it too.
+/// value of the target's one key column. A target without a key passes over it. The CDC formats' tools send the
+/// delete itself first, so there it counts only if the FeedRules say so.
 FileRows ReadMessages(columnar::Engine& engine, std::span<const Message> messages, const FileFormat& format,
                       const LoadTarget& target, const ReadOptions& options);
-LoadTarget DescribeMessages(columnar::Engine& engine, std::span<const Message> messages, const FileFormat& format);
+LoadTarget DescribeMessages(columnar::Engine& engine, std::span<const Message> messages, const FileFormat& format,
+                            const FeedRules& rules = {});
 
 }  // namespace moulin::pipe

@@ -49,7 +49,8 @@ std::optional<Type> NumberType(std::string_view name, const std::vector<std::str
 
 std::optional<TypeId> TypeOfText(std::string_view name) {
   if (name == "date") return TypeId::kDate;
-  if (name == "time") return TypeId::kTime;
+  // It is a duration, of up to 838 hours either way.
+  if (name == "time") return TypeId::kString;
   if (name == "datetime" || name == "timestamp") return TypeId::kTimestamp;
   return name.ends_with("char") || name.ends_with("text") ? std::optional(TypeId::kString) : std::nullopt;
 }
@@ -73,31 +74,6 @@ Problem DecodeLatin1(Cell& value, Arena& arena) {
   return {};
 }
 
-/// The words of a statement in lower case, without its comments and with quoted text as empty words.
-std::vector<std::string> Words(std::string_view sql) {
-  std::vector<std::string> words;
-  const auto skip_past = [&](std::string_view end) {
-    const size_t at = sql.find(end);
-    sql.remove_prefix(at == std::string_view::npos ? sql.size() : at + end.size());
-  };
-  const auto is_in_word = [](char c) { return IsLetter(c) || IsDigit(c) || c == '_'; };
-  while (!sql.empty()) {
-    const std::string_view word(sql.begin(), std::ranges::find_if_not(sql, is_in_word));
-    const char first = sql.front();
-    if (Consume(sql, "/*")) {
-      skip_past("*/");
-    } else if (Consume(sql, "-- ") || Consume(sql, "#")) {
-      skip_past("\n");
-    } else {
-      sql.remove_prefix(std::max<size_t>(word.size(), 1));
-      const bool is_quote = first == '\'' || first == '"' || first == '`';
-      if (is_quote) skip_past({&first, 1});
-      if (is_quote || !word.empty()) words.push_back(Lower(word));
-    }
-  }
-  return words;
-}
-
 }  // namespace
 
 MysqlType::MysqlType(std::string_view spelling) {
@@ -110,6 +86,7 @@ MysqlType::MysqlType(std::string_view spelling) {
     stated_ = {*number};
   } else if (name == "decimal" || name == "numeric") {
     kind_ = Kind::kNumber;
+    stated_ = StatedType();
   } else if (name == "enum" || name == "set") {
     kind_ = name == "enum" ? Kind::kEnum : Kind::kSet;
     stated_ = StatedType{Type{TypeId::kString}};
@@ -137,6 +114,10 @@ Problem MysqlType::Decode(const Type* target, Cell& value, Arena& arena) const {
       return DecodeLatin1(value, arena);
     case Kind::kEnum:
     case Kind::kSet:
+      if (labels_.empty() && target != nullptr && target->id == TypeId::kString && ParseInteger(value.Text())) {
+        return "it is a member's number, and the type does not list the members; set content-compatible in TiCDC's "
+               "sink, or make the column a number";
+      }
       return target == nullptr || target->id == TypeId::kString ? DecodeLabels(value, arena) : Problem();
     default:
       return {};
@@ -160,14 +141,6 @@ Problem MysqlType::DecodeLabels(Cell& value, Arena& arena) const {
   }
   value = {arena.Keep(Join(chosen, ",")), CellKind::kString};
   return {};
-}
-
-bool RemovesRows(std::string_view sql) {
-  const std::vector<std::string> words = Words(sql);
-  if (words.empty() || words.front() != "alter") return !words.empty() && words.front() == "truncate";
-  return std::ranges::adjacent_find(words, [](const std::string& verb, const std::string& object) {
-           return object == "partition" && IsOneOf(verb, {"drop", "truncate", "exchange"});
-         }) != words.end();
 }
 
 }  // namespace moulin::pipe::formats

@@ -19,6 +19,8 @@ class MysqlType {
   /// Nothing for a type that it does not know.
   const std::optional<StatedType>& Stated() const { return stated_; }
 
+  bool HasLabels() const { return kind_ == Kind::kEnum || kind_ == Kind::kSet; }
+
   /// Respells a string as a plain JSON file would have the value, for a column of type `target` if that is not null.
   /// Leaves it alone if there is a problem.
   Problem Decode(const iceberg::Type* target, Cell& value, Arena& arena) const;
@@ -32,9 +34,6 @@ class MysqlType {
   std::optional<StatedType> stated_;
   std::vector<std::string> labels_;  ///< Of an enum or set.
 };
-
-/// Whether a statement truncates a table, or drops, truncates or exchanges partitions. The binlog has no rows for it.
-bool RemovesRows(std::string_view sql);
 
 inline constexpr std::string_view kNeedsWholeRows =
     "give this table the source table's primary key, or set binlog_row_image to FULL in MySQL";

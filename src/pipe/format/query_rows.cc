@@ -8,11 +8,23 @@
 
 namespace moulin::pipe {
 
+using formats::JoinedPieces;
+
+namespace {
+
+formats::ValueRules RulesOf(const FileFormat& format) {
+  formats::ValueRules rules = formats::ReadSettings(format.options).values;
+  rules.fits_times = IsChangeFormat(format);
+  if (format.name == "MAXWELL_JSON") rules.zone = {};
+  return rules;
+}
+
+}  // namespace
+
 struct QueryRows::State {
   State(columnar::Engine& engine, const FileFormat& format, const LoadTarget& target,
         const std::vector<std::string>& names)
-      : input{engine, object.Info().url, object, {.values = formats::ReadSettings(format.options).values}, declared,
-              options},
+      : input{engine, object.Info().url, object, {.values = RulesOf(format)}, declared, options},
         columns(input, target),
         slots(columns.Match(names)),
         rows(input, columns, "row") {}
@@ -32,19 +44,23 @@ QueryRows::QueryRows(columnar::Engine& engine, const FileFormat& format, const L
 
 QueryRows::~QueryRows() = default;
 
-void QueryRows::Add(std::span<duckdb::Vector* const> columns, std::span<const int64_t> lines) {
+void QueryRows::Add(std::span<duckdb::Vector* const> columns, std::span<const int64_t> lines,
+                    std::span<const std::string_view> hints) {
   formats::PieceRows& rows = state_->rows;
   rows.Begin(lines.size());
   for (size_t i = 0; i < columns.size(); ++i) rows.Fill(state_->columns.Slots()[state_->slots[i]], *columns[i]);
+  for (size_t row = 0; row < hints.size(); ++row) {
+    if (!hints[row].empty()) rows.Hint(row, hints[row]);
+  }
   rows.End([&](size_t row, BadRow& bad) { bad.line = lines[row]; });
 }
 
 FileRows QueryRows::Finish() {
   FileRows result{columnar::RowBuffer(table::WithStagingColumns(state_->columns.Target().columns)),
                   state_->columns.Absent(state_->slots)};
-  size_t bad_row_bytes = 0;
-  state_->rows.MoveTo(result, bad_row_bytes);
-  return result;
+  JoinedPieces pieces(state_->input.engine, std::move(result));
+  pieces.Add(state_->rows);
+  return pieces.Finish();
 }
 
 }  // namespace moulin::pipe

@@ -18,8 +18,9 @@ class QueryRows {
             const std::vector<std::string>& names);
   ~QueryRows();
 
-  /// One batch. Bad rows are set aside, each with its entry of `lines`.
-  void Add(std::span<duckdb::Vector* const> columns, std::span<const int64_t> lines);
+  /// One batch. Bad rows are set aside, each with its entry of `lines`. `hints` are the rows' merge hints, if any.
+  void Add(std::span<duckdb::Vector* const> columns, std::span<const int64_t> lines,
+           std::span<const std::string_view> hints = {});
   FileRows Finish();
 
  private:

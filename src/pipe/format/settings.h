@@ -18,6 +18,9 @@ struct Settings {
   std::string action_column;
   ValueRules values;
   bool reports_progress = true;  ///< Not when a file is read again.
+  /// Whether FileFormat::spelling has settled `values`.
+  bool has_spelling = false;
+  bool strings_are_text = false;
 
   std::optional<bool> header;
   std::string separator;

@@ -23,7 +23,7 @@ DateOrder OrderShown(Clues clues) {
 FileRows ReadByItsSpelling(const Input& input, const LoadTarget& target,
                            FileRows (*read)(const Input& input, const LoadTarget& target)) {
   // What a message means must not depend on those that happen to be read with it.
-  if (input.messages) return read(input, target);
+  if (input.messages || input.settings.has_spelling) return read(input, target);
   std::atomic<Clues> clues = 0;
   Input first = input;
   first.settings.values.clues = &clues;
@@ -35,9 +35,13 @@ FileRows ReadByItsSpelling(const Input& input, const LoadTarget& target,
   if (rules.decimal == DecimalMark::kUnknown) rules.decimal = MarkShown(clues);
   rules.date_order = OrderShown(clues);
   const bool point_holds = rules.decimal == DecimalMark::kUnknown || rules.decimal == DecimalMark::kPoint;
-  if ((clues & kLeftOpen) == 0 && ((clues & kMayBeThousands) == 0 || point_holds)) return rows;
-  rows = {};
-  return read(second, target);
+  if ((clues & kLeftOpen) != 0 || ((clues & kMayBeThousands) != 0 && !point_holds)) {
+    rows = {};
+    rows = read(second, target);
+  }
+  rows.spelling.decimal_mark = static_cast<uint8_t>(rules.decimal);
+  rows.spelling.date_order = static_cast<uint8_t>(rules.date_order);
+  return rows;
 }
 
 }  // namespace moulin::pipe::formats

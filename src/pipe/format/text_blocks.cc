@@ -78,6 +78,7 @@ void CellGrid::Locate(size_t row, BadRow& bad) {
   counted_to_ = raw_[row].data();
   bad.line = line_;
   bad.raw = Printable(raw_[row], kMaxRawBytes);
+  if (bad.raw != raw_[row]) bad.form = RawForm::kUnfit;
 }
 
 void CellGrid::Clear() {

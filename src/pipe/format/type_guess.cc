@@ -22,7 +22,7 @@ size_t TakeDigits(std::string_view& text) {
 
 iceberg::Type DecimalType(std::optional<int64_t> precision, int64_t scale) {
   constexpr int64_t kMostDigits = 38;
-  if (scale > kMostDigits) return {TypeId::kString};
+  if (scale > kMostDigits || precision > kMostDigits) return {TypeId::kString};
   if (scale < 0) return {TypeId::kDecimal, kMostDigits, 0};
   const int64_t digits = std::clamp(precision.value_or(kMostDigits), std::max<int64_t>(scale, 1), kMostDigits);
   return {TypeId::kDecimal, static_cast<int>(digits), static_cast<int>(scale)};

@@ -11,12 +11,11 @@ namespace moulin::pipe::formats {
 
 /// The type that a source's own schema gives a column.
 struct StatedType {
-  iceberg::Type type;
+  iceberg::Type type{iceberg::TypeId::kString};
   bool is_json = false;
 };
 
-/// The decimal nearest to one of a source, which may have more than 38 digits or not say how many. Text if its scale
-/// is past that too.
+/// The type for a source's decimal, which may not say how many digits it has. Text if it has more than 38.
 iceberg::Type DecimalType(std::optional<int64_t> precision, int64_t scale);
 
 /// Widens `type`, and adds fields to its structs, so that it holds the values of `other` too. False if Iceberg has no

@@ -10,6 +10,7 @@
 #include "pipe/format/limits.h"
 #include "pipe/format/object_views.h"
 #include "pipe/format/piece_rows.h"
+#include "pipe/format/vector_cast.h"
 
 namespace moulin::pipe::formats {
 namespace {
@@ -33,6 +34,7 @@ class OpenedFile {
 
   storage::ObjectReader& Object() const { return unpacked_ ? *unpacked_ : input_.object; }
 
+  columnar::Engine& Engine() const { return input_.engine; }
   void CheckCancelled() const { input_.engine.CheckCancelled(); }
 
   /// Reports the group's share of the stored file as read.
@@ -60,10 +62,14 @@ class OpenedFile {
   std::unique_ptr<TemporaryObject> unpacked_;
 };
 
-std::string JsonOfValue(const duckdb::Vector& values, size_t row) {
+std::string JsonOfValue(columnar::Engine& engine, const duckdb::Vector& values, size_t row) {
   try {
     const duckdb::Value value = values.GetValue(row);
-    return value.IsNull() ? "null" : QuoteJson(value.ToString());
+    if (value.IsNull()) return "null";
+    if (!value.type().IsNested()) return QuoteJson(value.ToString());
+    Arena arena;
+    duckdb::Vector one(value);
+    return std::string(CellsOf(engine, one, 1, true, arena).front().Text());
   } catch (const duckdb::InvalidInputException& error) {
     // Such as a map with a NULL or repeated key, which may be why the row is bad.
     return QuoteJson(columnar::MessageOf(error));
@@ -71,11 +77,11 @@ std::string JsonOfValue(const duckdb::Vector& values, size_t row) {
 }
 
 /// A JSON object of the values' text.
-std::string RawRow(const TypedFile& file, duckdb::DataChunk& batch, size_t row) {
+std::string RawRow(columnar::Engine& engine, const TypedFile& file, duckdb::DataChunk& batch, size_t row) {
   std::string raw;
   for (size_t column = 0; column < batch.ColumnCount(); ++column) {
     raw += (column == 0 ? "{" : ",") + QuoteJson(file.columns[column].name) + ":";
-    raw += JsonOfValue(batch.data[column], row);
+    raw += JsonOfValue(engine, batch.data[column], row);
   }
   return Printable(raw + "}", kMaxRawBytes);
 }
@@ -118,7 +124,8 @@ void ReadGroup(const OpenedFile& opened, size_t group, int64_t rows_before, cons
     for (size_t i = 0; i < slots.size(); ++i) Fill(columns.Slots()[slots[i]], batch.data[i], rows);
     rows.End([&](size_t row, BadRow& bad) {
       bad.line = rows_before + static_cast<int64_t>(row) + 1;
-      bad.raw = RawRow(file, batch, row);
+      bad.raw = RawRow(opened.Engine(), file, batch, row);
+      bad.form = RawForm::kTexts;
     });
     rows_before += static_cast<int64_t>(batch.size());
   });

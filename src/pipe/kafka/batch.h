@@ -2,41 +2,57 @@
 
 #include <vector>
 
-#include "pipe/copy.h"
+#include "pipe/follow/follower.h"
 #include "pipe/kafka/fetch.h"
 #include "pipe/kafka/positions.h"
+#include "pipe/rejections.h"
 
 namespace moulin::pipe::kafka {
 
 struct BatchRules {
-  /// Whether a run of messages that fails is set aside while the others load, as in a pipe, or throws.
-  bool skips_failed_runs = false;
+  /// Whether a bad message is set aside, and fails the batch, though the COPY does not continue on errors. Otherwise
+  /// its partition waits at it.
+  bool passes_bad_messages = false;
   int64_t messages_per_run = INT64_MAX;
+  /// If not empty, the first message is bad for this reason.
+  std::string refusal;
 };
 
 struct StagedBatch {
-  /// One for each partition that had messages.
+  /// One for each partition that had messages which it loaded or passed.
   std::map<Partition, FileOutcome> outcomes;
-  /// Every message that was passed and not loaded.
-  std::vector<catalog::LoadErrorRecord> errors;
+  Rejections rejections;
   /// Why the batch counts as failed. Empty if it does not.
   std::string failure;
-  /// Where to go on. It is short of what was fetched if bad messages were slow to find.
+  /// Where to go on. It is short of what was fetched in a partition that waits, and if bad messages were slow to find.
   Offsets next;
+  /// The partitions that wait, and why.
+  std::map<Partition, std::string> stops;
+  /// Where a truncate has emptied the table, and when its message was written. The other partitions' later changes
+  /// have to be read again.
+  std::optional<std::pair<Partition, Millis>> truncate;
 };
 
 /// Throws InputError for a COPY that cannot load a topic.
 void CheckCopy(table::Transaction& transaction, const Copy& copy);
 
-/// Stages messages in their partitions' order. They load or fail in runs, each of one partition; under
-/// ON_ERROR = CONTINUE only the bad ones fail.
-StagedBatch StageBatch(table::Transaction& transaction, const Copy& copy, const Fetched& fetched,
-                       const BatchRules& rules, const LoadHooks& hooks);
+/// It refers to its arguments.
+Portion PortionOf(columnar::Engine& engine, const Run& run, const FileFormat& format);
+
+/// What a Follower of the COPY's topics calls its source.
+std::string FeedName(const Copy& copy);
+
+/// Stages the fetched messages in `wanted`, in their partitions' order.
+StagedBatch StageBatch(table::Transaction& transaction, const Copy& copy, const Survey& survey, const Fetched& fetched,
+                       const Spans& wanted, const BatchRules& rules, Follower& follower, const LoadHooks& hooks);
+
+/// After a batch's truncate: where each other partition has to start again, unless it has not got so far.
+Offsets Rewound(Client& client, const Survey& survey, const StagedBatch& batch);
 
 /// Adds a later outcome of the same partition.
 void AddOutcome(FileOutcome& total, const FileOutcome& later);
 
-/// Moves positions to where a batch ended.
-void Advance(Positions& positions, const Fetched& fetched, const Offsets& next, Millis now);
+/// Moves positions to where a batch ended, and then back to where they are `rewound`.
+void Advance(Positions& positions, const Fetched& fetched, const Offsets& next, const Offsets& rewound, Millis now);
 
 }  // namespace moulin::pipe::kafka

@@ -94,6 +94,7 @@ class Reading {
       size_t size = 0;
       rd_kafka_header_get_all(headers, i, &name, &value, &size);
       record.headers.push_back({fetched_.bytes->Keep(name), Kept(value, size)});
+      if (record.headers.back().name == "__debezium.newkey") record.message.changes_key = true;
     }
     return record;
   }
@@ -135,6 +136,12 @@ std::string Run::Name() const {
 
 int64_t BatchBytes(const columnar::Engine& engine) {
   return std::clamp<int64_t>(engine.WorkMemory(), 1 << 20, 64 << 20);
+}
+
+Spans Covered(const Spans& wanted, const Fetched& fetched) {
+  Spans covered;
+  for (const auto& [partition, next] : fetched.next) covered[partition] = {wanted.at(partition).first, next};
+  return covered;
 }
 
 bool AnyLeft(const Spans& spans) {

@@ -46,6 +46,9 @@ struct Fetched {
   std::unique_ptr<formats::Arena> bytes = std::make_unique<formats::Arena>();
 };
 
+/// What a fetch of `wanted` covers.
+Spans Covered(const Spans& wanted, const Fetched& fetched);
+
 struct FetchLimits {
   int64_t messages_per_partition = INT64_MAX;
   /// In all. One message more may be taken.

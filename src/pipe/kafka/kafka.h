@@ -33,6 +33,9 @@ std::vector<FileOutcome> CopyFromKafka(table::Transaction& transaction, const Co
 /// work.
 void PrepareKafkaPipe(table::Transaction& transaction, const Pipe& pipe);
 std::unique_ptr<Feed> NewKafkaSourceFeed();
+/// ALTER PIPE SKIP: passes what the pipe waits at in the partition with this URL, or else where it has waited longest.
+/// Returns what that was. The caller holds the pipe's turn.
+std::string SkipInKafka(const Pass& pass, const std::optional<std::string>& partition);
 std::unique_ptr<Feed> NewKafkaTargetFeed();
 /// DESC PIPE's `pipe_latency`, for a pipe that loads a topic.
 std::string KafkaLatency(table::Transaction& transaction, const Pipe& pipe);

@@ -28,7 +28,8 @@ class ManualCopy {
         topics_(Topics::From(copy.source.kafka)),
         settings_(topics_.Settings(transaction)),
         client_(transaction.GetLake().Engine(), settings_, Role::kConsumer),
-        survey_(SurveyOf(client_, topics_.names)) {}
+        survey_(SurveyOf(client_, topics_.names)),
+        follower_(transaction, copy, FeedName(copy)) {}
 
   std::vector<FileOutcome> Run() {
     if (const std::string missing = MissingTopic(survey_, topics_.names); !missing.empty()) {
@@ -47,7 +48,9 @@ class ManualCopy {
     if (copy_.overwrite && rows == 0) {
       throw InputError("COPY OVERWRITE found no message that it could load; to empty the table, use TRUNCATE");
     }
-    RecordErrors(transaction_, table_, std::move(errors_));
+    RecordErrors(transaction_, table_, std::move(losses_));
+    std::move(rejections_).RecordOnCommit(transaction_, copy_);
+    follower_.SaveOnCommit();
     return outcomes;
   }
 
@@ -58,7 +61,7 @@ class ManualCopy {
     Positions positions = copy_.overwrite ? Started(client_, survey_, {"earliest"}, before) : before;
     for (const Loss& loss : Reconcile(client_, survey_, positions)) {
       if (!copy_.continue_on_error) throw InputError("{}; to accept that, add ON_ERROR = CONTINUE", loss.error);
-      errors_.push_back(SetAside(loss));
+      losses_.push_back(SetAside(loss));
       AddOutcome(outcomes_[loss.partition], {{}, loss.partition.Url(), std::string(kLoaded), loss.error});
     }
     Load(positions.Unread(survey_), &positions);
@@ -67,24 +70,35 @@ class ManualCopy {
 
   void Load(Spans wanted, Positions* positions) {
     const table::Lake& lake = transaction_.GetLake();
+    const Spans window = wanted;
     const int64_t total = OffsetsIn(wanted);
     while (AnyLeft(wanted)) {
       const Fetched fetched = Fetch(client_, wanted, {.bytes = BatchBytes(lake.Engine())});
-      StagedBatch batch = StageBatch(transaction_, copy_, fetched, {}, hooks_);
+      const Spans covered = Covered(wanted, fetched);
+      StagedBatch batch = StageBatch(transaction_, copy_, survey_, fetched, covered, {}, follower_, hooks_);
+      // A message may only have been waiting for one in another partition.
+      const auto moved = [&](const auto& next) { return next.second > covered.at(next.first).first; };
+      if (!batch.stops.empty() && std::ranges::none_of(batch.next, moved)) {
+        throw InputError("{}", batch.stops.begin()->second);
+      }
       for (const auto& [partition, outcome] : batch.outcomes) AddOutcome(outcomes_[partition], outcome);
-      for (catalog::LoadErrorRecord& error : batch.errors) Keep(std::move(error));
+      Keep(std::move(batch.rejections));
       for (const auto& [partition, offset] : batch.next) wanted[partition].first = offset;
-      if (positions != nullptr) Advance(*positions, fetched, batch.next, lake.Now());
-      if (hooks_.progress) hooks_.progress(total - OffsetsIn(wanted), total);
+      const Offsets rewound = Rewound(client_, survey_, batch);
+      for (const auto& [partition, offset] : rewound) {
+        const int64_t earliest = positions != nullptr ? offset : std::max(offset, window.at(partition).first);
+        wanted[partition].first = std::min(wanted[partition].first, earliest);
+      }
+      if (positions != nullptr) Advance(*positions, fetched, batch.next, rewound, lake.Now());
+      if (hooks_.progress) hooks_.progress(total - std::min(OffsetsIn(wanted), total), total);
     }
   }
 
-  void Keep(catalog::LoadErrorRecord error) {
-    error_bytes_ += sizeof(error) + error.url.size() + error.error.size() + error.raw.size();
-    errors_.push_back(std::move(error));
-    if (error_bytes_ <= kMostErrorBytes) return;
+  void Keep(Rejections rejections) {
+    rejections_.Add(std::move(rejections));
+    if (rejections_.Bytes() <= kMostErrorBytes) return;
     throw InputError("{} messages are bad, which is more than one COPY can keep in load_errors; the first: {}",
-                     errors_.size(), errors_.front().error);
+                     rejections_.Errors().size(), rejections_.Errors().front().error);
   }
 
   table::Transaction& transaction_;
@@ -95,9 +109,10 @@ class ManualCopy {
   Properties settings_;
   Client client_;
   Survey survey_;
+  Follower follower_;
   std::map<Partition, FileOutcome> outcomes_;
-  std::vector<catalog::LoadErrorRecord> errors_;
-  size_t error_bytes_ = 0;
+  std::vector<catalog::LoadErrorRecord> losses_;
+  Rejections rejections_;
 };
 
 }  // namespace

@@ -97,8 +97,9 @@ std::vector<Loss> Reconcile(Client& client, const Survey& survey, Positions& pos
       losses.push_back({{topic, 0},
                         0,
                         Formatted("Kafka topic {} was deleted and created again, and what the old one held unread is "
-                                  "lost; the new one is loaded from its start",
-                                  topic)});
+                                  "lost; what follows is the new one's start",
+                                  topic),
+                        true});
       StartOver(positions, topic);
     }
     positions.topics[topic] = id;
@@ -112,7 +113,7 @@ std::vector<Loss> Reconcile(Client& client, const Survey& survey, Positions& pos
     if (next < held.first) {
       losses.push_back({partition, next,
                         Formatted("{}: offsets {} to {} were deleted before they were loaded; raise the topic's "
-                                  "retention. Loading goes on from {}",
+                                  "retention. What follows is offset {}",
                                   partition.Url(), next, held.first - 1, held.first)});
       next = held.first;
     }
@@ -123,7 +124,7 @@ std::vector<Loss> Reconcile(Client& client, const Survey& survey, Positions& pos
     const int64_t resumed = survey.topics.at(partition.topic) == TopicId() ? held.first : held.end;
     losses.push_back({partition, next,
                       Formatted("{} was loaded up to offset {}, but now ends at {}: its log was cut short or "
-                                "replaced, and messages may be lost. Loading goes on from {}",
+                                "replaced, and messages may be lost. What follows is offset {}",
                                 partition.Url(), next, held.end, resumed)});
     next = resumed;
   }

@@ -40,6 +40,8 @@ struct Loss {
   Partition partition;
   int64_t offset = 0;
   std::string error;
+  /// Whether it is of all partitions of the topic.
+  bool is_of_topic = false;
 };
 
 /// Gives every partition of the survey a position that the brokers can serve, and returns what that passes over.

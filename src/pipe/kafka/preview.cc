@@ -117,6 +117,7 @@ TopicPreview PreviewOfKafka(table::Transaction& transaction, const Source& sourc
   const auto look = std::make_shared<kafka::Look>(transaction.GetLake().Engine(), topics, topics.Settings(transaction),
                                                   source.format);
   look->target = kafka::ColumnsOf(*look);
+  if (source.names_block) AddSourceBlock(source.format, look->target);
   return {look->target, std::make_shared<kafka::TopicSource>(look)};
 }
 

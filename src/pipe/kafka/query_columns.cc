@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipe/bound_query.h"
+#include "pipe/source_typing.h"
 
 namespace moulin::pipe::kafka {
 namespace {
@@ -12,7 +13,7 @@ bool DeletesByTombstone(const FileFormat& format) { return format.name == "JSON"
 bool Suits(table::Transaction& transaction, const Copy& copy, const LoadTarget& columns, const LoadHooks& hooks) {
   if (columns.columns.empty()) return false;
   try {
-    const BoundQuery bound(transaction, copy, columns, hooks);
+    const BoundQuery bound(transaction, copy, WithSourceBlock(columns, copy), hooks);
     return true;
   } catch (const InputError&) {
     return false;

@@ -119,10 +119,13 @@ FileRows ReadRaw(columnar::Engine& engine, const Run& run, const LoadTarget& tar
 FileRows ReadRun(columnar::Engine& engine, const Run& run, const FileFormat& format, const LoadTarget& target,
                  const ReadOptions& options) {
   // Bad rows are set aside in any case, since the readers do not know the messages' offsets.
+  const ReadOptions lenient{.skip_bad_rows = true, .rules = options.rules, .parts = options.parts};
   FileRows rows = format.name.empty() ? ReadRaw(engine, run, target)
-                                      : ReadMessages(engine, run.Messages(), format, target, {.skip_bad_rows = true});
-  if (!options.skip_bad_rows && rows.rejected > 0) throw InputError("{}", Located(run, rows.bad_rows.at(0)));
-  return rows;
+                                      : ReadMessages(engine, run.Messages(), format, target, lenient);
+  if (options.skip_bad_rows || rows.rejected == 0) return rows;
+  // The first half of an update is not what is wrong with it.
+  const bool is_half = rows.bad_rows.at(0).error == kOtherHalfIsBad && rows.bad_rows.size() > 1;
+  throw BadMessage(Located(run, rows.bad_rows.at(is_half ? 1 : 0)), rows.bad_rows.front().line - 1);
 }
 
 std::string Located(const Run& run, const BadRow& bad) {

@@ -14,6 +14,14 @@ FileRows ReadRaw(columnar::Engine& engine, const Run& run, const LoadTarget& tar
 /// Throws InputError if the target has none of read_kafka's columns.
 void CheckTakesRaw(const LoadTarget& target);
 
+class BadMessage : public InputError {
+ public:
+  BadMessage(const std::string& message, int64_t before) : InputError("{}", message), good_before(before) {}
+
+  /// How many messages of its run come before it.
+  size_t good_before;
+};
+
 /// A run's rows in `format`, or raw if that has no name. Errors give a message's offset.
 FileRows ReadRun(columnar::Engine& engine, const Run& run, const FileFormat& format, const LoadTarget& target,
                  const ReadOptions& options);

@@ -1,16 +1,31 @@
 #include "pipe/kafka/set_aside.h"
 
+#include <charconv>
 #include <duckdb.hpp>
 #include <duckdb/common/types/blob.hpp>
 
 #include "columnar/vectors.h"
 #include "common/format.h"
+#include "common/text.h"
+#include "pipe/format/cell_cast.h"
 #include "pipe/format/characters.h"
+#include "pipe/load_problems.h"
 
 namespace moulin::pipe::kafka {
 namespace {
 
 std::string Escaped(std::string_view bytes) { return duckdb::StringUtil::URLEncode(std::string(bytes)); }
+
+std::string_view Unescaped(std::string_view text, formats::Arena& bytes) {
+  std::string plain;
+  for (size_t i = 0; i < text.size(); ++i) {
+    uint8_t byte = text[i];
+    if (byte == '%' && i + 2 < text.size()) std::from_chars(&text[i + 1], &text[i + 1] + 2, byte, 16);
+    if (text[i] == '%') i += 2;
+    plain += static_cast<char>(byte);
+  }
+  return bytes.Keep(plain);
+}
 
 }  // namespace
 
@@ -31,8 +46,46 @@ catalog::LoadErrorRecord SetAside(const Partition& partition, const Record& reco
   return {std::move(url), record.offset, std::move(column), std::move(error), std::move(raw)};
 }
 
+Record TakenBack(const catalog::LoadErrorRecord& error, Partition& partition, formats::Arena& bytes) {
+  const size_t query = error.url.find('?');
+  const std::vector<std::string> path = Split(error.url.substr(0, query), '/');
+  partition = {path.at(path.size() - 2), static_cast<int32_t>(ParseInteger(path.back()).value_or(0))};
+  Record record{.message = {.value = bytes.Keep(error.raw)}, .offset = error.line.value_or(0)};
+  for (const std::string& term : Split(error.url.substr(query + 1), '&')) {
+    const size_t equals = term.find('=');
+    std::string_view name = std::string_view(term).substr(0, equals);
+    const auto value =
+        equals == std::string::npos ? std::nullopt : std::optional(Unescaped(term.substr(equals + 1), bytes));
+    if (formats::Consume(name, "header.")) {
+      record.headers.push_back({Unescaped(name, bytes), value});
+    } else if (name == "timestamp") {
+      record.time = ParseInteger(*value).value_or(-1);
+    } else if (name == "key") {
+      record.message.key = value;
+    } else if (value == "null") {
+      record.message.value.reset();
+    } else {
+      formats::Cell cell(error.raw, formats::CellKind::kText);
+      formats::DecodeBase64(cell, bytes);
+      record.message.value = cell.Text();
+    }
+  }
+  return record;
+}
+
 catalog::LoadErrorRecord SetAside(const Loss& loss) {
   return {.url = loss.partition.Url(), .line = loss.offset, .error = loss.error};
+}
+
+void NoteLosses(table::Transaction& transaction, ObjectId table, const std::vector<Loss>& losses) {
+  if (losses.empty()) return;
+  transaction.OnCommit([table, losses](catalog::Writer& writer, table::CommitInfo& info) {
+    for (const Loss& loss : losses) {
+      const std::string place = loss.partition.Url();
+      PutLoadProblem(writer, table, FileProblemName(place),
+                     {table::ProblemKind::kRowsRejected, place, loss.error, 0, "", info.time});
+    }
+  });
 }
 
 void RecordErrors(table::Transaction& transaction, ObjectId table, std::vector<catalog::LoadErrorRecord> errors) {

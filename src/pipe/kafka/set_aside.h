@@ -16,4 +16,10 @@ catalog::LoadErrorRecord SetAside(const Loss& loss);
 /// Has the commit add them to the table's load_errors.
 void RecordErrors(table::Transaction& transaction, ObjectId table, std::vector<catalog::LoadErrorRecord> errors);
 
+/// Has the commit make problems of losses that nobody was asked about.
+void NoteLosses(table::Transaction& transaction, ObjectId table, const std::vector<Loss>& losses);
+
+/// The message that SetAside kept, and its partition. Its bytes are in `bytes`.
+Record TakenBack(const catalog::LoadErrorRecord& error, Partition& partition, formats::Arena& bytes);
+
 }  // namespace moulin::pipe::kafka

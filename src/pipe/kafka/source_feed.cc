@@ -1,122 +1,12 @@
 #include "common/secrets.h"
-#include "pipe/kafka/batch.h"
 #include "pipe/kafka/cluster.h"
 #include "pipe/kafka/kafka.h"
-#include "pipe/kafka/set_aside.h"
+#include "pipe/kafka/loading.h"
 #include "pipe/kafka/settings.h"
-#include "pipe/kafka/subscription.h"
 
 namespace moulin::pipe {
 namespace kafka {
 namespace {
-
-/// Absent if the pipe is gone, or is not to run.
-std::optional<Subscription> Find(table::Transaction& transaction, const Pass& pass) {
-  std::optional<Pipe> pipe = FindPipe(transaction, pass.pipe);
-  if (!pipe || !(pipe->Runs() || (pass.asked_for && pipe->state.invalid_reason.empty()))) return std::nullopt;
-  return Subscription(transaction, std::move(*pipe));
-}
-
-BatchRules RulesOf(const PipeOptions& options) {
-  constexpr std::string_view kRunSize = "cz.mapper.kafka.message.size";
-  const std::string size = PropertyOr(options.hints, kRunSize);
-  return {true, size.empty() ? INT64_MAX : ParseNumber(kRunSize, size, 1)};
-}
-
-/// One pass, which loads what the survey found.
-class Loading {
- public:
-  Loading(const Pass& pass, Client& client, const Survey& survey, const Subscription& subscription)
-      : pass_(pass), client_(client), survey_(survey), store_(subscription.Store(survey)) {}
-
-  /// Returns the positions at which it ended.
-  Positions Run(std::vector<FileOutcome>& outcomes) {
-    while (Step(outcomes)) {
-    }
-    return stored_;
-  }
-
- private:
-  /// Commits a batch, or a change of positions. False if there is nothing more to do.
-  bool Step(std::vector<FileOutcome>& outcomes) {
-    std::optional<Subscription> subscription;
-    {
-      table::Transaction transaction(pass_.lake);
-      subscription = Find(transaction, pass_);
-      if (!subscription) return false;
-      store_.table = subscription->table;
-      stored_ = store_.Read(transaction.Snapshot());
-    }
-    Positions positions = subscription->Resumed(client_, survey_, stored_);
-    const std::vector<Loss> losses = Reconcile(client_, survey_, positions);
-    if (!subscription->started || positions != stored_) {
-      CheckSameTopics(client_, survey_);
-      Commit(outcomes, [&](table::Transaction& transaction, const Subscription& now) {
-        return Reposition(transaction, now, positions, losses);
-      });
-      return true;
-    }
-    const Spans unread = positions.Unread(survey_);
-    if (!AnyLeft(unread)) return false;
-    const FetchLimits limits{subscription->pipe.Options().messages_per_partition, BatchBytes(pass_.lake.Engine())};
-    const Fetched fetched = Fetch(client_, unread, limits);
-    CheckSameTopics(client_, survey_);
-    Commit(outcomes,
-           [&](table::Transaction& transaction, const Subscription& now) { return Load(transaction, now, fetched); });
-    return true;
-  }
-
-  /// Does nothing if the pipe has stopped, or if another load has moved the positions since they were read.
-  template <typename Work>
-  void Commit(std::vector<FileOutcome>& outcomes, const Work& work) {
-    std::vector<FileOutcome> committed;
-    table::RunTransaction(pass_.lake, [&](table::Transaction& transaction) {
-      const std::optional<Subscription> now = Find(transaction, pass_);
-      const bool current = now && now->table == store_.table && store_.Read(transaction.Snapshot()) == stored_;
-      committed = current ? work(transaction, *now) : std::vector<FileOutcome>();
-    });
-    outcomes.insert(outcomes.end(), committed.begin(), committed.end());
-  }
-
-  std::vector<FileOutcome> Reposition(table::Transaction& transaction, const Subscription& subscription,
-                                      const Positions& positions, const std::vector<Loss>& losses) const {
-    std::vector<FileOutcome> outcomes;
-    for (const Loss& loss : losses) {
-      RecordErrors(transaction, store_.table, {SetAside(loss)});
-      outcomes.push_back({{}, loss.partition.Url(), std::string(kLoadFailed), loss.error});
-    }
-    if (!losses.empty()) NoteBatch(transaction, subscription.pipe, {losses.front().error});
-    store_.Move(transaction, stored_, positions);
-    subscription.NoteStarted(transaction);
-    return outcomes;
-  }
-
-  std::vector<FileOutcome> Load(table::Transaction& transaction, const Subscription& subscription,
-                                const Fetched& fetched) const {
-    StagedBatch staged =
-        StageBatch(transaction, subscription.copy, fetched, RulesOf(subscription.pipe.Options()), pass_.hooks);
-    std::vector<FileOutcome> outcomes;
-    Batch batch{staged.failure};
-    for (const auto& [partition, outcome] : staged.outcomes) {
-      batch.input_bytes += outcome.file.size;
-      batch.rows += outcome.rows_loaded;
-      outcomes.push_back(outcome);
-    }
-    // Passing transactions' markers is no batch.
-    if (!outcomes.empty()) NoteBatch(transaction, subscription.pipe, batch);
-    RecordErrors(transaction, store_.table, std::move(staged.errors));
-    Positions positions = stored_;
-    Advance(positions, fetched, staged.next, pass_.lake.Now());
-    store_.Move(transaction, stored_, std::move(positions));
-    return outcomes;
-  }
-
-  const Pass& pass_;
-  Client& client_;
-  const Survey& survey_;
-  PositionStore store_;
-  Positions stored_;
-};
 
 class SourceFeed final : public Feed {
  public:
@@ -124,7 +14,7 @@ class SourceFeed final : public Feed {
     std::optional<Subscription> subscription;
     {
       table::Transaction transaction(pass.lake);
-      subscription = Find(transaction, pass);
+      subscription = FindSubscription(transaction, pass);
     }
     if (!subscription) return {};
     std::unique_ptr<Client> client = kept_.Take(pass.lake.Engine(), subscription->settings, Role::kConsumer);
@@ -139,11 +29,13 @@ class SourceFeed final : public Feed {
       // The client remembers the old topic's leaders.
       client = kept_.Take(pass.lake.Engine(), subscription->settings, Role::kConsumer);
     }
-    std::vector<FileOutcome> outcomes;
-    const Positions reached = Loading(pass, *client, survey, *subscription).Run(outcomes);
-    TellGroup(*client, *subscription, survey, reached, pass.lake.Now());
+    const Deadline start = std::chrono::steady_clock::now();
+    Loading loading(pass, *client, survey, *subscription);
+    loading.Run(retries_.Due(pass));
+    if (loading.HasFailed()) retries_.Tried(start);
+    TellGroup(*client, *subscription, survey, loading.Reached(), pass.lake.Now());
     kept_.Keep(std::move(client));
-    return outcomes;
+    return loading.TakeOutcomes();
   }
 
  private:
@@ -164,6 +56,7 @@ class SourceFeed final : public Feed {
   }
 
   KeptClient kept_;
+  Retries retries_;
   std::map<std::string, TopicId> topics_;
   Offsets told_;
   Millis quiet_until_ = 0;
@@ -171,6 +64,26 @@ class SourceFeed final : public Feed {
 
 }  // namespace
 }  // namespace kafka
+
+std::string SkipInKafka(const Pass& pass, const std::optional<std::string>& partition) {
+  table::Transaction transaction(pass.lake);
+  const std::optional<kafka::Subscription> subscription = kafka::FindSubscription(transaction, pass);
+  if (!subscription) throw InputError("the pipe is INVALID; set PIPE_EXECUTION_PAUSED = false first");
+  const Pipe& pipe = subscription->pipe;
+  std::vector<Block> blocks = pipe.state.blocks;
+  std::erase_if(blocks,
+                [&](const Block& block) { return block.place.empty() || (partition && block.place != partition); });
+  if (blocks.empty()) {
+    throw InputError("pipe {} waits at no message{}{}", pipe.Name(), partition ? " of " + *partition : "",
+                     pipe.state.blocks.empty() ? "" : ": " + pipe.Reason());
+  }
+  const Block block = std::ranges::min(blocks, {}, &Block::since);
+  kafka::Client client(pass.lake.Engine(), subscription->settings, kafka::Role::kConsumer);
+  const kafka::Survey survey = SurveyOf(client, subscription->topics.names);
+  kafka::Loading(pass, client, survey, *subscription).Skip(block);
+  return block.kind == BlockKind::kBadMessage ? Formatted("{} offset {}", block.place, block.offset)
+                                              : "the lost messages of " + block.place;
+}
 
 std::unique_ptr<Feed> NewKafkaSourceFeed() { return std::make_unique<kafka::SourceFeed>(); }
 

@@ -19,7 +19,8 @@ Subscription::Subscription(table::Transaction& transaction, Pipe of)
       topics(Topics::From(copy.source.kafka)),
       settings(topics.Settings(transaction)),
       group(PropertyOr(settings, kGroup)),
-      started(!transaction.Snapshot().Offsets(table, MarkerOf(pipe)).empty()) {}
+      started(!transaction.Snapshot().Offsets(table, MarkerOf(pipe)).empty()),
+      conditions(Conditions(pipe, *transaction.GetTable(copy.table))) {}
 
 Positions Subscription::Resumed(Client& client, const Survey& survey, Positions stored) const {
   if (started) return stored;

@@ -25,6 +25,7 @@ struct Subscription {
   /// As the user gave it, if at all.
   std::string group;
   bool started = false;
+  std::string conditions;
 };
 
 }  // namespace moulin::pipe::kafka

@@ -1,3 +1,4 @@
+#include "pipe/copy.h"
 #include "sql/engine/system_tables.h"
 
 #include <ranges>
@@ -112,7 +113,8 @@ Listing LoadHistory(table::Transaction& transaction, const table::Table& table) 
       "file_path text, last_copy_time time, file_size long, status text, first_error_message text, rows_loaded long, "
       "rows_rejected long, transaction_id long");
   for (const catalog::LoadRecord& load : transaction.Snapshot().Loads(table.record.id)) {
-    listing.Add({load.url, load.loaded_at, load.size, load.status, TextOrNull(load.error), load.rows_loaded,
+    const std::string status = load.status == pipe::kPassed ? std::string(pipe::kSkipped) : load.status;
+    listing.Add({load.url, load.loaded_at, load.size, status, TextOrNull(load.error), load.rows_loaded,
                  load.rows_rejected, load.txn});
   }
   return listing;

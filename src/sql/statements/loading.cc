@@ -1,5 +1,9 @@
+#include "common/text.h"
 #include "pipe/jobs.h"
+#include "pipe/ledger.h"
 #include "pipe/pipe.h"
+#include "pipe/retry.h"
+#include "sql/engine/statement_state.h"
 #include "sql/redaction.h"
 #include "sql/statements/source_clause.h"
 #include "sql/statements/statements.h"
@@ -28,11 +32,41 @@ Outcome Copy(Tokens& tokens, Context& context) {
                                                          : NameOf(copy.source) + " has no such messages"};
 }
 
+table::TablePtr TakeTableArgument(Tokens& tokens, Context& context) {
+  tokens.Expect("(");
+  if (tokens.Accept("TABLE") && !tokens.Accept("= >") && !tokens.Accept(": =")) tokens.Expect("=");
+  const std::string name = context.Evaluate(tokens.Expression()).ToString();
+  tokens.Expect(")");
+  return context.Transaction().GetTable(LakeName(context.DuckDb(), name));
+}
+
+Outcome RetryErrors(Tokens& tokens, Context& context) {
+  const table::TablePtr table = TakeTableArgument(tokens, context);
+  if (context.Begun()) throw InputError("retry_errors cannot run inside BEGIN and COMMIT");
+  const pipe::Retried retried = pipe::RetryErrors(context.Transaction(), table->record.id, context.Hooks());
+  Listing listing("rows_loaded long, rows_superseded long, rows_left long, first_error text");
+  listing.Add({retried.loaded, retried.superseded, retried.left, TextOrNull(retried.first_error)});
+  return {std::move(listing)};
+}
+
+Outcome DismissErrors(Tokens& tokens, Context& context) {
+  const table::TablePtr table = TakeTableArgument(tokens, context);
+  context.Transaction().OnCommit([id = table->record.id](catalog::Writer& writer, table::CommitInfo& info) {
+    pipe::DismissAll(writer, id, info.time);
+  });
+  return {};
+}
+
 }  // namespace
 
 std::vector<Syntax> LoadSyntax() {
-  return {{.phrase = "COPY INTO", .run = Copy, .consumes_phrase = false},
-          {.phrase = "COPY OVERWRITE", .run = Copy, .consumes_phrase = false}};
+  std::vector<Syntax> syntax = {{.phrase = "COPY INTO", .run = Copy, .consumes_phrase = false},
+                                {.phrase = "COPY OVERWRITE", .run = Copy, .consumes_phrase = false}};
+  for (const std::string call : {"CALL ", "CALL system . ", "CALL moulin . system . "}) {
+    syntax.push_back({call + "retry_errors", RetryErrors});
+    syntax.push_back({call + "dismiss_errors", DismissErrors});
+  }
+  return syntax;
 }
 
 }  // namespace moulin::sql

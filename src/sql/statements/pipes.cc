@@ -19,13 +19,17 @@ namespace {
 using catalog::ObjectKind;
 using pipe::Pipe;
 
+void CheckOption(const Context& context, const std::string& name) {
+  if (Upper(name).ends_with("_QUEUE")) RefuseIfConfined(context.GetPermit(), "naming a queue");
+}
+
 /// `NAME = 'value' ...`, up to AS or the end.
 Properties TakeOptions(Tokens& tokens, const Context& context) {
   Properties options;
   while (!tokens.AtEnd() && !tokens.Sees("AS")) {
     if (tokens.Sees("COPY INTO") || tokens.Sees("INSERT INTO") || tokens.Sees("MERGE INTO")) tokens.Fail("AS");
-    const std::string name = tokens.Name();
-    if (Upper(name).ends_with("_QUEUE")) RefuseIfConfined(context.GetPermit(), "naming a queue");
+    const std::string name = tokens.Peek().kind == TokenKind::kString ? tokens.String() : tokens.Name();
+    CheckOption(context, name);
     tokens.Accept("=");
     options[name] = tokens.Value();
     tokens.Accept(",");
@@ -100,20 +104,36 @@ Outcome Refresh(Tokens& tokens, Context& context, const catalog::Name& name) {
     problems += Formatted("\n{} {}{}", outcome.status, named, outcome.error);
   }
   Outcome result{.note = Formatted("pipe {} loaded {}{}", name.name, PassSummary(outcomes), problems)};
+  std::optional<Pipe> after;
+  context.Looking([&] { after = pipe::FindPipe(context.Transaction(), id); });
   if (unread() != outcomes.end()) {
     result.failure =
         std::make_exception_ptr(UnavailableError("{} was not loaded: {}", unread()->name, unread()->error));
+  } else if (after && !after->state.blocks.empty()) {
+    result.note = Formatted("pipe {} loaded {}", name.name, PassSummary(outcomes));
+    result.failure = std::make_exception_ptr(InputError("pipe {} is BLOCKED: {}", after->Name(), after->Reason()));
   }
   return result;
+}
+
+Outcome Skip(Tokens& tokens, Context& context, const catalog::Name& name) {
+  const std::optional<std::string> place = tokens.AtEnd() ? std::nullopt : std::optional(tokens.String());
+  BeginOwnCommits(tokens, context, "ALTER PIPE SKIP");
+  ObjectId id;
+  context.Looking([&] { id = GetPipe(context, name).record.id; });
+  return {.note = Formatted("pipe {} skipped {}", name.name, PipeRunner(context.Lake(), id).Skip(place))};
 }
 
 Outcome AlterPipe(Tokens& tokens, Context& context) {
   const catalog::Name name = context.TakeName(tokens);
   if (tokens.Accept("REFRESH")) return Refresh(tokens, context, name);
+  if (tokens.Accept("SKIP")) return Skip(tokens, context, name);
   if (!tokens.Accept("SET"))
-    tokens.Fail("SET or REFRESH; a pipe's statement cannot be altered, so drop it and create it again");
+    tokens.Fail("SET, REFRESH or SKIP; a pipe's statement cannot be altered, so drop it and create it again");
   if (tokens.AtEnd()) tokens.Fail("an option");
-  const Properties options = TakeOptions(tokens, context);
+  tokens.Accept("OPTIONS");
+  const Properties options = tokens.Sees("(") ? tokens.PropertyList() : TakeOptions(tokens, context);
+  for (const auto& [option, value] : options) CheckOption(context, option);
   tokens.ExpectEnd();
   context.InTransaction([&] { pipe::AlterPipe(context.Transaction(), GetPipe(context, name), options); });
   return {};
@@ -146,7 +166,7 @@ Outcome ShowPipes(Tokens& tokens, Context& context) {
   for (catalog::ObjectRecord& record : ShownObjects(tokens, context, ObjectKind::kPipe)) {
     const Pipe pipe = Pipe::From(std::move(record));
     listing.Add({pipe.record.name.name, pipe.Status(), InputName(pipe), OutputName(context, pipe),
-                 TextOrNull(pipe.state.invalid_reason), pipe.record.name.name, KindOf(pipe), pipe.state.statement});
+                 TextOrNull(pipe.Reason()), pipe.record.name.name, KindOf(pipe), pipe.state.statement});
   }
   return {Filtered(tokens, context, std::move(listing))};
 }
@@ -186,7 +206,7 @@ Outcome DescribePipe(Tokens& tokens, Context& context) {
                     {"pipe_status", pipe.Status()},
                     {"output_name", OutputName(context, pipe)},
                     {"input_name", InputName(pipe)},
-                    {"invalid_reason", state.invalid_reason},
+                    {"invalid_reason", pipe.Reason()},
                     {"pipe_latency", LatencyOf(context, pipe)}});
 }
 

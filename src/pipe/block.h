@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "catalog/records.h"
+
+namespace moulin::pipe {
+
+enum class BlockKind : uint8_t {
+  /// The pipe's statement cannot run, whatever its input.
+  kStatement,
+  kBadFile,
+  /// Later files wait for one that is open for writing.
+  kOpenFile,
+  /// Files' names and times disagree.
+  kOrder,
+  kBadMessage,
+  /// The brokers no longer have what comes next.
+  kLostMessages,
+};
+
+/// Where a pipe waits, and why.
+struct Block {
+  BlockKind kind = BlockKind::kStatement;
+  /// The URL of a file or of a topic's partition, as valid UTF-8. Empty for the statement.
+  std::string place;
+  int64_t offset = 0;  ///< In the partition.
+  /// It names the place.
+  std::string reason;
+  /// The Conditions under which it was last tried.
+  std::string conditions;
+  Millis since = 0;
+
+  bool operator==(const Block&) const = default;
+};
+
+/// What a person can do about it.
+std::string RemedyFor(const Block& block, const catalog::Name& pipe);
+
+}  // namespace moulin::pipe

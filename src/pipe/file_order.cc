@@ -1,0 +1,146 @@
+#include "pipe/file_order.h"
+
+#include <duckdb.hpp>
+
+#include "columnar/keys.h"
+#include "columnar/sort.h"
+#include "columnar/vectors.h"
+#include "pipe/name_order.h"
+#include "table/change_columns.h"
+
+namespace moulin::pipe {
+namespace {
+
+using columnar::FlatData;
+using storage::ObjectInfo;
+
+/// Writers that work side by side, uploads and clocks all differ by some seconds.
+constexpr Millis kSameTime = 30 * kSecond;
+
+/// The places of the files that are clearly newer than a later one, or older than an earlier one.
+std::vector<size_t> OutOfStep(std::span<const ObjectInfo> files) {
+  std::vector<Millis> oldest_after(files.size() + 1, INT64_MAX);
+  for (size_t i = files.size(); i-- > 0;) oldest_after[i] = std::min(oldest_after[i + 1], files[i].modified);
+  std::vector<size_t> places;
+  Millis newest_before = INT64_MIN;
+  for (size_t i = 0; i < files.size(); ++i) {
+    const Millis time = files[i].modified;
+    if (time - kSameTime > oldest_after[i + 1] || newest_before > time + kSameTime) places.push_back(i);
+    newest_before = std::max(newest_before, time);
+  }
+  return places;
+}
+
+/// Which files write which keys, in bounded memory.
+class KeyUses {
+ public:
+  KeyUses(columnar::Engine& engine, std::span<const ObjectInfo> files, bool has_sequence)
+      : engine_(engine), files_(files), has_sequence_(has_sequence), uses_(engine, columns_) {}
+
+  void Add(size_t file, const table::TableView& view) {
+    if (view.staged.overwrite) truncating_.push_back(file);
+    if (view.staged.rows.Empty()) return;
+    writing_.push_back(file);
+    columnar::Projection projection{view.table->definition.KeyColumns()};
+    const size_t width = projection.columns.size();
+    projection.columns.push_back(table::ActionField());
+    columnar::BufferSource(engine_, view.staged.rows)->ReadAll(projection, {}, [&](duckdb::DataChunk& batch) {
+      batch.Flatten();
+      columnar::Keys keys;
+      keys.Append(batch, width);
+      auto uses = columnar::NewBatch(columns_, batch.size());
+      uses->SetCardinality(batch);
+      for (size_t row = 0; row < batch.size(); ++row) {
+        const auto action = table::ActionNamed(columnar::View(FlatData<duckdb::string_t>(batch.data.back())[row]));
+        FlatData<int64_t>(uses->data[0])[row] = static_cast<int64_t>(keys.Hash(row));
+        FlatData<int64_t>(uses->data[1])[row] = -static_cast<int64_t>(file);
+        // Sequence values order a key's writes, but a delete may have none.
+        FlatData<bool>(uses->data[2])[row] = !has_sequence_ || action == table::Action::kDelete;
+      }
+      uses_.Adopt(std::move(uses));
+    });
+  }
+
+  /// The first file that shares a key with a later and clearly older one, and that one.
+  std::optional<std::pair<size_t, size_t>> FirstClash() {
+    for (const size_t truncating : truncating_) {
+      for (const size_t writing : writing_) Compare(std::min(truncating, writing), std::max(truncating, writing));
+    }
+    std::optional<int64_t> key;
+    // Among the later files with the key: the oldest, and the oldest whose order counts by itself.
+    std::optional<size_t> oldest;
+    std::optional<size_t> oldest_that_counts;
+    columnar::Sort(engine_, uses_.Finish(), {0, 1}).ForEach([&](duckdb::DataChunk& batch) {
+      for (size_t row = 0; row < batch.size(); ++row) {
+        const int64_t hash = FlatData<int64_t>(batch.data[0])[row];
+        if (std::exchange(key, hash) != hash) oldest = oldest_that_counts = std::nullopt;
+        const auto file = static_cast<size_t>(-FlatData<int64_t>(batch.data[1])[row]);
+        const bool counts = FlatData<bool>(batch.data[2])[row];
+        if (const auto later = counts ? oldest : oldest_that_counts) Compare(file, *later);
+        KeepOlder(oldest, file);
+        if (counts) KeepOlder(oldest_that_counts, file);
+      }
+    });
+    return clash_;
+  }
+
+ private:
+  void KeepOlder(std::optional<size_t>& oldest, size_t file) const {
+    if (!oldest || files_[file].modified < files_[*oldest].modified) oldest = file;
+  }
+
+  void Compare(size_t first, size_t second) {
+    if (files_[first].modified - kSameTime <= files_[second].modified) return;
+    if (!clash_ || first < clash_->first) clash_ = {first, second};
+  }
+
+  columnar::Engine& engine_;
+  std::span<const ObjectInfo> files_;
+  bool has_sequence_;
+  /// A key's hash, its file's place negated, and whether the order of this use counts.
+  columnar::Fields columns_ = {{FieldId(1), "key", {iceberg::TypeId::kLong}},
+                               {FieldId(2), "file", {iceberg::TypeId::kLong}},
+                               {FieldId(3), "counts", {iceberg::TypeId::kBoolean}}};
+  columnar::RowBufferWriter uses_;
+  std::vector<size_t> truncating_;
+  std::vector<size_t> writing_;
+  std::optional<std::pair<size_t, size_t>> clash_;
+};
+
+}  // namespace
+
+void SortFiles(const FileFormat& format, std::span<ObjectInfo> files) {
+  SortByName(files);
+  if (PropertyOr(format.options, "order") == "modified") std::ranges::stable_sort(files, {}, &ObjectInfo::modified);
+}
+
+std::optional<DoubtOfOrder> FindDoubtOfOrder(table::Transaction& transaction, const Copy& copy, const Volume& volume,
+                                             std::span<const ObjectInfo> files,
+                                             std::span<const ObjectInfo> as_first_seen, const LoadHooks& hooks) {
+  const table::TablePtr table = transaction.GetTable(copy.table);
+  if (!table->definition.HasKey() || copy.source.format.options.contains("order")) return std::nullopt;
+  const table::Lake& lake = transaction.GetLake();
+  // Rows are staged for a table like it, which is never committed.
+  Copy trial = copy;
+  trial.table = {std::string(catalog::kDefaultDatabase), NewUuid()};
+  trial.continue_on_error = true;
+  LoadHooks quiet = hooks;
+  quiet.progress = nullptr;
+  KeyUses uses(lake.Engine(), as_first_seen, !table->rules.sequence.empty());
+  for (const size_t place : OutOfStep(as_first_seen)) {
+    table::Transaction scratch(lake);
+    const ObjectId id = scratch.CreateTable(trial.table, table->definition)->record.id;
+    const FileOutcome outcome = StageFiles(scratch, trial, volume, {files[place]}, OnFailure::kPass, quiet).front();
+    if (outcome.status.empty()) throw UnavailableError("{}", outcome.error);
+    uses.Add(place, scratch.Read(id));
+  }
+  const auto clash = uses.FirstClash();
+  if (!clash) return std::nullopt;
+  const auto [first, second] = *clash;
+  return DoubtOfOrder{
+      first, Formatted("{} comes before {} by name, but was written {} seconds after it, and they change the same rows",
+                       volume.NameOf(files[first].url), volume.NameOf(files[second].url),
+                       (as_first_seen[first].modified - as_first_seen[second].modified) / kSecond)};
+}
+
+}  // namespace moulin::pipe

@@ -1,0 +1,38 @@
+#include "pipe/format/outline.h"
+
+#include <algorithm>
+
+#include "common/text.h"
+
+namespace moulin::pipe {
+
+bool SourceTable::MayBe(const SourceTable& other) const {
+  const auto agree = [](const std::string& a, const std::string& b) { return a.empty() || b.empty() || a == b; };
+  return agree(database, other.database) && agree(schema, other.schema) && agree(table, other.table);
+}
+
+std::string SourceTable::Name() const {
+  std::vector<std::string> parts = {database, schema, table};
+  std::erase(parts, "");
+  return Join(parts, ".");
+}
+
+void Outline::Add(Outline later) {
+  // Two are enough to know that there are several, and more only help to choose among them.
+  constexpr size_t kMostTables = 100;
+  std::ranges::move(later.events, std::back_inserter(events));
+  for (SourceTable& table : later.tables) {
+    if (tables.size() < kMostTables && std::ranges::count(tables, table) == 0) tables.push_back(std::move(table));
+  }
+  if (later.has_rows) last_row = later.last_row;
+  has_rows = has_rows || later.has_rows;
+  has_others = has_others || later.has_others;
+  names.merge(later.names);
+  if (later.earliest) earliest = std::min(*later.earliest, earliest.value_or(*later.earliest));
+  latest = std::max(latest, later.latest);
+  if (later.has_old_rows) has_old_rows = later.has_old_rows;
+  deletes.insert(deletes.end(), later.deletes.begin(), later.deletes.end());
+  tombstones.insert(tombstones.end(), later.tombstones.begin(), later.tombstones.end());
+}
+
+}  // namespace moulin::pipe

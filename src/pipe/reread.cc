@@ -1,0 +1,157 @@
+#include "pipe/reread.h"
+
+#include <deque>
+#include <numeric>
+
+#include "pipe/format/settings.h"
+#include "pipe/kafka/batch.h"
+#include "pipe/kafka/set_aside.h"
+#include "pipe/query_names.h"
+#include "pipe/stager.h"
+#include "table/change_columns.h"
+
+namespace moulin::pipe {
+namespace {
+
+using catalog::LoadErrorRecord;
+
+constexpr const char* kName = "the row";
+
+class TextObject final : public storage::ObjectReader {
+ public:
+  explicit TextObject(std::string text) : text_(std::move(text)), info_{.size = std::ssize(text_)} {}
+
+  const storage::ObjectInfo& Info() const override { return info_; }
+  size_t ReadAt(int64_t offset, std::span<char> buffer) override {
+    return text_.copy(buffer.data(), buffer.size(), std::min(offset, info_.size));
+  }
+
+ private:
+  std::string text_;
+  storage::ObjectInfo info_;
+};
+
+/// That in which one row of a file reads as it did there.
+FileFormat FormatOfRow(FileFormat format, RawForm form, Spelling spelling) {
+  Properties& options = format.options;
+  for (const char* option : {"compression", "encoding", "skip", "skipFooter"}) options.erase(option);
+  if (form != RawForm::kAsGiven) {
+    const bool is_text = form == RawForm::kTexts;
+    std::erase_if(options, [&](const auto& option) {
+      return option.first != "action_column" && option.first != "timeZone" &&
+             !(is_text && option.first == "dateFormat");
+    });
+    format.name = "JSON";
+    spelling = {.strings_are_text = is_text};
+  } else if (format.name == "CSV") {
+    options["header"] = spelling.header.empty() ? "false" : "true";
+    options["skipFooter"] = "0";
+    options["sep"] = spelling.separator;
+    options["quote"] = spelling.quote;
+    options["escape"] = spelling.escape;
+  }
+  format.spelling = std::move(spelling);
+  return format;
+}
+
+Portion PortionOfRow(columnar::Engine& engine, const FileFormat& format, const LoadErrorRecord& record) {
+  const std::string& header = format.spelling->header;
+  const std::string line_end = format.options.contains("lineSep") ? formats::ReadSettings(format.options).line_end : "";
+  const std::string text = header.empty() ? record.raw : header + (line_end.empty() ? "\n" : line_end) + record.raw;
+  return {{.size = std::ssize(text)},
+          kName,
+          [&, text](const FeedRules& rules) {
+            TextObject object(text);
+            return DescribeFile(engine, object, kName, format, rules);
+          },
+          [&, text](const LoadTarget& target, const ReadOptions& options) {
+            TextObject object(text);
+            return ReadFile(engine, object, kName, format, target, options);
+          }};
+}
+
+/// Nothing if the query's rows cannot be told apart by the portion that they come from.
+std::optional<Reread> StageAlone(const table::Lake& lake, const table::Table& table, const Copy& copy,
+                                 const std::vector<Portion>& portions, const LoadHooks& hooks) {
+  // A table like it, which is never committed.
+  table::Transaction scratch(lake);
+  const ObjectId id = scratch.CreateTable(copy.table, table.definition)->record.id;
+  Follower follower(scratch, copy, "");
+  Reread read;
+  try {
+    for (const FileOutcome& outcome : Stage(scratch, copy, portions, OnFailure::kPass, follower, hooks)) {
+      if (outcome.status.empty()) throw UnavailableError("{}", outcome.error);
+      read.counts.push_back(outcome.rows_loaded);
+      read.errors.push_back(outcome.error);
+    }
+  } catch (const BatchError& error) {
+    if (portions.size() > 1) return std::nullopt;
+    return Reread{{}, {0}, {error.what()}};
+  } catch (const InputError& error) {
+    return Reread{{}, std::vector<int64_t>(portions.size()), std::vector<std::string>(portions.size(), error.what())};
+  }
+  read.rows = scratch.Read(id).staged.rows;
+  if (portions.size() == 1) read.counts = {read.rows.Rows()};
+  return std::reduce(read.counts.begin(), read.counts.end()) == read.rows.Rows() ? std::optional(read) : std::nullopt;
+}
+
+}  // namespace
+
+Reread ReadAgain(const table::Lake& lake, const table::Table& table, const RejectedBatch& batch,
+                 std::span<const RejectedRow> rows, std::span<const LoadErrorRecord* const> records,
+                 const LoadHooks& hooks) {
+  const RawForm form = rows.front().form;
+  Reread all{columnar::RowBuffer(table::WithStagingColumns(table.definition.columns))};
+  if (form == RawForm::kUnfit) {
+    for (const LoadErrorRecord* record : records) all.errors.push_back(record->error);
+    all.counts.resize(records.size());
+    return all;
+  }
+  Copy copy{{std::string(catalog::kDefaultDatabase), NewUuid()}, batch.columns, DecodeSource(batch.source)};
+  copy.query = batch.query;
+  FileFormat& format = copy.source.format;
+  const bool is_message = !copy.source.kafka.empty();
+  if (!is_message) format = FormatOfRow(format, form, batch.spellings.at(rows.front().spelling));
+  formats::Arena bytes;
+  std::deque<kafka::Record> messages;
+  std::deque<kafka::Run> runs;
+  std::vector<Portion> portions;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    if (is_message) {
+      kafka::Partition partition;
+      messages.push_back(kafka::TakenBack(*records[i], partition, bytes));
+      portions.push_back(
+          PortionOf(lake.Engine(), runs.emplace_back(partition, std::span(&messages.back(), 1)), format));
+      portions.back().lane.reset();
+    } else {
+      portions.push_back(PortionOfRow(lake.Engine(), format, *records[i]));
+    }
+    if (rows[i].part < 0) continue;
+    portions.back().read = [read = portions.back().read, part = rows[i].part](const LoadTarget& target,
+                                                                              ReadOptions options) {
+      options.parts = {part};
+      return read(target, options);
+    };
+  }
+  LoadHooks quiet = hooks;
+  quiet.progress = nullptr;
+  // A query may put the rows of several portions in any order.
+  const bool may_reorder = !copy.query.empty() && QueryNames(copy.query).Mentions("order");
+  if (std::optional<Reread> read = may_reorder ? std::nullopt : StageAlone(lake, table, copy, portions, quiet))
+    return *read;
+  for (const Portion& portion : portions) {
+    const Reread read = *StageAlone(lake, table, copy, {portion}, quiet);
+    if (!read.rows.Empty()) all.rows.Add(read.rows);
+    all.counts.push_back(read.counts.front());
+    all.errors.push_back(read.errors.front());
+  }
+  return all;
+}
+
+std::string NameOf(const LoadErrorRecord& record) {
+  const bool is_message = record.url.starts_with("kafka://");
+  return Formatted("{} {} {}", is_message ? record.url.substr(0, record.url.find('?')) : record.url,
+                   is_message ? "offset" : "line", record.line.value_or(0));
+}
+
+}  // namespace moulin::pipe

@@ -1,0 +1,245 @@
+#include "pipe/retry.h"
+
+#include <duckdb.hpp>
+#include <roaring/roaring.hh>
+
+#include "columnar/keys.h"
+#include "common/text.h"
+#include "pipe/later_writes.h"
+#include "pipe/load_problems.h"
+#include "pipe/rejections.h"
+#include "pipe/reread.h"
+#include "table/change_columns.h"
+
+namespace moulin::pipe {
+namespace {
+
+using catalog::LoadErrorRecord;
+using Standing = LaterWrites::Standing;
+using ErrorKey = std::pair<Millis, std::string>;
+
+std::map<std::string, size_t> SizesOf(const std::vector<RejectedBatch>& batches) {
+  std::map<std::string, size_t> sizes;
+  for (const RejectedBatch& batch : batches) sizes[batch.name] = batch.rows.size();
+  return sizes;
+}
+
+/// A rejected row, and what becomes of it.
+struct Attempt {
+  RejectedRow* row = nullptr;
+  const LoadErrorRecord* record = nullptr;
+  /// Why it is left. Empty if it is not.
+  std::string error;
+  /// The positions of its changes among all that were read.
+  int64_t begin = 0;
+  int64_t end = 0;
+  /// How many rows are staged before it.
+  int64_t staged_before = 0;
+};
+
+/// What a retry's commit does to the catalog.
+struct Settlement {
+  ObjectId table;
+  /// By name, how many rows each batch had.
+  std::map<std::string, size_t> sizes;
+  /// As they are left. A row's last place has no transaction yet.
+  std::vector<RejectedBatch> batches;
+  std::map<ErrorKey, bool> is_done;
+  /// Of the errors that are done.
+  std::set<std::string> urls;
+  std::map<std::string, int64_t> done_by_problem;
+
+  void operator()(catalog::Writer& writer, table::CommitInfo& info) const {
+    const std::map<std::string, size_t> now = SizesOf(RejectedBatches(writer, table));
+    if (!std::ranges::includes(now, sizes)) throw ConflictError("conflict: another retry took the same rows first");
+    for (RejectedBatch batch : batches) {
+      for (RejectedRow& row : batch.rows) {
+        if (!info.transactions.contains(table)) row.places.pop_back();
+        if (info.transactions.contains(table)) row.places.back().first = info.transactions.at(table);
+      }
+      PutRejectedBatch(writer, table, batch);
+    }
+    RemoveErrors(writer);
+    for (auto& [name, problem] : LoadProblems(writer, table)) {
+      if (!done_by_problem.contains(name)) continue;
+      problem.rows -= done_by_problem.at(name);
+      if (problem.rows > 0) PutLoadProblem(writer, table, name, problem);
+      if (problem.rows <= 0) DeleteLoadProblem(writer, table, name);
+    }
+  }
+
+  void RemoveErrors(catalog::Writer& writer) const {
+    std::map<std::string, std::vector<LoadErrorRecord>> left;
+    std::map<std::string, int64_t> removed;
+    for (LoadErrorRecord& error : writer.LoadErrors(table)) {
+      if (!urls.contains(error.url)) continue;
+      const auto done = is_done.find({error.loaded_at, IdOf(error)});
+      if (done != is_done.end() && done->second) {
+        ++removed[error.url];
+      } else {
+        left[error.url].push_back(std::move(error));
+      }
+    }
+    for (const std::string& url : urls) {
+      std::optional<catalog::LoadRecord> load = writer.FindLoad(table, url);
+      writer.DeleteLoad(table, url);
+      for (const LoadErrorRecord& error : left[url]) writer.AddLoadError(table, error);
+      if (!load) continue;
+      const int64_t count = std::min(removed[url], load->rows_rejected);
+      load->rows_loaded += count;
+      load->rows_rejected -= count;
+      if (load->status == kLoaded && load->rows_rejected == 0) load->error.clear();
+      writer.PutLoad(table, *load);
+    }
+  }
+};
+
+class Retry {
+ public:
+  Retry(table::Transaction& transaction, ObjectId table, const LoadHooks& hooks)
+      : transaction_(transaction),
+        table_(transaction.FindTable(table)),
+        hooks_(hooks),
+        errors_(transaction.Snapshot().LoadErrors(table)),
+        batches_(RejectedBatches(transaction.Snapshot(), table)),
+        sizes_(SizesOf(batches_)),
+        rows_(table::WithStagingColumns(table_->definition.columns)) {}
+
+  Retried Run() {
+    std::map<ErrorKey, const LoadErrorRecord*> records;
+    for (const LoadErrorRecord& error : errors_) records[{error.loaded_at, IdOf(error)}] = &error;
+    for (RejectedBatch& batch : batches_) Read(batch, records);
+    for (size_t i = 0; i + 1 < attempts_.size(); ++i) {
+      if (!attempts_[i].row->is_first_half || attempts_[i].error.empty() == attempts_[i + 1].error.empty()) continue;
+      attempts_[attempts_[i].error.empty() ? i : i + 1].error = kOtherHalfIsBad;
+    }
+    StageWhatIsNotOvertaken();
+    CountThoseWithoutRecipe();
+    RecordOnCommit();
+    return result_;
+  }
+
+ private:
+  void Read(RejectedBatch& batch, const std::map<ErrorKey, const LoadErrorRecord*>& records) {
+    std::erase_if(batch.rows, [&](const RejectedRow& row) { return !records.contains({batch.time, row.error}); });
+    for (std::span<RejectedRow> rest = batch.rows; !rest.empty();) {
+      const auto differs = [&](const RejectedRow& row) {
+        return row.form != rest.front().form || row.spelling != rest.front().spelling;
+      };
+      const std::span<RejectedRow> alike(rest.begin(), std::ranges::find_if(rest, differs));
+      rest = rest.subspan(alike.size());
+      std::vector<const LoadErrorRecord*> given;
+      for (const RejectedRow& row : alike) given.push_back(records.at({batch.time, row.error}));
+      const Reread read = ReadAgain(transaction_.GetLake(), *table_, batch, alike, given, hooks_);
+      int64_t next = rows_.Rows();
+      for (size_t i = 0; i < alike.size(); ++i) {
+        attempts_.push_back({&alike[i], given[i], read.errors[i], next, next + read.counts[i]});
+        next += read.counts[i];
+      }
+      if (!read.rows.Empty()) rows_.Add(read.rows);
+    }
+  }
+
+  std::vector<std::string> Keys() const {
+    std::vector<size_t> columns;
+    for (const FieldId id : table_->definition.key) columns.push_back(columnar::IndexOf(rows_.Columns(), id));
+    std::vector<std::string> keys;
+    rows_.ForEach([&](duckdb::DataChunk& batch) {
+      columnar::SortKeys found;
+      found.Append(batch, columns);
+      for (size_t row = 0; row < batch.size(); ++row) keys.emplace_back(found[row]);
+    });
+    return keys;
+  }
+
+  void StageWhatIsNotOvertaken() {
+    const ObjectId id = table_->record.id;
+    std::vector<std::string> keys;
+    std::optional<LaterWrites> later;
+    if (table_->definition.HasKey() && !rows_.Empty()) {
+      // A write of one of the keys meanwhile makes this start again.
+      transaction_.Read(id);
+      keys = Keys();
+      later.emplace(transaction_, *table_, keys, attempts_.front().row->places.front().first);
+    }
+    const auto kept = std::make_shared<columnar::Positions>();
+    int64_t staged = 0;
+    for (Attempt& attempt : attempts_) {
+      attempt.staged_before = staged;
+      std::vector<uint32_t> untouched;
+      for (int64_t row = attempt.begin; row < attempt.end && attempt.error.empty(); ++row) {
+        const Standing standing = later ? later->Of(keys[row], attempt.row->places) : Standing::kUntouched;
+        if (standing == Standing::kUntouched) untouched.push_back(row);
+        if (standing == Standing::kOvertaken) attempt.error = "its key has been written since, and it would undo that";
+        if (standing == Standing::kUnknown) {
+          attempt.error = "the table no longer has the changes that would tell whether its key has been written since";
+        }
+      }
+      if (!attempt.error.empty()) {
+        Leave(*attempt.record, attempt.error);
+        continue;
+      }
+      ++(untouched.empty() && attempt.begin < attempt.end ? result_.superseded : result_.loaded);
+      kept->addMany(untouched.size(), untouched.data());
+      staged += std::ssize(untouched);
+    }
+    columnar::Engine& engine = transaction_.GetLake().Engine();
+    const columnar::ScanPart part{BufferSource(engine, rows_), columnar::RowMask::Only(kept)};
+    if (staged > 0)
+      transaction_.Stage(id, Collect(engine, rows_.Columns(), columnar::PiecesOf({part}, {rows_.Columns()})), "COPY");
+  }
+
+  void Leave(const LoadErrorRecord& record, std::string_view why) {
+    if (result_.left++ > 0) return;
+    result_.first_error = ValidUtf8(Formatted("{}: {}", NameOf(record), why));
+  }
+
+  void CountThoseWithoutRecipe() {
+    std::set<ErrorKey> known;
+    for (const Attempt& attempt : attempts_) known.emplace(attempt.record->loaded_at, attempt.row->error);
+    for (const LoadErrorRecord& error : errors_) {
+      if (error.line && !error.raw.empty() && !known.contains({error.loaded_at, IdOf(error)})) {
+        Leave(error, "its place among the table's writes is not known");
+      }
+    }
+  }
+
+  void RecordOnCommit() {
+    Settlement settlement{table_->record.id, std::move(sizes_)};
+    for (const Attempt& attempt : attempts_) {
+      bool& done = settlement.is_done.try_emplace({attempt.record->loaded_at, attempt.row->error}, true).first->second;
+      done = done && attempt.error.empty();
+      if (!attempt.error.empty()) {
+        attempt.row->places.emplace_back(TxnId(), attempt.staged_before);
+        continue;
+      }
+      settlement.urls.insert(attempt.record->url);
+      ++settlement.done_by_problem[attempt.row->problem];
+      attempt.row->error.clear();
+    }
+    if (settlement.urls.empty()) return;
+    for (RejectedBatch& batch : batches_) {
+      std::erase_if(batch.rows, [](const RejectedRow& row) { return row.error.empty(); });
+    }
+    settlement.batches = std::move(batches_);
+    transaction_.OnCommit(std::move(settlement));
+  }
+
+  table::Transaction& transaction_;
+  table::TablePtr table_;
+  const LoadHooks& hooks_;
+  std::vector<LoadErrorRecord> errors_;
+  std::vector<RejectedBatch> batches_;
+  std::map<std::string, size_t> sizes_;
+  std::vector<Attempt> attempts_;
+  columnar::RowBuffer rows_;
+  Retried result_;
+};
+
+}  // namespace
+
+Retried RetryErrors(table::Transaction& transaction, ObjectId table, const LoadHooks& hooks) {
+  return Retry(transaction, table, hooks).Run();
+}
+
+}  // namespace moulin::pipe

@@ -1,0 +1,17 @@
+#pragma once
+
+// What loading keeps in the catalog's states. A kind starts with its table's id, so that it goes when the table does.
+
+#include <string>
+#include <string_view>
+
+#include "catalog/records.h"
+
+namespace moulin::pipe {
+
+std::string StateKind(ObjectId table, std::string_view subject);
+
+/// 16 hexadecimal digits that stand for a text of any length and any bytes, such as a file's URL.
+std::string Fingerprint(std::string_view text);
+
+}  // namespace moulin::pipe
