@@ -6,18 +6,21 @@ namespace moulin::testing {
 namespace {
 
 constexpr std::string_view kInjected = "an injected fault";
-constexpr std::array<std::string_view, 5> kModeNames = {"once", "from then on", "applied but failed",
-                                                        "applied, then down", "power cut"};
+constexpr std::array<std::string_view, 6> kModeNames = {"once", "from then on", "applied but failed",
+                                                        "applied, then down", "power cut", "not there"};
 
 class Violation : public Error {
   using Error::Error;
 };
+
+bool Looks(const Call& call) { return call.name == "list" || call.name == "stat" || call.name == "open"; }
 
 /// A gate's guard that makes one fault.
 struct Injector {
   void operator()(const Call& call, const std::function<void()>& apply) {
     const bool now = fault && calls++ == fault->call;
     if (now) hit = call.side;
+    if (fault && fault->mode == Mode::kNotThere) return now && Looks(call) ? void() : apply();
     const bool lasts = hit && fault->mode != Mode::kOnce && fault->mode != Mode::kAppliedButFailed;
     if (!now && !(lasts && (call.side == hit || fault->mode == Mode::kPowerCut))) return apply();
     if (now && (fault->mode == Mode::kAppliedButFailed || fault->mode == Mode::kAppliedThenDown)) apply();
@@ -62,6 +65,7 @@ std::vector<Fault> Sweep::Faults() const {
       faults.push_back({call, mode});
     }
     if (calls_[call].name == "commit") faults.push_back({call, Mode::kAppliedThenDown});
+    if (Looks(calls_[call])) faults.push_back({call, Mode::kNotThere});
   }
   return faults;
 }
@@ -100,14 +104,18 @@ Sweep::Outcome Sweep::Work(const std::optional<Fault>& fault, int& count) {
     });
   });
   Outcome outcome = Outcome::kAcknowledged;
+  const auto was_misled = [&] { return injector.hit && fault->mode == Mode::kNotThere; };
   try {
     process_.Sql(scenario_.work);
+    // It may have found nothing to do.
+    if (was_misled()) outcome = Outcome::kUnknown;
   } catch (const std::exception& error) {
     const bool unknown = dynamic_cast<const UnknownOutcomeError*>(&error) != nullptr;
-    if (unknown ? !injector.failed_commit : dynamic_cast<const UnavailableError*>(&error) == nullptr) {
+    if (was_misled()) {
+      if (unknown || dynamic_cast<const BugError*>(&error) != nullptr) throw Violation("it gave {}", error.what());
+    } else if (unknown ? !injector.failed_commit : dynamic_cast<const UnavailableError*>(&error) == nullptr) {
       throw Violation("the error is of the wrong kind: {}", error.what());
-    }
-    if (std::string_view(error.what()).find(kInjected) == std::string_view::npos) {
+    } else if (std::string_view(error.what()).find(kInjected) == std::string_view::npos) {
       throw Violation("the error does not give its cause: {}", error.what());
     }
     outcome = unknown ? Outcome::kUnknown : Outcome::kRefused;

@@ -33,6 +33,8 @@ enum class Mode : uint8_t {
   kAppliedThenDown,
   /// No later call has any effect, unsynced files are lost, and a new process takes over.
   kPowerCut,
+  /// Only for looking at files: one call answers that there is nothing, as where a mount is absent for a moment.
+  kNotThere,
 };
 
 struct Fault {

@@ -71,6 +71,22 @@ std::vector<Scenario> Loads() {
        .goal = kRows,
        .goal_rows = "1|11 2|2 3|1 4|10",
        .goal_files = {{".csv", 0}}},
+      {.name = "PipeThatWasBlocked",
+       .setup = "CREATE TABLE t (id INT PRIMARY KEY, n INT) WITH ('base.file-index.hash-bucket' = '1', "
+                "'change.file-index.hash-bucket' = '1'); CREATE PIPE p AS COPY INTO t FROM VOLUME inbox USING CSV",
+       .prepare =
+           [](World& world, Process& process) {
+             world.Put("inbox/9.csv", "id,n\n1,3000000000\n2,9\n");
+             world.Put("inbox/10.csv", "id,n\n1,10\n3,10\n");
+             EXPECT_THROW(process.Sql("ALTER PIPE p REFRESH"), InputError);
+             world.Put("inbox/8.csv", "id,n\n3,8\n");
+             process.Sql("ALTER TABLE t ALTER n TYPE BIGINT");
+           },
+       .work = "ALTER PIPE p REFRESH",
+       .resumable = true,
+       .invariant = "SELECT count(*) FROM t WHERE (id, n) = (1, 3000000000) AND 3 IN (SELECT id FROM t)",
+       .goal = kRows + "SELECT count(*) FROM information_schema.problems",
+       .goal_rows = "1|10 2|9 3|8 0"},
       {.name = "PipeThatJoinsTwoFiles",
        .setup = kKeyless + "CREATE TABLE one AS SELECT 1 AS k;" + kPurgingPipe +
                 "(SELECT id, n * k AS n FROM VOLUME inbox (id INT, n INT) USING CSV JOIN one ON true) "
@@ -209,6 +225,19 @@ std::vector<Scenario> Cleanups() {
        .goal = kRows,
        .goal_rows = kUnchanged,
        .goal_files = {{".stray", 0}}},
+      {.name = "LedgerOfAPipe",
+       .setup = kKeyless + "CREATE PIPE p AS COPY INTO t FROM VOLUME inbox USING CSV",
+       .prepare =
+           [](World& world, Process& process) {
+             TwoFiles(world, process);
+             process.Sql("ALTER PIPE p REFRESH");
+             world.clock.Advance(8 * kDay);
+           },
+       .work = "VACUUM t; ALTER PIPE p REFRESH",
+       .resumable = true,
+       .invariant = kRows,
+       .goal = "SELECT count(*) FROM t",
+       .goal_rows = "6"},
       {.name = "DroppedTable",
        .setup = "CREATE TABLE t AS SELECT 1 AS id; CREATE TABLE u AS SELECT 2 AS id; DROP TABLE u",
        .prepare = [](World& world, Process&) { world.clock.Advance(8 * kDay); },
@@ -295,6 +324,12 @@ std::vector<Fault> Share(const Sweep& sweep) {
     if (fault.mode == Mode::kAppliedThenDown) share = {fault, {fault.call, Mode::kAppliedButFailed}};
   }
   std::mt19937 random(all.size());
+  constexpr size_t kAbsences = 4;
+  std::vector<Fault> absences;
+  std::ranges::copy_if(all, std::back_inserter(absences), [&](const Fault& fault) {
+    return fault.mode == Mode::kNotThere && sweep.CallAt(fault).subject.find("box") != std::string::npos;
+  });
+  std::ranges::sample(absences, std::back_inserter(share), kAbsences, random);
   std::ranges::sample(all, std::back_inserter(share), kRandomPoints, random);
   return share;
 }

@@ -1,3 +1,5 @@
+#include <filesystem>
+
 #include "common/format.h"
 #include "sql/test_lake.h"
 
@@ -49,6 +51,28 @@ TEST_F(Time, JobsAreKeptForAWeekAndALoadForAsLongAsItsFile) {
   EXPECT_THAT(Sql(counts), ElementsAre("0|1"));
   Sql(copy);
   EXPECT_EQ(Lake().Catalog().Snapshot()->Jobs(0).size(), 1);
+}
+
+TEST_F(Time, FilesThatWereOutOfReachDuringCleanupDoNotLoadAgain) {
+  CreateVolume("inbox");
+  folder_.Write("inbox/a.csv", "id\n1\n");
+  Sql("CREATE TABLE t (id INT); CREATE PIPE p AS COPY INTO t FROM VOLUME inbox USING CSV; ALTER PIPE p REFRESH");
+  clock_.Advance(8 * kDay);
+  std::filesystem::rename(folder_.Path("inbox"), folder_.Path("away"));
+  Sql("VACUUM t");
+  std::filesystem::rename(folder_.Path("away"), folder_.Path("inbox"));
+  folder_.Write("inbox/b.csv", "id\n2\n");
+  EXPECT_THAT(Sql("ALTER PIPE p REFRESH; FROM t ORDER BY id"), ElementsAre("1", "2"));
+}
+
+TEST_F(Time, RejectedRowsAreKeptUntilTheyAreDealtWith) {
+  CreateVolume("inbox");
+  folder_.Write("inbox/a.csv", "id\noops\n");
+  const std::string counts = "VACUUM t; SELECT count(*) FROM load_errors('t')";
+  Sql("CREATE TABLE t (id INT); COPY INTO t FROM VOLUME inbox USING CSV ON_ERROR = CONTINUE PURGE = true");
+  clock_.Advance(8 * kDay);
+  EXPECT_THAT(Sql(counts), ElementsAre("1"));
+  EXPECT_THAT(Sql("CALL dismiss_errors('t');" + counts), ElementsAre("0"));
 }
 
 TEST_F(Time, FilesStayForOtherEnginesGraceAndForOurOwnReaders) {
