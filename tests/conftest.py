@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from feeds import feed, file_feed, topic_feed  # noqa: F401
 from harness import BUILD, Lake
 from postgres import postgres
 
