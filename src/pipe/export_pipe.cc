@@ -7,6 +7,7 @@
 #include "columnar/parquet_encoder.h"
 #include "common/error.h"
 #include "common/text.h"
+#include "pipe/fed_streams.h"
 #include "pipe/jobs.h"
 #include "pipe/volume_store.h"
 #include "storage/cloud/location.h"
@@ -130,8 +131,10 @@ void TakeBack(table::Transaction& transaction, const Pipe& pipe) {
     transaction.GetObjects().Update(stream.Encoded());
   } else {
     const auto from = before.offsets.AnyUnseeded() ? std::nullopt : before.offsets.ReadThrough();
-    job.error += Formatted("the stream has been moved since, so to write its rows, run ALTER STREAM {} RESET{}",
-                           AsSql(stream.record.name), from ? Formatted(" TO {}", from->value) : "");
+    job.error += Formatted(
+        "the stream has been moved since, so to write its rows, drop the pipe, run ALTER STREAM {} RESET{}, and create "
+        "the pipe again",
+        AsSql(stream.record.name), from ? Formatted(" TO {}", from->value) : "");
   }
   RecordJob(transaction, std::move(job));
 }
@@ -204,7 +207,9 @@ int64_t ExportChanges(const table::Lake& lake, ObjectId id) {
   if (!pipe) return 0;
   // Another process may have committed a file since, if this one lost its turn.
   if (!pipe->state.unpublished.empty()) return 0;
-  const stream::StreamRead read = stream::OpenStream(transaction, stream::GetStream(transaction, pipe->state.input));
+  const stream::Stream stream = stream::GetStream(transaction, pipe->state.input);
+  CheckNotStale(transaction, stream);
+  const stream::StreamRead read = stream::OpenStream(transaction, stream);
   const columnar::Fields columns = ExportedColumns(*read.range.table);
   const columnar::RowBuffer rows = columnar::Collect(
       lake.Engine(), columns,

@@ -181,7 +181,8 @@ class Translator {
   bool Source() {
     if (!after_from_ || !SeesSource(tokens_)) return false;
     const size_t begin = tokens_.Peek().begin;
-    const pipe::Source source = TakeSource(tokens_, context_);
+    pipe::Source source = TakeSource(tokens_, context_);
+    source.names_block = Lower(statement_.text).find(pipe::kSourceBlock) != std::string::npos;
     if (source.kafka.empty()) {
       Replace(begin, Formatted("{}({}){}", kVolumeFunction, QuoteString(pipe::EncodeSource(source)),
                                DefaultAlias(tokens_, source)));

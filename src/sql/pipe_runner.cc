@@ -161,7 +161,10 @@ std::string PipeRunner::Skip(const std::optional<std::string>& place) {
   const std::optional<pipe::Pipe> pipe = Look();
   if (!pipe) throw InputError("the pipe has been dropped");
   if (!pipe->Loads()) {
-    throw InputError("pipe {} reads a stream, and passes none of its changes; mend what it writes", pipe->Name());
+    throw InputError(
+        "pipe {} reads a stream, and passes none of its changes; to give some up, drop it, ACK them with ALTER STREAM, "
+        "and create it again",
+        pipe->Name());
   }
   const pipe::LoadHooks hooks = context_->Hooks();
   if (pipe->state.kind == PipeKind::kKafkaToTable) return pipe::SkipInKafka({*cluster_lake_, id_, true, hooks}, place);

@@ -41,7 +41,12 @@ std::set<std::string> NamesOf(const Shape& shape) {
 class ColumnFollower {
  public:
   ColumnFollower(const FollowedLoad& load, const std::string& lane, FeedMemory& memory, Following& following)
-      : load_(load), lane_(lane), memory_(memory), following_(following), definition_(load.table.definition) {}
+      : load_(load),
+        lane_(lane),
+        memory_(memory),
+        following_(following),
+        definition_(load.table.definition),
+        loaded_names_(NamesOf(memory.shape)) {}
 
   void Run(const std::vector<const SourceEvent*>& events, const std::set<std::string>& names) {
     const std::map<std::string, std::string> former_names = memory_.former_names;
@@ -195,7 +200,7 @@ class ColumnFollower {
   bool MayBeRenamed(const Shape::value_type& from, const Shape::value_type& to, bool is_stated) const {
     // A table with both has been told that they are two.
     if (Has(from.first) && Has(to.first)) return false;
-    if (!is_stated) return Has(from.first) != Has(to.first);
+    if (!is_stated) return Has(from.first) || Has(to.first) || loaded_names_.contains(Lower(from.first));
     return from.second == to.second || from.second.empty();
   }
 
@@ -286,6 +291,8 @@ class ColumnFollower {
   FeedMemory& memory_;
   Following& following_;
   table::Definition definition_;
+  /// Of the columns that the last rows to be loaded had.
+  std::set<std::string> loaded_names_;
 };
 
 }  // namespace
