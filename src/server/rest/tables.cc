@@ -7,6 +7,7 @@
 #include "server/rest/new_table.h"
 #include "server/rest/reports.h"
 #include "server/rest/shown.h"
+#include "sql/pipe_names.h"
 #include "table/outside/commit.h"
 #include "table/outside/served.h"
 #include "table/register.h"
@@ -159,7 +160,10 @@ Response Rename(const Call& call) {
   const Name to = NameIn(body.Get("destination"));
   RunTransaction(call.lake, [&](table::Transaction& transaction) {
     const ObjectId id = GetWholeTable(transaction.Snapshot(), from);
-    if (!table::SameName(from, to)) CheckFree(transaction.Snapshot(), to);
+    if (!table::SameName(from, to)) {
+      CheckFree(transaction.Snapshot(), to);
+      sql::CheckMayRename(transaction, from);
+    }
     transaction.RenameTable(id, to);
   });
   return {};

@@ -1,6 +1,7 @@
 
 #include "common/format.h"
 #include "pipe/format/json_parser.h"
+#include "pipe/format/mysql_statement.h"
 #include "pipe/format/mysql_type.h"
 #include "pipe/format_support.h"
 
@@ -102,11 +103,15 @@ TEST_F(CanalFormat, ColumnsAreDescribedByTheWidestOfTheirTypes) {
 }
 
 TEST(MysqlStatements, ThoseThatRemoveRowsAreKnownByTheirWords) {
+  const auto removes_rows = [](const char* sql) {
+    const formats::MysqlStatement statement = formats::ReadStatement(sql);
+    return statement.removes_partitions || !statement.events.empty();
+  };
   for (const char* sql : {"truncate t", "-- why\n/* who */ TRUNCATE TABLE `t`", "ALTER TABLE t DROP\nPARTITION p"}) {
-    EXPECT_TRUE(formats::RemovesRows(sql)) << sql;
+    EXPECT_TRUE(removes_rows(sql)) << sql;
   }
   for (const char* sql : {"", "ALTER TABLE t DROP `partition`", "UPDATE t SET x = truncate(x, 1)", "/* truncate"}) {
-    EXPECT_FALSE(formats::RemovesRows(sql)) << sql;
+    EXPECT_FALSE(removes_rows(sql)) << sql;
   }
 }
 
