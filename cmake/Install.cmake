@@ -9,7 +9,7 @@ list(APPEND programs moulin)
 install(TARGETS ${programs} RUNTIME DESTINATION lib/moulin LIBRARY DESTINATION lib/moulin)
 install(DIRECTORY examples deploy DESTINATION share/moulin)
 install(DIRECTORY docs DESTINATION share/doc/moulin)
-install(FILES LICENSE README.md DESTINATION share/doc/moulin)
+install(FILES LICENSE README.md CHANGELOG.md DESTINATION share/doc/moulin)
 
 list(TRANSFORM programs REPLACE ".+" "\"$<TARGET_FILE:\\0>\"" OUTPUT_VARIABLE built)
 list(JOIN built " " built)

@@ -84,6 +84,16 @@ def test_page_runs_as_shown(page, lake, tmp_path):
             assert printed_by([sys.executable, "-c", block.text], tmp_path).stdout == block.shown
 
 
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings], (path, anchor)
+
+
 def test_merge_function_is_shown_as_it_is():
     (shown,) = (block.text for block in blocks_of(ROOT / "docs/architecture.md") if block.kind == "cpp")
     assert shown == (ROOT / "src/table/merge/functions/replace.cc").read_text()
