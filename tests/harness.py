@@ -16,6 +16,7 @@ BUILD = ROOT / "build" / (SANITIZER or "release")
 MOULIN = BUILD / "moulin"
 SHARED_DATA = ROOT.parent / "shared/data"
 BINLOG = "'binlog.enable' = 'true', 'binlog.format' = 'ROW'"
+PASSING = "MAX_SKIP_BATCH_COUNT_ON_ERROR = 30"
 ONE_BUCKET = "'base.file-index.hash-bucket' = '1', 'change.file-index.hash-bucket' = '1'"
 TIMEOUT = 300
 

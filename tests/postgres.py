@@ -59,10 +59,10 @@ def copy_programs(folder):
 class Postgres:
     """Its databases have a language's collation, as most do, and are used by a role without special rights."""
 
-    def __init__(self):
+    def __init__(self, *settings):
         as_root = os.geteuid() == 0
         self.folder = Path(tempfile.mkdtemp(prefix="moulin-postgres-", dir="/tmp" if as_root else None))
-        self.process, self.programs = None, INSTALLED
+        self.process, self.programs, self.settings = None, INSTALLED, settings
         self.options = {"cwd": self.folder, "env": {"LC_ALL": "C", "TZ": "GMT"}, "stdout": subprocess.DEVNULL}
         atexit.register(self.remove)
         if as_root:
@@ -84,6 +84,7 @@ class Postgres:
 
     def start(self):
         settings = ["listen_addresses=127.0.0.1", f"port={self.port}", "unix_socket_directories=", "fsync=off"]
+        settings += self.settings
         command = [self.programs / "bin/postgres", "-D", "data", *(f"--{setting}" for setting in settings)]
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(command, stderr=log, **self.options)

@@ -107,7 +107,9 @@ def test_a_skipped_file_is_recorded_and_never_overwrites_those_after_it(lake, in
     assert "would overwrite" in problems(lake)[0]["message"]
 
 
-@pytest.mark.parametrize(("options", "rest"), [("MAX_SKIP_BATCH_COUNT_ON_ERROR = '5'", ""), ("", "ON_ERROR = CONTINUE")])
+@pytest.mark.parametrize(
+    ("options", "rest"), [("MAX_SKIP_BATCH_COUNT_ON_ERROR = '5'", ""), ("", "ON_ERROR = CONTINUE")]
+)
 def test_a_user_can_choose_that_bad_files_are_passed(lake, inbox, options, rest):
     three_files(inbox)
     put(inbox, "2.csv", "1,2", header="id,stranger")
@@ -256,7 +258,9 @@ def test_one_pipe_takes_a_full_load_without_actions_and_its_changes(lake, inbox,
         elif form == "JSON":
             (inbox / name).write_text(json.dumps(table.to_pylist()))
         else:
-            lines = [",".join("" if value is None else str(value) for value in row.values()) for row in table.to_pylist()]
+            lines = [
+                ",".join("" if value is None else str(value) for value in row.values()) for row in table.to_pylist()
+            ]
             (inbox / name).write_text("\n".join(([",".join(columns)] if form == "CSV" else []) + lines))
         os.utime(inbox / name, (LONG_AGO + 60 * minute,) * 2)
     declared = "(Op STRING, id INT, n INT)" if form == "nameless CSV" else ""

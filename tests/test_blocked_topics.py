@@ -83,11 +83,16 @@ def test_each_partition_has_its_own_block(lake, kafka, topic):
     assert lake.rows("SELECT id FROM t") == [(1,)]
 
 
-@pytest.mark.parametrize(("options", "rest"), [("MAX_SKIP_BATCH_COUNT_ON_ERROR = '5'", ""), ("", "ON_ERROR = CONTINUE")])
+@pytest.mark.parametrize(
+    ("options", "rest"), [("MAX_SKIP_BATCH_COUNT_ON_ERROR = '5'", ""), ("", "ON_ERROR = CONTINUE")]
+)
 def test_a_user_can_choose_that_bad_messages_are_passed(lake, kafka, topic, options, rest):
     send_with_a_bad_one(kafka, topic)
     pipe(lake, topic, options, rest)
-    assert lake.rows("ALTER PIPE p REFRESH; SELECT count(*) FROM t; SELECT line FROM load_errors('t')") == [(1100,), (700,)]
+    assert lake.rows("ALTER PIPE p REFRESH; SELECT count(*) FROM t; SELECT line FROM load_errors('t')") == [
+        (1100,),
+        (700,),
+    ]
     assert str(BIG) in problems(lake)[0]["message"]
 
 

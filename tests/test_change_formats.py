@@ -121,7 +121,8 @@ def test_paimons_canal_events_give_typed_columns(lake, inbox):
     create(lake, "pt INT, _id INT", key="_id")
     for path in (PAIMON / "canal-events").glob("[0-9]*"):
         shutil.copy(path, inbox)
-    lake.rows(copy("CANAL_JSON", "SCHEMA_EVOLUTION = true"))
+    assert "'table.include'" in lake.error(copy("CANAL_JSON", "SCHEMA_EVOLUTION = true"))
+    lake.rows(copy("CANAL_JSON", "OPTIONS ('table.include' = 'event|schema_evolution_.') SCHEMA_EVOLUTION = true"))
     final = expected(PAIMON / "canal-events/expected.final.jsonl")
     assert lake.records("SELECT * REPLACE (decode(v4) AS v4) FROM t ORDER BY _id") == final
     types = [str(column.field_type) for column in lake.iceberg().load_table("main.t").schema().fields]
@@ -159,7 +160,9 @@ def test_decimals_and_times_go_by_their_schema(lake, inbox):
 
     lake.rows("TRUNCATE t")
     bare = [debezium("c", after=row) for row in rows]
-    assert "'decimal.handling.mode' to precise" in refusal(lake, inbox, "DEBEZIUM_JSON", *bare)
+    assert "'decimal.handling.mode' to the connector's, which is precise" in refusal(
+        lake, inbox, "DEBEZIUM_JSON", *bare
+    )
     precise = "'decimal.handling.mode' = 'precise'"
     assert "set the option 'timeUnit'" in refusal(lake, inbox, "DEBEZIUM_JSON", *bare, rest=f"OPTIONS ({precise})")
     load(lake, inbox, "DEBEZIUM_JSON", *bare, rest=f"OPTIONS ({precise}, 'timeUnit' = 'ms, US=us, ns=ns')")
@@ -233,21 +236,23 @@ def test_an_unavailable_value_needs_a_stored_one(lake, inbox):
     assert "'body' unchanged for the key (2)" in refusal(
         lake, inbox, "DEBEZIUM_JSON", debezium("u", after={"id": 2, **left})
     )
-    for new_key in (debezium("c", after={"id": 2, **left}), debezium("u", {"id": 1}, {"id": 2, **left})):
-        assert "for a row with a new key" in refusal(lake, inbox, "DEBEZIUM_JSON", new_key)
+    assert "for a row with a new key" in refusal(lake, inbox, "DEBEZIUM_JSON", debezium("c", after={"id": 2, **left}))
     assert table(lake) == [(1, "large", "long")]
     load(lake, inbox, "DEBEZIUM_JSON", debezium("u", row, {"id": 2, **left}))
     assert table(lake) == [(2, "large", "long")]
+    load(lake, inbox, "DEBEZIUM_JSON", debezium("u", {"id": 2}, {"id": 3, **left}))
+    assert table(lake) == [(3, "large", "long")]
 
 
 ONE = {"id": 1, "name": "a"}
 TWO = {"id": 2, "name": "a"}
+DROP_PARTITION = "ALTER TABLE t DROP PARTITION p0"
 TOOLS = {
     "DEBEZIUM_JSON": {
         "insert": debezium("r", after=ONE),
         "move": debezium("u", ONE, TWO),
         "keyless": debezium("d", {"name": "a"}),
-        "truncate": debezium("t"),
+        "purge": {"ddl": DROP_PARTITION, "source": {}},
         "other": debezium("t", table="t2"),
         "no rows": [{"ts_ms": 1}, {"ddl": "ALTER TABLE t ADD x INT", "source": {}}, None],
     },
@@ -255,7 +260,7 @@ TOOLS = {
         "insert": canal("INSERT", [ONE]),
         "move": canal("UPDATE", [TWO], [{"id": "1"}]),
         "keyless": canal("DELETE", [{"name": "a"}]),
-        "truncate": canal("TRUNCATE", isDdl=True, sql="TRUNCATE TABLE t"),
+        "purge": canal("ALTER", isDdl=True, sql=DROP_PARTITION),
         "other": canal("TRUNCATE", table="t2"),
         "no rows": [canal("ALTER", isDdl=True, sql="ALTER TABLE t COMMENT 'drop partition'"), canal("QUERY")],
     },
@@ -263,7 +268,7 @@ TOOLS = {
         "insert": maxwell("bootstrap-insert", ONE),
         "move": maxwell("update", TWO, old={"id": 1}),
         "keyless": maxwell("delete", {"name": "a"}),
-        "truncate": maxwell("table-alter", sql="/* x */ alter table t truncate partition p0"),
+        "purge": maxwell("table-alter", sql="/* x */ alter table t truncate partition p0"),
         "other": maxwell("delete", ONE, table="t2"),
         "no rows": [maxwell("bootstrap-start", {}), maxwell("bootstrap-complete", {}), maxwell("table-create")],
     },
@@ -281,15 +286,15 @@ def test_an_update_may_change_the_key_among_messages_that_are_no_rows(lake, inbo
 
 
 @pytest.mark.parametrize("form", TOOLS)
-def test_a_truncate_or_a_delete_without_a_key_is_never_passed_over(lake, inbox, form):
+def test_a_change_that_does_not_say_which_rows_it_removes_is_never_passed_over(lake, inbox, form):
     create(lake)
     tool = TOOLS[form]
     assert "line 2, column 'id': the delete has no key" in refusal(lake, inbox, form, tool["insert"], tool["keyless"])
-    assert "truncates the source table" in refusal(lake, inbox, form, tool["insert"], tool["truncate"])
+    assert "rows without saying which" in refusal(lake, inbox, form, tool["insert"], tool["purge"])
     assert table(lake) == []
-    load(lake, inbox, form, tool["insert"], tool["keyless"], tool["truncate"], rest="ON_ERROR = CONTINUE")
+    load(lake, inbox, form, tool["insert"], tool["keyless"], tool["purge"], rest="ON_ERROR = CONTINUE")
     kept = lake.rows("SELECT raw FROM load_errors('t') ORDER BY line")
-    assert [json.loads(raw) for (raw,) in kept] == [tool["keyless"], tool["truncate"]]
+    assert [json.loads(raw) for (raw,) in kept] == [tool["keyless"], tool["purge"]]
 
 
 @pytest.mark.parametrize("form", TOOLS)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from changes import debezium, lines
-from harness import drop_file
+from harness import PASSING, drop_file
 
 
 @pytest.fixture
@@ -131,7 +131,7 @@ def test_in_a_pipe_a_file_that_fails_in_the_select_fails_alone(sql, inbox):
     drop_file(inbox, "a.csv", "id,text\n1,5\n")
     drop_file(inbox, "b.csv", "id,text\n2,6\n3,oops\n")
     drop_file(inbox, "c.csv", "id,text\n4,7\n")
-    sql(f"CREATE PIPE p AS {copy('SELECT id, text::INT AS n FROM @')}; ALTER PIPE p REFRESH")
+    sql(f"CREATE PIPE p {PASSING} AS {copy('SELECT id, text::INT AS n FROM @')}; ALTER PIPE p REFRESH")
     drop_file(inbox, "d.csv", "id,other\n5,1\n")
     sql("ALTER PIPE p REFRESH")
     assert table(sql) == [(1, None, 5), (4, None, 7)]
@@ -152,9 +152,11 @@ def test_a_pipe_with_declared_columns_has_its_select_checked_at_once(lake, sql):
     assert "idd" in lake.error("CREATE PIPE p AS COPY INTO t FROM (SELECT idd FROM VOLUME v (id INT) USING CSV)")
 
 
-def test_a_new_pipe_tries_the_files_that_its_forerunner_failed(sql, inbox):
+@pytest.mark.parametrize("options", ["", PASSING])
+def test_a_new_pipe_tries_the_files_that_its_forerunner_failed(lake, sql, inbox, options):
     drop_file(inbox, "a.csv", "key\n1\n")
-    sql(f"CREATE PIPE p AS {copy('SELECT kee AS id FROM @')}; ALTER PIPE p REFRESH")
+    sql(f"CREATE PIPE p {options} AS {copy('SELECT kee AS id FROM @')}")
+    assert "kee" in lake.run("sql", "-c", "ALTER PIPE p REFRESH", code=0 if options else 1).stderr
     sql(f"CREATE OR REPLACE PIPE p AS {copy('SELECT key AS id FROM @')}; ALTER PIPE p REFRESH; ALTER PIPE p REFRESH")
     assert table(sql) == [(1, None, 7)]
 

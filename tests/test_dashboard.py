@@ -74,9 +74,11 @@ def test_a_pipe_shows_its_files_and_can_be_paused(browser, lake, inbox):
     drop_file(inbox, "good.csv", "id,n\n1,10\n2,20\n")
     visit(browser, lake.serve(), "pipes")
     browser.click("td a", "load")
-    assert [row[:2] for row in wait_until(lambda: browser.rows("Loaded files"))] == [["good.csv", "2"]]
+    browser.find(".title .badge", "blocked")
     ((name, status, error, _),) = wait_until(lambda: browser.rows("Rejected files"))
     assert (name, status) == ("bad.csv", "load failed") and "ten" in error
+    lake.rows("ALTER PIPE load SKIP")
+    assert [row[:2] for row in wait_until(lambda: browser.rows("Loaded files"))] == [["good.csv", "2"]]
 
     browser.click("button", "Pause")
     browser.find(".title .badge", "paused")
@@ -134,7 +136,7 @@ def test_names_and_errors_stay_text(browser, lake, inbox):
     table, pipe, stream = (f"{kind}{markup}" for kind in "tps")
     create_orders(lake, inbox, *('"' + name.replace('"', '""') + '"' for name in (table, pipe, stream)))
     drop_file(inbox, "<b>bold.csv", "id,n\n1,<script>\n")
-    drop_file(inbox, "good.csv", "id,n\n1,1\n")
+    drop_file(inbox, "1.csv", "id,n\n1,1\n")
     visit(browser, lake.serve())
     browser.find(".node")
     assert browser.texts(".node strong") == [table, pipe, stream]

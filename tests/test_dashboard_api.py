@@ -156,12 +156,12 @@ def test_pipes_are_listed_with_their_ends_and_their_last_batch(lake, inbox, tmp_
         CREATE PIPE b AS COPY INTO VOLUME w FROM s USING PARQUET;
         ALTER PIPE a REFRESH; ALTER TABLE t RENAME TO u""")
     drop_file(inbox, "2.csv", "id\nthree\n")
-    lake.rows("ALTER PIPE a REFRESH")
+    assert "BLOCKED" in lake.error("ALTER PIPE a REFRESH")
     assert lake.rows("""
-        SELECT pipe_name, input_kind, input_name, output_kind, output_name, rows_last_minute, failures_in_a_row,
+        SELECT pipe_name, input_kind, input_name, output_kind, output_name, rows_last_minute, status,
           last_error LIKE '%three%' FROM information_schema.pipes ORDER BY 1""") == [
-        ("a", "volume", "v", "table", "u", 2, 1, True),
-        ("b", "stream", "s", "volume", "w", 0, 0, None),
+        ("a", "volume", "v", "table", "u", 2, "BLOCKED", True),
+        ("b", "stream", "s", "volume", "w", 0, "RUNNING", None),
     ]
 
 

@@ -18,7 +18,11 @@ def test_a_truncate_applies_in_its_place(feed, tool, select):
     feed.send(tool.insert(id=2, a="x"))
     feed.send(tool.insert(id=3, a="x"), tool.truncate(), tool.insert(id=4, a="x"), tool.truncate("other"))
     assert feed.load(tool.insert(id=5, a="x")) == [(4, "x"), (5, "x")]
-    assert feed.lake.rows("SELECT id, _change_action FROM s ORDER BY id") == [(1, "DELETE"), (4, "INSERT"), (5, "INSERT")]
+    assert feed.lake.rows("SELECT id, _change_action FROM s ORDER BY id") == [
+        (1, "DELETE"),
+        (4, "INSERT"),
+        (5, "INSERT"),
+    ]
     assert feed.load(tool.truncate()) == []
 
 
@@ -106,8 +110,14 @@ def test_a_column_that_an_update_lacks_stays(feed, tool, select):
     whole = {"id": 1, "a": "x", "b": "y"}
     feed.load(tool.insert(**whole), tool.insert(id=2, a="x", b="y"))
     feed.lake.rows("UPDATE t SET c = 'mine'")
-    updates = [tool.change("u", {"id": id}, {"id": id, **new}, whole=whole) for id, new in [(1, {"a": "z"}), (2, {"b": None})]]
-    assert feed.load(*updates, tool.insert(id=3, a="x", b="y")) == [(1, "z", "y", "mine"), (2, "x", None, "mine"), (3, "x", "y", "new")]
+    updates = [
+        tool.change("u", {"id": id}, {"id": id, **new}, whole=whole) for id, new in [(1, {"a": "z"}), (2, {"b": None})]
+    ]
+    assert feed.load(*updates, tool.insert(id=3, a="x", b="y")) == [
+        (1, "z", "y", "mine"),
+        (2, "x", None, "mine"),
+        (3, "x", "y", "new"),
+    ]
     assert feed.load(tool.change("u", {"id": 3}, {"id": 3, "a": "w"}, whole=whole))[2] == (3, "w", "y", "new")
 
 
@@ -118,15 +128,28 @@ def test_a_query_cannot_compute_with_a_value_that_an_update_lacks(feed):
     assert "lacks" in feed.blocked(debezium("u", after={"id": 1, "a": "x", "b": MARK}))
 
 
-def test_an_insert_takes_a_default_whatever_its_neighbours_have(feed):
-    feed.create("DEBEZIUM_JSON", "id INT PRIMARY KEY, a STRING NOT NULL DEFAULT 'd'")
-    assert feed.load(debezium("c", after={"id": 1}), debezium("c", after={"id": 2, "a": "x"})) == [(1, "d"), (2, "x")]
+@pytest.mark.parametrize("form", ["DEBEZIUM_JSON", "JSON"])
+@pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
+def test_an_insert_takes_a_default_whatever_its_neighbours_have(feed, form, key):
+    feed.create(form, f"id INT {key}, a STRING NOT NULL DEFAULT 'd', b STRING DEFAULT 'e'")
+    rows = [*({"id": id} for id in range(3000)), {"id": 3000, "a": "x", "b": None}, {"id": 3001}]
+    loaded = feed.load(*(row if form == "JSON" else debezium("c", after=row) for row in rows))
+    assert loaded == [(id, "x", None) if id == 3000 else (id, "d", "e") for id in range(3002)]
+
+
+def test_a_plain_row_with_an_action_is_whole(feed):
+    feed.create("JSON", "id INT PRIMARY KEY, a STRING DEFAULT 'd', b STRING", options="'action_column' = 'op'")
+    inserts = [{"op": "I", "id": id, "a": "x", "b": "y"} for id in (1, 2)]
+    assert feed.load(*inserts, {"op": "U", "id": 1}, {"op": "D", "id": 2}) == [(1, "d", None)]
 
 
 def test_maxwell_may_leave_out_nulls(feed):
     feed.create("MAXWELL_JSON")
     feed.load(maxwell("insert", {"id": 1, "a": "x", "b": "y"}), maxwell("insert", {"id": 2, "a": "x"}))
-    updates = maxwell("update", {"id": 1, "a": "x"}, old={"b": "y"}), maxwell("update", {"id": 2, "a": "z"}, old={"a": "x"})
+    updates = (
+        maxwell("update", {"id": 1, "a": "x"}, old={"b": "y"}),
+        maxwell("update", {"id": 2, "a": "z"}, old={"a": "x"}),
+    )
     assert feed.load(*updates) == [(1, "x", None), (2, "z", None)]
 
 
@@ -192,7 +215,9 @@ def test_a_query_can_take_the_log_position_as_the_sequence(feed, declared):
     feed.source = feed.source.replace("USING", f"{declared} USING")
     feed.pipe(select="id, a, (_source ->> 'lsn')::BIGINT AS lsn")
     late = postgres("u", after={"id": 1, "a": "old"}, lsn=5), postgres("c", after={"id": 2, "a": "old"}, lsn=6)
-    assert feed.load(postgres("u", after={"id": 1, "a": "new"}, lsn=9), postgres("d", {"id": 2}, lsn=7), *late) == [(1, "new", 9)]
+    assert feed.load(postgres("u", after={"id": 1, "a": "new"}, lsn=9), postgres("d", {"id": 2}, lsn=7), *late) == [
+        (1, "new", 9)
+    ]
     assert feed.lake.value(f"SELECT sum((_source ->> 'lsn')::INT) FROM {feed.source}") == 27
 
 
@@ -242,7 +267,9 @@ def test_a_tombstone_after_its_delete_does_nothing(topic_feed, cut):
     assert feed.load(*messages[cut:]) == [(1, 5, 2)]
 
 
-@pytest.mark.parametrize(("key", "table", "reason"), [({"code": 1}, "t", "not the table's"), ({"id": 1}, "u", "several")])
+@pytest.mark.parametrize(
+    ("key", "table", "reason"), [({"code": 1}, "t", "not the table's"), ({"id": 1}, "u", "several")]
+)
 def test_a_tombstone_that_may_mean_another_row_blocks(topic_feed, key, table, reason):
     feed = topic_feed
     feed.create("DEBEZIUM_JSON", "id INT PRIMARY KEY", options="'table.include' = 't'")

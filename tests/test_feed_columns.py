@@ -2,15 +2,25 @@
 
 import pytest
 
-from changes import TOOLS, field, postgres
+from changes import TOOLS, debezium, field, postgres
 
 each_tool = pytest.mark.parametrize("tool", TOOLS.values(), ids=TOOLS)
 EVOLVING = "SCHEMA_EVOLUTION = true"
 CHANGES = {
     "rename": ("RENAME COLUMN `a` TO team", {"team": "new", "b": "y"}, "RENAME COLUMN a TO team", ["id", "team", "b"]),
-    "change": ("CHANGE a team varchar(9), ADD INDEX (b)", {"team": "new", "b": "y"}, "RENAME a TO team", ["id", "team", "b"]),
+    "change": (
+        "CHANGE a team varchar(9), ADD INDEX (b)",
+        {"team": "new", "b": "y"},
+        "RENAME a TO team",
+        ["id", "team", "b"],
+    ),
     "drop": ("DROP COLUMN b", {"a": "new"}, "DROP COLUMN b", ["id", "a"]),
-    "add": ("ADD c varchar(9) NOT NULL DEFAULT 'y'", {"a": "new", "b": "y", "c": "y"}, "ADD c STRING", ["id", "a", "b", "c"]),
+    "add": (
+        "ADD c varchar(9) NOT NULL DEFAULT 'y'",
+        {"a": "new", "b": "y", "c": "y"},
+        "ADD c STRING",
+        ["id", "a", "b", "c"],
+    ),
 }
 
 
@@ -21,7 +31,9 @@ def test_a_statement_changes_columns_in_its_place(feed, tool, change, rest):
     clause, row, by_hand, columns = CHANGES[change]
     feed.create(tool.form, rest=rest)
     feed.load(tool.insert(id=1, a="old", b="y"))
-    feed.send(tool.insert(id=2, a="old", b="y"), tool.statement(f"ALTER TABLE shop.t {clause}"), tool.insert(id=3, **row))
+    feed.send(
+        tool.insert(id=2, a="old", b="y"), tool.statement(f"ALTER TABLE shop.t {clause}"), tool.insert(id=3, **row)
+    )
     if not rest:
         assert "ALTER TABLE" in feed.blocked()
         feed.lake.rows(f"ALTER TABLE t {by_hand}")
@@ -33,7 +45,10 @@ def test_a_statement_changes_columns_in_its_place(feed, tool, change, rest):
 def test_a_name_can_be_given_to_a_new_column(feed):
     tool = TOOLS["canal"]
     feed.create(tool.form, rest=EVOLVING)
-    swap = tool.statement("ALTER TABLE t CHANGE a c varchar(9), DROP b"), tool.statement("ALTER TABLE t ADD (a text, b int)")
+    swap = (
+        tool.statement("ALTER TABLE t CHANGE a c varchar(9), DROP b"),
+        tool.statement("ALTER TABLE t ADD (a text, b int)"),
+    )
     assert feed.load(tool.insert(id=1, a="x", b="y"), *swap, tool.insert(id=2, c="x", a="z", b=5)) == [
         (1, "x", None, None),
         (2, "x", "z", 5),
@@ -75,6 +90,12 @@ def test_a_last_column_that_may_have_been_renamed_or_replaced_blocks(feed, name,
     assert feed.load() == [(1, "x", kept), (2, "x", kept), (3, "x", "z")]
 
 
+def test_a_column_of_another_type_is_not_the_old_one_renamed(feed):
+    feed.create("DEBEZIUM_JSON", "id INT PRIMARY KEY", rest=EVOLVING)
+    feed.load(debezium("c", after={"id": 1, "age": 18}))
+    assert feed.load(debezium("c", after={"id": 2, "city": "Oslo"})) == [(1, 18, None), (2, None, "Oslo")]
+
+
 @pytest.mark.parametrize("key", ["PRIMARY KEY", ""])
 def test_old_rows_get_an_added_columns_default_in_every_partition(feed, key):
     feed.create("DEBEZIUM_JSON", f"id INT {key}", rest=EVOLVING, partitions=2)
@@ -104,5 +125,5 @@ def test_an_added_column_blocks_if_its_old_values_cannot_be_told(feed, message):
     feed.create("DEBEZIUM_JSON", "id INT PRIMARY KEY", rest=EVOLVING)
     feed.load(inserted(1))
     assert "older rows" in feed.blocked(message)
-    feed.lake.rows("ALTER TABLE t ADD COLUMN \"at\" TIMESTAMP")
+    feed.lake.rows('ALTER TABLE t ADD COLUMN "at" TIMESTAMP')
     assert feed.load()[0] == (1, None)

@@ -8,7 +8,7 @@ import pytest
 import requests
 from confluent_kafka import Producer
 
-from harness import BINLOG, TIMEOUT, on_both_catalogs, wait_until
+from harness import BINLOG, PASSING, TIMEOUT, on_both_catalogs, wait_until
 from kafka_broker import described, ids, latency, shared_broker
 
 FAST = "BATCH_INTERVAL_IN_SECONDS = '0.05'"
@@ -271,7 +271,7 @@ def test_messages_lost_to_retention_are_reported(line, lake, kafka):
 
 
 def test_a_topic_that_is_created_again_is_reported_and_loaded_from_its_start(line, kafka):
-    line.create()
+    line.create(PASSING)
     line.send([0, 1])
     line.refresh()
     kafka.delete(line.topic)
@@ -283,11 +283,11 @@ def test_a_topic_that_is_created_again_is_reported_and_loaded_from_its_start(lin
 
 @every_way
 @on_both_catalogs
-def test_a_failed_batch_stays_whole_in_load_errors_and_other_partitions_load(line, kafka, way):
-    sent = [(b"k\xff&=", b'{"id": 0}'), (None, b'{"id": "x"}'), (b"", b"\xff\x00")]
+def test_messages_that_are_passed_stay_whole_in_load_errors(line, kafka, way):
+    sent = [(b"k\xff&=", b'{"id": []}'), (None, b'{"id": "x"}'), (b"", b"\xff\x00")]
     kafka.send(line.topic, sent, timestamp=7, headers={"h": b"v 1"})
     line.send([10], partition=1)
-    line.create(way=way)
+    line.create(PASSING, way=way)
     assert line.refresh() == [10]
     kept = []
     for offset, error in enumerate(line.errors()):
@@ -303,11 +303,12 @@ def test_a_failed_batch_stays_whole_in_load_errors_and_other_partitions_load(lin
     assert [status for status, _ in line.jobs()] == ["FAILED", "SUCCEED"]
 
 
-def test_the_hint_bounds_how_many_messages_fail_together(line):
+@pytest.mark.parametrize("size", [2, 10])
+def test_only_a_bad_message_is_passed_whatever_the_size_of_its_run(line, size):
     line.send([0, 1, 2, "x", 4, 5])
-    line.create("""COPY_JOB_HINT = '{"cz.mapper.kafka.message.size": "2"}'""")
-    assert line.refresh() == [0, 1, 4, 5]
-    assert [error["line"] for error in line.errors()] == [2, 3]
+    line.create(f"""{PASSING} COPY_JOB_HINT = '{{"cz.mapper.kafka.message.size": "{size}"}}'""")
+    assert line.refresh() == [0, 1, 2, 4, 5]
+    assert [error["line"] for error in line.errors()] == [3]
 
 
 @every_way
@@ -346,7 +347,7 @@ def test_a_pipe_stops_after_so_many_failed_batches_in_a_row(line, lake):
 def test_a_select_loads_each_message_whatever_else_is_in_its_batch(line, kafka):
     line.sql(f"""
         CREATE TABLE u (id INT PRIMARY KEY, name STRING, n INT);
-        CREATE PIPE p
+        CREATE PIPE p {PASSING}
         AS COPY INTO u FROM (SELECT id, upper(name) AS name, n * 2 AS n FROM {line.source()} USING JSON)""")
     messages = [{"id": 1, "name": "a", "n": 1}, {"id": 2, "n": 2, "unused": 0}, {"id": 3}]
     for message in [*messages, ({"id": 1}, None), ("3", None), "{"]:
@@ -367,9 +368,12 @@ def test_a_tombstone_whose_key_a_select_computes_is_an_error(line, kafka, declar
 
 
 @every_way
-def test_a_batch_of_nothing_but_a_malformed_message_is_kept(line, kafka, way):
+def test_a_batch_of_nothing_but_a_malformed_message_is_kept(line, lake, kafka, way):
     kafka.send(line.topic, ["{"])
     line.create(way=way)
+    error = lake.error("ALTER PIPE p REFRESH")
+    assert f"BLOCKED: kafka://{line.topic}/0 offset 0: " in error and "row 1" not in error and "message 1" not in error
+    line.sql("ALTER PIPE p SKIP")
     assert line.refresh() == [] and [error["raw"] for error in line.errors()] == ["{"]
 
 
@@ -388,10 +392,10 @@ def test_a_query_that_cannot_run_skips_nothing(line, lake):
     line.sql(f"""
         CREATE TABLE known AS SELECT 1 AS id;
         CREATE PIPE p AS COPY INTO t FROM (SELECT id FROM {line.source()} USING JSON JOIN known USING (id));
-        ALTER TABLE known RENAME TO hidden""")
+        DROP TABLE known""")
     line.send([1])
     assert "known" in lake.error("ALTER PIPE p REFRESH")
-    line.sql("ALTER TABLE hidden RENAME TO known")
+    line.sql("UNDROP TABLE known")
     assert line.refresh() == [1] and line.errors() == []
 
 

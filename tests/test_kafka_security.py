@@ -83,7 +83,9 @@ def test_secrets_are_never_shown(lake, kafka, topic):
         CREATE PIPE q AS COPY INTO u FROM KAFKA k TOPIC '{topic}' USING JSON;
         COPY INTO v FROM {inline} USING JSON ON_ERROR = CONTINUE""")
     server = lake.serve()
-    wait_until(lambda: lake.rows("FROM load_errors('t')") and lake.rows("FROM load_errors('u')"))
+    wait_until(lambda: lake.value("SELECT count(*) FROM information_schema.problems WHERE kind = 'pipe_blocked'") == 2)
+    told = [str(lake.rows("FROM information_schema.problems")), lake.error("ALTER PIPE p REFRESH")]
+    lake.rows("ALTER PIPE p SKIP")
     looks = f"""
         SHOW PIPES; SHOW CREATE PIPE p; SHOW CREATE PIPE q; DESC PIPE EXTENDED p; DESC PIPE EXTENDED q;
         SHOW CONNECTIONS; SHOW CREATE CONNECTION k; DESC CONNECTION k; SHOW JOBS; FROM information_schema.job_history;
@@ -97,7 +99,7 @@ def test_secrets_are_never_shown(lake, kafka, topic):
         "FROM " + inline.replace("'kafka.sasl.password', ", ""),
         "FROM " + inline.replace("kafka.sasl.password", "kafka.sasl.pasword"),
     ]
-    shown = [lake.error(mistake) for mistake in mistakes] + [str(lake.rows(looks)), server.log.read_text()]
+    shown = [lake.error(mistake) for mistake in mistakes] + [*told, str(lake.rows(looks)), server.log.read_text()]
     assert "******" in shown[-2] and [text for text in shown if PASSWORD in text] == []
 
 

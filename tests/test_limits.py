@@ -193,12 +193,13 @@ def test_another_engine_cannot_take_the_id_of_a_hidden_column(lake):
     assert names_limit(lake.error("ALTER TABLE t ADD COLUMN b INT"), "Field id")
 
 
-def test_a_pipe_fails_a_file_that_passes_a_limit_of_its_table_and_loads_the_others(lake, inbox):
+def test_a_pipe_waits_at_a_file_that_passes_a_limit_of_its_table(lake, inbox):
     drop_file(inbox, "a.csv", "id\n" + each("{}\n", limit("Partitions of one statement or loaded file") + 1, ""))
     drop_file(inbox, "b.csv", "id\n7\n")
     lake.rows(f"""CREATE TABLE t (id INT PRIMARY KEY) PARTITIONED BY (id); CREATE VOLUME v LOCATION '{inbox}';
         CREATE PIPE p INGEST_MODE = 'LIST_PURGE' AS COPY INTO t FROM VOLUME v USING CSV PURGE = true""")
-    capped(lake, "ALTER PIPE p REFRESH", 0)
+    assert names_limit(capped(lake, "ALTER PIPE p REFRESH", 1).stderr, "Partitions of one statement or loaded file")
+    capped(lake, "ALTER PIPE p SKIP; ALTER PIPE p REFRESH", 0)
     assert lake.rows("FROM t") == [(7,)] and [path.name for path in inbox.iterdir()] == ["a.csv"]
     assert "partitions" in lake.value("SELECT error FROM load_errors('t')")
 

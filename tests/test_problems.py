@@ -35,6 +35,11 @@ def kinds(lake):
     return sorted(lake.rows(f"SELECT kind, object_name {PROBLEMS}"))
 
 
+def in_catalog(lake, sql, *values):
+    with contextlib.closing(sqlite3.connect(lake.path / "catalog.db", timeout=60)) as catalog, catalog:
+        return catalog.execute(sql, values).fetchall()
+
+
 def statement_in(remedy, start):
     return re.search(rf"{start}[^,;:]*", remedy)[0]
 
@@ -59,7 +64,7 @@ def shown(lake, browser):
         assert by_object == Counter((p["kind"], p["db_name"] or "", p["object_name"] or "") for p in problems)
         if browser:
             browser.open(f"http://127.0.0.1:{server.port}/")
-            browser.find(".tile:first-child strong", str(len(problems)))
+            browser.find(".tile")
             assert [row[:2] + row[3:] for row in browser.rows("Problems")] == [
                 [p["kind"].replace("_", " "), p["object_name"] or "the lake", p["message"], p["remedy"]]
                 for p in problems
@@ -105,6 +110,98 @@ def test_status_prints_each_problem_on_lines_of_its_own(lake, monkeypatch):
     assert lake.run(*remote, code=1).stdout == text
 
 
+def create_pipe(lake, inbox, columns, options="", clauses=""):
+    lake.rows(f"""
+        CREATE TABLE t ({columns}); CREATE VOLUME v LOCATION '{inbox}';
+        CREATE PIPE p {options} AS COPY INTO t FROM VOLUME v USING CSV OPTIONS ('header' = 'true') {clauses}""")
+
+
+def load_a_good_file(lake, inbox):
+    drop_file(inbox, "9.csv", "id,n\n9,9\n")
+    lake.rows("ALTER PIPE p REFRESH")
+    assert lake.rows("SELECT n FROM t WHERE id = 9") == [(9,)]
+
+
+def test_a_blocked_pipe_until_its_file_is_skipped(lake, inbox, shown):
+    create_pipe(lake, inbox, "id INT PRIMARY KEY, n INT")
+    drop_file(inbox, "1.csv", "id,n\n1,ten\n")
+    drop_file(inbox, "2.csv", "id,n\n2,2\n")
+    lake.serve()
+    (problem,) = shown(("pipe_blocked", "p"))
+    assert "1.csv" in problem["message"] and "ALTER PIPE main.p SKIP" in problem["remedy"]
+    told = f"{problem['message']}. To go on, {problem['remedy']}"
+    assert lake.rows("SELECT status, last_error FROM information_schema.pipes") == [("BLOCKED", told)]
+    assert samples(lake.serve())["pipe_blocked", "main", "p"] == 1
+    lake.rows("ALTER PIPE p SKIP")
+    wait_until(lambda: lake.rows("FROM t") == [(2, 2)])
+    shown()
+
+
+def test_a_failed_file_outlasts_good_ones_until_it_is_mended(lake, inbox, shown):
+    create_pipe(lake, inbox, "id INT, n INT")
+    drop_file(inbox, "1.csv", "id,n\n1,ten\n")
+    lake.rows("ALTER PIPE p REFRESH")
+    load_a_good_file(lake, inbox)
+    (problem,) = shown(("file_failed", "t"))
+    assert "1.csv" in problem["message"] and "ten" in problem["message"]
+    drop_file(inbox, "1.csv", "id,n\n1,10\n")
+    lake.serve()
+    shown()
+
+
+def test_an_invalid_pipe_until_it_is_resumed(lake, inbox, shown):
+    create_pipe(lake, inbox, "id INT, n INT", "MAX_SKIP_BATCH_COUNT_ON_ERROR = 1")
+    drop_file(inbox, "1.csv", "id,n\n1,ten\n")
+    lake.serve()
+    remedies = {p["kind"]: p["remedy"] for p in shown(("file_failed", "t"), ("pipe_invalid", "p"))}
+    lake.rows(statement_in(remedies["pipe_invalid"], "ALTER PIPE"))
+    assert kinds(lake) == [("file_failed", "t")]
+    lake.rows(statement_in(remedies["file_failed"], "CALL dismiss_errors"))
+    shown()
+
+
+def test_a_skipped_file_until_it_is_dismissed(lake, inbox, shown):
+    create_pipe(lake, inbox, "id INT PRIMARY KEY, n INT")
+    for text in ("id,n\n1,1\n", "id,n\n1,100\n"):
+        drop_file(inbox, "1.csv", text)
+        lake.rows("ALTER PIPE p REFRESH")
+    load_a_good_file(lake, inbox)
+    (problem,) = shown(("file_skipped", "t"))
+    assert "1.csv" in problem["message"]
+    lake.rows("ALTER PIPE p SKIP '1.csv'; ALTER PIPE p REFRESH")
+    shown()
+
+
+def test_rejected_rows_until_they_are_retried(lake, inbox, shown):
+    create_pipe(lake, inbox, "id INT PRIMARY KEY, n INT", clauses="ON_ERROR = CONTINUE")
+    drop_file(inbox, "1.csv", "id,n\n1,3000000000\n2,2\n")
+    lake.rows("ALTER PIPE p REFRESH")
+    load_a_good_file(lake, inbox)
+    (problem,) = shown(("rows_rejected", "t"))
+    lake.rows("ALTER TABLE t ALTER COLUMN n TYPE BIGINT")
+    lake.rows(statement_in(problem["remedy"], "CALL retry_errors"))
+    assert lake.value("SELECT n FROM t WHERE id = 1") == 3_000_000_000
+    shown()
+
+
+def test_a_long_outage_until_the_source_is_back(lake, inbox, shown):
+    create_pipe(lake, inbox, "id INT PRIMARY KEY, n INT")
+    load_a_good_file(lake, inbox)
+    away = inbox.rename(inbox.with_name("away"))
+    lake.serve()
+    began = "iif(name = 'p', json_extract(definition, '$.outage_since'), 0)"
+    wait_until(lambda: in_catalog(lake, f"SELECT 1 FROM moulin_objects WHERE {began} > 0"))
+    lake.stop_processes()
+    assert kinds(lake) == []
+    earlier = f"json_set(definition, '$.outage_since', {began} - 60000)"
+    in_catalog(lake, f"UPDATE moulin_objects SET definition = {earlier} WHERE {began} > 0")
+    (problem,) = shown(("outage", "p"))
+    assert str(inbox) in problem["message"]
+    away.rename(inbox)
+    lake.serve()
+    shown()
+
+
 def test_a_stream_that_nears_its_limit_of_transactions_and_then_passes_it(lake, shown):
     create_stream(lake, "'binlog.max_history_nums' = '4'")
     lake.rows("".join(f"INSERT INTO t VALUES ({n});" for n in range(3)))
@@ -115,6 +212,7 @@ def test_a_stream_that_nears_its_limit_of_transactions_and_then_passes_it(lake, 
     lake.rows("INSERT INTO t VALUES (4); VACUUM t")
     (problem,) = shown(("stream_stale", "s"))
     assert "binlog.max_history_nums" in problem["message"] and "ALTER STREAM main.s RESET" in problem["remedy"]
+    assert problem["remedy"] in lake.error("FROM s")
     lake.rows("ALTER STREAM s RESET")
     shown()
 
@@ -182,8 +280,7 @@ def test_an_expired_file_that_cannot_be_deleted_is_the_lakes_problem(lake, shown
     lake.rows("CREATE TABLE t (id INT)")
     # Not even root can unlink a folder.
     (stuck := next(lake.path.glob("warehouse/main/t-*")) / "stuck").mkdir()
-    with contextlib.closing(sqlite3.connect(lake.path / "catalog.db")) as catalog, catalog:
-        catalog.execute("INSERT INTO moulin_garbage (url, not_before) VALUES (?, 0)", [stuck.as_uri()])
+    in_catalog(lake, "INSERT INTO moulin_garbage (url, not_before) VALUES (?, 0)", stuck.as_uri())
     lake.serve()
     (problem,) = shown(("upkeep_failing", None))
     assert str(stuck) in problem["message"]

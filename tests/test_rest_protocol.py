@@ -122,6 +122,9 @@ def test_a_table_is_created_renamed_and_dropped(lake, rest):
     rest.refused("POST", "tables/rename", rename("t", "main", "taken"), 409, "AlreadyExistsException")
     rest.refused("POST", "tables/rename", rename("t", "nope", "u"), 404, "NoSuchNamespaceException")
     rest.refused("POST", "tables/rename", rename("nope", "main", "u"), 404, "NoSuchTableException")
+    lake.rows(f"""CREATE TABLE fed (id INT) WITH ({BINLOG}); CREATE STREAM s ON fed;
+        CREATE PIPE p AS INSERT INTO taken SELECT id FROM s""")
+    assert "pipe main.p names it" in rest.refused("POST", "tables/rename", rename("taken", "main", "free"), 400)
     rest.call("POST", "tables/rename", rename("t", "main", "u"), 204)
     for name, status in [("t", 404), ("u", 204), ("u_change_", 204), ("u_binlog_", 404)]:
         rest.call("HEAD", table_path(name), status=status)

@@ -1,5 +1,7 @@
 """Under ON_ERROR = CONTINUE a bad value costs its own row, and retry_errors loads it once it fits."""
 
+import re
+
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
@@ -30,6 +32,8 @@ def test_rows_that_now_fit_load_but_never_over_a_later_write(feed, select):
     feed.load({"id": 3, "n": 3}, {"id": 4, "n": 4})
     feed.lake.rows("DELETE FROM t WHERE id = 4; OPTIMIZE t")
     assert (retry(feed.lake), left(feed.lake)) == ((0, 0, 7), [(7,), (1,)])
+    why = feed.lake.rows("CALL retry_errors('t')")[0][3]
+    assert str(BIG) in why and len(re.findall(r"(line|offset|row) \d", why)) == 1
     feed.lake.rows(WIDEN)
     assert (retry(feed.lake), left(feed.lake)) == ((4, 3, 0), [(0,), (0,)])
     assert feed.rows() == [(1, BIG), (2, 2), (3, 3), (5, BIG + 1), (6, BIG)]

@@ -8,7 +8,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from changes import canal, debezium, decimal, field, lines
-from harness import BINLOG, drop_file, wait_until
+from harness import BINLOG, PASSING, drop_file, wait_until
 
 
 @pytest.fixture
@@ -165,7 +165,7 @@ def test_rows_without_a_header_never_name_columns(lake, inbox):
 
 def test_a_running_pipe_evolves_and_passes_a_file_that_cannot_load(lake, inbox):
     create(lake, "n INT")
-    lake.rows("CREATE PIPE p AS COPY INTO t FROM VOLUME v USING JSON SCHEMA_EVOLUTION = true")
+    lake.rows(f"CREATE PIPE p {PASSING} AS COPY INTO t FROM VOLUME v USING JSON SCHEMA_EVOLUTION = true")
     lake.serve()
     files = [{"id": 1, "n": 1}, {"id": 2, "n": 1 << 40, "a": "x"}, {"id": "bad", "never": 1}, {"id": 1, "b": 2.5}]
     for number, row in enumerate(files, 1):

@@ -177,6 +177,24 @@ def test_a_copy_is_reseeded_from_the_table_that_replaced_its_source(lake, sql):
     ]
 
 
+@pytest.mark.parametrize(
+    ("remedy", "ids"),
+    [
+        ("ALTER STREAM s RESET", [1, 2]),
+        ("INSERT INTO b VALUES (1, 'a')", [1, 2]),
+        ("CREATE OR REPLACE PIPE p AS INSERT INTO b$change SELECT * FROM s", [2]),
+    ],
+)
+def test_a_target_that_is_made_again_does_not_just_get_the_later_changes(lake, sql, remedy, ids):
+    anew = "CREATE OR REPLACE TABLE b (id INT PRIMARY KEY, v STRING)"
+    sql(f"""{anew}; CREATE PIPE p AS INSERT INTO b$change SELECT * FROM s; {anew};
+        INSERT INTO t VALUES (1, 'a'); ALTER PIPE p REFRESH; {anew}; INSERT INTO t VALUES (2, 'a')""")
+    assert "ALTER STREAM main.s RESET" in lake.error("ALTER PIPE p REFRESH")
+    assert sql(f"{remedy}; ALTER PIPE p REFRESH; SELECT list(id ORDER BY id) FROM b") == [(ids,)]
+    sql("DELETE FROM t; ALTER PIPE p REFRESH; INSERT INTO t VALUES (3, 'a'); ALTER PIPE p REFRESH")
+    assert sql("FROM b") == [(3, "a")]
+
+
 def test_a_stale_stream_that_feeds_a_volume_starts_again_in_a_new_folder(lake, sql, tmp_path):
     sql("CREATE PIPE p AS COPY INTO VOLUME out FROM s USING JSON; INSERT INTO t VALUES (1, 'a'); ALTER PIPE p REFRESH")
     lose_changes(sql, "DELETE FROM t; INSERT INTO t VALUES (2, 'b')")

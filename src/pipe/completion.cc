@@ -21,7 +21,8 @@ class Completion {
       : definition_(definition),
         hooks_(hooks),
         given_(read.rows.Columns()),
-        is_relational_(read.is_relational && definition.HasKey()) {
+        is_relational_(read.is_relational && definition.HasKey()),
+        has_defaults_(read.has_defaults) {
     for (const iceberg::Field& column : definition.columns) {
       const bool is_read = iceberg::FindField(given_, column.id) != nullptr;
       if (!is_read || read.absent.contains(column.id)) absent_.insert(column.id);
@@ -37,7 +38,7 @@ class Completion {
   bool ChangesNothing() const {
     const auto has_default = [&](FieldId column) { return definition_.defaults.contains(column); };
     return given_ == table::WithStagingColumns(definition_.columns) && std::ranges::none_of(absent_, has_default) &&
-           (!is_relational_ || (unhinted_.empty() && definition_.defaults.empty()));
+           !has_defaults_ && (!is_relational_ || (unhinted_.empty() && definition_.defaults.empty()));
   }
 
   std::unique_ptr<duckdb::DataChunk> Complete(duckdb::DataChunk& batch) {
@@ -51,7 +52,7 @@ class Completion {
         whole->data.emplace_back(batch.data[columnar::IndexOf(given_, column.id)]);
       }
     }
-    if (is_relational_) SettleHints(*whole);
+    if (is_relational_ || has_defaults_) SettleHints(*whole);
     return whole;
   }
 
@@ -90,14 +91,18 @@ class Completion {
     std::map<FieldId, std::vector<uint32_t>> defaulted;
     for (size_t row = 0; row < batch.size(); ++row) {
       const Action action = table::ActionNamed(columnar::View(FlatData<duckdb::string_t>(batch.data[width])[row]));
-      if (table::Removes(action)) continue;
       duckdb::string_t& hint = FlatData<duckdb::string_t>(hints)[row];
-      const Lack& lack = LackOf(FlatVector::IsNull(hints, row) ? "" : columnar::View(hint));
+      const std::string_view given = FlatVector::IsNull(hints, row) ? "" : columnar::View(hint);
+      if (table::Removes(action)) {
+        if (given != table::kRetractHint) FlatVector::SetNull(hints, row, true);
+        continue;
+      }
+      const Lack& lack = LackOf(given);
       // An update's default counts only if its key has no row.
       for (const auto& [id, sql] : definition_.defaults) {
         if (lack.columns.contains(id) && !absent_.contains(id)) defaulted[id].push_back(row);
       }
-      const bool stays = action == Action::kUpdateAfter && !lack.hint.empty();
+      const bool stays = is_relational_ && action == Action::kUpdateAfter && !lack.hint.empty();
       FlatVector::SetNull(hints, row, !stays);
       if (stays) hint = duckdb::StringVector::AddString(hints, lack.hint);
     }
@@ -116,6 +121,7 @@ class Completion {
   const LoadHooks& hooks_;
   columnar::Fields given_;
   bool is_relational_;
+  bool has_defaults_;
   std::set<FieldId> absent_;
   /// Those of them that every row lacks, whatever its hint says.
   std::set<FieldId> unhinted_;

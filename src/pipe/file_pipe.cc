@@ -1,11 +1,13 @@
 #include "pipe/file_pipe.h"
 
 #include <chrono>
+#include <filesystem>
 
 #include "catalog/sql_name.h"
 #include "common/text.h"
 #include "pipe/file_order.h"
 #include "pipe/waiting_files.h"
+#include "storage/local_store.h"
 
 namespace moulin::pipe {
 namespace {
@@ -33,6 +35,13 @@ bool SetOnlyBlock(Pipe& pipe, const std::optional<Block>& block, Millis now) {
     return old.kind != BlockKind::kStatement && (!block || old.place != block->place);
   });
   return (block && SetBlock(pipe, *block, now)) || ended > 0;
+}
+
+/// A folder that is gone, as when its disk is unmounted, lists as empty, and nobody who watches a server would know.
+void CheckIsThere(const Volume& volume) {
+  if (std::error_code error; volume.IsLocal() && !std::filesystem::exists(storage::LocalPath(volume.location), error)) {
+    throw UnavailableError("the volume's folder {} is not there", storage::LocalPath(volume.location));
+  }
 }
 
 class FileLoading {
@@ -74,6 +83,7 @@ class FileLoading {
     const auto pipe = FindPipe(transaction, pass_.pipe);
     if (!pipe) return false;
     FileJudge judge(transaction, *pipe);
+    if (!pass_.asked_for) CheckIsThere(judge.volume);
     in_order_ = judge.in_order;
     waiting_.emplace(transaction.Snapshot(), judge.table, judge.volume.location);
     Findings findings = FindFiles(transaction, *pipe, judge, *waiting_, search_);

@@ -3,6 +3,7 @@
 #include <deque>
 #include <numeric>
 
+#include "pipe/format/characters.h"
 #include "pipe/format/settings.h"
 #include "pipe/kafka/batch.h"
 #include "pipe/kafka/set_aside.h"
@@ -70,6 +71,14 @@ Portion PortionOfRow(columnar::Engine& engine, const FileFormat& format, const L
           }};
 }
 
+/// An error without the place that it has in a portion of one row, which is not the place that the row had.
+std::string WithoutPlace(std::string_view error, const Portion& portion) {
+  if (!formats::Consume(error, portion.name)) return std::string(error);
+  if (error.starts_with(": line ") || error.starts_with(": row ")) error.remove_prefix(2);
+  const size_t end = error.find_first_of(",:");
+  return std::string(end == std::string_view::npos ? error : formats::Strip(error.substr(end + 1)));
+}
+
 /// Nothing if the query's rows cannot be told apart by the portion that they come from.
 std::optional<Reread> StageAlone(const table::Lake& lake, const table::Table& table, const Copy& copy,
                                  const std::vector<Portion>& portions, const LoadHooks& hooks) {
@@ -81,8 +90,8 @@ std::optional<Reread> StageAlone(const table::Lake& lake, const table::Table& ta
   try {
     for (const FileOutcome& outcome : Stage(scratch, copy, portions, OnFailure::kPass, follower, hooks)) {
       if (outcome.status.empty()) throw UnavailableError("{}", outcome.error);
+      read.errors.push_back(WithoutPlace(outcome.error, portions[read.counts.size()]));
       read.counts.push_back(outcome.rows_loaded);
-      read.errors.push_back(outcome.error);
     }
   } catch (const BatchError& error) {
     if (portions.size() > 1) return std::nullopt;

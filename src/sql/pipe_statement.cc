@@ -2,12 +2,14 @@
 
 #include <thread>
 
+#include "catalog/sql_name.h"
 #include "common/parallel.h"
 #include "common/text.h"
 #include "pipe/fed_streams.h"
 #include "sql/column_matching.h"
 #include "sql/pipe_names.h"
 #include "sql/redaction.h"
+#include "stream/changes.h"
 
 namespace moulin::sql {
 namespace {
@@ -53,6 +55,25 @@ void CheckNothingWasRenamed(table::Transaction& transaction, const pipe::Pipe& p
   }
 }
 
+/// Takes a table that has replaced the pipe's target for that, unless it would lack what the pipe has written so far.
+/// False if there is none.
+bool AdoptNewTarget(table::Transaction& transaction, pipe::Pipe& pipe, const stream::Stream& stream) {
+  std::vector<ObjectId>& named = pipe.state.named;
+  const table::TablePtr target = transaction.FindTable(pipe::TableWrittenBy(pipe.state));
+  if (!target || named.empty() || std::ranges::count(named, target->record.id) > 0) return false;
+  const stream::Offsets& offsets = stream.state.offsets;
+  if (offsets.rest.consumed_at && !offsets.AnyUnseeded() &&
+      !stream::HasRows(transaction.GetLake(), transaction.Read(target->record.id))) {
+    throw InputError(
+        "{} has been created again, and lacks what pipe {} wrote before; fill it with ALTER STREAM {} RESET, or "
+        "replace "
+        "the pipe to take only later changes",
+        target->Name(), pipe.Name(), AsSql(stream.record.name));
+  }
+  named.push_back(target->record.id);
+  return true;
+}
+
 bool ReadsItsTarget(const pipe::PipeState& state) {
   return std::ranges::any_of(std::array{"MERGE INTO", "INSERT OR", "ON CONFLICT"},
                              [&](const char* phrase) { return Says(state.statement, phrase); }) ||
@@ -93,16 +114,18 @@ bool MayLag(table::Transaction& transaction, const pipe::PipeState& state, const
   return CountOf(RelationsReachedBy(transaction, state.statement, state.database), source) == 0;
 }
 
-int64_t RunOnce(Context& context, const pipe::Pipe& pipe, bool after_conflict) {
+int64_t RunOnce(Context& context, pipe::Pipe pipe, bool after_conflict) {
   table::Transaction& transaction = context.Transaction();
   const stream::Stream stream = stream::GetStream(transaction, pipe.state.input);
   pipe::CheckNotStale(transaction, stream);
+  const bool has_new_target = AdoptNewTarget(transaction, pipe, stream);
   // After a conflict the transaction has the target's write turn, so that no writer can get ahead of it again.
   context.State().only_folded = after_conflict && MayLag(transaction, pipe.state, stream);
   const stream::StreamRead read = OpenStream(transaction, stream, {.only_folded = context.State().only_folded});
   if (!HasRows(context.Lake(), read.range, read.type)) {
     // Changes that come to no rows are passed too, or they would hold the binlog back.
     Consume(transaction, read);
+    if (has_new_target) SavePipe(transaction, pipe);
     return 0;
   }
   CheckNothingWasRenamed(transaction, pipe);

@@ -174,7 +174,7 @@ class ColumnFollower {
     for (size_t i = 0, j = 0; i < before.size() || j < after.size();) {
       const bool left = i < before.size() && is_gone(i);
       const bool came = j < after.size() && is_new(j);
-      if (left && came && MayBeRenamed(before[i], after[j], is_stated)) {
+      if (left && came && MayBeRenamed(before[i], after[j], event)) {
         renamed.emplace_back(i++, j++);
       } else if (left) {
         gone.push_back(i++);
@@ -197,11 +197,13 @@ class ColumnFollower {
     for (const size_t i : added) Add(event.columns[i], event.place);
   }
 
-  bool MayBeRenamed(const Shape::value_type& from, const Shape::value_type& to, bool is_stated) const {
+  bool MayBeRenamed(const Shape::value_type& from, const Shape::value_type& to, const SourceEvent& event) const {
     // A table with both has been told that they are two.
     if (Has(from.first) && Has(to.first)) return false;
-    if (!is_stated) return Has(from.first) || Has(to.first) || loaded_names_.contains(Lower(from.first));
-    return from.second == to.second || from.second.empty();
+    const bool are_comparable = (event.kind == Kind::kSchema) == memory_.is_shape_stated;
+    if (are_comparable && !from.second.empty() && !to.second.empty() && from.second != to.second) return false;
+    return (are_comparable && memory_.is_shape_stated) || Has(from.first) || Has(to.first) ||
+           loaded_names_.contains(Lower(from.first));
   }
 
   /// A new column comes last, so one that is followed by old ones has been renamed.

@@ -120,7 +120,10 @@ void FeedNotes::NoteNames(const std::vector<Member>& row, bool is_whole) {
   for (const Member& member : row) outline_.names.insert(Lower(names.emplace_back(member.key)));
   if (!is_whole || ++changes_of_names_ > kMostChangesOfNames) return;
   SourceEvent event{Kind::kNames, here_.place, here_.line(), table_, position_};
-  for (const std::string& name : names) event.columns.push_back({name});
+  for (const auto& [name, value, escaped] : row) {
+    const char* kind = value.kind == CellKind::kNumber ? "number" : "text";
+    event.columns.push_back({std::string(name), value.IsNull() || value.kind == CellKind::kLiteral ? "" : kind});
+  }
   Note(std::move(event));
 }
 

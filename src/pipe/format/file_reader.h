@@ -124,6 +124,8 @@ struct FileRows {
   /// Whether an update leaves the columns that it lacks as they were. The hint of any row may then name columns that it
   /// lacks.
   bool is_relational = false;
+  /// Whether hints name the columns for which their rows are to get defaults.
+  bool has_defaults = false;
 };
 
 struct ReadOptions {

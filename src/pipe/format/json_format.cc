@@ -110,6 +110,7 @@ class BlockReader {
     }
     rows.AddOutline(cursor_.Rows().TakeOutline());
     if (is_relational_) rows.SetRelational();
+    if (has_defaults_) rows.SetHasDefaults();
   }
 
  private:
@@ -177,8 +178,11 @@ class BlockReader {
       if (last_row_[slot] == row || !slots[slot].target || slots[slot].is_action) continue;
       const FieldId id = target.columns[*slots[slot].target].id;
       if (object.lacking == kNull) last_row_[slot] = row;
-      if (!has_hints_ || target.key.contains(id) || target.metadata.contains(id)) continue;
-      if (object.lacking == kUnchanged || (object.lacking == kDefault && target.defaulted.contains(id))) {
+      if (target.key.contains(id) || target.metadata.contains(id)) continue;
+      const bool takes_default =
+          (object.lacking == kDefault || object.lacking == kPlainDefault) && target.defaulted.contains(id);
+      has_defaults_ = has_defaults_ || (takes_default && target.for_table);
+      if ((has_hints_ && object.lacking == kUnchanged) || (takes_default && (has_hints_ || target.for_table))) {
         unchanged_.emplace_back(row, slot);
       }
     }
@@ -208,6 +212,7 @@ class BlockReader {
   RowCursor cursor_;
   bool has_hints_;
   bool is_relational_ = false;
+  bool has_defaults_ = false;
   CellGrid grid_;
   KeyCache keys_;
   /// For each slot, the last row of the batch that had its key.
@@ -294,13 +299,14 @@ FileRows ReadJson(const Input& input, const LoadTarget& target, NewJsonRows new_
   });
   file.absent = columns.Absent(std::vector(presence.given.begin(), presence.given.end()));
 
-  // A batch with no key for a required column passed in the hope of its default, which only a file without it gets.
+  // A batch with no key for a required column passed in the hope of its default, which without a hint only a file
+  // that lacks it altogether gets.
   LoadTarget stricter = target;
   for (const size_t slot : presence.lacking) {
     const std::optional<size_t> column = columns.Slots()[slot].target;
     if (!column || !presence.given.contains(slot)) continue;
     const iceberg::Field& field = target.columns[*column];
-    if (field.required || target.key.contains(field.id)) stricter.defaulted.erase(field.id);
+    if ((field.required && !file.has_defaults) || target.key.contains(field.id)) stricter.defaulted.erase(field.id);
   }
   if (stricter.defaulted == target.defaulted) return file;
   file = {};

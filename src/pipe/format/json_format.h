@@ -20,6 +20,8 @@ struct JsonRow {
     /// NULL, or the default if no row has the key.
     kAsUsual,
     kNull,
+    /// Of a plain row, whatever its action.
+    kPlainDefault,
     kDefault,
     kUnchanged,
   };

@@ -59,7 +59,7 @@ struct GivenValue {
 
 struct SourceColumn {
   std::string name;
-  /// In the source's words. Empty if it does not say.
+  /// In the source's words, or else the kind of a value in it. Empty if neither tells.
   std::string type;
   /// What the rows from before the column have in it. Absent if that is not NULL, but cannot be told.
   std::optional<GivenValue> old_value = GivenValue();

@@ -390,6 +390,7 @@ void JoinedPieces::Add(PieceRows& piece) {
   }
   file_.outline.Add(std::move(done.outline));
   file_.is_relational = file_.is_relational || done.is_relational;
+  file_.has_defaults = file_.has_defaults || done.has_defaults;
   for (auto& [head, tail] : piece.edges_) {
     if (head) head->row.position += first;
     if (tail) tail->row.position += first;

@@ -34,6 +34,7 @@ class PieceRows {
   void NoteMove(size_t row, KeyMove move);
   void AddOutline(Outline outline) { done_.outline.Add(std::move(outline)); }
   void SetRelational() { done_.is_relational = true; }
+  void SetHasDefaults() { done_.has_defaults = true; }
   /// Each slot is filled at most once in a batch. The values are copied.
   void Fill(const Slot& slot, std::span<const Cell> cells);
   void Fill(const Slot& slot, duckdb::Vector& values);

@@ -14,6 +14,7 @@ class PlainRows : public JsonRows {
         columns_(columns),
         here_(here),
         takes_changes_(columns != nullptr && columns->Target().for_table) {
+    if (takes_changes_ && !columns->Target().defaulted.empty()) row_.lacking = JsonRow::Lacking::kPlainDefault;
     // A table with a column for these keeps what they say.
     for (const char* name : {"__op", "__deleted"}) {
       takes_changes_ = takes_changes_ && !columns->Slots()[*columns->Find(name)].target;

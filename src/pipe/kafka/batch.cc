@@ -40,6 +40,14 @@ std::span<const Record> Within(std::span<const Record> records, const Span& span
           std::ranges::lower_bound(records, span.end, {}, &Record::offset)};
 }
 
+/// The error of a run that failed at its first message, with that message's place and no other.
+std::string Placed(const Run& run, std::string_view error) {
+  using formats::Consume;
+  if (!Consume(error, run.Name() + ": ") && error.starts_with(run.partition.Url())) return std::string(error);
+  if (!Consume(error, "message 1: ")) Consume(error, "row 1: ");
+  return Formatted("{}: {}", run.Name(), error);
+}
+
 class BatchStager {
  public:
   BatchStager(table::Transaction& transaction, const Copy& copy, const Survey& survey, const BatchRules& rules,
@@ -115,7 +123,7 @@ class BatchStager {
       } else if (outcome.status == kLoadFailed && run.records.size() > 1 && good_before[i] != 0) {
         Split(run, good_before[i].value_or(run.records.size() / 2), again);
       } else if (outcome.status == kLoadFailed && !continues_ && !rules_.passes_bad_messages) {
-        batch_.stops[run.partition] = formats::Printable(outcome.error, kLongestError);
+        batch_.stops[run.partition] = formats::Printable(Placed(run, outcome.error), kLongestError);
         again.push_back(run);
       } else if (outcome.status == kLoadFailed && run.records.size() > 1) {
         Split(run, 1, again);
@@ -157,7 +165,7 @@ class BatchStager {
   void Settle(const Run& run, FileOutcome outcome) {
     if (outcome.status == kLoadFailed) {
       // It may quote the whole message.
-      outcome.error = formats::Printable(outcome.error, kLongestError);
+      outcome.error = formats::Printable(Placed(run, outcome.error), kLongestError);
       const BadRow whole{.position = transaction_.StagedRows(transaction_.GetTable(copy_.table)->record.id)};
       batch_.rejections.Add(run.partition.Url(), SetAside(run.partition, run.records.front(), "", outcome.error),
                             {&whole, 1}, {}, outcome.error);

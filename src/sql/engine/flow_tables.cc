@@ -90,12 +90,12 @@ Listing PipeStatus(table::Transaction& transaction) {
       volume = transaction.GetObjects().Find(ObjectKind::kVolume, pipe.Loads() ? state.input : state.output);
     const catalog::JobRecord job = JobOf(pipe, now);
     const Activity& activity = activities[job.tag];
+    const std::string reason = pipe.Reason();
     listing.Add({pipe.record.name.db, pipe.record.name.name, pipe.Status(), input.kind, TextOrNull(input.name.db),
                  input.name.name, output.kind, TextOrNull(output.name.db), output.name.name,
                  TextOrNull(volume ? pipe::Volume::From(*volume).location : ""), job.cluster, activity.rows,
                  activity.bytes, activity.last_time, state.failures_in_a_row,
-                 TextOrNull(state.invalid_reason.empty() ? activity.last_error : state.invalid_reason),
-                 state.statement});
+                 TextOrNull(reason.empty() ? activity.last_error : reason), state.statement});
   }
   return listing;
 }

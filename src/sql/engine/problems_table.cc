@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <tuple>
 
-#include "catalog/sql_name.h"
 #include "common/error.h"
 #include "optimize/problems.h"
+#include "pipe/fed_streams.h"
 #include "pipe/problems.h"
 #include "stream/problems.h"
 
@@ -37,15 +37,11 @@ const char* NameOf(table::ProblemKind kind) {
   throw BugError("a problem is of no known kind");
 }
 
-std::string StaleRemedy(table::Transaction& /*transaction*/, const stream::Stream& stream) {
-  return Formatted("empty what the stream has filled, and run ALTER STREAM {} RESET", AsSql(stream.record.name));
-}
-
 }  // namespace
 
 Listing Problems(table::Transaction& transaction) {
   std::vector<table::Problem> problems = pipe::ProblemsOfLoading(transaction);
-  std::ranges::move(stream::ProblemsOfStreams(transaction, StaleRemedy), std::back_inserter(problems));
+  std::ranges::move(stream::ProblemsOfStreams(transaction, pipe::StaleRemedy), std::back_inserter(problems));
   std::ranges::move(optimize::ProblemsOfUpkeep(transaction.Snapshot()), std::back_inserter(problems));
   std::ranges::sort(problems, {}, [](const table::Problem& problem) {
     return std::tie(problem.since, problem.kind, problem.object.db, problem.object.name, problem.message);

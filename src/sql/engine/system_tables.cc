@@ -1,5 +1,5 @@
-#include "pipe/copy.h"
 #include "sql/engine/system_tables.h"
+#include "pipe/copy.h"
 
 #include <ranges>
 

@@ -138,7 +138,7 @@ TEST_F(CsvFormat, ActionsComeFromAColumnAndADeleteNeedsOnlyItsKey) {
   EXPECT_THAT(Load("OP,id,name\nr,1,a\n-U,1,a\nu,1,b\n"), ElementsAre("1|a", "1|a|UPDATE_BEFORE", "1|b|UPDATE_AFTER"));
   EXPECT_THAT(Refusal("op,id,name\nD,,a\n"), HasSubstr("a key cannot be NULL"));
   EXPECT_THAT(Refusal("op,id,name\nX,1,a\n"), HasSubstr("column 'op': 'X' is not an action"));
-  EXPECT_THAT(Refusal("id,name\n1,a\n"), HasSubstr("no column 'op'"));
+  EXPECT_THAT(Load("id,name\n1,a\n"), ElementsAre("1|a"));
 }
 
 TEST_F(CsvFormat, DeclaredColumnsNameTheFieldsAndLimitTheirValues) {

@@ -9,8 +9,10 @@ namespace {
 
 using moulin::testing::SharedData;
 
-std::string Message(std::string_view op, std::string_view before, std::string_view after) {
-  return Formatted(R"({{"before":{},"after":{},"source":{{"table":"t"}},"op":"{}","ts_ms":1}})", before, after, op) +
+std::string Message(std::string_view op, std::string_view before, std::string_view after,
+                    std::string_view connector = "") {
+  return Formatted(R"({{"before":{},"after":{},"source":{{"connector":"{}","table":"t"}},"op":"{}","ts_ms":1}})",
+                   before, after, connector, op) +
          "\n";
 }
 
@@ -56,7 +58,7 @@ class DebeziumFormat : public FormatTest {
       std::string text;
       const auto bytes = debezium ? columnar::BytesAs::kBase64 : columnar::BytesAs::kEscaped;
       for (const std::string& row : columnar::JsonObjects(*batch, {"v"}, bytes)) {
-        text += debezium ? Message("c", "null", row) : row + "\n";
+        text += debezium ? Message("c", "null", row, "moulin") : row + "\n";
       }
       const FileRows file = LoadGoodRows(text);
       ASSERT_EQ(file.rejected, 0) << file.bad_rows[0].error;
@@ -91,10 +93,18 @@ TEST_F(DebeziumFormat, EachOpGivesItsActionsWithOrWithoutTheWrapper) {
   EXPECT_THAT(Load("null"), IsEmpty());
 }
 
+TEST_F(DebeziumFormat, ATruncateIsInTheOutlineAndALogicalMessageIsNothing) {
+  for (const std::string& truncate :
+       {Message("t", "null", "null"), std::string(R"({"source":{},"ddl":"TRUNCATE t"})")}) {
+    const FileRows file = LoadGoodRows(Message("m", "null", "null") + truncate);
+    EXPECT_EQ(file.rows.Rows() + file.rejected, 0);
+    ASSERT_EQ(file.outline.events.size(), 1U);
+    EXPECT_EQ(file.outline.events[0].kind, SourceEvent::Kind::kTruncate);
+    EXPECT_EQ(file.outline.events[0].line, 2);
+  }
+}
+
 TEST_F(DebeziumFormat, WhatIsNotAChangeIsABadRow) {
-  EXPECT_THAT(Refusal("null\n" + Message("t", "null", "null")), HasSubstr("line 2: the op 't' truncates"));
-  EXPECT_THAT(Refusal(R"({"source":{},"ddl":"TRUNCATE t"})"), HasSubstr("'TRUNCATE t' truncates"));
-  EXPECT_THAT(Refusal(Message("m", "null", "null")), HasSubstr("logical decoding message"));
   EXPECT_THAT(Refusal(Message("x", "null", "null")), HasSubstr("'x' is not one of"));
   EXPECT_THAT(Refusal(Message("c", "null", "null")), HasSubstr("'after' is not an object"));
   EXPECT_THAT(Refusal(Message("u", "[1]", R"({"id":1})")), HasSubstr("'before' is not an object"));
@@ -167,21 +177,23 @@ TEST_F(DebeziumFormat, Case15TimesCountTheUnitThatTheirSchemaNames) {
   EXPECT_EQ(As("TIMESTAMP", time("Timestamp"), "1679581805123"), "2023-03-23 14:30:05.123");
   EXPECT_EQ(As("TIMESTAMP", time("MicroTimestamp"), "1679581805123456"), "2023-03-23 14:30:05.123456");
   EXPECT_EQ(As("TIMESTAMP", time("NanoTimestamp"), "1679581805123456000"), "2023-03-23 14:30:05.123456");
-  EXPECT_EQ(As("TIMESTAMP", time("MicroTimestamp"), "9223372036825200000"), "infinity");
+  EXPECT_EQ(As("TIMESTAMP", time("MicroTimestamp"), "9223372036825200000"), "9999-12-31 23:59:59.999999");
   EXPECT_EQ(As("TIME", time("Time"), "1500"), "00:00:01.5");
   EXPECT_EQ(As("TIME", time("NanoTime"), "1000"), "00:00:00.000001");
   EXPECT_EQ(As("TIME", time("ZonedTime"), R"("10:00:00Z")"), "10:00:00");
   EXPECT_EQ(As("VARCHAR", time("MicroTime"), "-90000000000"), "-25:00:00");
-  EXPECT_THAT(As("TIMESTAMP", time("NanoTimestamp"), "1"), HasSubstr("finer than a microsecond"));
-  EXPECT_THAT(As("TIMESTAMP", time("Timestamp"), "-9223372036854775808"), HasSubstr("out of range"));
+  EXPECT_EQ(As("TIMESTAMP", time("NanoTimestamp"), "1999"), "1970-01-01 00:00:00.000001");
+  EXPECT_EQ(As("TIMESTAMP", time("Timestamp"), "-9223372036854775808"), "0001-01-01 00:00:00");
+  EXPECT_THAT(As("TIMESTAMP", time("Timestamp"), "-1000000000000000000"), HasSubstr("out of range"));
   EXPECT_THAT(As("TIMESTAMP", R"("type":"int64")", "1"), HasSubstr("does not say its unit"));
 }
 
 TEST_F(DebeziumFormat, WithoutASchemaOnlyWhatHasOneMeaningIsDecoded) {
   Table("d DATE, n DECIMAL(9,3), t TIME");
   const auto insert = [](std::string_view row) { return Message("c", "null", row); };
-  EXPECT_THAT(Load(insert(R"({"d":-1,"n":{"scale":3,"value":"BNI="}})") + insert(R"({"n":"1234"})")),
-              ElementsAre("1969-12-31|1.234|NULL", "NULL|1234.000|NULL"));
+  EXPECT_THAT(Load(insert(R"({"d":-1,"n":{"scale":3,"value":"BNI="}})") + insert(R"({"n":"12.5"})")),
+              ElementsAre("1969-12-31|1.234|NULL", "NULL|12.500|NULL"));
+  EXPECT_THAT(Refusal(insert(R"({"n":"1234"})")), HasSubstr("'decimal.handling.mode'"));
   EXPECT_THAT(Refusal(insert(R"({"d":20260304})")), HasSubstr("does not say its unit"));
   EXPECT_THAT(Refusal(insert(R"({"t":1500})")), HasSubstr("'timeUnit'"));
   format_.options = {{"timeUnit", "us, T=ms"}};
@@ -235,12 +247,10 @@ TEST_F(DebeziumFormat, ExportedScalarsLoadBackExactly) {
   ExpectRoundTrip("DECIMAL(9,3)", {"1.234", "-123.456", "0"});
   ExpectRoundTrip("DECIMAL(38,38)", {"'-0." + std::string(38, '9') + "'", "0"});
   ExpectRoundTrip("DECIMAL(38,0)", {"'" + std::string(38, '9') + "'"});
-  ExpectRoundTrip(
-      "DATE", {"'2026-03-04'", "'0001-01-01'", "'0044-03-15 (BC)'", "'5881580-07-10'", "'infinity'", "'-infinity'"});
-  ExpectRoundTrip("TIME", {"'00:00:00'", "'23:59:59.999999'", "'24:00:00'"});
+  ExpectRoundTrip("DATE", {"'2026-03-04'", "'0001-01-01'", "'0044-03-15 (BC)'", "'5881580-07-10'"});
+  ExpectRoundTrip("TIME", {"'00:00:00'", "'23:59:59.999999'"});
   for (const char* type : {"TIMESTAMP", "TIMESTAMPTZ"}) {
-    ExpectRoundTrip(type, {"'1969-12-31 23:59:59.999999'", "'0044-03-15 (BC) 10:00:00.5'", "'294247-01-10 04:00:54'",
-                           "'infinity'", "'-infinity'"});
+    ExpectRoundTrip(type, {"'1969-12-31 23:59:59.999999'", "'0044-03-15 (BC) 10:00:00.5'", "'294247-01-10 04:00:54'"});
   }
   ExpectRoundTrip("VARCHAR", {"''", "' '", "'null'", R"('"é\😀')", "chr(0) || chr(9) || chr(10) || chr(13)"});
   ExpectRoundTrip("UUID", {"'ffffffff-0000-4000-8000-00000000000a'"});

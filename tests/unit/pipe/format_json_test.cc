@@ -114,11 +114,12 @@ TEST_F(JsonFormat, DeepNestingIsRefused) {
   EXPECT_THAT(Refusal("[" + nested(formats::kMaxDepth) + "]"), HasSubstr("nested more than 200 levels"));
 }
 
-TEST_F(JsonFormat, ActionsAreOptionalUnlessTheirColumnIsNamed) {
+TEST_F(JsonFormat, ARowWithoutAnActionIsAnInsert) {
   EXPECT_THAT(Load(R"({"id":1} {"id":2,"_change_action":"DELETE","_transaction_id":7})"),
               ElementsAre("1|NULL", "2|NULL|DELETE"));
   format_.options = {{"action_column", "op"}};
-  EXPECT_THAT(Refusal(R"({"id":1})"), HasSubstr("column 'op': NULL is not an action"));
+  EXPECT_THAT(Load(R"({"id":1})"), ElementsAre("1|NULL"));
+  EXPECT_THAT(Refusal(R"({"id":1,"op":null})"), HasSubstr("column 'op': NULL is not an action"));
 }
 
 TEST_F(JsonFormat, ADefaultCoversARequiredColumnOnlyIfNoObjectHasIt) {

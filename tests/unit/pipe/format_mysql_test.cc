@@ -96,7 +96,7 @@ TEST_F(CanalFormat, ColumnsAreDescribedByTheWidestOfTheirTypes) {
   const auto type_of = [&](const std::string& text) { return Split(Describe(text), '_').front(); };
   EXPECT_EQ(type_of(Typed("int unsigned", "1")), "v long,");
   EXPECT_EQ(type_of(Typed("INT", "1") + Typed("BIGINT", "1")), "v long,");
-  EXPECT_EQ(type_of(Typed("decimal(65,30)", "1")), "v decimal(38, 30),");
+  EXPECT_EQ(type_of(Typed("decimal(65,30)", "1")), "v string,");
   EXPECT_EQ(type_of(Typed("decimal(4,1)", "1.5") + Typed("decimal(4,2)", "1.25")), "v decimal(18, 2),");
   EXPECT_EQ(type_of(Typed("int", "1") + Typed("text", "a")), "v string,");
   EXPECT_EQ(type_of(Typed("char(10)", "2026-03-04")), "v string,");
@@ -105,7 +105,8 @@ TEST_F(CanalFormat, ColumnsAreDescribedByTheWidestOfTheirTypes) {
 TEST(MysqlStatements, ThoseThatRemoveRowsAreKnownByTheirWords) {
   const auto removes_rows = [](const char* sql) {
     const formats::MysqlStatement statement = formats::ReadStatement(sql);
-    return statement.removes_partitions || !statement.events.empty();
+    return statement.removes_partitions ||
+           std::ranges::count(statement.events, SourceEvent::Kind::kTruncate, &SourceEvent::kind) > 0;
   };
   for (const char* sql : {"truncate t", "-- why\n/* who */ TRUNCATE TABLE `t`", "ALTER TABLE t DROP\nPARTITION p"}) {
     EXPECT_TRUE(removes_rows(sql)) << sql;

@@ -6,8 +6,8 @@ namespace moulin::testing {
 namespace {
 
 constexpr std::string_view kInjected = "an injected fault";
-constexpr std::array<std::string_view, 6> kModeNames = {"once", "from then on", "applied but failed",
-                                                        "applied, then down", "power cut", "not there"};
+constexpr std::array<std::string_view, 6> kModeNames = {
+    "once", "from then on", "applied but failed", "applied, then down", "power cut", "not there"};
 
 class Violation : public Error {
   using Error::Error;

@@ -226,7 +226,7 @@ std::vector<Scenario> Cleanups() {
        .goal_rows = kUnchanged,
        .goal_files = {{".stray", 0}}},
       {.name = "LedgerOfAPipe",
-       .setup = kKeyless + "CREATE PIPE p AS COPY INTO t FROM VOLUME inbox USING CSV",
+       .setup = kKeyless + "DROP STREAM s; CREATE PIPE p AS COPY INTO t FROM VOLUME inbox USING CSV",
        .prepare =
            [](World& world, Process& process) {
              TwoFiles(world, process);

@@ -1,6 +1,6 @@
 import { h } from "./dom.js";
 import { bandsOf, flow, namesIn } from "./flow.js";
-import { ago, bytes, count, counted, duration, rate, sum } from "./format.js";
+import { bytes, count, counted, duration, rate, sum } from "./format.js";
 import { PIPES } from "./pipes.js";
 import { PROBLEMS, problemsCard } from "./problems.js";
 import { query } from "./sql.js";
@@ -10,14 +10,11 @@ import { card, empty, filterBox, problem, tile, tiles } from "./widgets.js";
 
 const BANDS_AT_FIRST = 20;
 
-function summary({ problems, tables, pipes, streams, queue }) {
+function summary({ tables, pipes, streams, queue }) {
   const running = pipes.filter((pipe) => pipe.status === "RUNNING").length;
   const lag = Math.max(0, ...streams.map((stream) => stream.lag_seconds ?? 0)) * 1000;
   const [{ tasks, optimizers }] = queue;
   return tiles(
-    problems.length > 0
-      ? tile("Problems", count(problems.length), `the oldest began ${ago(problems[0].since)}`, "bad")
-      : tile("Problems", count(0), "nothing needs attention", "good"),
     tile("Written", rate(sum(tables, "rows_last_minute")), "over the last minute"),
     tile("Pipes", count(pipes.length), `${count(running)} running`),
     tile(
@@ -55,8 +52,7 @@ export const overview = {
       async (error) => ({ trouble: error.message, ...(await query({ problems: PROBLEMS }, signal)) }),
     ),
   draw: ({ trouble, ...data }, view) => [
-    trouble ? problem(trouble) : summary(data),
-    h("div", {}, problemsCard(view, data.problems, data)),
-    !trouble && drawing(data, view),
+    h("div", {}, problemsCard(view, data.problems, data.streams)),
+    trouble ? problem(trouble) : [summary(data), drawing(data, view)],
   ],
 };
