@@ -44,6 +44,7 @@ def connect(folder, broker, *connectors):
         "key.converter": "org.apache.kafka.connect.json.JsonConverter",
         "value.converter": "org.apache.kafka.connect.json.JsonConverter",
         "offset.storage.file.filename": folder / "offsets",
+        "offset.flush.interval.ms": 500,
         "producer.enable.metrics.push": "false",
     }
     folder.mkdir()
