@@ -282,3 +282,41 @@ def test_an_event_pipe_keeps_the_order_in_a_large_volume(lake, inbox, tmp_path):
     put(inbox, "1101.csv", "1,1101")
     wait_until(lambda: len(history(lake)) == 1102)
     assert rows(lake) == [(1, 1101), (2, 1100)]
+
+
+@pytest.mark.parametrize("purge", [False, True])
+def test_a_file_that_comes_too_late_does_not_undo_those_after_it(lake, inbox, purge):
+    pipe(lake, *(["INGEST_MODE = 'LIST_PURGE'", "PURGE = true"] if purge else []))
+    for minute, row in [(1, "3,1"), (5, "1,5")]:
+        put(inbox, f"{minute}.csv", row, minute=minute)
+        refresh(lake)
+    put(inbox, "3.csv", "3,3", minute=3)
+    put(inbox, "4.csv", "1,4", "4,4", minute=4)
+    assert refresh(lake) == refresh(lake) == [(1, 5), (3, 3)]
+    assert [(p["kind"], "4.csv" in p["message"]) for p in problems(lake)] == [("file_skipped", True)]
+    put(inbox, "4-again.csv", "4,4")
+    (inbox / "4.csv").unlink()
+    assert (refresh(lake), problems(lake)) == ([(1, 5), (3, 3), (4, 4)], [])
+
+
+def test_a_full_load_goes_before_changes_of_about_its_time(lake, inbox):
+    put(inbox, "20260304-101500123.csv", "U,1,2", "D,2,", header="Op,id,n", minute=0)
+    put(inbox, "LOAD00000001.csv", "1,1", "2,1", minute=0)
+    pipe(lake, source="VOLUME v USING CSV OPTIONS ('action_column' = 'Op')")
+    assert refresh(lake) == [(1, 2)]
+
+
+@pytest.mark.parametrize(
+    "rest", ["", "SCHEMA_EVOLUTION = true", "OPTIONS ('action_column' = 'Opp') SCHEMA_EVOLUTION = true"]
+)
+def test_a_column_of_actions_is_not_taken_for_data(lake, inbox, rest):
+    put(inbox, "1.csv", "I,1,1", header="Op,id,n")
+    pipe(lake, rest=rest)
+    assert "'action_column'" in lake.error("ALTER PIPE p REFRESH")
+
+
+def test_ticdcs_index_is_no_data(lake, inbox):
+    put(inbox, "2026-03-04/CDC000001.csv", "1,1")
+    drop_file(inbox / "2026-03-04/meta", "CDC.index", "CDC000001.csv\n")
+    pipe(lake)
+    assert refresh(lake) == [(1, 1)]

@@ -276,3 +276,44 @@ def test_a_tombstone_that_may_mean_another_row_blocks(topic_feed, key, table, re
     feed.load(debezium("c", after={"id": 1}), debezium("c", after={"id": 1}, table=table))
     assert reason in feed.blocked((key, None))
     assert feed.rows() == [(1,)]
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "SELECT * FROM @ WHERE a <> 'test'",
+        "SELECT id, upper(a) AS a FROM @ WHERE a <> 'test'",
+        "SELECT s.id::INT AS id, a FROM @ s JOIN (VALUES ('x')) known (a) USING (a)",
+    ],
+)
+def test_a_query_does_not_lose_a_delete_for_a_value_that_it_lacks(file_feed, query):
+    feed = file_feed
+    feed.create("DEBEZIUM_JSON", "id INT PRIMARY KEY, a STRING")
+    source = "VOLUME v USING DEBEZIUM_JSON"
+    feed.lake.rows(f"CREATE OR REPLACE PIPE p AS COPY INTO t FROM ({query.replace('@', source)})")
+    inserts = [debezium("c", after={"id": id, "a": "x"}) for id in range(5000)]
+    deletes = [debezium("d", {"id": id, "a": None}) for id in range(5000)]
+    assert [row[0] for row in feed.load(*inserts, *deletes[2:], inserts[7], deletes[7], inserts[9])] == [0, 1, 9]
+    assert [row[0] for row in feed.load(deletes[0])] == [1, 9]
+
+
+def test_such_a_delete_blocks_if_the_query_computes_the_key(file_feed):
+    feed = file_feed
+    feed.create("DEBEZIUM_JSON", "id INT PRIMARY KEY, a STRING")
+    query = "COPY INTO t FROM (SELECT id + 1 AS id, a FROM VOLUME v USING DEBEZIUM_JSON WHERE a <> 'test' {})"
+    feed.lake.rows("CREATE OR REPLACE PIPE p AS " + query.format(""))
+    feed.load(*(debezium("c", after={"id": id, "a": "x"}) for id in (1, 2)))
+    assert "OR _change_action = 'DELETE'" in feed.blocked(debezium("d", {"id": 2, "a": None}))
+    feed.lake.rows("CREATE OR REPLACE PIPE p AS " + query.format("OR _change_action = 'DELETE'"))
+    assert feed.load() == [(2, "x")]
+
+
+@pytest.mark.parametrize("statement", ["RENAME TABLE shop.t TO old", "ALTER TABLE t RENAME TO old"])
+def test_a_table_that_is_renamed_leaves_its_name_to_an_empty_one(feed, statement):
+    tool = TOOLS["canal"]
+    feed.create(tool.form, "id INT PRIMARY KEY")
+    feed.load(tool.insert(id=1), tool.statement("RENAME TABLE t TO _t_del, _t_gho TO t"))
+    assert feed.load(tool.insert(id=2), tool.statement(statement)) == [(1,), (2,)]
+    assert feed.load(tool.insert(id=3)) == [(3,)]
+    assert "another table" in feed.blocked(tool.statement("RENAME TABLE t TO older, fresh TO t"))
+    assert feed.rows() == [(3,)]

@@ -35,7 +35,7 @@ def test_a_statement_changes_columns_in_its_place(feed, tool, change, rest):
         tool.insert(id=2, a="old", b="y"), tool.statement(f"ALTER TABLE shop.t {clause}"), tool.insert(id=3, **row)
     )
     if not rest:
-        assert "ALTER TABLE" in feed.blocked()
+        assert ('ADD COLUMN "c" VARCHAR' if change == "add" else "ALTER TABLE") in feed.blocked()
         feed.lake.rows(f"ALTER TABLE t {by_hand}")
     others = ("y",) * (len(columns) - 2)
     assert feed.load() == [(1, "old", *others), (2, "old", *others), (3, "new", *others)]

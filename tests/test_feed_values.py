@@ -165,3 +165,26 @@ def test_flattened_changes_in_other_formats(file_feed, inbox, form):
 def test_a_table_with_a_column_for_deleted_keeps_its_rows(feed):
     feed.create("JSON", "id INT PRIMARY KEY, __deleted BOOLEAN")
     assert feed.load({"id": 1, "__deleted": "true"}) == [(1, True)]
+
+
+def flattened(row):
+    fields = [field("id", "int32"), field("a", "string", optional=True)]
+    return {"schema": {"type": "struct", "name": "shop.public.t.Value", "fields": fields}, "payload": row}
+
+
+def test_a_flattened_delete_may_have_only_the_messages_key(topic_feed):
+    topic_feed.create("DEBEZIUM_JSON", "id INT PRIMARY KEY, a STRING")
+    topic_feed.load(*(({"id": id}, flattened({"id": id, "a": "x"})) for id in (1, 2)))
+    key = {"schema": {"type": "struct", "fields": [field("id", "int32")]}, "payload": {"id": 1}}
+    assert topic_feed.load((key, flattened(None)), (key, None)) == [(2, "x")]
+
+
+def test_in_a_file_it_has_not_even_that(file_feed):
+    file_feed.create("DEBEZIUM_JSON", "id INT PRIMARY KEY, a STRING")
+    assert "delete.tombstone.handling.mode" in file_feed.blocked(flattened({"id": 1, "a": "x"}), flattened(None))
+
+
+def test_a_flattened_row_may_have_no_mark_but_that_of_an_unchanged_value(feed):
+    feed.create("JSON", "id INT PRIMARY KEY, a STRING, n INT")
+    rows = {"id": 1, "a": "large", "n": 1}, {"id": 1, "a": "__debezium_unavailable_value", "n": 2}
+    assert feed.load(*rows) == [(1, "large", 2)]

@@ -412,3 +412,20 @@ def test_a_pipe_needs_one_stream_of_its_own(lake, sql):
     ]:
         assert told in lake.error(statement), statement
     assert len(sql("SHOW PIPES")) == 1
+
+
+def test_a_streams_delete_of_a_null_does_not_remove_its_total(sql):
+    sql(f"""CREATE TABLE b {SUMS}; INSERT INTO t VALUES (1, '10'), (2, NULL);
+        CREATE PIPE p AS INSERT INTO b$change (k, n, _change_action) SELECT 0, v::INT, _change_action FROM s""")
+    assert sql("DELETE FROM t WHERE id = 2; ALTER PIPE p REFRESH; FROM b") == [(0, 10)]
+    sql("CREATE OR REPLACE PIPE p AS INSERT INTO b$change (k, _change_action) SELECT 0, _change_action FROM s")
+    assert sql("DELETE FROM t; ALTER PIPE p REFRESH; FROM b") == []
+
+
+def test_a_column_that_the_target_dropped_needs_more_than_adding_again(lake, sql):
+    sql("""CREATE TABLE b (id INT PRIMARY KEY, v STRING); CREATE PIPE p AS INSERT INTO b$change SELECT * FROM s;
+        INSERT INTO t VALUES (1, 'a'); ALTER PIPE p REFRESH; ALTER TABLE b DROP COLUMN v;
+        INSERT INTO t VALUES (2, 'b')""")
+    assert "empty the table and reset the stream" in lake.error("ALTER PIPE p REFRESH")
+    sql("ALTER TABLE b ADD COLUMN v STRING; BEGIN; TRUNCATE b; ALTER STREAM s RESET; COMMIT; ALTER PIPE p REFRESH")
+    assert sql("FROM b ORDER BY id") == [(1, "a"), (2, "b")]

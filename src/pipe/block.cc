@@ -9,14 +9,19 @@ std::string RemedyFor(const Block& block, const catalog::Name& pipe) {
   const std::string alter = "ALTER PIPE " + AsSql(pipe);
   switch (block.kind) {
     case BlockKind::kBadFile:
-      return Formatted("mend or remove the file, or alter the table, and the pipe goes on by itself; {} SKIP passes it",
-                       alter);
+      return Formatted(
+          "mend the file in place, or alter the table or the pipe, and it goes on by itself; {} SKIP, or removing the "
+          "file, gives up its rows",
+          alter);
     case BlockKind::kOpenFile:
       return "close the file, or have it written under a name that ends in .tmp and then renamed";
     case BlockKind::kOrder:
       return Formatted("run {0} SET 'order' = 'modified', or {0} SET 'order' = 'name'", alter);
     case BlockKind::kBadMessage:
-      return Formatted("alter the table, and the pipe goes on by itself; {} SKIP passes the message", alter);
+      return Formatted(
+          "alter the table, or CREATE OR REPLACE the pipe, so that the message fits, and it goes on by itself; {} SKIP "
+          "gives up the message and its change",
+          alter);
     case BlockKind::kLostMessages:
       return Formatted("{} SKIP accepts the loss; have the source send its rows again to make up for it", alter);
     case BlockKind::kStatement:

@@ -118,6 +118,38 @@ std::string Unquoting(const std::string& query, const Shape& shape, const std::v
   return Formatted("SELECT {} FROM ({}\n)", Join(columns, ", "), query);
 }
 
+/// Gives `take` the rows of a batch, whose last column has their positions, and among them those of `added` that come
+/// before one of them, or all if it is empty. It takes those off `added`.
+void Interleave(duckdb::DataChunk& batch, std::span<const BoundQuery::AddedRow>& added,
+                const std::function<void(duckdb::DataChunk&)>& take) {
+  batch.Flatten();
+  std::vector<duckdb::sel_t> order;
+  size_t due = 0;
+  for (size_t row = 0; row < std::max<size_t>(batch.size(), 1); ++row) {
+    const int64_t position = batch.size() == 0 ? INT64_MAX : columnar::FlatData<int64_t>(batch.data.back())[row];
+    while (due < added.size() && added[due].position < position) order.push_back(batch.size() + due++);
+    if (row < batch.size()) order.push_back(row);
+  }
+  duckdb::DataChunk all;
+  all.Initialize(duckdb::Allocator::DefaultAllocator(), batch.GetTypes(), order.size());
+  all.Append(batch);
+  for (size_t i = 0; i < due; ++i) {
+    for (size_t column = 0; column < added[i].values.size(); ++column) {
+      all.SetValue(column, batch.size() + i, added[i].values[column]);
+    }
+    all.data.back().SetValue(batch.size() + i, duckdb::Value::BIGINT(added[i].position));
+  }
+  all.SetCardinality(order.size());
+  added = added.subspan(due);
+  for (size_t first = 0; first < order.size(); first += STANDARD_VECTOR_SIZE) {
+    duckdb::DataChunk part;
+    part.InitializeEmpty(all.GetTypes());
+    part.Slice(all, duckdb::SelectionVector(order.data() + first),
+               std::min<size_t>(order.size() - first, STANDARD_VECTOR_SIZE));
+    take(part);
+  }
+}
+
 }  // namespace
 
 BoundQuery::BoundQuery(table::Transaction& transaction, const Copy& copy, LoadTarget source, const LoadHooks& hooks)
@@ -187,7 +219,8 @@ bool BoundQuery::Widen(const std::vector<BadRow>& bad_rows) {
 }
 
 BoundQuery::Result BoundQuery::Run(const columnar::RowBuffer& rows, const columnar::RowMask& mask,
-                                   std::span<const Action> actions, const OnRow& on_row) const {
+                                   std::span<const Action> actions, const OnRow& on_row,
+                                   std::span<const AddedRow> added) const {
   if (only_inserts_) actions = {};
   Result result;
   QueryRows out(transaction_.GetLake().Engine(), copy_.source.format, target_, names_);
@@ -216,7 +249,18 @@ BoundQuery::Result BoundQuery::Run(const columnar::RowBuffer& rows, const column
     columns.back() = &names;
     out.Add(std::span(columns).first(names_.size()), positions, hints);
   };
-  hooks_.query(transaction_, sql_, {source_, rows, mask}, [](const auto& /*names*/, const auto& /*types*/) {}, take);
+  duckdb::vector<duckdb::LogicalType> types;
+  hooks_.query(
+      transaction_, sql_, {source_, rows, mask},
+      [&](const auto& /*names*/, const auto& given) { types.assign(given.begin(), given.end()); },
+      [&](duckdb::DataChunk& batch) { added.empty() ? take(batch) : Interleave(batch, added, take); });
+  if (!added.empty()) {
+    duckdb::DataChunk none;
+    types.resize(outputs_.size());
+    types.emplace_back(duckdb::LogicalType::BIGINT);
+    none.Initialize(duckdb::Allocator::DefaultAllocator(), types);
+    Interleave(none, added, take);
+  }
   result.rows = out.Finish();
   return result;
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <duckdb.hpp>
 #include <functional>
 #include <span>
 #include <string>
@@ -24,6 +25,12 @@ class BoundQuery {
     bool traced = true;
   };
 
+  /// One that the query itself does not give, with a value for each output.
+  struct AddedRow {
+    int64_t position = 0;
+    std::vector<duckdb::Value> values;
+  };
+
   /// A column of the result.
   struct Output {
     std::string name;
@@ -46,9 +53,10 @@ class BoundQuery {
 
   /// Unless the query selects `_change_action`, a row has the action of its source row, which `actions` gives by
   /// position, or is empty if all insert. `on_row` is told the source position of each row that has one, and returns
-  /// its merge hint. Throws InputError if the query fails.
+  /// its merge hint. The `added` rows, which are in order, take their places among the others. Throws InputError if the
+  /// query fails.
   Result Run(const columnar::RowBuffer& rows, const columnar::RowMask& mask, std::span<const table::Action> actions,
-             const OnRow& on_row) const;
+             const OnRow& on_row, std::span<const AddedRow> added = {}) const;
 
  private:
   void LeaveRoomInNewColumns();

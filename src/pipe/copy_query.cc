@@ -6,6 +6,7 @@
 #include "columnar/json_text.h"
 #include "columnar/vectors.h"
 #include "common/text.h"
+#include "pipe/bare_deletes.h"
 #include "pipe/bound_query.h"
 #include "pipe/evolution.h"
 #include "pipe/format/limits.h"
@@ -174,7 +175,10 @@ class QueryLoad {
   BoundQuery::Result RunWithoutBadRows() {
     hints_.emplace(staging_.GetCopy(), columns_, rows_, *query_);
     for (const BadRow& fault : hints_->Faults()) Reject(fault.line, fault);
+    const BareDeletes bare(staging_.GetCopy(), columns_, rows_, actions_, *query_);
+    Positions dropped;
     while (true) {
+      Positions unanswered = bare.All() & live_;
       origins_.clear();
       const uint64_t live = live_.cardinality();
       for (Part& part : parts_) part.results = 0;
@@ -182,12 +186,19 @@ class QueryLoad {
       std::vector<BadRow> faults;
       try {
         size_t at = 0;
-        BoundQuery::Result result = RunOver(live_, [&](int64_t position) {
+        const auto count = [&](int64_t position) {
+          unanswered.remove(position);
           if (position < parts_[at].begin || position >= parts_[at].end) at = PartAt(position);
           ++parts_[at].results;
           if (staging_.GetCopy().continue_on_error) origins_.push_back(position);
-        });
-        if (result.rows.rejected == 0) return result;
+        };
+        BoundQuery::Result result = RunOver(live_, count, bare.AsResults(dropped & live_));
+        if (result.rows.rejected == 0 && (unanswered.isEmpty() || !result.traced)) return result;
+        if (result.rows.rejected == 0) {
+          dropped |= unanswered;
+          if (!bare.ShowKeys()) RejectDropped(unanswered);
+          continue;
+        }
         if (query_->Widen(result.rows.bad_rows)) continue;
         CheckTraced(result);
         faults = std::move(result.rows.bad_rows);
@@ -202,13 +213,24 @@ class QueryLoad {
     }
   }
 
-  BoundQuery::Result RunOver(const Positions& positions, const std::function<void(int64_t)>& on_row) const {
+  void RejectDropped(const Positions& deletes) {
+    for (const uint32_t position : deletes) {
+      Reject(position,
+             {.error = "the delete has only its key, and the SELECT drops it for a value that it lacks; let it by "
+                       "with a LEFT JOIN, or with OR _change_action = 'DELETE'"});
+    }
+  }
+
+  BoundQuery::Result RunOver(const Positions& positions, const std::function<void(int64_t)>& on_row,
+                             std::span<const BoundQuery::AddedRow> added = {}) const {
     const bool all = std::cmp_equal(positions.cardinality(), rows_.Rows());
-    return query_->Run(rows_, all ? RowMask() : RowMask::Only(std::make_shared<Positions>(positions)), actions_,
-                       [&](int64_t position) -> std::string_view {
-                         on_row(position);
-                         return hints_->At(position);
-                       });
+    return query_->Run(
+        rows_, all ? RowMask() : RowMask::Only(std::make_shared<Positions>(positions)), actions_,
+        [&](int64_t position) -> std::string_view {
+          on_row(position);
+          return hints_->At(position);
+        },
+        added);
   }
 
   static void CheckTraced(const BoundQuery::Result& result) {

@@ -85,6 +85,25 @@ bool HasValue(const columnar::RowBuffer& rows, size_t column) {
   return found;
 }
 
+/// AWS DMS and others have their actions in such a column. As data, it would leave deleted rows in the table.
+void CheckIsNoAction(const std::string& portion, const columnar::RowBuffer& rows, size_t column) {
+  const Field& field = rows.Columns()[column];
+  if (field.type.id != TypeId::kString || !EqualsIgnoreCase(field.name, "op")) return;
+  bool are_actions = HasValue(rows, column);
+  rows.ForEach([&](duckdb::DataChunk& batch) {
+    columnar::ForEachStored<duckdb::string_t>(batch.data[column], batch.size(), [&](size_t /*row*/, const auto& text) {
+      const std::string_view value = columnar::View(text);
+      are_actions = are_actions && value.size() == 1 && value.find_first_of("IUDcudr") == 0;
+    });
+  });
+  if (!are_actions) return;
+  throw InputError(
+      "{}: the column {} looks like the rows' actions; name it in the option 'action_column', or add it to the table "
+      "if "
+      "it is data",
+      portion, QuoteString(field.name));
+}
+
 void Forget(Definition& definition, FieldId id) {
   std::erase_if(definition.columns, [&](const Field& column) { return column.id == id; });
   definition.json.erase(id);
@@ -225,6 +244,10 @@ FileRows ReadEvolving(columnar::Engine& engine, const Portion& portion, const Lo
   Evolution evolution(engine, portion, options.rules, target, definition);
   FileRows file = evolution.Read(options);
   if (evolution.Result().columns == definition.columns) return file;
+  for (size_t i = 0; definition.HasKey() && i < file.rows.Columns().size(); ++i) {
+    const bool is_new = iceberg::FindField(definition.columns, file.rows.Columns()[i].id) == nullptr;
+    if (is_new) CheckIsNoAction(portion.name, file.rows, i);
+  }
   try {
     table::Validate(evolution.Result());
   } catch (const InputError& error) {

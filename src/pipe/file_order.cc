@@ -5,7 +5,10 @@
 #include "columnar/keys.h"
 #include "columnar/sort.h"
 #include "columnar/vectors.h"
+#include "pipe/format/characters.h"
+#include "pipe/later_writes.h"
 #include "pipe/name_order.h"
+#include "storage/local_store.h"
 #include "table/change_columns.h"
 
 namespace moulin::pipe {
@@ -29,6 +32,44 @@ std::vector<size_t> OutOfStep(std::span<const ObjectInfo> files) {
     newest_before = std::max(newest_before, time);
   }
   return places;
+}
+
+/// By the name that AWS DMS gives it, which sorts after those of the changes that follow it.
+bool IsFullLoad(std::string_view url) {
+  std::string_view name = url.substr(url.rfind('/') + 1);
+  return formats::Consume(name, "LOAD") && name.find_first_not_of("0123456789ABCDEF") == 8;
+}
+
+/// Where times are too close to tell, a full load goes before the changes in its folder.
+void PutFullLoadsFirst(std::span<ObjectInfo> files) {
+  for (auto load = files.begin(); load != files.end(); ++load) {
+    if (!IsFullLoad(load->url)) continue;
+    const std::string folder = load->url.substr(0, load->url.rfind('/') + 1);
+    const auto first = std::find_if(files.begin(), load, [&](const ObjectInfo& file) {
+      return file.url.starts_with(folder) && std::abs(file.modified - load->modified) <= kSameTime &&
+             !IsFullLoad(file.url);
+    });
+    std::rotate(first, load, load + 1);
+  }
+}
+
+bool IsBeforeByName(const std::string& first, const std::string& second) {
+  std::array<ObjectInfo, 2> files = {ObjectInfo{second}, ObjectInfo{first}};
+  SortByName(files);
+  return files[0].url == first || (IsFullLoad(first) && !IsFullLoad(second));
+}
+
+/// Stages a file for a table like the COPY's, which is never committed.
+void Try(const table::Lake& lake, const table::Table& table, Copy copy, const Volume& volume, const ObjectInfo& file,
+         LoadHooks hooks, const std::function<void(const table::TableView&)>& look) {
+  copy.table = {std::string(catalog::kDefaultDatabase), NewUuid()};
+  copy.continue_on_error = true;
+  hooks.progress = nullptr;
+  table::Transaction scratch(lake);
+  const ObjectId id = scratch.CreateTable(copy.table, table.definition)->record.id;
+  const FileOutcome outcome = StageFiles(scratch, copy, volume, {file}, OnFailure::kPass, hooks).front();
+  if (outcome.status.empty()) throw UnavailableError("{}", outcome.error);
+  look(scratch.Read(id));
 }
 
 /// Which files write which keys, in bounded memory.
@@ -111,6 +152,7 @@ class KeyUses {
 
 void SortFiles(const FileFormat& format, std::span<ObjectInfo> files) {
   SortByName(files);
+  if (!format.options.contains("order")) PutFullLoadsFirst(files);
   if (PropertyOr(format.options, "order") == "modified") std::ranges::stable_sort(files, {}, &ObjectInfo::modified);
 }
 
@@ -120,19 +162,9 @@ std::optional<DoubtOfOrder> FindDoubtOfOrder(table::Transaction& transaction, co
   const table::TablePtr table = transaction.GetTable(copy.table);
   if (!table->definition.HasKey() || copy.source.format.options.contains("order")) return std::nullopt;
   const table::Lake& lake = transaction.GetLake();
-  // Rows are staged for a table like it, which is never committed.
-  Copy trial = copy;
-  trial.table = {std::string(catalog::kDefaultDatabase), NewUuid()};
-  trial.continue_on_error = true;
-  LoadHooks quiet = hooks;
-  quiet.progress = nullptr;
   KeyUses uses(lake.Engine(), as_first_seen, !table->rules.sequence.empty());
   for (const size_t place : OutOfStep(as_first_seen)) {
-    table::Transaction scratch(lake);
-    const ObjectId id = scratch.CreateTable(trial.table, table->definition)->record.id;
-    const FileOutcome outcome = StageFiles(scratch, trial, volume, {files[place]}, OnFailure::kPass, quiet).front();
-    if (outcome.status.empty()) throw UnavailableError("{}", outcome.error);
-    uses.Add(place, scratch.Read(id));
+    Try(lake, *table, copy, volume, files[place], hooks, [&](const table::TableView& view) { uses.Add(place, view); });
   }
   const auto clash = uses.FirstClash();
   if (!clash) return std::nullopt;
@@ -141,6 +173,45 @@ std::optional<DoubtOfOrder> FindDoubtOfOrder(table::Transaction& transaction, co
       first, Formatted("{} comes before {} by name, but was written {} seconds after it, and they change the same rows",
                        volume.NameOf(files[first].url), volume.NameOf(files[second].url),
                        (as_first_seen[first].modified - as_first_seen[second].modified) / kSecond)};
+}
+
+LateFiles::LateFiles(table::Transaction& transaction, const Copy& copy, const Volume& volume, const LoadHooks& hooks)
+    : transaction_(transaction), copy_(copy), volume_(volume), hooks_(hooks) {}
+
+std::optional<TxnId> LateFiles::FirstOvertaking(const table::Table& table, const ObjectInfo& file) {
+  if (!loaded_) {
+    loaded_.emplace();
+    for (catalog::LoadRecord& load : transaction_.Snapshot().Loads(table.record.id, volume_.location + "/")) {
+      const std::optional<Millis> modified = storage::TimeOfLocalVersion(load.loaded_version);
+      if (modified && load.txn) loaded_->emplace(*modified, std::pair(std::move(load.url), *load.txn));
+    }
+  }
+  const bool goes_by_time = PropertyOr(copy_.source.format.options, "order") == "modified";
+  std::optional<TxnId> first;
+  for (auto newer = loaded_->upper_bound(file.modified + kSameTime); newer != loaded_->end(); ++newer) {
+    const auto& [url, txn] = newer->second;
+    if ((!first || txn < *first) && (goes_by_time || IsBeforeByName(file.url, url))) first = txn;
+  }
+  return first;
+}
+
+bool LateFiles::WouldUndoOthers(const ObjectInfo& file) {
+  const table::TablePtr table = transaction_.GetTable(copy_.table);
+  // In a bucket, a file's time is that of its arrival.
+  if (!volume_.IsLocal() || file.modified + kSameTime > SystemClock().Now()) return false;
+  if (!table->definition.HasKey() || !table->rules.sequence.empty()) return false;
+  const std::optional<TxnId> since = FirstOvertaking(*table, file);
+  if (!since) return false;
+  std::vector<std::string> keys;
+  bool truncates = false;
+  Try(transaction_.GetLake(), *table, copy_, volume_, file, hooks_, [&](const table::TableView& view) {
+    truncates = view.staged.overwrite;
+    keys = KeysOf(*table, view.staged.rows);
+  });
+  const LaterWrites later(transaction_, *table, keys, *since);
+  return truncates || std::ranges::any_of(keys, [&](const std::string& key) {
+           return later.Of(key, {{*since, 0}}) != LaterWrites::Standing::kUntouched;
+         });
 }
 
 }  // namespace moulin::pipe

@@ -1,7 +1,8 @@
 #pragma once
 
-// The order of files that wait together.
+// The order of files.
 
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -26,5 +27,25 @@ std::optional<DoubtOfOrder> FindDoubtOfOrder(table::Transaction& transaction, co
                                              std::span<const storage::ObjectInfo> files,
                                              std::span<const storage::ObjectInfo> as_first_seen,
                                              const LoadHooks& hooks);
+
+/// Knows the new files that come too late: files that follow them by name, and clearly by time, have been loaded. It
+/// refers to what it is given.
+class LateFiles {
+ public:
+  LateFiles(table::Transaction& transaction, const Copy& copy, const Volume& volume, const LoadHooks& hooks);
+
+  /// Whether it is one, and has a key that has been written since the first of those.
+  bool WouldUndoOthers(const storage::ObjectInfo& file);
+
+ private:
+  std::optional<TxnId> FirstOvertaking(const table::Table& table, const storage::ObjectInfo& file);
+
+  table::Transaction& transaction_;
+  const Copy& copy_;
+  const Volume& volume_;
+  const LoadHooks& hooks_;
+  /// The URLs and transactions of the files that have been loaded, by when they were written.
+  std::optional<std::multimap<Millis, std::pair<std::string, TxnId>>> loaded_;
+};
 
 }  // namespace moulin::pipe

@@ -164,8 +164,12 @@ class FileLoading {
     std::vector<ObjectInfo> to_load;
     std::vector<FileOutcome> skipped;
     bool is_repeat = true;
+    LateFiles late(transaction, judge.copy, judge.volume, hooks_);
     for (const ObjectInfo& file : batch) {
-      const FileJudge::Ruling ruling = judge.On(file, waiting_->Has(file.url));
+      FileJudge::Ruling ruling = judge.On(file, waiting_->Has(file.url));
+      if (ruling.is_new && judge.waits && !waiting_->Has(file.url) && late.WouldUndoOthers(file)) {
+        ruling = {Verdict::kSkip, kOvertaken};
+      }
       if (ruling.verdict == Verdict::kSkip) {
         skipped.push_back({file, judge.volume.NameOf(file.url), std::string(kSkipped), std::string(ruling.reason)});
       } else if (ruling.verdict == Verdict::kLoad) {

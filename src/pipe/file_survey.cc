@@ -19,9 +19,8 @@ constexpr Millis kSettleTime = 500;
 constexpr size_t kFilesListedAtOnce = 200;
 
 constexpr std::string_view kChanged =
-    "the file changed after it was loaded; give it a new name, or set ON_CHANGED_FILE = 'LOAD'";
-constexpr std::string_view kOvertaken =
-    "files after it have been loaded, and its rows would overwrite theirs; to load it all the same, give it a new name";
+    "the file changed after it was loaded; to load it again whole, over the rows of any later files, give it a new "
+    "name, or set ON_CHANGED_FILE = 'LOAD'";
 
 std::vector<ObjectInfo> Find(const table::Lake& lake, const Volume& volume, const Search& search, bool list) {
   std::optional<ThreadBudget::Away> waiting;
@@ -85,7 +84,7 @@ bool FileJudge::IsOvertaken(const catalog::LoadRecord& failed) {
 
 FileJudge::Ruling FileJudge::On(const ObjectInfo& file, bool has_place) {
   const auto recorded = snapshot_.FindLoad(table, file.url);
-  if (!recorded) return {pruned_.Has(file) ? Verdict::kAlreadyLoaded : Verdict::kLoad};
+  if (!recorded) return pruned_.Has(file) ? Ruling{Verdict::kAlreadyLoaded} : Ruling{.is_new = true};
   const Verdict verdict = VerdictOn(file, &*recorded, loads_changed_files_);
   const bool is_same = recorded->version == file.version;
   const bool has_failed = is_same && recorded->status == kLoadFailed;

@@ -23,6 +23,10 @@ struct Search {
   std::set<std::string> whole;
 };
 
+inline constexpr std::string_view kOvertaken =
+    "files after it have been loaded, and its rows would overwrite theirs; to load it all the same, copy it to a new "
+    "name";
+
 /// What a pipe makes of the files that it finds, in one snapshot.
 class FileJudge {
  public:
@@ -34,6 +38,8 @@ class FileJudge {
     std::string_view reason;
     /// Whether this version of it has failed before.
     bool has_failed = false;
+    /// Whether the ledger has no entry for it.
+    bool is_new = false;
   };
   /// `has_place` if it is among the WaitingFiles.
   Ruling On(const storage::ObjectInfo& file, bool has_place);

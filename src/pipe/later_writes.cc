@@ -29,6 +29,18 @@ bool IsCommutative(const table::Table& table) {
 
 }  // namespace
 
+std::vector<std::string> KeysOf(const table::Table& table, const columnar::RowBuffer& rows) {
+  std::vector<size_t> columns;
+  for (const FieldId id : table.definition.key) columns.push_back(columnar::IndexOf(rows.Columns(), id));
+  std::vector<std::string> keys;
+  rows.ForEach([&](duckdb::DataChunk& batch) {
+    columnar::SortKeys found;
+    found.Append(batch, columns);
+    for (size_t row = 0; row < batch.size(); ++row) keys.emplace_back(found[row]);
+  });
+  return keys;
+}
+
 LaterWrites::LaterWrites(table::Transaction& transaction, const table::Table& table,
                          const std::vector<std::string>& keys, TxnId since)
     : last_(table.record.last_txn), trimmed_(table.TrimmedThrough(table::Store::kChange)) {

@@ -8,7 +8,10 @@
 
 namespace moulin::pipe {
 
-/// What has been written to some keys of a table since rows for them were rejected.
+/// The key of each row, as columnar::SortKeys gives it.
+std::vector<std::string> KeysOf(const table::Table& table, const columnar::RowBuffer& rows);
+
+/// What has been written to some keys of a table since rows for them should have been.
 class LaterWrites {
  public:
   /// As RejectedRow::places.
@@ -24,7 +27,7 @@ class LaterWrites {
     kUnknown,
   };
 
-  /// `keys` are as columnar::SortKeys gives them, and `since` is the earliest transaction that will be asked about.
+  /// `keys` are as KeysOf gives them, and `since` is the earliest transaction that will be asked about.
   LaterWrites(table::Transaction& transaction, const table::Table& table, const std::vector<std::string>& keys,
               TxnId since);
 

@@ -46,8 +46,10 @@ Problem Shown(const LoadProblem& problem, const catalog::Name& table) {
                       name)};
   }
   return {problem.kind, table, problem.since, Formatted("{} was not loaded: {}", problem.place, problem.error),
-          Formatted("{} the file, or give it up with ALTER PIPE ... SKIP 'file' or CALL dismiss_errors({})",
-                    problem.kind == ProblemKind::kFileFailed ? "mend or remove" : "rename or remove", name)};
+          Formatted("{}, or give it up with ALTER PIPE ... SKIP 'file' or CALL dismiss_errors({})",
+                    problem.kind == ProblemKind::kFileFailed ? "mend the file"
+                                                             : "deliver the rows that are still wanted in a new file",
+                    name)};
 }
 
 }  // namespace

@@ -3,10 +3,12 @@
 #include <duckdb.hpp>
 #include <duckdb/parser/expression/cast_expression.hpp>
 #include <duckdb/parser/expression/columnref_expression.hpp>
+#include <duckdb/parser/expression/star_expression.hpp>
 #include <duckdb/parser/parsed_expression_iterator.hpp>
 #include <duckdb/parser/parser.hpp>
 #include <duckdb/parser/query_node/select_node.hpp>
 #include <duckdb/parser/statement/select_statement.hpp>
+#include <duckdb/parser/tableref/basetableref.hpp>
 #include <duckdb/parser/tableref/joinref.hpp>
 #include <duckdb/parser/tableref/subqueryref.hpp>
 
@@ -15,38 +17,54 @@
 namespace moulin::pipe {
 namespace {
 
-using Renames = std::map<std::string, std::string>;
-using Uses = std::map<std::string, int>;
+/// Goes through a query, inner ones first, so that each name is mapped to its earliest.
+struct Walk {
+  std::map<std::string, std::string>& renames;
+  std::map<std::string, int>& uses;
+  std::set<std::string>& made;
+  /// What the lake's tables go by.
+  std::set<std::string> tables;
 
-void AddRenames(const duckdb::QueryNode& node, Renames& renames, Uses& uses);
-
-void AddRenames(const duckdb::TableRef& table, Renames& renames, Uses& uses) {
-  if (table.type == duckdb::TableReferenceType::SUBQUERY) {
-    AddRenames(*table.Cast<duckdb::SubqueryRef>().subquery->node, renames, uses);
-  } else if (table.type == duckdb::TableReferenceType::JOIN) {
-    AddRenames(*table.Cast<duckdb::JoinRef>().left, renames, uses);
-    AddRenames(*table.Cast<duckdb::JoinRef>().right, renames, uses);
-    for (const std::string& column : table.Cast<duckdb::JoinRef>().using_columns) ++uses[Lower(column)];
+  void Add(const duckdb::TableRef& table) {
+    if (table.type == duckdb::TableReferenceType::SUBQUERY) {
+      Add(*table.Cast<duckdb::SubqueryRef>().subquery->node);
+    } else if (table.type == duckdb::TableReferenceType::JOIN) {
+      Add(*table.Cast<duckdb::JoinRef>().left);
+      Add(*table.Cast<duckdb::JoinRef>().right);
+      for (const std::string& column : table.Cast<duckdb::JoinRef>().using_columns) ++uses[Lower(column)];
+    } else if (table.type == duckdb::TableReferenceType::BASE_TABLE) {
+      tables.insert(Lower(table.alias.empty() ? table.Cast<duckdb::BaseTableRef>().table_name : table.alias));
+    }
   }
-}
 
-/// Inner queries come first, so that each name is mapped to its earliest.
-void AddRenames(const duckdb::QueryNode& node, Renames& renames, Uses& uses) {
-  for (const auto& [name, common] : node.cte_map.map) AddRenames(*common->query->node, renames, uses);
-  if (node.type != duckdb::QueryNodeType::SELECT_NODE) return;
-  const auto& select = node.Cast<duckdb::SelectNode>();
-  if (select.from_table) AddRenames(*select.from_table, renames, uses);
-  const Renames inner = renames;
-  for (const auto& item : select.select_list) {
-    const duckdb::ParsedExpression* value = item.get();
-    while (value->GetExpressionClass() == duckdb::ExpressionClass::CAST)
-      value = value->Cast<duckdb::CastExpression>().child.get();
-    if (value->GetExpressionClass() != duckdb::ExpressionClass::COLUMN_REF) continue;
-    const std::string from = Lower(value->Cast<duckdb::ColumnRefExpression>().GetColumnName());
-    --uses[from];
-    if (item->HasAlias()) renames[Lower(item->GetAlias())] = inner.contains(from) ? inner.at(from) : from;
+  void Add(const duckdb::QueryNode& node) {
+    for (const auto& [name, common] : node.cte_map.map) Add(*common->query->node);
+    if (node.type != duckdb::QueryNodeType::SELECT_NODE) return;
+    const auto& select = node.Cast<duckdb::SelectNode>();
+    if (select.from_table) Add(*select.from_table);
+    const std::map<std::string, std::string> inner = renames;
+    for (const auto& item : select.select_list) {
+      const duckdb::ParsedExpression* value = item.get();
+      while (value->GetExpressionClass() == duckdb::ExpressionClass::CAST)
+        value = value->Cast<duckdb::CastExpression>().child.get();
+      if (value->GetExpressionClass() == duckdb::ExpressionClass::STAR) {
+        for (const auto& [name, replacement] : value->Cast<duckdb::StarExpression>().replace_list)
+          made.insert(Lower(name));
+      }
+      if (value->GetExpressionClass() != duckdb::ExpressionClass::COLUMN_REF) {
+        made.insert(Lower(item->GetAlias()));
+        continue;
+      }
+      const auto& column = value->Cast<duckdb::ColumnRefExpression>();
+      const std::string from = Lower(column.GetColumnName());
+      --uses[from];
+      if (item->HasAlias()) renames[Lower(item->GetAlias())] = inner.contains(from) ? inner.at(from) : from;
+      if (made.contains(from) || (column.IsQualified() && tables.contains(Lower(column.GetTableName())))) {
+        made.insert(item->HasAlias() ? Lower(item->GetAlias()) : from);
+      }
+    }
   }
-}
+};
 
 bool IsInWord(unsigned char c) { return std::isalnum(c) != 0 || c == '_' || c >= 0x80; }
 
@@ -63,7 +81,7 @@ QueryNames::QueryNames(const std::string& query) : text_(" " + Lower(query) + " 
   for (const auto& statement : parser.statements) {
     if (statement->type != duckdb::StatementType::SELECT_STATEMENT) continue;
     duckdb::QueryNode& node = *statement->Cast<duckdb::SelectStatement>().node;
-    AddRenames(node, renamed_from_, uses_);
+    Walk{renamed_from_, uses_, made_, {}}.Add(node);
     duckdb::ParsedExpressionIterator::EnumerateQueryNodeChildren(node, [&](const auto& expression) {
       duckdb::ParsedExpressionIterator::VisitExpression<duckdb::ColumnRefExpression>(
           *expression, [&](const auto& column) {
@@ -91,6 +109,8 @@ bool QueryNames::Computes(const std::string& name) const {
     return use.second > 0 && (use.first == Lower(name) || EqualsIgnoreCase(Origin(use.first), name));
   });
 }
+
+bool QueryNames::Makes(const std::string& name) const { return made_.contains(Lower(name)); }
 
 std::string QueryNames::Origin(const std::string& name) const {
   const auto found = renamed_from_.find(Lower(name));

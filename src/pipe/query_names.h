@@ -21,6 +21,9 @@ class QueryNames {
   /// Whether the query does more with a column than select it, under any name and as any type.
   bool Computes(const std::string& name) const;
 
+  /// Whether a column of the result may be computed, or be another table's.
+  bool Makes(const std::string& name) const;
+
   /// Those that its expressions refer to, of any table, in lower case.
   const std::set<std::string>& Columns() const { return columns_; }
 
@@ -28,6 +31,7 @@ class QueryNames {
   std::string text_;
   std::map<std::string, std::string> renamed_from_;
   std::set<std::string> columns_;
+  std::set<std::string> made_;
   /// By a column's name, how often it is used other than by being selected.
   std::map<std::string, int> uses_;
 };

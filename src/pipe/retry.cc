@@ -3,7 +3,6 @@
 #include <duckdb.hpp>
 #include <roaring/roaring.hh>
 
-#include "columnar/keys.h"
 #include "common/text.h"
 #include "pipe/later_writes.h"
 #include "pipe/load_problems.h"
@@ -140,18 +139,6 @@ class Retry {
     }
   }
 
-  std::vector<std::string> Keys() const {
-    std::vector<size_t> columns;
-    for (const FieldId id : table_->definition.key) columns.push_back(columnar::IndexOf(rows_.Columns(), id));
-    std::vector<std::string> keys;
-    rows_.ForEach([&](duckdb::DataChunk& batch) {
-      columnar::SortKeys found;
-      found.Append(batch, columns);
-      for (size_t row = 0; row < batch.size(); ++row) keys.emplace_back(found[row]);
-    });
-    return keys;
-  }
-
   void StageWhatIsNotOvertaken() {
     const ObjectId id = table_->record.id;
     std::vector<std::string> keys;
@@ -159,7 +146,7 @@ class Retry {
     if (table_->definition.HasKey() && !rows_.Empty()) {
       // A write of one of the keys meanwhile makes this start again.
       transaction_.Read(id);
-      keys = Keys();
+      keys = KeysOf(*table_, rows_);
       later.emplace(transaction_, *table_, keys, attempts_.front().row->places.front().first);
     }
     const auto kept = std::make_shared<columnar::Positions>();

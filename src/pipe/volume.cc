@@ -21,6 +21,8 @@ bool IsIgnored(std::string_view name) {
   if (name.starts_with('.') || name.starts_with('_') || name.find("/.") != std::string_view::npos ||
       name.find("/_") != std::string_view::npos)
     return true;
+  // TiCDC keeps the name of its newest file there.
+  if (name.ends_with("meta/CDC.index")) return true;
   const std::string_view ending = name.substr(name.rfind('.') + 1);
   return ending.size() < name.size() && (EqualsIgnoreCase(ending, "tmp") || EqualsIgnoreCase(ending, "part") ||
                                          EqualsIgnoreCase(ending, "crdownload"));

@@ -40,6 +40,13 @@ const Slot& ColumnFor(const Filling& filling, const std::string& name, const std
       filling.table, QuoteName(column.name));
 }
 
+[[noreturn]] void RefuseDropped(const Filling& filling, const Slot& column) {
+  throw InputError(
+      "{0} has dropped the column {1}, and its values with it; leave it out of the statement, or run ALTER TABLE {0} "
+      "ADD COLUMN {1} {2}, and then empty the table and reset the stream to fill it again",
+      filling.table, QuoteName(column.name), column.type);
+}
+
 bool IsFilled(const std::vector<Fill>& fills, const Slot& column) {
   return std::ranges::any_of(fills, [&](const Fill& fill) { return fill.into.id == column.id; });
 }
@@ -100,6 +107,7 @@ std::vector<Fill> FillsAfter(const Filling& filling, const std::vector<Fill>& be
     if (column == nullptr) {
       const bool keeps_name = was != left.end() && Named(filling.columns, given.name) == nullptr;
       const Slot& model = keeps_name ? was->into : given;
+      if (keeps_name && Named(filling.columns, model.name) == nullptr) RefuseDropped(filling, model);
       column = &ColumnFor(filling, model.name, model.type);
     }
     if (IsFilled(fills, *column)) {

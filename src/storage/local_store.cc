@@ -17,6 +17,7 @@
 #include "common/ids.h"
 #include "common/parallel.h"
 #include "common/secrets.h"
+#include "common/text.h"
 
 namespace moulin::storage {
 namespace {
@@ -219,6 +220,12 @@ std::optional<ObjectInfo> LocalStore::Stat(const std::string& url) {
   }
   if (!S_ISREG(status.st_mode)) return std::nullopt;
   return Describe(url, status);
+}
+
+std::optional<Millis> TimeOfLocalVersion(std::string_view version) {
+  const size_t start = version.find('-') + 1;
+  const std::optional<int64_t> seconds = ParseInteger(version.substr(start, version.find('.') - start));
+  return start > 0 && seconds ? std::optional(*seconds * kSecond) : std::nullopt;
 }
 
 std::vector<ObjectInfo> LocalStore::List(const std::string& folder, bool recursive) {

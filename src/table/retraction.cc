@@ -61,6 +61,24 @@ columnar::RowBuffer WithRetractions(columnar::Engine& engine, const Table& table
   return out.Finish();
 }
 
+columnar::RowBuffer WithWholeDeletes(columnar::Engine& engine, const Table& table, const columnar::RowBuffer& rows) {
+  if (!table.rules.Retracts()) return rows;
+  columnar::RowBufferWriter out(engine, rows.Columns());
+  rows.ForEach([&](duckdb::DataChunk& batch) {
+    auto copy = columnar::NewBatch(rows.Columns(), batch.size());
+    copy->Append(batch);
+    duckdb::Vector& hints = copy->data.back();
+    duckdb::Vector& actions = batch.data[table.definition.columns.size()];
+    columnar::ForEachStored<duckdb::string_t>(actions, batch.size(), [&](size_t row, const auto& action) {
+      if (columnar::View(action) != NameOf(Action::kDelete) || !FlatVector::IsNull(hints, row)) return;
+      FlatVector::SetNull(hints, row, false);
+      FlatData<duckdb::string_t>(hints)[row] = columnar::Unowned(kRetractHint);
+    });
+    out.Adopt(std::move(copy));
+  });
+  return out.Finish();
+}
+
 bool MarksStillHold(const columnar::RowBuffer& rows, const MergeRules& then, const MergeRules& now) {
   if (then == now || (!then.Retracts() && !now.Retracts())) return true;
   bool has_old_images = false;

@@ -19,6 +19,9 @@ inline constexpr std::string_view kRetractHint = "retract";
 /// MergeRules::Retracts describes. Throws InputError, with the row's number, if the table cannot take one.
 columnar::RowBuffer WithRetractions(columnar::Engine& engine, const Table& table, const columnar::RowBuffer& rows);
 
+/// `rows`, with the staging columns, whose writer knows each DELETE to have its whole old row.
+columnar::RowBuffer WithWholeDeletes(columnar::Engine& engine, const Table& table, const columnar::RowBuffer& rows);
+
 /// Whether rows that WithRetractions gave under the rules `then` are also what it would give under `now`.
 bool MarksStillHold(const columnar::RowBuffer& rows, const MergeRules& then, const MergeRules& now);
 

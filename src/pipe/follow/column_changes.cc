@@ -4,6 +4,7 @@
 
 #include "catalog/sql_name.h"
 #include "common/text.h"
+#include "pipe/bound_query.h"
 #include "pipe/query_names.h"
 #include "pipe/table_state.h"
 #include "table/alter.h"
@@ -128,7 +129,7 @@ class ColumnFollower {
 
   /// Throws InputError if the event cannot be followed.
   void Take(const SourceEvent& event) {
-    if (event.kind == Kind::kTruncate || event.kind == Kind::kDropTable) return;
+    if (event.kind == Kind::kTruncate || event.kind == Kind::kDropTable || event.kind == Kind::kReplaceTable) return;
     if (event.kind == Kind::kSchema || event.kind == Kind::kNames) return Compare(event);
     const SourceColumn& column = event.columns.front();
     Shape shape = memory_.shape;
@@ -277,8 +278,11 @@ class ColumnFollower {
           QuoteString(name), Alter());
     }
     if (column.old_value->kind == formats::CellKind::kNull || memory_.added.contains(name)) return;
-    if (!Uses(name) && !may_add)
-      CheckMayFollow("", "added the column " + QuoteString(name), "ADD COLUMN " + QuoteName(name));
+    if (!Uses(name) && !may_add) {
+      const std::string type = column.stated ? BoundQuery::TypeText(*column.stated) : "with its type";
+      CheckMayFollow("", "added the column " + QuoteString(name),
+                     Formatted("ADD COLUMN {} {}", QuoteName(name), column.is_json ? "JSON" : type));
+    }
     if (!Has(name) && may_add && column.stated) {
       const FieldId id = definition_.NewFieldId();
       definition_.columns.push_back({id, name, *column.stated});

@@ -122,8 +122,8 @@ class Planner {
     }
     if (!portion_.has_rivals && event.position.IsKnown() && memory_.latest > event.position &&
         memory_.latest_lane != lane_) {
-      return "changes that came after this truncate have been loaded before it; empty the table, and load the files "
-             "again in the source's order";
+      return "changes that came after this truncate have been loaded before it; load all the files again, with COPY "
+             "OVERWRITE or into a table that is created anew";
     }
     return "";
   }
@@ -133,7 +133,16 @@ class Planner {
     const bool is_log = !table.definition.HasKey() && LogsActions();
     if (memory_.is_dropped && outline_.has_rows) following_.truncated_at = 1;
     memory_.is_dropped = memory_.is_dropped && !outline_.has_rows;
+    const auto is_replacement = [](const SourceEvent* event) { return event->kind == Kind::kReplaceTable; };
+    const auto replacement = std::ranges::find_if(events, is_replacement);
+    if (replacement != events.end() && !is_log && (load_.has_rows || outline_.has_rows)) {
+      Refuse(**replacement,
+             Formatted("the source gives the name {} to another table, whose rows this one lacks; empty it, pass "
+                       "this statement, and have the source send those rows",
+                       (*replacement)->table.Name()));
+    }
     for (const SourceEvent* event : events) {
+      if (replacement != events.end() && event->place == (*replacement)->place) continue;
       if (event->kind != Kind::kTruncate && event->kind != Kind::kDropTable) continue;
       // These keep what the source has deleted.
       if (is_log || table.rules.ignore_delete) continue;

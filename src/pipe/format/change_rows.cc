@@ -8,7 +8,6 @@
 #include "pipe/format/fillers.h"
 #include "pipe/format/limits.h"
 #include "pipe/format/message_key.h"
-#include "pipe/format/mysql_statement.h"
 
 namespace moulin::pipe::formats {
 namespace {
@@ -73,7 +72,26 @@ std::span<const JsonRow> ChangeRows::Of(JsonRecord& record, Arena& arena) {
 
 ChangeRows::Rows ChangeRows::OfTombstone(JsonRecord& record, Arena& arena) {
   const std::string* reason = notes_.TakeTombstone();
-  if (reason == nullptr || columns_ == nullptr) return {};
+  return reason == nullptr ? Rows() : OfKey(record, *reason, arena);
+}
+
+ChangeRows::Rows ChangeRows::DeletedByKey(Arena& arena) {
+  if (here_.message == nullptr || !here_.message->key) {
+    return Refuse({.error =
+                       "the delete has neither its row nor a key; set delete.tombstone.handling.mode to rewrite in "
+                       "Debezium's flattening",
+                   .form = RawForm::kUnfit});
+  }
+  notes_.NoteDelete();
+  JsonRecord key;
+  key.is_tombstone = true;
+  key.raw = arena.Keep(Strip(*here_.message->key), kPadding);
+  key.problem = key.raw.starts_with('{') ? parser_.SplitRow(key.raw, arena, key.members) : "it is not a JSON object";
+  return OfKey(key, "", arena);
+}
+
+ChangeRows::Rows ChangeRows::OfKey(JsonRecord& record, const std::string& reason, Arena& arena) {
+  if (columns_ == nullptr) return {};
   const auto refuse = [&](std::string why) { return Refuse({.error = std::move(why), .form = RawForm::kUnfit}); };
   constexpr std::string_view kAlone = "the tombstone is all that is left of a delete";
   if (key_.empty()) return refuse(Formatted("{}, and the table has no key to find its row by", kAlone));
@@ -84,7 +102,7 @@ ChangeRows::Rows ChangeRows::OfTombstone(JsonRecord& record, Arena& arena) {
   const bool names_table = std::ranges::count(row.members, "table", &Member::key) > 0;
   const size_t width = row.members.size();
   if (!RespellKey(row.members, arena)) return {};
-  if (!reason->empty() && !(names_table && row.members.size() < width)) return refuse(*reason);
+  if (!reason.empty() && !(names_table && row.members.size() < width)) return refuse(reason);
   if (CheckKey(row.members, *columns_) || row.members.size() != key_.size()) {
     return refuse(Formatted("{}, and its key {} is not the table's", kAlone, Shown(record.raw)));
   }
@@ -106,6 +124,7 @@ void ChangeRows::SetSourceBlock(const std::function<std::string()>& block) {
 ChangeRows::Rows ChangeRows::OfStatement(std::string_view sql, Origin origin) {
   const MysqlStatement statement = ReadStatement(sql);
   if (origin.table.empty()) origin.table = statement.table;
+  NoteRenames(statement, origin);
   if (statement.events.empty() && !statement.removes_partitions) return {};
   if (!notes_.IsWanted(origin)) return {};
   if (statement.removes_partitions) {
@@ -121,6 +140,20 @@ ChangeRows::Rows ChangeRows::OfStatement(std::string_view sql, Origin origin) {
     notes_.Note(std::move(event));
   }
   return {};
+}
+
+void ChangeRows::NoteRenames(const MysqlStatement& statement, Origin origin) {
+  // The tools that alter a table online, gh-ost and pt-online-schema-change, put a copy of its rows in its place.
+  const auto swaps_in_copy = [](const auto& rename) {
+    return rename.first == Formatted("_{}_gho", rename.second) || rename.first == Formatted("_{}_new", rename.second);
+  };
+  if (std::ranges::any_of(statement.renames, swaps_in_copy)) return;
+  for (const auto& [from, to] : statement.renames) {
+    origin.table = from;
+    if (notes_.IsWanted(origin)) notes_.Note(notes_.EventOf(SourceEvent::Kind::kDropTable, origin));
+    origin.table = to;
+    if (notes_.IsWanted(origin)) notes_.Note(notes_.EventOf(SourceEvent::Kind::kReplaceTable, origin));
+  }
 }
 
 ChangeRows::Rows ChangeRows::Refuse(BadRow bad) {

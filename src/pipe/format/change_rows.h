@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "pipe/format/feed_notes.h"
+#include "pipe/format/mysql_statement.h"
 #include "table/change_columns.h"
 
 namespace moulin::pipe::formats {
@@ -60,6 +61,8 @@ class ChangeRows : public JsonRows {
   /// For a message with a statement of MySQL's, which gives no row unless it cannot be followed.
   Rows OfStatement(std::string_view sql, Origin origin);
 
+  /// For a delete that has no row, but only the key of its message.
+  Rows DeletedByKey(Arena& arena);
   Rows Inserted(const Image& image, Arena& arena);
   /// `before` may be NULL, or have only some columns. Without the key it gives no row.
   Rows Updated(const Image& before, const Image& after, Arena& arena);
@@ -94,6 +97,9 @@ class ChangeRows : public JsonRows {
   bool Open(const Image& image, JsonRow& row, Arena& arena);
   void Close(table::Action action, JsonRow& row, Arena& arena);
   Rows OfTombstone(JsonRecord& record, Arena& arena);
+  /// `record` is a message's key. It is bad for `reason`, if there is one, unless it names its table.
+  Rows OfKey(JsonRecord& record, const std::string& reason, Arena& arena);
+  void NoteRenames(const MysqlStatement& statement, Origin origin);
   Rows ClosePair(Arena& arena);
   Rows NoNewRow(const Image& image);
   Cell KeyValue(const JsonRow& row, size_t column);

@@ -87,8 +87,11 @@ void ColumnMap::AddDeclared(const columnar::Fields& declared, std::string_view a
 }
 
 std::string ColumnMap::Unknown(std::string_view name) const {
+  std::string advice = DidYouMean(name, names_.Names());
+  if (EqualsIgnoreCase(name, "op")) advice += "; if it has the rows' actions, name it in the option 'action_column'";
+  if (name == "schema") advice += "; if these are Debezium's messages, load them with USING DEBEZIUM_JSON";
   return Formatted("{} {}{}", has_declared_ ? "the declared columns do not include" : "the table has no column",
-                   Shown(name), DidYouMean(name, names_.Names()));
+                   Shown(name), advice);
 }
 
 std::vector<size_t> ColumnMap::Match(std::span<const std::string> names) const {

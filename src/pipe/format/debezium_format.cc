@@ -116,7 +116,8 @@ class DebeziumRows : public ChangeRows {
     UseSchema(is_wrapped ? ValueOf(message, "schema") : Cell(), arena);
     if (is_wrapped) {
       const Cell payload = ValueOf(message, "payload");
-      if (payload.IsNull()) return {};
+      // That is how flattening sends a delete by default.
+      if (payload.IsNull()) return schema_.spelling.ends_with(".Value") ? DeletedByKey(arena) : Rows();
       if (!IsObject(payload)) return Refuse({.error = "the message's 'payload' is not an object"});
       Parser().Split(payload.Text(), arena, message);
     }
@@ -210,7 +211,8 @@ class DebeziumRows : public ChangeRows {
       return Refuse({.column = "__deleted", .error = Shown(deleted) + " is neither true nor false"});
     }
     const auto is_mark = [](const Member& member) { return IsUnavailable(member.value); };
-    if (op.IsNull()) op = {std::ranges::any_of(row, is_mark) ? "u" : "c", CellKind::kString};
+    const bool has_new_key = GetHere().message != nullptr && GetHere().message->changes_key;
+    if (op.IsNull()) op = {std::ranges::any_of(row, is_mark) && !has_new_key ? "u" : "c", CellKind::kString};
     if (deleted == "true") op = {"d", CellKind::kString};
     if (op.Text() == "d") Notes().NoteDelete();
     if (Retracts() && !Has(row, "__op") && deleted != "true") return Refuse({.error = std::string(kNeedsOldRow)});
@@ -462,7 +464,8 @@ void Check(const Properties& options) {
 
 bool IsFlattened(const std::vector<Member>& members) {
   return std::ranges::any_of(members, [](const Member& member) {
-    return member.key.starts_with("__") && (member.key == "__op" || member.key == "__deleted");
+    return (member.key.starts_with("__") && (member.key == "__op" || member.key == "__deleted")) ||
+           member.value.Text() == kUnavailable;
   });
 }
 

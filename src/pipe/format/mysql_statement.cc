@@ -180,6 +180,9 @@ void ReadClause(Tokens clause, MysqlStatement& statement) {
     const std::string from = TakeText(clause);
     if (verb.Is("rename")) Accept(clause, {"to"});
     statement.events.push_back({.kind = Kind::kRenameColumn, .columns = {{from}, {TakeText(clause)}}});
+  } else if (verb.Is("rename")) {
+    if (!Accept(clause, {"to"})) Accept(clause, {"as"});
+    statement.renames.emplace_back(statement.table, TakeTableName(clause));
   } else if (verb.Is("add")) {
     Accept(clause, {"("});
     while (!clause.empty()) {
@@ -196,6 +199,14 @@ MysqlStatement ReadStatement(std::string_view sql) {
   const std::vector<Token> all = Tokenized(sql);
   Tokens tokens = all;
   MysqlStatement statement;
+  if (Accept(tokens, {"rename", "table"}) || Accept(tokens, {"rename", "tables"})) {
+    while (!tokens.empty()) {
+      Tokens clause = TakeClause(tokens);
+      const std::string from = TakeTableName(clause);
+      if (Accept(clause, {"to"})) statement.renames.emplace_back(from, TakeTableName(clause));
+    }
+    return statement;
+  }
   if (Accept(tokens, {"truncate"})) {
     Accept(tokens, {"table"});
     statement.events.push_back({Kind::kTruncate});

@@ -14,6 +14,8 @@ struct MysqlStatement {
   std::string table;
   /// Only their kinds and columns.
   std::vector<SourceEvent> events;
+  /// Each table that it renames, with its new name.
+  std::vector<std::pair<std::string, std::string>> renames;
   /// Whether it drops, truncates or exchanges some.
   bool removes_partitions = false;
 };

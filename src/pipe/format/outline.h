@@ -71,7 +71,10 @@ struct SourceColumn {
 struct SourceEvent {
   enum class Kind : uint8_t {
     kTruncate,
+    /// Or it is renamed.
     kDropTable,
+    /// Another table takes its name, with rows of its own.
+    kReplaceTable,
     /// Of the first of `columns`, to the second.
     kRenameColumn,
     kDropColumn,

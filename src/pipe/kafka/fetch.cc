@@ -94,7 +94,8 @@ class Reading {
       size_t size = 0;
       rd_kafka_header_get_all(headers, i, &name, &value, &size);
       record.headers.push_back({fetched_.bytes->Keep(name), Kept(value, size)});
-      if (record.headers.back().name == "__debezium.newkey") record.message.changes_key = true;
+      const std::string_view header = record.headers.back().name;
+      if (header == "__debezium.newkey" || header == "__debezium.oldkey") record.message.changes_key = true;
     }
     return record;
   }

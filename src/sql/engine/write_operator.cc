@@ -234,12 +234,20 @@ class WriteOperator final : public duckdb::PhysicalOperator {
     for (const auto& [batch, written] : pieces) rows.Add(written.second);
     if (target_.writes == Target::Writes::kChanges && !rows.Empty()) {
       rows = OrderedChanges(state.Lake().Engine(), table, std::move(rows));
+      std::set<FieldId> left_out;
       std::set<FieldId> defaulted;
       for (const idx_t column : plan_.left_out) {
-        const FieldId id = target_.shape.columns[column].id;
+        const FieldId id = *left_out.insert(target_.shape.columns[column].id).first;
         if (table.definition.defaults.contains(id)) defaulted.insert(id);
       }
-      rows = WithBareDeletes(state.Lake().Engine(), table, rows, defaulted);
+      const auto is_given_value = [&](const iceberg::Field& column) {
+        return !left_out.contains(column.id) && !table.definition.IsKey(column.id) &&
+               std::ranges::count(table.rules.sequence, column.id) == 0;
+      };
+      // A stream's old rows are whole, even those that are NULL in all that the statement takes of them.
+      rows = !state.stream_reads.empty() && std::ranges::any_of(table.definition.columns, is_given_value)
+                 ? WithWholeDeletes(state.Lake().Engine(), table, rows)
+                 : WithBareDeletes(state.Lake().Engine(), table, rows, defaulted);
     }
     const std::string operation = state.overwrite ? "INSERT OVERWRITE" : plan_.operation;
     if (state.overwrite) state.Transaction().Truncate(table.record.id, operation);
