@@ -175,18 +175,15 @@ std::optional<DoubtOfOrder> FindDoubtOfOrder(table::Transaction& transaction, co
                        (as_first_seen[first].modified - as_first_seen[second].modified) / kSecond)};
 }
 
-LateFiles::LateFiles(table::Transaction& transaction, const Copy& copy, const Volume& volume, const LoadHooks& hooks)
-    : transaction_(transaction), copy_(copy), volume_(volume), hooks_(hooks) {}
-
-std::optional<TxnId> LateFiles::FirstOvertaking(const table::Table& table, const ObjectInfo& file) {
-  if (!loaded_) {
-    loaded_.emplace();
-    for (catalog::LoadRecord& load : transaction_.Snapshot().Loads(table.record.id, volume_.location + "/")) {
-      const std::optional<Millis> modified = storage::TimeOfLocalVersion(load.loaded_version);
-      if (modified && load.txn) loaded_->emplace(*modified, std::pair(std::move(load.url), *load.txn));
-    }
+void LateFiles::ReadLedger(catalog::Reader& snapshot, ObjectId table, const Volume& volume) {
+  loaded_.emplace();
+  for (catalog::LoadRecord& load : snapshot.Loads(table, volume.location + "/")) {
+    const std::optional<Millis> modified = storage::TimeOfLocalVersion(load.loaded_version);
+    if (modified && load.txn) loaded_->emplace(*modified, std::pair(std::move(load.url), *load.txn));
   }
-  const bool goes_by_time = PropertyOr(copy_.source.format.options, "order") == "modified";
+}
+
+std::optional<TxnId> LateFiles::FirstOvertaking(const ObjectInfo& file, bool goes_by_time) const {
   std::optional<TxnId> first;
   for (auto newer = loaded_->upper_bound(file.modified + kSameTime); newer != loaded_->end(); ++newer) {
     const auto& [url, txn] = newer->second;
@@ -195,20 +192,23 @@ std::optional<TxnId> LateFiles::FirstOvertaking(const table::Table& table, const
   return first;
 }
 
-bool LateFiles::WouldUndoOthers(const ObjectInfo& file) {
-  const table::TablePtr table = transaction_.GetTable(copy_.table);
+bool LateFiles::WouldUndoOthers(table::Transaction& transaction, const Copy& copy, const Volume& volume,
+                                const ObjectInfo& file, const LoadHooks& hooks) {
   // In a bucket, a file's time is that of its arrival.
-  if (!volume_.IsLocal() || file.modified + kSameTime > SystemClock().Now()) return false;
+  if (!volume.IsLocal() || file.modified + kSameTime > SystemClock().Now()) return false;
+  const table::TablePtr table = transaction.GetTable(copy.table);
   if (!table->definition.HasKey() || !table->rules.sequence.empty()) return false;
-  const std::optional<TxnId> since = FirstOvertaking(*table, file);
+  if (!loaded_) ReadLedger(transaction.Snapshot(), table->record.id, volume);
+  const std::optional<TxnId> since =
+      FirstOvertaking(file, PropertyOr(copy.source.format.options, "order") == "modified");
   if (!since) return false;
   std::vector<std::string> keys;
   bool truncates = false;
-  Try(transaction_.GetLake(), *table, copy_, volume_, file, hooks_, [&](const table::TableView& view) {
+  Try(transaction.GetLake(), *table, copy, volume, file, hooks, [&](const table::TableView& view) {
     truncates = view.staged.overwrite;
     keys = KeysOf(*table, view.staged.rows);
   });
-  const LaterWrites later(transaction_, *table, keys, *since);
+  const LaterWrites later(transaction, *table, keys, *since);
   return truncates || std::ranges::any_of(keys, [&](const std::string& key) {
            return later.Of(key, {{*since, 0}}) != LaterWrites::Standing::kUntouched;
          });

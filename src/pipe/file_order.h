@@ -29,21 +29,17 @@ std::optional<DoubtOfOrder> FindDoubtOfOrder(table::Transaction& transaction, co
                                              const LoadHooks& hooks);
 
 /// Knows the new files that come too late: files that follow them by name, and clearly by time, have been loaded. It
-/// refers to what it is given.
+/// reads the ledger once, so it lasts for one pass.
 class LateFiles {
  public:
-  LateFiles(table::Transaction& transaction, const Copy& copy, const Volume& volume, const LoadHooks& hooks);
-
   /// Whether it is one, and has a key that has been written since the first of those.
-  bool WouldUndoOthers(const storage::ObjectInfo& file);
+  bool WouldUndoOthers(table::Transaction& transaction, const Copy& copy, const Volume& volume,
+                       const storage::ObjectInfo& file, const LoadHooks& hooks);
 
  private:
-  std::optional<TxnId> FirstOvertaking(const table::Table& table, const storage::ObjectInfo& file);
+  void ReadLedger(catalog::Reader& snapshot, ObjectId table, const Volume& volume);
+  std::optional<TxnId> FirstOvertaking(const storage::ObjectInfo& file, bool goes_by_time) const;
 
-  table::Transaction& transaction_;
-  const Copy& copy_;
-  const Volume& volume_;
-  const LoadHooks& hooks_;
   /// The URLs and transactions of the files that have been loaded, by when they were written.
   std::optional<std::multimap<Millis, std::pair<std::string, TxnId>>> loaded_;
 };

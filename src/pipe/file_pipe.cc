@@ -91,7 +91,8 @@ class FileLoading {
                .files_seen = findings.files_seen,
                .search_time = (steady_clock::now() - start) / std::chrono::milliseconds(1)};
     files_ = std::move(findings.fresh);
-    const std::set<std::string> unfinished = Unfinished(judge.volume, files_, search_, !pass_.asked_for);
+    const std::set<std::string> unfinished =
+        Unfinished(judge.volume, files_, search_, !pass_.asked_for, pass_.lake.Engine().Threads());
     if (in_order_) {
       Arrange(transaction, *pipe, judge, findings.failed, unfinished);
     } else {
@@ -164,10 +165,10 @@ class FileLoading {
     std::vector<ObjectInfo> to_load;
     std::vector<FileOutcome> skipped;
     bool is_repeat = true;
-    LateFiles late(transaction, judge.copy, judge.volume, hooks_);
     for (const ObjectInfo& file : batch) {
       FileJudge::Ruling ruling = judge.On(file, waiting_->Has(file.url));
-      if (ruling.is_new && judge.waits && !waiting_->Has(file.url) && late.WouldUndoOthers(file)) {
+      if (ruling.is_new && judge.waits && !waiting_->Has(file.url) &&
+          late_.WouldUndoOthers(transaction, judge.copy, judge.volume, file, hooks_)) {
         ruling = {Verdict::kSkip, kOvertaken};
       }
       if (ruling.verdict == Verdict::kSkip) {
@@ -211,17 +212,23 @@ class FileLoading {
     outcomes_.insert(outcomes_.end(), skipped.begin(), skipped.end());
     RecordLoads(transaction, judge.copy, outcomes_, judge.conditions);
     if (in_order_) {
-      waiting_->SaveOnCommit(transaction, batch.first(done_), Files(files_).subspan(next_ + done_), done_ > 0);
+      waiting_->SaveOnCommit(transaction, batch.first(done_), LeftWaiting(batch), done_ > 0);
     }
     if (!judge.copy.purge) return;
     transaction.AfterCommit([&lake = pass_.lake, id = judge.table, volume = judge.volume,
                              files = LoadedFiles(outcomes_)] { Purge(lake, id, volume, files); });
   }
 
+  /// The files whose places a batch's commit stores. There are none while the pass goes on to load them.
+  Files LeftWaiting(Files batch) const {
+    const bool goes_on = done_ == batch.size() && next_ + done_ < ready_;
+    return goes_on ? Files() : Files(files_).subspan(next_ + done_);
+  }
+
   /// After the commit of a batch.
   void Settle(Files batch) {
+    if (in_order_) waiting_->Saved(batch.first(done_), LeftWaiting(batch), done_ > 0);
     next_ += done_;
-    if (in_order_) waiting_->Saved(batch.first(done_), Files(files_).subspan(next_), done_ > 0);
     if (done_ < batch.size()) {
       ready_ = next_;
       block_ = stopped_at_;
@@ -251,6 +258,7 @@ class FileLoading {
   FilePass result_;
   bool in_order_ = false;
   std::optional<WaitingFiles> waiting_;
+  LateFiles late_;
 
   /// In order. Those before `next_` are done, and those from `ready_` cannot load in this pass, for `block_` if that
   /// is a problem.

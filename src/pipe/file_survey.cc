@@ -1,6 +1,7 @@
 #include "pipe/file_survey.h"
 
 #include <chrono>
+#include <mutex>
 #include <thread>
 
 #include "common/parallel.h"
@@ -172,7 +173,7 @@ Findings FindFiles(table::Transaction& transaction, const Pipe& pipe, FileJudge&
 }
 
 std::set<std::string> Unfinished(const Volume& volume, const std::vector<ObjectInfo>& files, const Search& search,
-                                 bool settle) {
+                                 bool settle, int threads) {
   if (!volume.IsLocal()) return {};
   Millis wait = 0;
   for (const ObjectInfo& file : files) {
@@ -183,10 +184,14 @@ std::set<std::string> Unfinished(const Volume& volume, const std::vector<ObjectI
     std::this_thread::sleep_for(std::chrono::milliseconds(std::min(wait, kSettleTime)));
   }
   std::set<std::string> urls;
-  for (const ObjectInfo& file : files) {
+  std::mutex mutex;
+  ParallelFor(threads, files.size(), [&](size_t i) {
+    const ObjectInfo& file = files[i];
     const auto now = volume.store->Stat(file.url);
-    if (!now || now->version != file.version || volume.store->IsBeingWritten(file.url)) urls.insert(file.url);
-  }
+    if (now && now->version == file.version && !volume.store->IsBeingWritten(file.url)) return;
+    const std::scoped_lock lock(mutex);
+    urls.insert(file.url);
+  });
   return urls;
 }
 

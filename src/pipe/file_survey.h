@@ -87,6 +87,6 @@ Findings FindFiles(table::Transaction& transaction, const Pipe& pipe, FileJudge&
 /// Waits, if it is to `settle`, for local files that were written a moment ago. Returns the URLs of those that are
 /// still being written, or have changed or gone since they were found.
 std::set<std::string> Unfinished(const Volume& volume, const std::vector<storage::ObjectInfo>& files,
-                                 const Search& search, bool settle);
+                                 const Search& search, bool settle, int threads);
 
 }  // namespace moulin::pipe

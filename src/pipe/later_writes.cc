@@ -31,6 +31,7 @@ bool IsCommutative(const table::Table& table) {
 
 std::vector<std::string> KeysOf(const table::Table& table, const columnar::RowBuffer& rows) {
   std::vector<size_t> columns;
+  columns.reserve(table.definition.key.size());
   for (const FieldId id : table.definition.key) columns.push_back(columnar::IndexOf(rows.Columns(), id));
   std::vector<std::string> keys;
   rows.ForEach([&](duckdb::DataChunk& batch) {

@@ -74,7 +74,7 @@ void WaitingFiles::Saved(std::span<const ObjectInfo> done, std::span<const Objec
   for (const ObjectInfo& file : all_stored_ ? waiting.first(0) : waiting) {
     entries_.at(Fingerprint(file.url)).stored = true;
   }
-  all_stored_ = true;
+  all_stored_ = all_stored_ || !waiting.empty();
   has_dropped_gone_ = has_dropped_gone_ || loads;
 }
 
