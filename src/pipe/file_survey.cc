@@ -1,6 +1,7 @@
 #include "pipe/file_survey.h"
 
 #include <chrono>
+#include <filesystem>
 #include <mutex>
 #include <thread>
 
@@ -8,6 +9,7 @@
 #include "common/text.h"
 #include "pipe/file_order.h"
 #include "pipe/waiting_files.h"
+#include "storage/local_store.h"
 
 namespace moulin::pipe {
 namespace {
@@ -35,6 +37,15 @@ std::vector<ObjectInfo> Find(const table::Lake& lake, const Volume& volume, cons
               [&](size_t i) { files[i] = volume.store->Stat(files[i].url).value_or(ObjectInfo()); });
   std::erase_if(files, [](const ObjectInfo& file) { return file.url.empty(); });
   return files;
+}
+
+/// For a lone local folder that has been quiet for longer than its clock's tick: when a file last came or went.
+std::optional<std::filesystem::file_time_type> QuietSince(const Volume& volume) {
+  constexpr std::chrono::milliseconds kTick(20);
+  if (!volume.IsLocal() || volume.recursive) return std::nullopt;
+  std::error_code error;
+  const auto time = std::filesystem::last_write_time(storage::LocalPath(volume.location), error);
+  return !error && time + kTick < std::chrono::file_clock::now() ? std::optional(time) : std::nullopt;
 }
 
 /// A long listing can miss a file that arrives during it, and still show a later one. A second listing has all that
@@ -113,7 +124,10 @@ Findings FindFiles(table::Transaction& transaction, const Pipe& pipe, FileJudge&
                    const Search& search) {
   const table::Lake& lake = transaction.GetLake();
   Findings findings{.listed = search.list || judge.in_order};
+  const auto quiet_since = QuietSince(judge.volume);
   const std::vector<ObjectInfo> found = Find(lake, judge.volume, search, findings.listed);
+  const bool may_have_missed =
+      found.size() > kFilesListedAtOnce && (!quiet_since || quiet_since != QuietSince(judge.volume));
   findings.files_seen = found.size();
   std::set<std::string> unloaded;
   std::vector<catalog::LoadRecord> unnoted;
@@ -150,7 +164,7 @@ Findings FindFiles(table::Transaction& transaction, const Pipe& pipe, FileJudge&
     }
   }
   const auto is_new = [&](const ObjectInfo& file) { return !waiting.Has(file.url); };
-  if (judge.in_order && found.size() > kFilesListedAtOnce && std::ranges::any_of(findings.fresh, is_new)) {
+  if (judge.in_order && may_have_missed && std::ranges::any_of(findings.fresh, is_new)) {
     for (const ObjectInfo& file : MissedBy(found, findings.fresh, lake, judge)) take(file);
   }
 

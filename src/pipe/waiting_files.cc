@@ -20,6 +20,7 @@ WaitingFiles::WaitingFiles(catalog::Reader& snapshot, ObjectId table, const std:
   for (const catalog::StateRecord& state : snapshot.States(kind_)) {
     const int64_t number = ParseInteger(state.body).value_or(0);
     entries_[state.name] = {{number, state.at}, true};
+    any_stored_ = true;
     next_number_ = std::max(next_number_, number + 1);
   }
 }
@@ -32,7 +33,7 @@ void WaitingFiles::Remove(table::Transaction& transaction, ObjectId table, const
 }
 
 bool WaitingFiles::Has(const std::string& url) const {
-  const auto entry = entries_.empty() ? entries_.end() : entries_.find(Fingerprint(url));
+  const auto entry = any_stored_ ? entries_.find(Fingerprint(url)) : entries_.end();
   return entry != entries_.end() && entry->second.stored;
 }
 
@@ -46,7 +47,7 @@ WaitingFiles::Sighting WaitingFiles::See(const ObjectInfo& file) {
 void WaitingFiles::SaveOnCommit(table::Transaction& transaction, std::span<const ObjectInfo> done,
                                 std::span<const ObjectInfo> waiting, bool loads) const {
   std::vector<std::string> ended;
-  for (const ObjectInfo& file : done) {
+  for (const ObjectInfo& file : any_stored_ ? done : done.first(0)) {
     std::string name = Fingerprint(file.url);
     if (entries_.at(name).stored) ended.push_back(std::move(name));
   }
@@ -74,6 +75,7 @@ void WaitingFiles::Saved(std::span<const ObjectInfo> done, std::span<const Objec
   for (const ObjectInfo& file : all_stored_ ? waiting.first(0) : waiting) {
     entries_.at(Fingerprint(file.url)).stored = true;
   }
+  any_stored_ = any_stored_ || !waiting.empty();
   all_stored_ = all_stored_ || !waiting.empty();
   has_dropped_gone_ = has_dropped_gone_ || loads;
 }

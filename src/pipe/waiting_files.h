@@ -46,6 +46,7 @@ class WaitingFiles {
   /// By the fingerprint of the URL.
   std::map<std::string, Entry> entries_;
   int64_t next_number_ = 1;
+  bool any_stored_ = false;
   bool all_stored_ = true;
   bool has_dropped_gone_ = false;
 };
