@@ -14,11 +14,9 @@ BareDeletes::BareDeletes(const Copy& copy, const LoadTarget& source, const colum
   const table::Definition& table = query.Definition();
   if (!table.HasKey() || std::ranges::count(actions, table::Action::kDelete) == 0) return;
   const QueryNames names(copy.query);
-  const std::string action = PropertyOr(copy.source.format.options, "action_column", table::ActionField().name);
+  const std::string action = ActionColumnOf(copy.source.format);
   // Such a query may mean to drop them.
-  if (names.Computes(action) || names.Computes(table::ActionField().name) ||
-      (names.Mentions(kSourceBlock) && names.Mentions("table")))
-    return;
+  if (names.Computes(action) || names.Computes(table::ActionField().name) || names.ReadsSourceTable()) return;
   for (const BoundQuery::Output& output : query.Outputs()) {
     const iceberg::Field* from = iceberg::FindField(source.columns, names.Origin(output.name));
     const iceberg::Field* into = iceberg::FindField(table.columns, output.fills);

@@ -178,7 +178,7 @@ BoundQuery::BoundQuery(table::Transaction& transaction, const Copy& copy, LoadTa
   selects_action_ = selects(table::ActionField().name);
   if (!selects_action_) names_.push_back(table::ActionField().name);
   // A table without a key can only log changes, which is what a query that looks at the action is for.
-  const std::string action = PropertyOr(copy.source.format.options, "action_column", table::ActionField().name);
+  const std::string action = ActionColumnOf(copy.source.format);
   only_inserts_ = definition_.key.empty() && QueryNames(copy.query).Mentions(action);
 }
 

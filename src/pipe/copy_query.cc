@@ -314,8 +314,7 @@ class QueryLoad {
     }
     if (bad_rows.empty()) return;
     columnar::Projection projection{columns_.columns};
-    const std::string action =
-        PropertyOr(staging_.GetCopy().source.format.options, "action_column", table::ActionField().name);
+    const std::string action = ActionColumnOf(staging_.GetCopy().source.format);
     if (!actions_.empty() && iceberg::FindField(columns_.columns, action) == nullptr)
       projection.columns.push_back(table::ActionField());
     std::vector<std::string> names;

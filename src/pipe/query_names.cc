@@ -13,6 +13,7 @@
 #include <duckdb/parser/tableref/subqueryref.hpp>
 
 #include "common/text.h"
+#include "pipe/format/file_reader.h"
 
 namespace moulin::pipe {
 namespace {
@@ -109,6 +110,8 @@ bool QueryNames::Computes(const std::string& name) const {
     return use.second > 0 && (use.first == Lower(name) || EqualsIgnoreCase(Origin(use.first), name));
   });
 }
+
+bool QueryNames::ReadsSourceTable() const { return Mentions(kSourceBlock) && Mentions("table"); }
 
 bool QueryNames::Makes(const std::string& name) const { return made_.contains(Lower(name)); }
 

@@ -21,6 +21,9 @@ class QueryNames {
   /// Whether the query does more with a column than select it, under any name and as any type.
   bool Computes(const std::string& name) const;
 
+  /// Whether it may look at the name of a change's table, in `_source`.
+  bool ReadsSourceTable() const;
+
   /// Whether a column of the result may be computed, or be another table's.
   bool Makes(const std::string& name) const;
 

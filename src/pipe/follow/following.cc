@@ -61,7 +61,7 @@ class Planner {
   /// `table` without the parts in which the load asks for several.
   SourceTable Fixed(SourceTable table) const {
     // A query that looks at the names of tables knows that there are several.
-    if (const QueryNames names(load_.copy.query); names.Mentions(kSourceBlock) && names.Mentions("table")) return {};
+    if (QueryNames(load_.copy.query).ReadsSourceTable()) return {};
     if (Has("database.include")) table.database.clear();
     if (Has("schema.include")) table.schema.clear();
     if (Has("table.include")) table.table.clear();
@@ -167,7 +167,7 @@ class Planner {
   }
 
   bool LogsActions() const {
-    const std::string action = PropertyOr(load_.copy.source.format.options, "action_column", "_change_action");
+    const std::string action = ActionColumnOf(load_.copy.source.format);
     return load_.copy.query.empty() ? iceberg::FindField(load_.table.definition.columns, action) != nullptr
                                     : QueryNames(load_.copy.query).Mentions(action);
   }

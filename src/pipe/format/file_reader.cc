@@ -95,6 +95,10 @@ LoadTarget formats::Described(const Input& input, LoadTarget (*describe)(const I
   return target;
 }
 
+std::string ActionColumnOf(const FileFormat& format) {
+  return PropertyOr(format.options, "action_column", table::ActionField().name);
+}
+
 bool IsChangeFormat(const FileFormat& format) { return format.name.ends_with("_JSON"); }
 
 void AddSourceBlock(const FileFormat& format, LoadTarget& described) {

@@ -43,6 +43,9 @@ struct FileFormat {
 /// Whether it is that of a tool which captures a database's changes.
 bool IsChangeFormat(const FileFormat& format);
 
+/// The name of the column with the rows' actions, if the input has one.
+std::string ActionColumnOf(const FileFormat& format);
+
 /// `format` with its name and option names in their usual spelling. Throws InputError for an unknown format, an unknown
 /// option (suggesting the nearest), or a value that cannot work.
 FileFormat CheckFormat(FileFormat format);
