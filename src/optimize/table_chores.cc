@@ -7,8 +7,8 @@
 #include "table/bucket_growth.h"
 #include "table/data_expiry.h"
 #include "table/log_compaction.h"
+#include "table/manifest_rewrite.h"
 #include "table/sort_order.h"
-#include "table/upkeep.h"
 
 namespace moulin::optimize {
 namespace {

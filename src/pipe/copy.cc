@@ -1,6 +1,7 @@
 #include "pipe/copy.h"
 
 #include "pipe/file_order.h"
+#include "pipe/format/file_reader.h"
 #include "pipe/kafka/kafka.h"
 #include "pipe/ledger.h"
 #include "pipe/query_names.h"

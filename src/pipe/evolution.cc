@@ -10,6 +10,7 @@
 #include "pipe/format/nested_guess.h"
 #include "pipe/widening.h"
 #include "table/change_columns.h"
+#include "table/validation.h"
 
 namespace moulin::pipe {
 namespace {

@@ -13,7 +13,7 @@
 #include <duckdb/parser/tableref/subqueryref.hpp>
 
 #include "common/text.h"
-#include "pipe/format/file_reader.h"
+#include "pipe/format/rows.h"
 
 namespace moulin::pipe {
 namespace {

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "pipe/format/characters.h"
+#include "pipe/format/file_reader.h"
 #include "pipe/format/settings.h"
 #include "pipe/kafka/batch.h"
 #include "pipe/kafka/set_aside.h"

@@ -2,6 +2,7 @@
 
 #include "catalog/json_encoding.h"
 #include "pipe/file_order.h"
+#include "pipe/format/file_reader.h"
 #include "pipe/kafka/kafka.h"
 #include "pipe/read_ahead.h"
 

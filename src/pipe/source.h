@@ -3,7 +3,7 @@
 #include <functional>
 #include <string>
 
-#include "pipe/format/file_reader.h"
+#include "pipe/format/rows.h"
 #include "pipe/volume.h"
 
 namespace moulin::pipe {

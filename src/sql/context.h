@@ -13,7 +13,6 @@
 #include "sql/exchange.h"
 #include "sql/listing.h"
 #include "sql/result_sink.h"
-#include "sql/session.h"
 #include "sql/tokens.h"
 
 namespace moulin::sql {

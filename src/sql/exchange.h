@@ -51,4 +51,11 @@ struct TableSummary {
   std::vector<std::string> key;
 };
 
+enum class TransactionState : uint8_t {
+  kNone,
+  kDeferred,  ///< It takes its snapshot at the next statement.
+  kOpen,
+  kAborted,  ///< An error has undone it, and other statements are refused until it is ended.
+};
+
 }  // namespace moulin::sql

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "sql/exchange.h"
 #include "sql/lexer.h"
 #include "sql/permit.h"
 #include "sql/result_sink.h"
@@ -14,17 +15,6 @@
 namespace moulin::sql {
 
 class Context;
-struct Description;
-struct GivenRows;
-struct IngestTarget;
-struct TableSummary;
-
-enum class TransactionState : uint8_t {
-  kNone,
-  kDeferred,  ///< It takes its snapshot at the next statement.
-  kOpen,
-  kAborted,  ///< An error has undone it, and other statements are refused until it is ended.
-};
 
 /// One connection to a lake. Statements outside BEGIN and COMMIT each run as a transaction, and run again after a
 /// conflict. Inside, an error undoes the whole transaction. For one thread at a time, except where noted.

@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "table/scan_plan.h"
+#include "table/validation.h"
 
 namespace moulin::table {
 namespace {
@@ -59,15 +60,6 @@ void BucketRows(Draft& draft, const Table& keyless) {
   files.Remove(LiveFiles(lake, old.base->manifest_list));
   files.Remove(LiveFiles(lake, old.base->manifest_list, iceberg::ManifestContent::kDeletes));
   draft.AddBaseSnapshot({.files = std::move(files)});
-}
-
-bool PredatesKey(const TableView& view) {
-  return view.base && !view.base->summary.contains(kChangeSequenceSummary) && view.watermark == view.through &&
-         view.staged.Empty();
-}
-
-TxnId KeyedAfter(const Table& table) {
-  return TxnId(ParseInteger(PropertyOr(table.Metadata(Store::kBinlog)->properties, kKeyedAfterProperty)).value_or(0));
 }
 
 std::optional<std::string> FindRepeatedKey(columnar::Engine& engine, columnar::RowBuffer keys) {

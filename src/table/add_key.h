@@ -15,13 +15,6 @@ void AddPrimaryKey(Definition& definition, const std::vector<std::string>& key);
 /// Throws InputError if a key is NULL or repeats.
 void BucketRows(Draft& draft, const Table& keyless);
 
-/// Whether the view is of a snapshot from before its table had a key, whose files are not in buckets.
-bool PredatesKey(const TableView& view);
-
-/// The binlog's property that names the last transaction before the key was added. Up to there, keys may repeat.
-inline constexpr std::string_view kKeyedAfterProperty = "moulin.keyed-after";
-TxnId KeyedAfter(const Table& table);
-
 /// The values of a key that is in several rows, as "1, 'a'". Absent if there is none.
 std::optional<std::string> FindRepeatedKey(columnar::Engine& engine, columnar::RowBuffer keys);
 

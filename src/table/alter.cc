@@ -4,9 +4,8 @@
 
 #include "common/error.h"
 #include "common/text.h"
-#include "table/data_expiry.h"
+#include "table/row_order.h"
 #include "table/settings.h"
-#include "table/sort_order.h"
 
 namespace moulin::table {
 namespace {

@@ -8,10 +8,6 @@
 
 namespace moulin::table {
 
-inline constexpr std::string_view kMaxBucketSizeProperty = "base.file-index.max-bucket-size";
-/// The count that the table has grown to.
-inline constexpr std::string_view kGrownBucketsProperty = "moulin.auto.buckets";
-
 /// Why the count should grow, or nothing.
 std::string MoreBucketsDue(const Lake& lake, const Table& table);
 

@@ -15,9 +15,9 @@
 #include "common/parallel.h"
 #include "storage/checksums.h"
 #include "table/add_key.h"
-#include "table/indexes.h"
+#include "table/index.h"
 #include "table/scan_plan.h"
-#include "table/shelves.h"
+#include "table/snapshot_archive.h"
 #include "table/statistics.h"
 
 namespace moulin::table {

@@ -17,14 +17,10 @@ using iceberg::TypeId;
 
 constexpr int64_t kRowsInATransaction = 1'000'000;
 
-const iceberg::Field& TimeColumn(const Definition& definition) {
-  return definition.Column(Trim(PropertyOr(definition.properties, kExpiryFieldProperty)));
-}
-
 /// Rows with a lower value have expired. A date expires when all of its day has.
 duckdb::Value FirstKept(const Table& table, Millis now) {
   const Millis cutoff = std::max<Millis>(now - table.settings.data_retention, 0);
-  const iceberg::Type& type = TimeColumn(table.definition).type;
+  const iceberg::Type& type = ExpiryColumn(table.definition).type;
   if (type.id == TypeId::kDate) return columnar::ToValue(type, cutoff / kDay);
   if (type.id != TypeId::kLong) return columnar::ToValue(type, cutoff * 1000);
   const std::string format = PropertyOr(table.definition.properties, kNumberFormatProperty);
@@ -38,7 +34,7 @@ int64_t StageExpired(Transaction& transaction, ObjectId id, Millis now) {
   const Lake& lake = transaction.GetLake();
   const Definition& definition = table->definition;
   const duckdb::ConstantFilter filter(duckdb::ExpressionType::COMPARE_LESSTHAN, FirstKept(*table, now));
-  columnar::Projection projection{definition.columns, {{TimeColumn(definition).id, &filter}}};
+  columnar::Projection projection{definition.columns, {{ExpiryColumn(definition).id, &filter}}};
   projection.columns.push_back(columnar::PositionField());
   const ScanPlan plan = PlanScan(lake, transaction.Read(id), projection);
 
@@ -66,22 +62,6 @@ int64_t StageExpired(Transaction& transaction, ObjectId id, Millis now) {
 }
 
 }  // namespace
-
-void CheckDataExpiry(const Definition& definition) {
-  const Settings settings = Settings::From(definition.properties);
-  const bool has_field = definition.properties.contains(kExpiryFieldProperty);
-  if (settings.data_expiry_enabled && (!has_field || settings.data_retention <= 0)) {
-    throw InputError("data-expire.enabled needs {} and a {} such as 90d", kExpiryFieldProperty, kRetentionProperty);
-  }
-  if (!has_field) return;
-  const iceberg::Field& column = TimeColumn(definition);
-  const TypeId type = column.type.id;
-  if (type == TypeId::kDate || type == TypeId::kTimestamp || type == TypeId::kTimestampTz) return;
-  // Seconds that were taken for milliseconds would expire every row.
-  if (type == TypeId::kLong && definition.properties.contains(kNumberFormatProperty)) return;
-  throw InputError("{} must be a date, a timestamp, or a BIGINT with {} set to TIMESTAMP_MS or TIMESTAMP_S; '{}' is {}",
-                   kExpiryFieldProperty, kNumberFormatProperty, column.name, iceberg::TypeName(column.type));
-}
 
 int64_t ExpireData(const Lake& lake, ObjectId table) {
   const Millis now = lake.Now();

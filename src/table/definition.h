@@ -45,16 +45,16 @@ struct PartitionTerm {
   iceberg::Transform transform;
 };
 
-/// Gives a new table its key, partitioning and properties. `definition` has only columns so far.
-/// This and the functions of alter.h throw InputError for what cannot work.
-Definition CompleteDefinition(Definition definition, const std::vector<std::string>& key,
-                              const std::vector<PartitionTerm>& partitioning, const Properties& properties);
+bool CanBucket(const iceberg::Field& column);
+/// The key column that a new table hashes.
+std::optional<FieldId> ChooseBucketKey(const Definition& definition, const std::vector<PartitionTerm>& partitioning);
 
+// These throw InputError for what cannot work.
 void SetPartitioning(Definition& definition, const std::vector<PartitionTerm>& partitioning);
 void SetProperties(Definition& definition, const Properties& properties);
 void UnsetProperty(Definition& definition, const std::string& name);
 
-/// Checks what no single change can: that names, key, partitioning and properties agree with each other.
-void Validate(const Definition& definition);
+/// The column that `data-expire.field` names.
+const iceberg::Field& ExpiryColumn(const Definition& definition);
 
 }  // namespace moulin::table

@@ -8,10 +8,10 @@
 #include "iceberg/ref_retention.h"
 #include "storage/checksums.h"
 #include "storage/folder.h"
+#include "table/carried_statistics.h"
 #include "table/checkpoints.h"
-#include "table/indexes.h"
+#include "table/index.h"
 #include "table/metrics.h"
-#include "table/statistics.h"
 
 namespace moulin::table {
 namespace {
@@ -186,7 +186,7 @@ void Draft::ExpireSnapshots(Store store, size_t first_kept, Millis grace) {
          going.empty() ? std::set<std::string>() : Unreachable(lake_, lists_of(going), lists_of(staying))) {
       garbage_.push_back({.url = url, .not_before = time_ + grace});
       if (store != Store::kBase || url.ends_with(".avro")) continue;
-      for (const std::string& index : IndexFilesOf(table_, url)) {
+      for (const std::string& index : IndexFilesOf(table_.Base(), url)) {
         garbage_.push_back({.url = index, .not_before = time_ + grace});
       }
     }

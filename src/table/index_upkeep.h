@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "table/indexes.h"
+#include "table/index.h"
 #include "table/metrics.h"
 
 namespace moulin::table {

@@ -9,8 +9,8 @@
 #include "storage/folder.h"
 #include "storage/local_store.h"
 #include "table/files.h"
-#include "table/indexes.h"
-#include "table/shelves.h"
+#include "table/index.h"
+#include "table/snapshot_archive.h"
 
 namespace moulin::table {
 namespace {
@@ -67,7 +67,7 @@ class Needed {
       for (const iceberg::ManifestEntry& entry : *entries) {
         if (!entry.IsLive()) continue;
         Add(entry.file.path);
-        for (const std::string& index : IndexFilesOf(table, entry.file.path)) Add(index);
+        for (const std::string& index : IndexFilesOf(table.Base(), entry.file.path)) Add(index);
       }
     }
   }

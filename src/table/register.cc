@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "table/draft.h"
 #include "table/transaction.h"
+#include "table/validation.h"
 
 namespace moulin::table {
 namespace {

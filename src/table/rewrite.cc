@@ -10,7 +10,6 @@
 #include "table/carried_deletes.h"
 #include "table/draft.h"
 #include "table/rewrite_plan.h"
-#include "table/sort_order.h"
 
 namespace moulin::table {
 namespace {

@@ -5,7 +5,6 @@
 #include "columnar/pruning.h"
 #include "common/format.h"
 #include "common/parallel.h"
-#include "table/add_key.h"
 #include "table/base_probe.h"
 #include "table/bucket_groups.h"
 #include "table/indexes.h"

@@ -6,9 +6,6 @@
 
 #include "common/error.h"
 #include "common/text.h"
-#include "table/bucket_growth.h"
-#include "table/data_expiry.h"
-#include "table/sort_order.h"
 
 namespace moulin::table {
 namespace {

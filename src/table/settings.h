@@ -7,18 +7,9 @@
 #include "columnar/file_writer.h"
 #include "common/clock.h"
 #include "common/properties.h"
+#include "table/property_names.h"
 
 namespace moulin::table {
-
-inline constexpr std::string_view kBaseBucketsProperty = "base.file-index.hash-bucket";
-inline constexpr std::string_view kBucketKeyProperty = "bucket-key";
-inline constexpr std::string_view kMergeFunctionProperty = "merge-function";
-inline constexpr std::string_view kSequenceProperty = "sequence.field";
-inline constexpr std::string_view kCommentProperty = "comment";
-/// Properties of one column are named this, the column, and one of the two endings.
-inline constexpr std::string_view kFieldPrefix = "fields.";
-inline constexpr std::string_view kSequenceGroupSuffix = ".sequence-group";
-inline constexpr std::string_view kAggregateSuffix = ".aggregate-function";
 
 inline constexpr int kMostBuckets = 1024;
 

@@ -23,41 +23,6 @@ constexpr int64_t kRowsWorthAnalysis = 10'000;
 /// Partition statistics are true of one snapshot only, and each file of them takes a commit.
 constexpr Millis kPartitionsLag = 10 * kMinute;
 
-std::string OwnPrefix(const TableMetadata& base) { return base.location + "/metadata/moulin-statistics-"; }
-
-bool IsOurs(const TableMetadata& base, const StatisticsFile& file) {
-  const std::string prefix = OwnPrefix(base);
-  return file.path.starts_with(prefix) && file.path.find('/', prefix.size()) == std::string::npos;
-}
-
-int64_t RowsIn(const TableMetadata& base) {
-  const iceberg::SnapshotPtr snapshot = base.CurrentSnapshot();
-  return SummaryNumber(snapshot, "total-records") - SummaryNumber(snapshot, "total-position-deletes");
-}
-
-int64_t DriftOf(const TableMetadata& base) {
-  return ParseInteger(PropertyOr(base.properties, kDriftProperty)).value_or(0);
-}
-
-/// About how many rows the snapshots after `since` changed. Absent if the current one does not descend from it.
-std::optional<int64_t> RowsChangedSince(const TableMetadata& base, SnapshotId since) {
-  int64_t changed = 0;
-  std::optional<SnapshotId> next = base.current_snapshot_id;
-  for (const iceberg::SnapshotPtr& snapshot : base.snapshots | std::views::reverse) {
-    if (next == since) break;
-    if (snapshot->id != next) continue;
-    next = snapshot->parent_id;
-    if (PropertyOr(snapshot->summary, "operation") == "replace") continue;
-    const auto rows = [&](std::string_view key) {
-      return std::clamp<int64_t>(SummaryNumber(snapshot, key), 0, 1LL << 40);
-    };
-    // An update is a row added and a row deleted.
-    changed += std::max({rows("added-records"), rows("deleted-records"), rows("added-equality-deletes"),
-                         rows("added-position-deletes") - rows("removed-position-deletes")});
-  }
-  return next == since ? std::optional(changed) : std::nullopt;
-}
-
 std::optional<StatisticsFile> CurrentStatistics(const TableMetadata& base) {
   for (StatisticsFile& file : StatisticsOf(base, StatisticsKind::kTable)) {
     if (file.snapshot_id == base.current_snapshot_id) return std::move(file);
@@ -128,21 +93,6 @@ void Put(Draft& draft, StatisticsKind kind, const StatisticsFile& file) {
   SetStatistics(draft.Edit(Store::kBase), kind, files);
 }
 
-/// Moves our sketches to the current snapshot, if they still describe it.
-bool MoveOn(Draft& draft, std::vector<StatisticsFile>& files) {
-  const TableMetadata& base = draft.Current().Base();
-  const auto ours = std::ranges::find_if(files, [&](const StatisticsFile& file) { return IsOurs(base, file); });
-  if (ours == files.end() || std::ranges::count(files, base.current_snapshot_id, &StatisticsFile::snapshot_id) > 0) {
-    return false;
-  }
-  const auto changed = RowsChangedSince(base, ours->snapshot_id);
-  const int64_t drift = DriftOf(base) + changed.value_or(0);
-  if (!changed || drift > RowsIn(base) / 2) return false;
-  ours->snapshot_id = *base.current_snapshot_id;
-  draft.Edit(Store::kBase).properties[std::string(kDriftProperty)] = std::to_string(drift);
-  return true;
-}
-
 }  // namespace
 
 Analysis Analyze(const Lake& lake, ObjectId table, bool always) {
@@ -156,12 +106,12 @@ Analysis Analyze(const Lake& lake, ObjectId table, bool always) {
   if (always || !SketchesDue(*read).empty()) {
     const std::vector<iceberg::Blob> blobs = Sketch(lake, read);
     const iceberg::EncodedPuffin puffin = EncodePuffin(blobs);
-    const std::string url = OwnPrefix(base) + storage::ChecksumUuid(puffin.bytes) + ".stats";
+    const std::string url = OwnStatisticsPrefix(base) + storage::ChecksumUuid(puffin.bytes) + ".stats";
     files.Write(url, puffin.bytes);
     made[StatisticsKind::kTable] = StatisticsFile::OfTable(*base.current_snapshot_id, url, blobs, puffin);
   }
   if (HasPartitions(*read)) {
-    const std::string url = files.Add(OwnPrefix(base) + storage::BlockChecksumsUuid() + ".parquet");
+    const std::string url = files.Add(OwnStatisticsPrefix(base) + storage::BlockChecksumsUuid() + ".parquet");
     made[StatisticsKind::kPartition] = WritePartitionStatistics(lake, *read, url);
   }
   for (const auto& [kind, file] : made) analysis = {analysis.files + 1, analysis.bytes + file.Size()};
@@ -186,26 +136,6 @@ std::string AnalysisDue(const Table& table) {
 std::map<FieldId, int64_t> DistinctCounts(const Table& table) {
   const auto file = CurrentStatistics(table.Base());
   return file ? file->DistinctCounts() : std::map<FieldId, int64_t>();
-}
-
-std::vector<std::string> OwnStatisticsFiles(const TableMetadata& base) {
-  std::vector<std::string> urls = iceberg::StatisticsPaths(base);
-  std::erase_if(urls, [&](const std::string& url) { return !IsOurs(base, {.path = url}); });
-  return urls;
-}
-
-void CarryStatistics(const TableMetadata& before, Draft& draft) {
-  for (const StatisticsKind kind : {StatisticsKind::kTable, StatisticsKind::kPartition}) {
-    std::vector<StatisticsFile> files = StatisticsOf(draft.Current().Base(), kind);
-    const bool moved = kind == StatisticsKind::kTable && MoveOn(draft, files);
-    const TableMetadata& base = draft.Current().Base();
-    const size_t gone = std::erase_if(files, [&](const StatisticsFile& file) {
-      if (base.SnapshotById(file.snapshot_id)) return false;
-      if (IsOurs(base, file)) draft.Discard(file.path);
-      return IsOurs(base, file) || before.SnapshotById(file.snapshot_id);
-    });
-    if (moved || gone > 0) SetStatistics(draft.Edit(Store::kBase), kind, files);
-  }
 }
 
 }  // namespace moulin::table

@@ -6,12 +6,10 @@
 #include <map>
 #include <string>
 
+#include "table/carried_statistics.h"
 #include "table/draft.h"
 
 namespace moulin::table {
-
-/// How many rows have changed since the sketches were made.
-inline constexpr std::string_view kDriftProperty = "moulin.rows-changed-since-analysis";
 
 struct Analysis {
   int64_t files = 0;
@@ -27,12 +25,5 @@ std::string AnalysisDue(const Table& table);
 
 /// By column, for the base store's current snapshot. Estimates, which may be somewhat out of date.
 std::map<FieldId, int64_t> DistinctCounts(const Table& table);
-
-/// The URLs of the statistics files that Moulin wrote.
-std::vector<std::string> OwnStatisticsFiles(const iceberg::TableMetadata& base);
-
-/// The last step of a draft. Spark uses only the statistics of the very snapshot that it reads, so ours move on to the
-/// newest until half of the rows have changed. Those of expired snapshots go.
-void CarryStatistics(const iceberg::TableMetadata& before, Draft& draft);
 
 }  // namespace moulin::table

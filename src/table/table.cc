@@ -5,13 +5,8 @@
 
 #include "common/error.h"
 #include "common/text.h"
-#include "table/add_key.h"
-#include "table/bucket_growth.h"
 #include "table/change_columns.h"
-#include "table/indexes.h"
-#include "table/shelves.h"
-#include "table/sort_order.h"
-#include "table/statistics.h"
+#include "table/index.h"
 
 namespace moulin::table {
 namespace {
@@ -240,6 +235,12 @@ std::string FolderOf(const catalog::TableRecord& record) {
 
 int64_t SummaryNumber(const iceberg::SnapshotPtr& snapshot, std::string_view key) {
   return snapshot ? ParseInteger(PropertyOr(snapshot->summary, key)).value_or(0) : 0;
+}
+
+RowOrder OrderOf(const Table& table) { return OrderOf(table.definition, table.Base().properties); }
+
+TxnId KeyedAfter(const Table& table) {
+  return TxnId(ParseInteger(PropertyOr(table.Metadata(Store::kBinlog)->properties, kKeyedAfterProperty)).value_or(0));
 }
 
 }  // namespace moulin::table

@@ -8,6 +8,7 @@
 #include "iceberg/metadata.h"
 #include "table/definition.h"
 #include "table/merge/merge_rules.h"
+#include "table/row_order.h"
 #include "table/settings.h"
 
 namespace moulin::table {
@@ -53,6 +54,11 @@ Table NewTable(const catalog::Name& name, const Definition& definition, const st
 
 /// The table with all its stores changed to `definition`, in memory only. A binlog appears or goes as it says.
 Table Redefined(const Table& table, const Definition& definition);
+
+RowOrder OrderOf(const Table& table);
+
+/// The last transaction before the table's key was added, as its binlog has it.
+TxnId KeyedAfter(const Table& table);
 
 /// The folder that holds all of a stored table's stores.
 std::string FolderOf(const catalog::TableRecord& record);

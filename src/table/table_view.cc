@@ -4,7 +4,7 @@
 
 #include "common/error.h"
 #include "common/text.h"
-#include "table/shelves.h"
+#include "table/snapshot_archive.h"
 
 namespace moulin::table {
 namespace {
@@ -124,6 +124,11 @@ TableView ViewAtTag(TablePtr table, const std::string& tag) {
   for (const auto& [name, ref] : refs) names.push_back(name);
   throw InputError("table {} has no tag '{}'; {}$refs lists those that it has{}", table->Name(), tag,
                    table->record.name.name, DidYouMean(tag, names));
+}
+
+bool PredatesKey(const TableView& view) {
+  return view.base && !view.base->summary.contains(kChangeSequenceSummary) && view.watermark == view.through &&
+         view.staged.Empty();
 }
 
 }  // namespace moulin::table

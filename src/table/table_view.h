@@ -39,4 +39,7 @@ TableView ViewAtTag(TablePtr table, const std::string& tag);
 /// absent if it cannot be read any more. `table` has its shelved snapshots.
 std::optional<iceberg::SnapshotPtr> BaseSnapshotFor(const Table& table, const catalog::TransactionRecord& transaction);
 
+/// Whether the view is of a snapshot from before its table had a key, whose files are not in buckets.
+bool PredatesKey(const TableView& view);
+
 }  // namespace moulin::table

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "table/indexes.h"
-#include "table/shelves.h"
+#include "table/index.h"
+#include "table/snapshot_archive.h"
 #include "table/table_view.h"
 
 namespace moulin::table {
@@ -113,7 +113,7 @@ void ThinSnapshots(Draft& draft, catalog::Reader& snapshot) {
     for (const std::string& url : Unreachable(draft.GetLake(), expired, kept)) {
       draft.Discard(url);
       if (url.ends_with(".avro")) continue;
-      for (const std::string& index : IndexFilesOf(draft.Current(), url)) draft.Discard(index);
+      for (const std::string& index : IndexFilesOf(draft.Current().Base(), url)) draft.Discard(index);
     }
   }
   std::vector<SnapshotId> ids;

@@ -15,6 +15,7 @@
 #include "table/retention.h"
 #include "table/retraction.h"
 #include "table/upkeep.h"
+#include "table/validation.h"
 #include "table/write.h"
 
 namespace moulin::table {

@@ -6,6 +6,7 @@
 #include "iceberg/metadata.h"
 #include "pipe/events/envelopes.h"
 #include "pipe/format/csv_tokenizer.h"
+#include "pipe/format/file_reader.h"
 #include "pipe/format/limits.h"
 #include "pipe/format/messages.h"
 #include "pipe/format/settings.h"

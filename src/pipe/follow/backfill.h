@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "pipe/format/file_reader.h"
+#include "pipe/format/rows.h"
 #include "table/transaction.h"
 
 namespace moulin::pipe {

@@ -52,15 +52,6 @@ bool NameFilter::Keeps(std::string_view name) {
   return kept_;
 }
 
-std::string OfAnotherTable(const SourceTable& table, const SourceTable& only, bool has_options) {
-  const char* part = "table";
-  if (only.MayBe({.table = table.table})) part = only.MayBe({.schema = table.schema}) ? "database" : "schema";
-  return Formatted(
-      "the row is of {}, and this table copies {}; {}", table.Name(), only.Name(),
-      has_options ? Formatted("name the one to load, or all that belong together, in the option '{}.include'", part)
-                  : "keep each table's changes apart, or choose with 'table.include' under DEBEZIUM_JSON");
-}
-
 FeedNotes::FeedNotes(const Input& input, const Here& here)
     : rules_(input.options.rules),
       here_(here),

@@ -36,9 +36,6 @@ struct Origin {
   bool is_snapshot = false;
 };
 
-/// Why a row of `table` is bad, in a load that copies `only`.
-std::string OfAnotherTable(const SourceTable& table, const SourceTable& only, bool has_options);
-
 /// Makes the outline of one block, and applies the FeedRules to its records. For one thread.
 class FeedNotes {
  public:

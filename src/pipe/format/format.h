@@ -5,8 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "pipe/format/file_reader.h"
-#include "pipe/format/messages.h"
+#include "pipe/format/rows.h"
 #include "pipe/format/settings.h"
 
 namespace moulin::pipe::formats {

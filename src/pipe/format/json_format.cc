@@ -8,15 +8,11 @@
 #include "pipe/format/in_order.h"
 #include "pipe/format/limits.h"
 #include "pipe/format/piece_rows.h"
-#include "pipe/format/plain_rows.h"
-#include "pipe/format/spelling.h"
 #include "table/change_columns.h"
 #include "table/retraction.h"
 
 namespace moulin::pipe::formats {
 namespace {
-
-FileRows ReadPlain(const Input& input, const LoadTarget& target) { return ReadJson(input, target, NewPlainRows); }
 
 /// Goes through the rows of a block.
 class RowCursor {
@@ -339,15 +335,6 @@ LoadTarget DescribeJson(const Input& input, NewJsonRows new_rows) {
   FieldId last(static_cast<int32_t>(target.columns.size()));
   for (iceberg::Field& column : target.columns) NumberParts(column.type, last);
   return target;
-}
-
-Format JsonFormat() {
-  // Spark's scripts say multiLine for what is detected here.
-  return {
-      .name = "JSON",
-      .options = {"encoding", "multiLine"},
-      .read = [](const Input& input, const LoadTarget& target) { return ReadByItsSpelling(input, target, ReadPlain); },
-      .describe = [](const Input& input) { return DescribeJson(input, NewPlainRows); }};
 }
 
 }  // namespace moulin::pipe::formats

@@ -4,17 +4,9 @@
 #include <span>
 #include <string_view>
 
-#include "pipe/format/file_reader.h"
+#include "pipe/format/rows.h"
 
 namespace moulin::pipe {
-
-/// A message of a queue. One without a value is a tombstone.
-struct Message {
-  std::optional<std::string_view> key;
-  std::optional<std::string_view> value;
-  /// Whether its headers say that it is the delete with which a change of key begins.
-  bool changes_key = false;
-};
 
 /// Throws InputError unless messages can be in this format, which CheckFormat has passed.
 void CheckMessageFormat(const FileFormat& format);

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "common/format.h"
 #include "common/text.h"
+#include "pipe/format/characters.h"
 
 namespace moulin::pipe {
 
@@ -33,6 +35,15 @@ void Outline::Add(Outline later) {
   if (later.has_old_rows) has_old_rows = later.has_old_rows;
   deletes.insert(deletes.end(), later.deletes.begin(), later.deletes.end());
   tombstones.insert(tombstones.end(), later.tombstones.begin(), later.tombstones.end());
+}
+
+std::string OfAnotherTable(const SourceTable& table, const SourceTable& only, bool has_options) {
+  const char* part = "table";
+  if (only.MayBe({.table = table.table})) part = only.MayBe({.schema = table.schema}) ? "database" : "schema";
+  return Formatted(
+      "the row is of {}, and this table copies {}; {}", table.Name(), only.Name(),
+      has_options ? Formatted("name the one to load, or all that belong together, in the option '{}.include'", part)
+                  : "keep each table's changes apart, or choose with 'table.include' under DEBEZIUM_JSON");
 }
 
 }  // namespace moulin::pipe

@@ -168,4 +168,7 @@ struct KeyMove {
   int64_t row = 0;
 };
 
+/// Why a row of `table` is bad, in a load that copies `only`.
+std::string OfAnotherTable(const SourceTable& table, const SourceTable& only, bool has_options);
+
 }  // namespace moulin::pipe

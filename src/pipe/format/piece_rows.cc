@@ -11,7 +11,6 @@
 #include "common/error.h"
 #include "common/text.h"
 #include "pipe/format/characters.h"
-#include "pipe/format/feed_notes.h"
 #include "pipe/format/fillers.h"
 #include "pipe/format/in_order.h"
 #include "pipe/format/limits.h"

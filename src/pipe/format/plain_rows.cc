@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "pipe/format/debezium_format.h"
+#include "pipe/format/spelling.h"
 
 namespace moulin::pipe::formats {
 namespace {
@@ -48,10 +49,21 @@ class PlainRows : public JsonRows {
   JsonRow row_;
 };
 
+FileRows ReadPlain(const Input& input, const LoadTarget& target) { return ReadJson(input, target, NewPlainRows); }
+
 }  // namespace
 
 std::unique_ptr<JsonRows> NewPlainRows(const Input& input, const ColumnMap* columns, const Here& here) {
   return std::make_unique<PlainRows>(input, columns, here);
+}
+
+Format JsonFormat() {
+  // Spark's scripts say multiLine for what is detected here.
+  return {
+      .name = "JSON",
+      .options = {"encoding", "multiLine"},
+      .read = [](const Input& input, const LoadTarget& target) { return ReadByItsSpelling(input, target, ReadPlain); },
+      .describe = [](const Input& input) { return DescribeJson(input, NewPlainRows); }};
 }
 
 }  // namespace moulin::pipe::formats

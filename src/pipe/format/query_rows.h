@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "pipe/format/file_reader.h"
+#include "pipe/format/rows.h"
 
 namespace moulin::pipe {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "pipe/format/cell_cast.h"
-#include "pipe/format/file_reader.h"
+#include "pipe/format/rows.h"
 
 namespace moulin::pipe::formats {
 

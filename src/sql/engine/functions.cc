@@ -7,6 +7,7 @@
 #include <duckdb/parser/tableref/table_function_ref.hpp>
 
 #include "common/text.h"
+#include "pipe/format/file_reader.h"
 #include "pipe/kafka/kafka.h"
 #include "pipe/source.h"
 #include "sql/engine/confinement.h"

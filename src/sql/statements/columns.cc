@@ -3,7 +3,7 @@
 #include "common/format.h"
 #include "common/text.h"
 #include "sql/dialect.h"
-#include "sql/statements/statements.h"
+#include "sql/sql_names.h"
 #include "table/limits.h"
 #include "table/settings.h"
 

@@ -5,6 +5,7 @@
 #include "sql/statements/statements.h"
 #include "table/retention.h"
 #include "table/settings.h"
+#include "table/validation.h"
 
 namespace moulin::sql {
 namespace {

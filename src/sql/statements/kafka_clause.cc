@@ -5,6 +5,7 @@
 
 #include "common/format.h"
 #include "common/text.h"
+#include "pipe/format/file_reader.h"
 #include "pipe/format/messages.h"
 #include "pipe/kafka/kafka.h"
 #include "pipe/kafka/topics.h"

@@ -4,6 +4,7 @@
 
 #include "common/format.h"
 #include "common/text.h"
+#include "pipe/format/file_reader.h"
 #include "sql/dialect.h"
 #include "sql/engine/confinement.h"
 #include "sql/redaction.h"

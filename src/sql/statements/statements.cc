@@ -3,8 +3,6 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include <duckdb/parser/keyword_helper.hpp>
-
 #include "common/text.h"
 #include "pipe/export_pipe.h"
 #include "sql/pipe_statement.h"
@@ -61,27 +59,6 @@ Syntax DropForm(catalog::ObjectKind kind) {
 std::string UserName() {
   const passwd* user = getpwuid(geteuid());
   return user != nullptr ? user->pw_name : std::to_string(geteuid());
-}
-
-std::optional<std::string> TakeComment(Tokens& tokens) {
-  if (!tokens.Accept("COMMENT")) return std::nullopt;
-  tokens.Accept("=");
-  return tokens.String();
-}
-
-std::string SqlName(std::string_view name) {
-  return duckdb::KeywordHelper::RequiresQuotes(std::string(name)) ? QuoteName(name) : std::string(name);
-}
-
-std::string SqlName(const Context& context, const catalog::Name& name) {
-  return (EqualsIgnoreCase(name.db, CurrentDatabase(context.DuckDb())) ? "" : SqlName(name.db) + ".") +
-         SqlName(name.name);
-}
-
-std::string SqlProperties(const Properties& properties) {
-  std::vector<std::string> entries;
-  for (const auto& [name, value] : properties) entries.push_back(QuoteString(name) + " = " + QuoteString(value));
-  return "(" + Join(entries, ", ") + ")";
 }
 
 Outcome CreateStatement(const std::string& sql) {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "sql/context.h"
+#include "sql/sql_names.h"
 
 namespace moulin::sql {
 
@@ -57,15 +58,6 @@ Syntax DropForm(catalog::ObjectKind kind);
 
 /// Who runs this process.
 std::string UserName();
-
-/// `COMMENT [=] '...'`, or nothing.
-std::optional<std::string> TakeComment(Tokens& tokens);
-
-/// A name as SQL, quoted only where it has to be, and without its database if that is the current one.
-std::string SqlName(std::string_view name);
-std::string SqlName(const Context& context, const catalog::Name& name);
-/// `('k' = 'v', ...)`
-std::string SqlProperties(const Properties& properties);
 
 /// The result of SHOW CREATE.
 Outcome CreateStatement(const std::string& sql);

@@ -1,4 +1,3 @@
-#include "table/upkeep.h"
 
 #include <set>
 #include <thread>
@@ -14,10 +13,12 @@
 #include "table/fold.h"
 #include "table/index_upkeep.h"
 #include "table/log_compaction.h"
+#include "table/manifest_rewrite.h"
 #include "table/orphans.h"
 #include "table/register.h"
 #include "table/rewrite.h"
 #include "table/sort_order.h"
+#include "table/versions.h"
 
 namespace moulin::sql {
 namespace {

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "table/alter.h"
+#include "table/validation.h"
 
 namespace moulin::table {
 namespace {

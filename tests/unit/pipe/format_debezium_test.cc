@@ -1,6 +1,7 @@
 
 #include "columnar/json_text.h"
 #include "common/format.h"
+#include "pipe/format/file_reader.h"
 #include "pipe/format_support.h"
 #include "support/shared_data.h"
 

@@ -1,5 +1,6 @@
 
 #include "common/format.h"
+#include "pipe/format/file_reader.h"
 #include "pipe/format/messages.h"
 #include "pipe/format_support.h"
 

@@ -1,5 +1,6 @@
 
 #include "common/format.h"
+#include "pipe/format/file_reader.h"
 #include "pipe/format/json_parser.h"
 #include "pipe/format/mysql_statement.h"
 #include "pipe/format/mysql_type.h"

@@ -1,4 +1,5 @@
 #include "common/format.h"
+#include "pipe/format/file_reader.h"
 #include "pipe/format_support.h"
 #include "support/shared_data.h"
 
