@@ -64,8 +64,8 @@ endfunction()
 # before any other system folder. So the sources that include them find the fork in an ordinary folder.
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/duckdb_thrift")
 file(CREATE_LINK "${DUCKDB_HEADERS}/third_party/thrift/thrift" "${PROJECT_BINARY_DIR}/duckdb_thrift/thrift" SYMBOLIC)
-file(GLOB thrift_users CONFIGURE_DEPENDS src/columnar/column_writers.cc "src/columnar/parquet_*.cc"
-     "src/pipe/format/parquet_*.cc")
+file(GLOB thrift_users CONFIGURE_DEPENDS "src/columnar/parquet/*.cc"
+     "src/format/typed/parquet_*.cc")
 set_source_files_properties(${thrift_users} PROPERTIES
   COMPILE_OPTIONS "-I${PROJECT_BINARY_DIR}/duckdb_thrift;--system-header-prefix=thrift/")
 
@@ -99,10 +99,10 @@ function(moulin_module name)
   set_property(GLOBAL APPEND PROPERTY MOULIN_MODULES moulin_${name})
 endfunction()
 
-moulin_module(orc DUCKDB SOURCES src/pipe/format/modules/orc_file.cc src/pipe/format/modules/orc_vectors.cc
-              src/pipe/format/typed_vectors.cc USES moulin_common Orc::Orc)
-moulin_module(parquet SOURCES src/pipe/format/modules/parquet_rewrite.cc USES moulin_common Parquet::parquet_shared)
-file(GLOB postgres_sources CONFIGURE_DEPENDS "src/catalog/modules/*.cc")
+moulin_module(orc DUCKDB SOURCES src/format/typed/modules/orc_file.cc src/format/typed/modules/orc_vectors.cc
+              src/format/values/typed_vectors.cc USES moulin_common Orc::Orc)
+moulin_module(parquet SOURCES src/format/typed/modules/parquet_rewrite.cc USES moulin_common Parquet::parquet_shared)
+file(GLOB postgres_sources CONFIGURE_DEPENDS "src/catalog/postgres/modules/*.cc")
 moulin_module(postgres SOURCES ${postgres_sources} src/catalog/schema.cc USES moulin_common PkgConfig::libpq)
 file(GLOB flight_sources CONFIGURE_DEPENDS "src/server/flight/modules/*.cc")
 moulin_module(flight SOURCES ${flight_sources} USES moulin_common ArrowFlightSql::arrow_flight_sql_shared PkgConfig::grpc)
@@ -125,8 +125,15 @@ add_library(moulin_merge_functions OBJECT ${merge_functions})
 target_link_libraries(moulin_table INTERFACE $<TARGET_OBJECTS:moulin_merge_functions>)
 add_dependencies(moulin_table moulin_merge_functions)
 moulin_room(stream DUCKDB USES moulin_table)
-moulin_room(pipe DUCKDB USES moulin_stream simdjson::simdjson LibArchive::LibArchive Iconv::Iconv aws-cpp-sdk-sqs
-            PkgConfig::rdkafka)
+moulin_room(format DUCKDB USES moulin_stream simdjson::simdjson LibArchive::LibArchive Iconv::Iconv)
+moulin_room(volume DUCKDB USES moulin_format aws-cpp-sdk-sqs moulin_pipe)
+moulin_room(compute USES moulin_table)
+moulin_room(load DUCKDB USES moulin_volume moulin_compute)
+moulin_room(connector DUCKDB USES moulin_load)
+moulin_room(kafka USES moulin_volume PkgConfig::rdkafka)
+moulin_room(sink DUCKDB USES moulin_connector moulin_kafka)
+moulin_room(source DUCKDB USES moulin_sink)
+moulin_room(pipe DUCKDB USES moulin_source)
 moulin_room(optimize USES moulin_pipe)
 moulin_room(sql DUCKDB USES moulin_optimize)
 moulin_room(server DUCKDB USES moulin_sql httplib::httplib OpenSSL::SSL spdlog::spdlog)

@@ -3,7 +3,7 @@
 #include "catalog/backend.h"
 #include "catalog/schema.h"
 #include "common/error.h"
-#include "common/text.h"
+#include "common/text/text.h"
 
 namespace moulin::catalog {
 namespace {

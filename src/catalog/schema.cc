@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "common/error.h"
-#include "common/text.h"
+#include "common/text/text.h"
 
 namespace moulin::catalog {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "common/text.h"
+#include "common/text/text.h"
 
 namespace moulin::catalog {
 namespace {

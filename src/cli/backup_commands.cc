@@ -4,9 +4,9 @@
 
 #include "cli/output.h"
 #include "common/format.h"
-#include "common/text.h"
+#include "common/text/text.h"
 #include "pipe/restored.h"
-#include "table/backup.h"
+#include "table/admin/backup.h"
 
 namespace moulin::cli {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "cli/remote.h"
 #include "sql/tail.h"
-#include "table/opened_lake.h"
+#include "table/admin/opened_lake.h"
 
 namespace moulin::cli {
 

@@ -1,15 +1,15 @@
 #include "catalog/backend.h"
-#include "catalog/move.h"
-#include "catalog/postgres_backend.h"
+#include "catalog/move/move.h"
+#include "catalog/postgres/postgres_backend.h"
 #include "cli/commands.h"
 #include "cli/output.h"
 #include "cli/signals.h"
 #include "common/error.h"
-#include "common/text.h"
-#include "storage/local_store.h"
+#include "common/text/text.h"
+#include "storage/local/local_store.h"
 #include "stream/replicate.h"
-#include "table/check.h"
-#include "table/transaction.h"
+#include "table/admin/check.h"
+#include "table/commit/transaction.h"
 
 namespace moulin::cli {
 namespace {

@@ -12,9 +12,9 @@
 #include "cli/output.h"
 #include "cli/serve_command.h"
 #include "common/error.h"
-#include "common/installation.h"
-#include "common/secrets.h"
-#include "common/text.h"
+#include "common/os/installation.h"
+#include "common/text/secrets.h"
+#include "common/text/text.h"
 
 namespace moulin::cli {
 namespace {

@@ -9,11 +9,11 @@
 #include "cli/service_client.h"
 #include "cli/signals.h"
 #include "common/error.h"
-#include "common/file_descriptor.h"
-#include "optimize/merge.h"
-#include "server/log.h"
-#include "server/repeater.h"
-#include "storage/cloud/settings.h"
+#include "common/os/file_descriptor.h"
+#include "optimize/tasks/merge.h"
+#include "server/background/log.h"
+#include "server/background/repeater.h"
+#include "storage/s3/settings.h"
 
 namespace moulin::cli {
 namespace {

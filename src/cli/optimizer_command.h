@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "table/opened_lake.h"
+#include "table/admin/opened_lake.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming)
 class App;

@@ -13,7 +13,7 @@
 #include "cli/progress.h"
 #include "cli/signals.h"
 #include "common/error.h"
-#include "common/file_descriptor.h"
+#include "common/os/file_descriptor.h"
 
 namespace moulin::cli {
 

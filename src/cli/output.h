@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "sql/printers.h"
+#include "sql/exchange/printers.h"
 
 namespace moulin::cli {
 

@@ -4,10 +4,10 @@
 #include <cstdlib>
 
 #include "cli/signals.h"
-#include "common/module.h"
-#include "common/text.h"
-#include "common/text_file.h"
-#include "server/flight/modules/entry.h"
+#include "common/os/module.h"
+#include "common/os/text_file.h"
+#include "common/text/text.h"
+#include "server/flight/entry.h"
 
 namespace moulin::cli {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "cli/signals.h"
 #include "common/format.h"
-#include "common/properties.h"
+#include "common/text/properties.h"
 #include "server/server.h"
 
 namespace moulin::cli {

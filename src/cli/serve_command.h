@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "table/lake.h"
+#include "table/lake/lake.h"
 
 namespace CLI {  // NOLINT(readability-identifier-naming): CLI11's.
 class App;

@@ -5,7 +5,7 @@
 #include <memory>
 
 #include "common/error.h"
-#include "iceberg/json_reader.h"
+#include "iceberg/json/json_reader.h"
 
 namespace moulin::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "optimize/orders.h"
+#include "optimize/service/remote_task.h"
 
 namespace moulin::cli {
 

@@ -8,8 +8,8 @@
 #include "cli/progress.h"
 #include "cli/signals.h"
 #include "common/error.h"
-#include "common/text.h"
-#include "sql/redaction.h"
+#include "common/text/text.h"
+#include "sql/parse/redaction.h"
 
 namespace moulin::cli {
 namespace {

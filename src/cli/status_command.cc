@@ -1,8 +1,8 @@
 #include "cli/commands.h"
 #include "cli/signals.h"
 #include "common/format.h"
-#include "common/text.h"
-#include "iceberg/json_reader.h"
+#include "common/text/text.h"
+#include "iceberg/json/json_reader.h"
 
 namespace moulin::cli {
 namespace {

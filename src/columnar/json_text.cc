@@ -5,7 +5,7 @@
 
 #include "columnar/vectors.h"
 #include "common/format.h"
-#include "common/text.h"
+#include "common/text/text.h"
 
 namespace moulin::columnar {
 namespace {

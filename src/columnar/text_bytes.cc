@@ -6,7 +6,7 @@
 #include <duckdb/main/config.hpp>
 
 #include "columnar/vectors.h"
-#include "iceberg/utf8.h"
+#include "common/text/utf8.h"
 
 namespace moulin::columnar {
 namespace {

@@ -4,9 +4,9 @@
 #include <type_traits>
 
 #include "common/error.h"
+#include "common/text/utf8.h"
 #include "iceberg/bytes.h"
 #include "iceberg/transform.h"
-#include "iceberg/utf8.h"
 
 namespace moulin::iceberg {
 namespace {

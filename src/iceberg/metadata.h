@@ -10,7 +10,7 @@
 
 #include "common/clock.h"
 #include "common/ids.h"
-#include "common/properties.h"
+#include "common/text/properties.h"
 #include "iceberg/partition.h"
 #include "iceberg/schema.h"
 

@@ -2,7 +2,7 @@
 
 #include <ranges>
 
-#include "common/text.h"
+#include "common/text/text.h"
 
 namespace moulin::iceberg {
 

@@ -4,9 +4,9 @@
 #include <array>
 
 #include "common/error.h"
-#include "common/text.h"
+#include "common/text/text.h"
+#include "common/text/utf8.h"
 #include "iceberg/calendar.h"
-#include "iceberg/utf8.h"
 
 namespace moulin::iceberg {
 namespace {

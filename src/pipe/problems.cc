@@ -1,9 +1,9 @@
 #include "pipe/problems.h"
 
 #include "catalog/sql_name.h"
-#include "common/text.h"
-#include "pipe/load_problems.h"
-#include "pipe/pipe.h"
+#include "common/text/text.h"
+#include "connector/pipe.h"
+#include "load/ledger/load_problems.h"
 
 namespace moulin::pipe {
 namespace {

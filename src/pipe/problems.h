@@ -2,8 +2,8 @@
 
 #include <vector>
 
-#include "table/problem.h"
-#include "table/transaction.h"
+#include "table/commit/transaction.h"
+#include "table/model/problem.h"
 
 namespace moulin::pipe {
 

@@ -3,14 +3,14 @@
 #include <deque>
 #include <numeric>
 
-#include "pipe/format/characters.h"
-#include "pipe/format/file_reader.h"
-#include "pipe/format/settings.h"
-#include "pipe/kafka/batch.h"
-#include "pipe/kafka/set_aside.h"
-#include "pipe/query_names.h"
-#include "pipe/stager.h"
-#include "table/change_columns.h"
+#include "format/bytes/characters.h"
+#include "format/file_reader.h"
+#include "format/rows/settings.h"
+#include "load/query_names.h"
+#include "load/stage/stage.h"
+#include "source/kafka/batch.h"
+#include "source/kafka/set_aside.h"
+#include "table/model/change_columns.h"
 
 namespace moulin::pipe {
 namespace {

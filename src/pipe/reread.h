@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "pipe/rejections.h"
+#include "load/ledger/rejections.h"
 
 namespace moulin::pipe {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "pipe/pipe.h"
+#include "connector/pipe.h"
 
 namespace moulin::pipe {
 

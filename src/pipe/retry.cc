@@ -3,12 +3,12 @@
 #include <duckdb.hpp>
 #include <roaring/roaring.hh>
 
-#include "common/text.h"
-#include "pipe/later_writes.h"
-#include "pipe/load_problems.h"
-#include "pipe/rejections.h"
+#include "common/text/text.h"
+#include "load/later_writes.h"
+#include "load/ledger/load_problems.h"
+#include "load/ledger/rejections.h"
 #include "pipe/reread.h"
-#include "table/change_columns.h"
+#include "table/model/change_columns.h"
 
 namespace moulin::pipe {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "pipe/copy.h"
+#include "load/copy.h"
 
 namespace moulin::pipe {
 

@@ -3,12 +3,12 @@
 #include <atomic>
 
 #include "common/format.h"
-#include "common/text.h"
+#include "common/text/text.h"
+#include "server/access/tls.h"
 #include "server/dashboard/routes.h"
 #include "server/http_connection.h"
 #include "server/optimizing.h"
 #include "server/rest/routes.h"
-#include "server/tls.h"
 
 namespace moulin::server {
 namespace {

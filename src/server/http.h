@@ -3,8 +3,8 @@
 #include <memory>
 #include <thread>
 
-#include "server/access.h"
-#include "table/lake.h"
+#include "server/access/access.h"
+#include "table/lake/lake.h"
 
 namespace moulin::server {
 

@@ -1,11 +1,11 @@
 #include "server/optimizing.h"
 
 #include "common/format.h"
-#include "common/text.h"
-#include "server/log.h"
-#include "storage/cloud/location.h"
-#include "table/retention.h"
-#include "table/upkeep_failures.h"
+#include "common/text/text.h"
+#include "server/background/log.h"
+#include "storage/s3/location.h"
+#include "table/cleanup/retention.h"
+#include "table/lake/maintenance_failures.h"
 
 namespace moulin::server {
 namespace {

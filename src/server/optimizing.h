@@ -3,10 +3,10 @@
 #include <functional>
 #include <string>
 
-#include "optimize/dispatcher.h"
-#include "optimize/service.h"
-#include "optimize/threads.h"
-#include "server/repeater.h"
+#include "optimize/service/dispatcher.h"
+#include "optimize/service/scheduler.h"
+#include "optimize/service/threads.h"
+#include "server/background/repeater.h"
 #include "server/rest/routes.h"
 
 namespace moulin::server {

@@ -4,12 +4,12 @@
 #include <atomic>
 
 #include "common/error.h"
-#include "common/text.h"
-#include "pipe/cluster.h"
-#include "pipe/pass_summary.h"
-#include "pipe/servers.h"
-#include "server/log.h"
-#include "sql/pipe_runner.h"
+#include "common/text/text.h"
+#include "compute/cluster.h"
+#include "compute/servers.h"
+#include "connector/run_summary.h"
+#include "server/background/log.h"
+#include "sql/pipes/pipe_runner.h"
 
 namespace moulin::server {
 namespace {

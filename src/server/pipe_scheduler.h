@@ -6,9 +6,9 @@
 #include <semaphore>
 #include <string>
 
-#include "optimize/service.h"
-#include "server/repeater.h"
-#include "table/lake.h"
+#include "optimize/service/scheduler.h"
+#include "server/background/repeater.h"
+#include "table/lake/lake.h"
 
 namespace moulin::pipe {
 struct Pipe;

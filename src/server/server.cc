@@ -1,9 +1,9 @@
 #include "server/server.h"
 
 #include "common/format.h"
+#include "server/background/log.h"
 #include "server/flight/flight_server.h"
 #include "server/http.h"
-#include "server/log.h"
 #include "server/optimizing.h"
 #include "server/pipe_scheduler.h"
 

@@ -3,9 +3,9 @@
 #include <memory>
 #include <string>
 
-#include "optimize/queue.h"
-#include "server/access.h"
-#include "table/lake.h"
+#include "optimize/service/queue.h"
+#include "server/access/access.h"
+#include "table/lake/lake.h"
 
 namespace moulin::server {
 

@@ -3,10 +3,10 @@
 #include <duckdb/common/type_visitor.hpp>
 
 #include "common/format.h"
-#include "common/text.h"
-#include "pipe/format/name_index.h"
-#include "pipe/format/vector_cast.h"
-#include "sql/errors.h"
+#include "common/text/text.h"
+#include "format/values/name_index.h"
+#include "format/values/vector_cast.h"
+#include "sql/exchange/errors.h"
 
 namespace moulin::sql {
 namespace {

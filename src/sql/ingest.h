@@ -1,7 +1,7 @@
 #pragma once
 
-#include "sql/context.h"
-#include "sql/exchange.h"
+#include "sql/context/context.h"
+#include "sql/exchange/exchange.h"
 
 namespace moulin::sql {
 

@@ -1,14 +1,14 @@
 #include "sql/session.h"
 
-#include "common/cancellation.h"
-#include "common/text.h"
-#include "pipe/jobs.h"
-#include "sql/context.h"
+#include "common/text/text.h"
+#include "common/threads/cancellation.h"
+#include "compute/jobs.h"
+#include "sql/access/statement_checks.h"
+#include "sql/context/context.h"
+#include "sql/context/source_clause.h"
 #include "sql/ingest.h"
-#include "sql/redaction.h"
-#include "sql/statement_checks.h"
+#include "sql/parse/redaction.h"
 #include "sql/statements/indexes.h"
-#include "sql/statements/source_clause.h"
 #include "sql/statements/statements.h"
 
 namespace moulin::sql {

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "sql/exchange.h"
-#include "sql/lexer.h"
-#include "sql/permit.h"
-#include "sql/result_sink.h"
-#include "table/lake.h"
+#include "sql/exchange/exchange.h"
+#include "sql/exchange/result_sink.h"
+#include "sql/parse/lexer.h"
+#include "sql/state/session_rights.h"
+#include "table/lake/lake.h"
 
 namespace moulin::sql {
 

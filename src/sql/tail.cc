@@ -3,9 +3,9 @@
 #include <duckdb.hpp>
 
 #include "common/error.h"
-#include "pipe/fed_streams.h"
+#include "connector/fed_streams.h"
 #include "stream/debezium.h"
-#include "table/change_columns.h"
+#include "table/model/change_columns.h"
 
 namespace moulin::sql {
 

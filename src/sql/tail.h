@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "sql/printers.h"
+#include "sql/exchange/printers.h"
 #include "sql/session.h"
 #include "stream/consume.h"
 

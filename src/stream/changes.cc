@@ -2,15 +2,15 @@
 
 #include <duckdb.hpp>
 
-#include "columnar/filtered_source.h"
-#include "columnar/pruning.h"
+#include "columnar/rows/filtered_source.h"
+#include "columnar/rows/pruning.h"
 #include "columnar/vectors.h"
 #include "common/error.h"
 #include "stream/net_changes.h"
-#include "table/add_key.h"
-#include "table/binlog.h"
-#include "table/change_columns.h"
-#include "table/fold.h"
+#include "table/commit/add_key.h"
+#include "table/commit/binlog.h"
+#include "table/commit/fold.h"
+#include "table/model/change_columns.h"
 
 namespace moulin::stream {
 namespace {

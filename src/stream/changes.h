@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "stream/stream.h"
-#include "table/scan_plan.h"
+#include "table/resolve/scan_plan.h"
 
 namespace moulin::stream {
 

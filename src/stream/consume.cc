@@ -1,11 +1,11 @@
 #include "stream/consume.h"
 
 #include "catalog/sql_name.h"
-#include "columnar/sort.h"
+#include "columnar/sort/sort.h"
 #include "common/error.h"
-#include "common/text.h"
-#include "table/binlog.h"
-#include "table/change_columns.h"
+#include "common/text/text.h"
+#include "table/commit/binlog.h"
+#include "table/model/change_columns.h"
 
 namespace moulin::stream {
 namespace {

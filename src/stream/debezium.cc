@@ -5,7 +5,7 @@
 #include "columnar/json_text.h"
 #include "columnar/vectors.h"
 #include "common/format.h"
-#include "table/change_columns.h"
+#include "table/model/change_columns.h"
 
 namespace moulin::stream {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "table/transaction.h"
+#include "table/commit/transaction.h"
 
 namespace moulin::stream {
 

@@ -4,11 +4,11 @@
 #include <duckdb.hpp>
 
 #include "columnar/keys.h"
-#include "columnar/scatter.h"
-#include "columnar/sort.h"
+#include "columnar/rows/scatter.h"
+#include "columnar/sort/sort.h"
 #include "columnar/vectors.h"
-#include "common/parallel.h"
-#include "table/change_columns.h"
+#include "common/threads/parallel.h"
+#include "table/model/change_columns.h"
 
 namespace moulin::stream {
 namespace {

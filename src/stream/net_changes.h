@@ -1,7 +1,7 @@
 #pragma once
 
-#include "columnar/row_source.h"
-#include "table/definition.h"
+#include "columnar/rows/row_source.h"
+#include "table/model/definition.h"
 
 namespace moulin::stream {
 

@@ -1,7 +1,7 @@
 #include "stream/problems.h"
 
 #include "common/error.h"
-#include "common/text.h"
+#include "common/text/text.h"
 #include "stream/lag.h"
 
 namespace moulin::stream {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "stream/stream.h"
-#include "table/problem.h"
+#include "table/model/problem.h"
 
 namespace moulin::stream {
 

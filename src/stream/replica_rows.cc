@@ -3,11 +3,11 @@
 #include <atomic>
 #include <duckdb.hpp>
 
-#include "columnar/filtered_source.h"
 #include "columnar/keys.h"
+#include "columnar/rows/filtered_source.h"
 #include "columnar/vectors.h"
 #include "stream/changes.h"
-#include "table/change_columns.h"
+#include "table/model/change_columns.h"
 
 namespace moulin::stream {
 namespace {

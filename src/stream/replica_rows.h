@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "columnar/row_buffer.h"
-#include "table/transaction.h"
+#include "columnar/rows/row_buffer.h"
+#include "table/commit/transaction.h"
 
 namespace moulin::stream {
 

@@ -1,10 +1,10 @@
 #include "stream/replicate.h"
 
 #include "catalog/json_encoding.h"
-#include "common/text.h"
+#include "common/text/text.h"
 #include "stream/replica_rows.h"
-#include "table/backup.h"
-#include "table/shelves.h"
+#include "table/admin/backup.h"
+#include "table/cleanup/archiving.h"
 
 namespace moulin::stream {
 namespace {

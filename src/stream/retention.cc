@@ -4,8 +4,8 @@
 #include <ranges>
 
 #include "stream/changes.h"
-#include "table/fold.h"
-#include "table/retention.h"
+#include "table/cleanup/retention.h"
+#include "table/commit/fold.h"
 
 namespace moulin::stream {
 namespace {

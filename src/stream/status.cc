@@ -2,7 +2,7 @@
 
 #include "stream/consume.h"
 #include "stream/lag.h"
-#include "table/fold.h"
+#include "table/commit/fold.h"
 
 namespace moulin::stream {
 namespace {

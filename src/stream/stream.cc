@@ -3,7 +3,7 @@
 #include "catalog/json_encoding.h"
 #include "catalog/sql_name.h"
 #include "common/format.h"
-#include "common/text.h"
+#include "common/text/text.h"
 
 namespace moulin::stream {
 

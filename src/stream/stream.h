@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "stream/offsets.h"
-#include "table/transaction.h"
+#include "table/commit/transaction.h"
 
 namespace moulin::stream {
 

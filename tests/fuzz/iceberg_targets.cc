@@ -2,12 +2,12 @@
 #include <set>
 
 #include "common/error.h"
-#include "iceberg/avro_file.h"
+#include "iceberg/avro/avro_file.h"
 #include "iceberg/compression.h"
+#include "iceberg/json/name_mapping.h"
+#include "iceberg/json/table_update.h"
 #include "iceberg/manifest.h"
-#include "iceberg/name_mapping.h"
-#include "iceberg/statistics.h"
-#include "iceberg/table_update.h"
+#include "iceberg/puffin/statistics.h"
 #include "targets.h"
 
 namespace moulin::fuzz {

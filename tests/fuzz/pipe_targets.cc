@@ -2,17 +2,17 @@
 #include <duckdb.hpp>
 
 #include "common/error.h"
-#include "common/text.h"
+#include "common/text/text.h"
+#include "format/bytes/limits.h"
+#include "format/csv/csv_tokenizer.h"
+#include "format/file_reader.h"
+#include "format/messages.h"
+#include "format/rows/settings.h"
 #include "iceberg/metadata.h"
-#include "pipe/events/envelopes.h"
-#include "pipe/format/csv_tokenizer.h"
-#include "pipe/format/file_reader.h"
-#include "pipe/format/limits.h"
-#include "pipe/format/messages.h"
-#include "pipe/format/settings.h"
-#include "storage/local_store.h"
+#include "storage/local/local_store.h"
 #include "support/temp_folder.h"
 #include "targets.h"
+#include "volume/events/envelopes.h"
 
 namespace moulin::fuzz {
 namespace {

@@ -6,12 +6,12 @@
 #include <filesystem>
 
 #include "common/format.h"
-#include "common/text.h"
-#include "sql/redaction.h"
+#include "common/text/text.h"
+#include "sql/parse/redaction.h"
 #include "sql/session.h"
-#include "storage/local_store.h"
+#include "storage/local/local_store.h"
 #include "support/temp_folder.h"
-#include "table/opened_lake.h"
+#include "table/admin/opened_lake.h"
 #include "targets.h"
 
 namespace moulin::fuzz {

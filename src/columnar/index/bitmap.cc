@@ -3,7 +3,7 @@
 #include <unordered_map>
 
 #include "columnar/literals.h"
-#include "iceberg/avro_binary.h"
+#include "iceberg/avro/avro_binary.h"
 
 namespace moulin::columnar {
 namespace {

@@ -1,7 +1,7 @@
 #include "columnar/index/bloom.h"
 
 #include "columnar/literals.h"
-#include "iceberg/avro_binary.h"
+#include "iceberg/avro/avro_binary.h"
 #include "iceberg/bytes.h"
 #include "iceberg/murmur128.h"
 

@@ -3,11 +3,11 @@
 #include "columnar/index/bitmap.h"
 #include "columnar/index/bloom.h"
 #include "common/format.h"
-#include "common/scan_meter.h"
-#include "iceberg/avro_binary.h"
+#include "common/threads/scan_meter.h"
+#include "iceberg/avro/avro_binary.h"
 #include "iceberg/bytes.h"
 #include "iceberg/compression.h"
-#include "iceberg/puffin.h"
+#include "iceberg/puffin/puffin.h"
 
 namespace moulin::columnar {
 namespace {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <string>
 
-#include "columnar/pruning.h"
+#include "columnar/rows/pruning.h"
 
 namespace moulin::columnar {
 

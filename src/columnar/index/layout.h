@@ -8,7 +8,7 @@
 #include <string>
 #include <string_view>
 
-#include "columnar/pruning.h"
+#include "columnar/rows/pruning.h"
 
 namespace moulin::columnar {
 

@@ -1,11 +1,11 @@
 #include "server/dashboard/metrics.h"
 
 #include "common/format.h"
-#include "common/module.h"
-#include "common/parallel.h"
-#include "common/text.h"
-#include "iceberg/json_reader.h"
-#include "server/dashboard/modules/exposition.h"
+#include "common/os/module.h"
+#include "common/text/text.h"
+#include "common/threads/parallel.h"
+#include "iceberg/json/json_reader.h"
+#include "server/dashboard/exposition.h"
 #include "server/dashboard/script.h"
 
 namespace moulin::server::dashboard {

@@ -3,8 +3,8 @@
 #include <functional>
 #include <string>
 
-#include "sql/permit.h"
-#include "table/lake.h"
+#include "sql/state/session_rights.h"
+#include "table/lake/lake.h"
 
 namespace moulin::server::dashboard {
 

@@ -1,8 +1,8 @@
 #include "server/dashboard/routes.h"
 
 #include "common/format.h"
-#include "common/text.h"
-#include "iceberg/json_writer.h"
+#include "common/text/text.h"
+#include "iceberg/json/json_writer.h"
 #include "server/dashboard/metrics.h"
 #include "server/dashboard/page_files.h"
 #include "server/dashboard/script.h"

@@ -4,8 +4,8 @@
 #include <string>
 #include <string_view>
 
-#include "server/access.h"
-#include "table/lake.h"
+#include "server/access/access.h"
+#include "table/lake/lake.h"
 
 namespace moulin::server::dashboard {
 

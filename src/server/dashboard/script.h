@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "sql/permit.h"
-#include "table/lake.h"
+#include "sql/state/session_rights.h"
+#include "table/lake/lake.h"
 
 namespace moulin::server::dashboard {
 

@@ -7,9 +7,9 @@
 #include <string>
 #include <vector>
 
-#include "columnar/engine.h"
+#include "columnar/engine/engine.h"
 #include "server/flight/service.h"
-#include "sql/exchange.h"
+#include "sql/exchange/exchange.h"
 
 namespace moulin::server::flight {
 

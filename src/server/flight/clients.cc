@@ -1,8 +1,8 @@
 #include "server/flight/clients.h"
 
 #include "common/format.h"
-#include "common/text.h"
-#include "sql/errors.h"
+#include "common/text/text.h"
+#include "sql/exchange/errors.h"
 
 namespace moulin::server::flight {
 namespace {

@@ -6,10 +6,10 @@
 #include <mutex>
 
 #include "common/ids.h"
-#include "server/access.h"
+#include "server/access/access.h"
+#include "server/background/repeater.h"
 #include "server/flight/console.h"
 #include "server/flight/run.h"
-#include "server/repeater.h"
 
 namespace moulin::server::flight {
 

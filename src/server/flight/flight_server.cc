@@ -1,11 +1,11 @@
 #include "server/flight/flight_server.h"
 
 #include "common/format.h"
-#include "common/module.h"
-#include "common/text_file.h"
+#include "common/os/module.h"
+#include "common/os/text_file.h"
+#include "server/background/log.h"
+#include "server/flight/entry.h"
 #include "server/flight/lake_service.h"
-#include "server/flight/modules/entry.h"
-#include "server/log.h"
 
 namespace moulin::server {
 

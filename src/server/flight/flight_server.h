@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "server/access.h"
-#include "table/lake.h"
+#include "server/access/access.h"
+#include "table/lake/lake.h"
 
 namespace moulin::server {
 namespace flight {

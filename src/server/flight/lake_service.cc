@@ -3,8 +3,8 @@
 #include <ranges>
 
 #include "common/format.h"
-#include "common/text.h"
-#include "sql/errors.h"
+#include "common/text/text.h"
+#include "sql/exchange/errors.h"
 
 namespace moulin::server::flight {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "common/error.h"
-#include "iceberg/json_reader.h"
-#include "iceberg/json_writer.h"
+#include "iceberg/json/json_reader.h"
+#include "iceberg/json/json_writer.h"
 #include "server/rest/routes.h"
 
 namespace moulin::server::rest {

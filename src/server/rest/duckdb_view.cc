@@ -4,7 +4,7 @@
 
 #include "common/error.h"
 #include "table/outside/served.h"
-#include "table/table_view.h"
+#include "table/read/table_view.h"
 
 namespace moulin::server::rest {
 namespace {

@@ -1,10 +1,10 @@
 #include <algorithm>
 
 #include "common/format.h"
-#include "iceberg/metadata_json.h"
+#include "iceberg/json/metadata_json.h"
 #include "server/rest/call.h"
-#include "table/database.h"
-#include "table/transaction.h"
+#include "table/commit/transaction.h"
+#include "table/lake/database.h"
 
 namespace moulin::server::rest {
 namespace {

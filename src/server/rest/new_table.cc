@@ -1,8 +1,8 @@
 #include "server/rest/new_table.h"
 
 #include "common/error.h"
-#include "iceberg/metadata_json.h"
-#include "iceberg/schema_json.h"
+#include "iceberg/json/metadata_json.h"
+#include "iceberg/json/schema_json.h"
 
 namespace moulin::server::rest {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "iceberg/json_reader.h"
+#include "iceberg/json/json_reader.h"
 #include "iceberg/metadata.h"
 
 namespace moulin::server::rest {

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "iceberg/json_reader.h"
-#include "table/metrics.h"
-#include "table/table.h"
+#include "iceberg/json/json_reader.h"
+#include "table/lake/metrics.h"
+#include "table/lake/table.h"
 
 namespace moulin::server::rest {
 

@@ -4,11 +4,11 @@
 #include <ranges>
 
 #include "common/format.h"
-#include "common/text.h"
-#include "server/log.h"
+#include "common/text/text.h"
+#include "server/background/log.h"
 #include "server/rest/call.h"
 #include "server/rest/shown.h"
-#include "storage/cloud/location.h"
+#include "storage/s3/location.h"
 
 namespace moulin::server::rest {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 
 #include "common/cache.h"
-#include "table/lake.h"
+#include "table/lake/lake.h"
 
 namespace moulin::server::rest {
 

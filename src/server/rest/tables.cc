@@ -1,18 +1,18 @@
 #include <algorithm>
 
 #include "common/format.h"
-#include "common/text.h"
+#include "common/text/text.h"
 #include "server/rest/call.h"
 #include "server/rest/duckdb_view.h"
 #include "server/rest/new_table.h"
 #include "server/rest/reports.h"
 #include "server/rest/shown.h"
-#include "sql/pipe_names.h"
+#include "sql/pipes/pipe_names.h"
+#include "table/commit/transaction.h"
+#include "table/lake/reporter.h"
 #include "table/outside/commit.h"
+#include "table/outside/register.h"
 #include "table/outside/served.h"
-#include "table/register.h"
-#include "table/reporter.h"
-#include "table/transaction.h"
 
 namespace moulin::server::rest {
 namespace {

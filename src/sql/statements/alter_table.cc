@@ -1,13 +1,13 @@
 #include "common/format.h"
-#include "common/text.h"
-#include "sql/pipe_names.h"
-#include "sql/statements/columns.h"
+#include "common/text/text.h"
+#include "sql/context/columns.h"
+#include "sql/pipes/pipe_names.h"
+#include "sql/state/view.h"
 #include "sql/statements/statements.h"
-#include "sql/view.h"
-#include "table/add_key.h"
-#include "table/alter.h"
-#include "table/limits.h"
-#include "table/settings.h"
+#include "table/commit/add_key.h"
+#include "table/lake/alter.h"
+#include "table/model/limits.h"
+#include "table/model/settings.h"
 
 namespace moulin::sql {
 namespace {

@@ -1,10 +1,10 @@
 #include "common/format.h"
-#include "common/text.h"
-#include "pipe/cluster.h"
-#include "pipe/pipe.h"
-#include "sql/engine/system_tables.h"
+#include "common/text/text.h"
+#include "compute/cluster.h"
+#include "connector/pipe.h"
 #include "sql/statements/show.h"
 #include "sql/statements/statements.h"
+#include "sql/system_tables/system_tables.h"
 
 namespace moulin::sql {
 namespace {

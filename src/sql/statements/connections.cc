@@ -1,9 +1,9 @@
 #include "common/format.h"
-#include "common/secrets.h"
-#include "common/text.h"
-#include "pipe/connection.h"
+#include "common/text/secrets.h"
+#include "common/text/text.h"
 #include "sql/statements/show.h"
 #include "sql/statements/statements.h"
+#include "volume/connection.h"
 
 namespace moulin::sql {
 namespace {

@@ -1,11 +1,11 @@
 #include "columnar/vectors.h"
-#include "common/text.h"
-#include "sql/engine/row_writer.h"
-#include "sql/statements/columns.h"
+#include "common/text/text.h"
+#include "sql/context/columns.h"
+#include "sql/duckdb/row_writer.h"
 #include "sql/statements/statements.h"
-#include "table/retention.h"
-#include "table/settings.h"
-#include "table/validation.h"
+#include "table/cleanup/retention.h"
+#include "table/lake/validation.h"
+#include "table/model/settings.h"
 
 namespace moulin::sql {
 namespace {

@@ -1,14 +1,14 @@
 #include <duckdb/main/database_manager.hpp>
 
 #include "common/format.h"
-#include "common/text.h"
-#include "pipe/fed_streams.h"
-#include "sql/dialect.h"
-#include "sql/engine/confinement.h"
-#include "sql/pipe_names.h"
+#include "common/text/text.h"
+#include "connector/fed_streams.h"
+#include "sql/access/confinement.h"
+#include "sql/context/dialect.h"
+#include "sql/pipes/pipe_names.h"
+#include "sql/state/view.h"
 #include "sql/statements/statements.h"
-#include "sql/view.h"
-#include "table/database.h"
+#include "table/lake/database.h"
 
 namespace moulin::sql {
 namespace {

@@ -1,11 +1,11 @@
 #include "sql/statements/indexes.h"
 
 #include "common/format.h"
-#include "common/text.h"
+#include "common/text/text.h"
 #include "sql/statements/show.h"
-#include "table/fold.h"
-#include "table/index_upkeep.h"
-#include "table/statistics.h"
+#include "table/commit/fold.h"
+#include "table/compaction/index_maintenance.h"
+#include "table/compaction/statistics.h"
 
 namespace moulin::sql {
 namespace {

@@ -1,11 +1,11 @@
-#include "common/text.h"
-#include "pipe/jobs.h"
-#include "pipe/ledger.h"
-#include "pipe/pipe.h"
+#include "common/text/text.h"
+#include "compute/jobs.h"
+#include "connector/pipe.h"
+#include "load/ledger/ledger.h"
 #include "pipe/retry.h"
-#include "sql/engine/statement_state.h"
-#include "sql/redaction.h"
-#include "sql/statements/source_clause.h"
+#include "sql/context/source_clause.h"
+#include "sql/parse/redaction.h"
+#include "sql/state/statement_state.h"
 #include "sql/statements/statements.h"
 
 namespace moulin::sql {

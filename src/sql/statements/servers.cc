@@ -1,6 +1,6 @@
-#include "pipe/servers.h"
+#include "compute/servers.h"
 
-#include "common/text.h"
+#include "common/text/text.h"
 #include "sql/statements/show.h"
 #include "sql/statements/statements.h"
 

@@ -1,11 +1,11 @@
 #include "sql/statements/show.h"
 
 #include "common/format.h"
-#include "common/text.h"
-#include "sql/statements/columns.h"
+#include "common/text/text.h"
+#include "sql/context/columns.h"
+#include "sql/state/view.h"
 #include "sql/statements/indexes.h"
 #include "sql/statements/statements.h"
-#include "sql/view.h"
 
 namespace moulin::sql {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "sql/context.h"
+#include "sql/context/context.h"
 
 namespace moulin::sql {
 

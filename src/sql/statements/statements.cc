@@ -3,9 +3,9 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include "common/text.h"
-#include "pipe/export_pipe.h"
-#include "sql/pipe_statement.h"
+#include "common/text/text.h"
+#include "sink/files/file_sink.h"
+#include "sql/pipes/table_sink.h"
 
 namespace moulin::sql {
 

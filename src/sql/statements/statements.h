@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "sql/context.h"
-#include "sql/sql_names.h"
+#include "sql/context/context.h"
+#include "sql/context/sql_names.h"
 
 namespace moulin::sql {
 

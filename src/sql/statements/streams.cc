@@ -1,6 +1,6 @@
 #include "common/format.h"
-#include "common/text.h"
-#include "pipe/fed_streams.h"
+#include "common/text/text.h"
+#include "connector/fed_streams.h"
 #include "sql/statements/show.h"
 #include "sql/statements/statements.h"
 

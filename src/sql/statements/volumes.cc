@@ -1,9 +1,9 @@
 #include "common/format.h"
-#include "common/text.h"
-#include "sql/engine/confinement.h"
-#include "sql/engine/system_tables.h"
+#include "common/text/text.h"
+#include "sql/access/confinement.h"
 #include "sql/statements/show.h"
 #include "sql/statements/statements.h"
+#include "sql/system_tables/system_tables.h"
 
 namespace moulin::sql {
 namespace {

@@ -2,10 +2,10 @@
 
 #include "catalog/json_encoding.h"
 #include "common/error.h"
-#include "common/text.h"
-#include "table/definition.h"
+#include "common/text/text.h"
 #include "table/merge/merge_function.h"
-#include "table/settings.h"
+#include "table/model/definition.h"
+#include "table/model/settings.h"
 
 namespace moulin::table {
 

@@ -5,14 +5,14 @@
 #include <list>
 
 #include "common/error.h"
-#include "iceberg/table_update.h"
-#include "storage/folder.h"
+#include "iceberg/json/table_update.h"
+#include "storage/local/folder.h"
+#include "table/commit/transaction.h"
+#include "table/commit/write.h"
 #include "table/outside/history.h"
 #include "table/outside/proposal.h"
 #include "table/outside/rows.h"
 #include "table/outside/served.h"
-#include "table/transaction.h"
-#include "table/write.h"
 
 namespace moulin::table {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <vector>
 
-#include "iceberg/json_reader.h"
-#include "table/lake.h"
+#include "iceberg/json/json_reader.h"
+#include "table/lake/lake.h"
 
 namespace moulin::table {
 

@@ -5,10 +5,10 @@
 #include <roaring/roaring.hh>
 
 #include "columnar/keys.h"
-#include "columnar/scatter.h"
+#include "columnar/rows/scatter.h"
 #include "common/error.h"
-#include "common/text.h"
-#include "storage/folder.h"
+#include "common/text/text.h"
+#include "storage/local/folder.h"
 
 namespace moulin::table {
 namespace {

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "columnar/row_source.h"
-#include "table/files.h"
+#include "columnar/rows/row_source.h"
+#include "table/read/files.h"
 
 namespace moulin::table {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "table/draft.h"
+#include "table/commit/pending_commit.h"
 
 namespace moulin::table {
 

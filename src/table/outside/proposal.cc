@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "common/error.h"
-#include "table/alter.h"
-#include "table/validation.h"
+#include "table/lake/alter.h"
+#include "table/lake/validation.h"
 
 namespace moulin::table {
 namespace {

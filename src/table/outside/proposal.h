@@ -3,7 +3,7 @@
 // The metadata that another engine proposes, as a definition of ours. These throw InputError for what Moulin's own
 // CREATE TABLE and ALTER TABLE would refuse.
 
-#include "table/table.h"
+#include "table/lake/table.h"
 
 namespace moulin::table {
 

@@ -4,16 +4,16 @@
 
 #include "catalog/sql_name.h"
 #include "common/error.h"
-#include "storage/folder.h"
-#include "table/binlog.h"
-#include "table/change_columns.h"
-#include "table/conflicts.h"
-#include "table/fold.h"
-#include "table/key_merge.h"
+#include "storage/local/folder.h"
+#include "table/commit/binlog.h"
+#include "table/commit/conflicts.h"
+#include "table/commit/fold.h"
+#include "table/commit/write.h"
+#include "table/model/change_columns.h"
 #include "table/outside/served.h"
 #include "table/outside/superseded.h"
-#include "table/retraction.h"
-#include "table/write.h"
+#include "table/read/retraction.h"
+#include "table/resolve/key_merge.h"
 
 namespace moulin::table {
 namespace {

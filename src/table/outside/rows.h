@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "table/draft.h"
+#include "table/commit/pending_commit.h"
 #include "table/outside/difference.h"
 
 namespace moulin::table {

@@ -1,6 +1,6 @@
 #include "table/outside/served.h"
 
-#include "table/fold.h"
+#include "table/commit/fold.h"
 
 namespace moulin::table {
 

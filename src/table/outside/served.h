@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "table/lake.h"
+#include "table/lake/lake.h"
 
 namespace moulin::table {
 

@@ -3,7 +3,7 @@
 #include <duckdb.hpp>
 
 #include "columnar/keys.h"
-#include "columnar/row_source.h"
+#include "columnar/rows/row_source.h"
 
 namespace moulin::table {
 namespace {

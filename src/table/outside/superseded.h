@@ -1,7 +1,7 @@
 #pragma once
 
-#include "columnar/row_buffer.h"
-#include "table/definition.h"
+#include "columnar/rows/row_buffer.h"
+#include "table/model/definition.h"
 
 namespace moulin::table {
 

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "catalog/sqlite_backend.h"
+#include "catalog/sqlite/sqlite_backend.h"
 #include "common/error.h"
 #include "support/gated_backend.h"
 #include "support/temp_folder.h"

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "catalog/catalog.h"
-#include "catalog/sqlite_backend.h"
+#include "catalog/sqlite/sqlite_backend.h"
 #include "support/temp_folder.h"
 
 namespace moulin::catalog {

@@ -1,10 +1,10 @@
-#include "common/properties.h"
+#include "common/text/properties.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include "common/error.h"
-#include "common/text.h"
+#include "common/text/text.h"
 
 namespace moulin {
 namespace {

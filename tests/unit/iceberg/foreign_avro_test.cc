@@ -7,7 +7,7 @@
 
 #include "common/format.h"
 #include "examples.h"
-#include "iceberg/avro_binary.h"
+#include "iceberg/avro/avro_binary.h"
 #include "iceberg/bytes.h"
 #include "iceberg/compression.h"
 

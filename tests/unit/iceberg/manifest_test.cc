@@ -4,8 +4,8 @@
 
 #include "common/format.h"
 #include "examples.h"
-#include "iceberg/avro_file.h"
-#include "iceberg/json_reader.h"
+#include "iceberg/avro/avro_file.h"
+#include "iceberg/json/json_reader.h"
 
 namespace moulin::iceberg {
 namespace {

@@ -1,12 +1,12 @@
 #include "iceberg/metadata.h"
-#include "iceberg/metadata_json.h"
+#include "iceberg/json/metadata_json.h"
 
 #include "common/format.h"
 #include "examples.h"
 #include "iceberg/bytes.h"
 #include "iceberg/compression.h"
-#include "iceberg/statistics.h"
-#include "iceberg/table_update.h"
+#include "iceberg/json/table_update.h"
+#include "iceberg/puffin/statistics.h"
 #include "support/shared_data.h"
 
 namespace moulin::iceberg {

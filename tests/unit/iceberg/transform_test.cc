@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "common/text.h"
+#include "common/text/text.h"
 #include "examples.h"
 #include "iceberg/calendar.h"
 #include "iceberg/partition.h"

@@ -1,10 +1,10 @@
-#include "optimize/planner.h"
+#include "optimize/plan/planner.h"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 
-#include "optimize/service.h"
+#include "optimize/service/scheduler.h"
 
 namespace moulin::optimize {
 namespace {

@@ -1,4 +1,4 @@
-#include "server/address.h"
+#include "server/access/address.h"
 
 #include <gtest/gtest.h>
 

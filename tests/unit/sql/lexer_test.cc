@@ -1,4 +1,4 @@
-#include "sql/lexer.h"
+#include "sql/parse/lexer.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

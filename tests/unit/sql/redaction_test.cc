@@ -1,4 +1,4 @@
-#include "sql/redaction.h"
+#include "sql/parse/redaction.h"
 
 #include <gtest/gtest.h>
 

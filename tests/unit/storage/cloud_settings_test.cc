@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "common/error.h"
-#include "storage/cloud/location.h"
-#include "storage/cloud/settings.h"
+#include "storage/s3/location.h"
+#include "storage/s3/settings.h"
 
 namespace moulin::storage {
 namespace {

@@ -1,4 +1,4 @@
-#include "storage/local_store.h"
+#include "storage/local/local_store.h"
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "catalog/sqlite_backend.h"
+#include "catalog/sqlite/sqlite_backend.h"
 #include "support/gate.h"
 
 namespace moulin::testing {

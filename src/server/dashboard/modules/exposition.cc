@@ -1,4 +1,4 @@
-#include "server/dashboard/modules/exposition.h"
+#include "server/dashboard/exposition.h"
 
 #include <prometheus/text_serializer.h>
 

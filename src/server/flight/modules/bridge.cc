@@ -10,9 +10,9 @@
 
 #include <cstdlib>
 
-#include "common/text.h"
-#include "server/access.h"
-#include "sql/errors.h"
+#include "common/text/text.h"
+#include "server/access/access.h"
+#include "sql/exchange/errors.h"
 
 namespace moulin::server::flight {
 namespace {

@@ -6,7 +6,7 @@
 #include <ranges>
 
 #include "common/format.h"
-#include "common/text.h"
+#include "common/text/text.h"
 
 namespace moulin::server::flight {
 namespace {

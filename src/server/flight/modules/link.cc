@@ -6,8 +6,8 @@
 #include <mutex>
 #include <thread>
 
+#include "server/flight/entry.h"
 #include "server/flight/modules/bridge.h"
-#include "server/flight/modules/entry.h"
 
 namespace moulin::server::flight {
 namespace {

@@ -1,8 +1,8 @@
 #include <grpcpp/resource_quota.h>
 #include <grpcpp/server_builder.h>
 
-#include "common/text.h"
-#include "server/flight/modules/entry.h"
+#include "common/text/text.h"
+#include "server/flight/entry.h"
 #include "server/flight/modules/gate.h"
 #include "server/flight/modules/metadata.h"
 

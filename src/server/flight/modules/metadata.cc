@@ -9,7 +9,7 @@
 
 #include <algorithm>
 
-#include "common/text.h"
+#include "common/text/text.h"
 #include "server/flight/modules/gate.h"
 
 namespace moulin::server::flight {

@@ -2,7 +2,7 @@
 
 #include <arrow/flight/sql/server.h>
 
-#include "server/access.h"
+#include "server/access/access.h"
 #include "server/flight/modules/bridge.h"
 
 namespace moulin::server::flight {

@@ -1,6 +1,6 @@
 #include <arrow/util/config.h>
 
-#include "common/text.h"
+#include "common/text/text.h"
 #include "server/flight/modules/metadata.h"
 
 namespace moulin::server::flight {

@@ -1,5 +1,5 @@
 #include "common/error.h"
-#include "common/properties.h"
+#include "common/text/properties.h"
 #include "table/merge/merge_function.h"
 #include "table/merge/sums.h"
 

@@ -1,0 +1,92 @@
+#include "catalog/move/move.h"
+
+#include <algorithm>
+#include <filesystem>
+
+#include "catalog/move/copy_rows.h"
+#include "catalog/postgres/postgres_backend.h"
+#include "catalog/schema.h"
+#include "catalog/sqlite/file_locks.h"
+#include "catalog/sqlite/sqlite_backend.h"
+#include "catalog/writer.h"
+#include "common/error.h"
+#include "common/text/text.h"
+
+namespace moulin::catalog {
+namespace {
+
+// A move is three commits. The target gets a copy that is marked as arriving, the source is marked as moved, and the
+// target's mark is taken off. The second decides.
+
+/// Names the lake in both catalogs, so that a move replaces only a copy that it left itself.
+constexpr const char* kMover = "move_source";
+/// Names one copy, so that a move completes only the copy that the source gave way to.
+constexpr const char* kCopy = "move_copy";
+
+void MakeWay(Connection& target, const std::string& name, const std::string& folder, const std::string& mover) {
+  Reader reader(target);
+  const bool ours = reader.Setting(kArrivingFrom) == ValidUtf8(folder) && reader.Setting(kMover) == mover;
+  std::vector<std::string> tables = CatalogTables();
+  // Iceberg's rows last, as triggers guard them while ours are there.
+  std::ranges::reverse(tables);
+  for (const std::string& table : tables) {
+    if (target.Query("SELECT 1" + RowsOf(table) + " LIMIT 1").empty()) continue;
+    if (!ours) throw InputError("{} is not empty: it has rows in {}; move the lake to a new database", name, table);
+    target.Execute("DELETE" + RowsOf(table));
+  }
+}
+
+void Copy(Connection& source, Connection& target, const std::string& folder) {
+  CopyRows(source, false, target);
+  for (const char* table : {"moulin_events", "moulin_garbage"}) {
+    target.Query(Formatted("SELECT setval(pg_get_serial_sequence('{0}', 'id'), max(id)) FROM {0}", table));
+  }
+  Writer writer(target);
+  writer.PutSetting(kArrivingFrom, ValidUtf8(folder));
+  if (writer.Setting("warehouse_in_lake_folder") == "true") {
+    writer.PutSetting("warehouse_in_lake_folder", "false");
+    writer.PutSetting("warehouse_left_at", "file://" + folder + "/warehouse");
+  }
+}
+
+}  // namespace
+
+std::string MoveToPostgres(const std::string& folder, const std::string& url) {
+  if (!std::filesystem::exists(folder + "/catalog.db")) throw InputError("there is no lake in {}", folder);
+  const auto sqlite = OpenSqlite(folder);
+  const auto source = sqlite->Connect();
+  Writer from(*source);
+  CheckFormat(from.Setting("format_version").value_or(""));
+  if (!from.Setting("warehouse")) throw InputError("there is no lake in {}", folder);
+  const auto postgres = OpenPostgres(url, true);
+  const auto target = postgres->Connect();
+  Writer to(*target);
+
+  // Cleanup in the new catalog could not see the read leases of the old.
+  const FileDescriptor no_readers = FileLocks(folder + "/locks", kLeaseTime).ExcludeReaders();
+  source->Execute("INSERT INTO moulin_settings VALUES (?, ?) ON CONFLICT DO NOTHING", {kMover, NewUuid()});
+  // BeginWrite would refuse a lake that has moved.
+  source->Execute("BEGIN IMMEDIATE");
+  if (!from.Setting(kMovedTo)) {
+    from.PutSetting(kCopy, NewUuid());
+    target->BeginWrite();
+    CheckFormat(to.Setting("format_version").value_or(""));
+    MakeWay(*target, postgres->Name(), folder, *from.Setting(kMover));
+    Copy(*source, *target, folder);
+    target->Commit();
+    from.PutSetting(kMovedTo, postgres->Name());
+    // Other engines know nothing of the mark, and would go on reading old pointers.
+    source->Execute("ALTER TABLE iceberg_tables RENAME TO moved_iceberg_tables");
+  }
+  source->Commit();
+
+  target->BeginWrite();
+  if (to.Setting(kCopy) != from.Setting(kCopy)) {
+    throw InputError("this lake's catalog has already moved to {}", *from.Setting(kMovedTo));
+  }
+  target->Execute("DELETE FROM moulin_settings WHERE name = ?", {kArrivingFrom});
+  target->Commit();
+  return postgres->Name();
+}
+
+}  // namespace moulin::catalog

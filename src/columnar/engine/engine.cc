@@ -1,0 +1,106 @@
+#include "columnar/engine/engine.h"
+
+#include <algorithm>
+#include <duckdb.hpp>
+#include <duckdb/main/config.hpp>
+#include <duckdb/parallel/task_scheduler.hpp>
+
+#include "columnar/engine/object_file_system.h"
+#include "columnar/engine/spill.h"
+#include "columnar/engine/store_file_system.h"
+#include "columnar/text_bytes.h"
+#include "common/error.h"
+#include "common/ids.h"
+#include "common/threads/cancellation.h"
+
+namespace moulin::columnar {
+
+Engine::Engine(storage::ObjectStore& store, const EngineOptions& options)
+    : store_(store), temp_folder_(options.temp_folder) {
+  duckdb::DBConfig config;
+  if (options.threads > 0) config.options.maximum_threads = options.threads;
+  if (options.memory > 0) config.options.maximum_memory = options.memory / 2;
+  Open(config);
+
+  constexpr int64_t kMegabyte = 1 << 20;
+  const auto machine_share = static_cast<int64_t>(duckdb::DBConfig::GetConfig(Context()).options.maximum_memory);
+  const int64_t memory = options.memory > 0 ? options.memory : machine_share;
+  threads_ = duckdb::TaskScheduler::GetScheduler(Context()).NumberOfThreads();
+  work_memory_ = std::min(memory / 4 / threads_, 256 * kMegabyte);
+  spill_ = std::make_unique<SpillSpace>(options.temp_folder, std::min(memory / 8, 256 * kMegabyte));
+  // Most files of a busy table are replaced within seconds, and what was read of them is never asked for again.
+  cache_ = std::make_unique<Cache>(std::min(memory / 8, 1024 * kMegabyte), std::chrono::minutes(3));
+}
+
+Engine::Engine(Engine& root, int threads)
+    : root_(root),
+      store_(root.store_),
+      temp_folder_(root.temp_folder_),
+      budget_(std::make_unique<ThreadBudget>(threads)),
+      threads_(threads),
+      work_memory_(root.work_memory_) {
+  const duckdb::DBConfig& shared = duckdb::DBConfig::GetConfig(root.Context());
+  duckdb::DBConfig config;
+  config.options.maximum_threads = threads;
+  config.SetOptionByName("external_threads", duckdb::Value::UBIGINT(threads));
+  // Two instances of DuckDB cannot share a buffer pool, so the cluster's is its threads' share of the process's.
+  config.options.maximum_memory = shared.options.maximum_memory / root.threads_ * threads;
+  Open(config);
+}
+
+Engine::~Engine() = default;
+
+void Engine::Open(duckdb::DBConfig& config) {
+  config.SetOptionByName("autoinstall_known_extensions", false);
+  config.SetOptionByName("autoload_known_extensions", false);
+  // One statement's internal error must not fail every later one, as the server's clients share this database.
+  config.SetOptionByName("disable_database_invalidation", true);
+  // The operating system already caches local files.
+  config.SetOptionByName("enable_external_file_cache", false);
+  // DuckDB names its spill files alike in every process, and removes the folder when it ends.
+  config.options.temporary_directory = temp_folder_ + "/" + NewUuid();
+  database_ = std::make_unique<duckdb::DuckDB>(nullptr, &config);
+  RegisterStoreFileSystem(*this);
+  RegisterTextBytes(*database_);
+  RegisterObjectFileSystem(*database_);
+  connection_ = std::make_unique<duckdb::Connection>(*database_);
+}
+
+Engine& Engine::ForCluster(const std::string& name, int threads) {
+  threads = std::min(threads, root_.threads_);
+  const std::scoped_lock lock(root_.clusters_mutex_);
+  std::unique_ptr<Engine>& engine = root_.clusters_[{name, threads}];
+  if (!engine) engine.reset(new Engine(root_, threads));
+  return *engine;
+}
+
+void Engine::WithSpareThreads(const std::function<void()>& query) const {
+  if (!budget_) return query();
+  duckdb::TaskScheduler& scheduler = duckdb::TaskScheduler::GetScheduler(Context());
+  std::atomic<bool> running = true;
+  const auto stop = [&] {
+    running = false;
+    scheduler.Signal(threads_);
+  };
+  const Helpers helpers(threads_ - 1, [&] { scheduler.ExecuteForever(&running); });
+  try {
+    query();
+  } catch (...) {
+    stop();
+    throw;
+  }
+  stop();
+}
+
+duckdb::ClientContext& Engine::Context() const { return *connection_->context; }
+
+void Engine::CheckCancelled() const {
+  if (Cancelled() || CancelScope::Cancelled()) throw CancelledError("interrupted");
+}
+
+std::string MessageOf(const std::exception& error) {
+  if (dynamic_cast<const duckdb::Exception*>(&error) == nullptr) return error.what();
+  return duckdb::ErrorData(error).RawMessage();
+}
+
+}  // namespace moulin::columnar

@@ -1,0 +1,206 @@
+#include "columnar/parquet/file_writer.h"
+
+#include <duckdb.hpp>
+
+#include "columnar/engine/spill_allowance.h"
+#include "columnar/rows/partitioner.h"
+#include "columnar/rows/scatter.h"
+#include "columnar/sort/memory_sort.h"
+#include "common/error.h"
+#include "common/text/text.h"
+#include "common/threads/parallel.h"
+
+namespace moulin::columnar {
+namespace {
+
+constexpr std::string_view kColumnModePrefix = "write.metadata.metrics.column.";
+
+struct MetricsMode {
+  bool counts = true;
+  int width = 0;  ///< Of the bounds. Zero is none.
+};
+
+MetricsMode ParseMode(const std::string& text) {
+  const std::string mode = Lower(Trim(text));
+  if (mode == "none") return {.counts = false};
+  if (mode == "counts") return {};
+  if (mode == "full") return {.width = INT32_MAX};
+  constexpr std::string_view kTruncate = "truncate(";
+  if (mode.starts_with(kTruncate) && mode.ends_with(')')) {
+    const std::string width = mode.substr(kTruncate.size(), mode.size() - kTruncate.size() - 1);
+    return {.width = static_cast<int>(ParseNumber("a metrics mode's width", width, 1, INT32_MAX))};
+  }
+  throw InputError("a metrics mode is none, counts, truncate(N) or full, not '{}'", text);
+}
+
+iceberg::ColumnMetrics MetricsOf(const iceberg::Type& type, const ColumnSummary& summary, int64_t rows,
+                                 MetricsMode mode) {
+  iceberg::ColumnMetrics metrics{.size = summary.size};
+  if (!mode.counts) return metrics;
+  metrics.value_count = rows;
+  metrics.null_count = summary.nulls;
+  if (type.IsFloating()) metrics.nan_count = summary.nans;
+  if (mode.width == 0 || summary.unbounded || iceberg::IsNull(summary.lower)) return metrics;
+  // A long value's bounds are cut short in the footer, and a fixed one cannot be.
+  if (type.id == iceberg::TypeId::kFixed && std::ssize(std::get<std::string>(summary.lower)) != type.length) {
+    return metrics;
+  }
+  metrics.lower_bound = iceberg::ToBytes(type, iceberg::TruncateLowerBound(type, summary.lower, mode.width));
+  if (const auto upper = iceberg::TruncateUpperBound(type, summary.upper, mode.width)) {
+    metrics.upper_bound = iceberg::ToBytes(type, *upper);
+  }
+  return metrics;
+}
+
+}  // namespace
+
+WriteSettings WriteSettings::From(const Properties& properties) {
+  WriteSettings settings;
+  settings.metrics_modes[""] = "truncate(16)";
+  for (const auto& [name, value] : properties) {
+    if (name == "write.parquet.compression-codec") {
+      settings.codec.name = ParseChoice(name, value, CodecNames());
+    } else if (name == "write.parquet.compression-level") {
+      settings.codec.level = static_cast<int>(ParseNumber(name, value, -7, 22));
+    } else if (name == "write.target-file-size-bytes") {
+      settings.target_file_size = ParseSize(name, value);
+    } else if (name == "write.parquet.row-group-size-bytes") {
+      settings.row_group_bytes = ParseSize(name, value);
+    } else if (name == "write.metadata.metrics.default") {
+      settings.metrics_modes[""] = value;
+    } else if (name.starts_with(kColumnModePrefix)) {
+      settings.metrics_modes[name.substr(kColumnModePrefix.size())] = value;
+    }
+  }
+  for (const auto& [column, mode] : settings.metrics_modes) ParseMode(mode);
+  return settings;
+}
+
+struct FileWriter::Partition {
+  RowBuffer queued;
+  RowBuffer unsorted;
+  std::unique_ptr<ParquetFileWriter> open;
+  std::vector<iceberg::DataFile> closed;
+};
+
+FileWriter::FileWriter(Engine& engine, FileLayout layout) : engine_(engine), layout_(std::move(layout)) {}
+FileWriter::~FileWriter() = default;
+
+void FileWriter::Add(const RowPieces& pieces) {
+  // A wave at a time, so that rows are encoded while they are still in memory.
+  const size_t wave_size = 2 * static_cast<size_t>(engine_.Threads());
+  for (size_t first = 0; first < pieces.count; first += wave_size) {
+    std::vector<std::vector<std::pair<iceberg::PartitionValues, RowBuffer>>> wave(
+        std::min(wave_size, pieces.count - first));
+    ParallelFor(engine_.Threads(), wave.size(), [&](size_t i) {
+      const SpillAllowance allowance(engine_.Threads() * engine_.WorkMemory() / 2);
+      Partitioner partitioner(layout_.spec.fields, layout_.columns);
+      Scatter scatter(engine_, layout_.columns);
+      pieces.read(first + i, [&](duckdb::DataChunk& batch) { scatter.Append(batch, partitioner.Assign(batch)); });
+      for (RowBuffer& rows : scatter.Finish())
+        wave[i].emplace_back(partitioner.Values(wave[i].size()), std::move(rows));
+    });
+    for (const auto& piece : std::exchange(wave, {})) {
+      for (const auto& [partition, rows] : piece) Add(partition, rows);
+    }
+    SortRuns(false);
+    Drain(false);
+  }
+}
+
+void FileWriter::Add(const iceberg::PartitionValues& partition, const RowBuffer& rows) {
+  if (rows.Empty()) return;
+  auto& entry = partitions_[partition];
+  if (!entry) entry = std::make_unique<Partition>(RowBuffer(layout_.columns), RowBuffer(layout_.columns));
+  (layout_.sort_runs_by.empty() ? entry->queued : entry->unsorted).Add(rows);
+}
+
+void FileWriter::SortRuns(bool all) {
+  const int64_t threads = engine_.Threads();
+  const int64_t run_bytes = std::min<int64_t>(threads, 2) * engine_.WorkMemory() / 2;
+  for (auto& [values, partition] : partitions_) {
+    RowBuffer& unsorted = partition->unsorted;
+    while (all ? !unsorted.Empty() : unsorted.Bytes() > run_bytes) {
+      if (all && unsorted.Rows() <= kRowGroupRows && unsorted.Bytes() <= run_bytes) {
+        partition->queued.Add(std::exchange(unsorted, RowBuffer(layout_.columns)));
+        break;
+      }
+      // Whole row groups, and as many for each thread.
+      const int64_t row_bytes = std::max<int64_t>(unsorted.Bytes() / unsorted.Rows(), 1);
+      int64_t groups = std::max<int64_t>(run_bytes / row_bytes / kRowGroupRows, 1);
+      if (groups > threads) groups -= groups % threads;
+      partition->queued.Add(SortedView(unsorted.TakeFront(groups * kRowGroupRows, run_bytes), layout_.sort_runs_by));
+      Drain(false, partition.get());
+    }
+  }
+}
+
+void FileWriter::Drain(bool all, const Partition* ending) {
+  struct Group {
+    const iceberg::PartitionValues* values;
+    Partition* partition;
+    RowBuffer rows;
+    bool last;
+    std::unique_ptr<EncodedRowGroup> encoded;
+  };
+  const WriteSettings& settings = layout_.settings;
+  // Rows take a few times more room in memory than in a file.
+  const int64_t group_bytes =
+      std::min({engine_.WorkMemory() / 2, 4 * settings.row_group_bytes, 4 * settings.target_file_size});
+  // Unless memory presses, full groups wait until there is one for each thread.
+  size_t full = 0;
+  for (const auto& [values, partition] : partitions_) full += (partition->queued.Rows() - 1) / kRowGroupRows;
+  full -= full % engine_.Threads();
+  std::vector<Group> groups;
+  for (auto& [values, partition] : partitions_) {
+    RowBuffer& queued = partition->queued;
+    while (all || partition.get() == ending
+               ? !queued.Empty()
+               : (queued.Rows() > kRowGroupRows && groups.size() < full) || queued.Bytes() > group_bytes) {
+      RowBuffer rows = queued.TakeFront(kRowGroupRows, group_bytes);
+      groups.push_back({&values, partition.get(), std::move(rows), all && queued.Empty()});
+    }
+  }
+  const size_t wave_size = 2 * static_cast<size_t>(engine_.Threads());
+  for (size_t first = 0; first < groups.size(); first += wave_size) {
+    const auto wave = std::span(groups).subspan(first, std::min(wave_size, groups.size() - first));
+    ParallelFor(engine_.Threads(), wave.size(), [&](size_t i) {
+      wave[i].encoded = std::make_unique<EncodedRowGroup>(engine_, std::exchange(wave[i].rows, {}), settings.codec);
+    });
+    for (Group& group : wave) {
+      auto& file = group.partition->open;
+      if (!file) file = std::make_unique<ParquetFileWriter>(engine_, layout_.new_url());
+      file->Append(*std::exchange(group.encoded, nullptr));
+      if (group.last || file->Size() >= settings.target_file_size) Close(*group.values, *group.partition);
+    }
+  }
+}
+
+void FileWriter::Close(const iceberg::PartitionValues& values, Partition& partition) const {
+  const auto writer = std::move(partition.open);
+  iceberg::DataFile file = writer->Finish();
+  file.content = layout_.content;
+  file.spec_id = layout_.spec.id;
+  file.partition = values;
+  const Properties& modes = layout_.settings.metrics_modes;
+  for (const auto& [id, summary] : writer->Summaries()) {
+    const iceberg::Field& column = layout_.columns[IndexOf(layout_.columns, id)];
+    const bool whole = std::ranges::count(layout_.always_bounded, id) > 0;
+    const MetricsMode mode = ParseMode(whole ? "full" : PropertyOr(modes, column.name, PropertyOr(modes, "")));
+    file.metrics[id] = MetricsOf(column.type, summary, file.record_count, mode);
+  }
+  partition.closed.push_back(std::move(file));
+}
+
+std::vector<iceberg::DataFile> FileWriter::Finish() {
+  SortRuns(true);
+  Drain(true);
+  std::vector<iceberg::DataFile> files;
+  for (auto& [values, partition] : std::exchange(partitions_, {})) {
+    if (partition->open) Close(values, *partition);
+    files.insert(files.end(), partition->closed.begin(), partition->closed.end());
+  }
+  return files;
+}
+
+}  // namespace moulin::columnar

@@ -1,0 +1,103 @@
+#include "common/threads/parallel.h"
+
+#include <algorithm>
+#include <atomic>
+#include <exception>
+
+#include "common/threads/cancellation.h"
+#include "common/threads/scan_meter.h"
+
+namespace moulin {
+namespace {
+
+thread_local ThreadBudget* own_budget = nullptr;
+
+}  // namespace
+
+ThreadBudget::Place::Place(ThreadBudget* budget) : budget_(budget) {
+  if (budget_ != nullptr) budget_->Enter();
+}
+
+ThreadBudget::Place::~Place() {
+  if (budget_ != nullptr) budget_->Leave();
+}
+
+ThreadBudget::Away::Away() : budget_(own_budget) {
+  if (budget_ != nullptr) budget_->Leave();
+}
+
+ThreadBudget::Away::~Away() {
+  if (budget_ != nullptr) budget_->Enter();
+}
+
+void ThreadBudget::Enter() {
+  std::unique_lock lock(mutex_);
+  const size_t ticket = arrived_++;
+  freed_.wait(lock, [&] { return free_ > 0 && admitted_ == ticket; });
+  ++admitted_;
+  --free_;
+  freed_.notify_all();
+  own_budget = this;
+}
+
+void ThreadBudget::Leave() {
+  own_budget = nullptr;
+  Release(1);
+}
+
+size_t ThreadBudget::TakeSpare(size_t wanted) {
+  const std::scoped_lock lock(mutex_);
+  const size_t taken = admitted_ < arrived_ ? 0 : std::min(wanted, free_);
+  free_ -= taken;
+  return taken;
+}
+
+void ThreadBudget::Release(size_t places) {
+  const std::scoped_lock lock(mutex_);
+  free_ += places;
+  freed_.notify_all();
+}
+
+Helpers::Helpers(size_t wanted, const std::function<void()>& work)
+    : budget_(own_budget), places_(budget_ != nullptr ? budget_->TakeSpare(wanted) : wanted) {
+  for (size_t i = 0; i < places_; ++i) {
+    threads_.emplace_back([work, budget = budget_, cancelled = CancelScope::Flag(), meter = ScanMeter::Current()] {
+      const CancelScope scope(cancelled);
+      const ScanMeter::Scope metered(meter);
+      own_budget = budget;
+      work();
+    });
+  }
+}
+
+Helpers::~Helpers() {
+  threads_.clear();
+  if (budget_ != nullptr) budget_->Release(places_);
+}
+
+void ParallelFor(int threads, size_t count, const std::function<void(size_t)>& work) {
+  thread_local bool in_loop = false;
+  if (in_loop || threads <= 1 || count <= 1) {
+    for (size_t i = 0; i < count; ++i) work(i);
+    return;
+  }
+  std::atomic<size_t> next = 0;
+  std::atomic<bool> failed = false;
+  std::exception_ptr failure;
+  const auto run = [&] {
+    in_loop = true;
+    try {
+      for (size_t i = next++; i < count && !failed; i = next++) work(i);
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+    in_loop = false;
+  };
+  {
+    const Helpers helpers(std::min<size_t>(threads, count) - 1, run);
+    run();
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace moulin

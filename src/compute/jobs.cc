@@ -1,0 +1,35 @@
+#include "compute/jobs.h"
+
+#include "common/error.h"
+#include "common/text/text.h"
+
+namespace moulin::pipe {
+namespace {
+
+void Add(catalog::Writer& writer, catalog::JobRecord job, Millis now) {
+  job.id = NewUuid();
+  job.status = job.error.empty() ? "SUCCEED" : "FAILED";
+  job.error = ValidUtf8(job.error);
+  job.ended_at = std::max(now, job.started_at);
+  writer.AddJob(job);
+  writer.ForgetJobs(now - kHistoryAge);
+}
+
+}  // namespace
+
+void RecordJob(table::Transaction& transaction, catalog::JobRecord job) {
+  transaction.OnCommit([&lake = transaction.GetLake(), job = std::move(job)](
+                           catalog::Writer& writer, table::CommitInfo& /*info*/) { Add(writer, job, lake.Now()); });
+}
+
+void RecordFailedJob(const table::Lake& lake, catalog::JobRecord job, const std::string& error) {
+  job.error = error;
+  job.rows = 0;
+  try {
+    lake.Catalog().Commit([&](catalog::Writer& writer) { Add(writer, job, lake.Now()); });
+  } catch (const Error&) {
+    return;
+  }
+}
+
+}  // namespace moulin::pipe

@@ -1,0 +1,55 @@
+#include "compute/servers.h"
+
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+
+#include "catalog/backend.h"
+#include "catalog/json_encoding.h"
+#include "common/text/text.h"
+
+namespace moulin::pipe {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ServerInfo, id, host, pid, cluster, started_at)
+
+ServerInfo ServerInfo::OfThisProcess(const table::Lake& lake, const std::string& cluster) {
+  std::array<char, HOST_NAME_MAX + 1> host = {};
+  gethostname(host.data(), HOST_NAME_MAX);
+  return {NewUuid(), ValidUtf8(host.data()), getpid(), cluster, lake.Now()};
+}
+
+std::unique_ptr<catalog::Lease> Announce(const table::Lake& lake, const ServerInfo& server) {
+  return lake.Catalog().GetBackend().Announce(catalog::ToJson(server));
+}
+
+std::vector<ServerInfo> LiveServers(const table::Lake& lake) {
+  std::vector<ServerInfo> servers;
+  for (const std::string& note : lake.Catalog().GetBackend().Announced()) {
+    servers.push_back(catalog::FromJson<ServerInfo>(note, "a server"));
+  }
+  std::ranges::sort(servers, {}, [](const ServerInfo& server) { return std::tie(server.started_at, server.id); });
+  return servers;
+}
+
+std::vector<std::vector<Pipe>> DealPipes(const std::vector<ServerInfo>& servers,
+                                         std::vector<catalog::ObjectRecord> pipes) {
+  std::ranges::sort(pipes, {}, [](const auto& record) { return std::pair(record.created_at, record.id); });
+  std::vector<std::vector<Pipe>> hands(servers.size());
+  // The one with the fewest, and of those one that is kept for the pipe's cluster.
+  const auto rank = [&](size_t i) { return std::pair(hands[i].size(), servers[i].cluster.empty()); };
+  for (catalog::ObjectRecord& record : pipes) {
+    Pipe pipe = Pipe::From(std::move(record));
+    if (!pipe.Runs()) continue;
+    const std::string cluster = pipe.Options().cluster;
+    std::optional<size_t> best;
+    for (size_t i = 0; i < servers.size(); ++i) {
+      const bool suits = servers[i].cluster.empty() || EqualsIgnoreCase(servers[i].cluster, cluster);
+      if (suits && (!best || rank(i) < rank(*best))) best = i;
+    }
+    if (best) hands[*best].push_back(std::move(pipe));
+  }
+  return hands;
+}
+
+}  // namespace moulin::pipe

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "connector/pipe.h"
+
+namespace moulin::pipe {
+
+/// A `moulin serve` process, as it announces itself to the lake's others.
+struct ServerInfo {
+  std::string id;
+  std::string host;
+  int64_t pid = 0;
+  /// The only virtual cluster whose pipes it runs. Empty for all.
+  std::string cluster;
+  Millis started_at = 0;
+
+  static ServerInfo OfThisProcess(const table::Lake& lake, const std::string& cluster);
+};
+
+/// The server is among LiveServers until the lease ends.
+std::unique_ptr<catalog::Lease> Announce(const table::Lake& lake, const ServerInfo& server);
+/// Oldest first.
+std::vector<ServerInfo> LiveServers(const table::Lake& lake);
+
+/// For each of `servers`, the running pipes that fall to it. Every process that sees the same servers and pipes deals
+/// them alike, so none has to lead. A new pipe moves no other.
+std::vector<std::vector<Pipe>> DealPipes(const std::vector<ServerInfo>& servers,
+                                         std::vector<catalog::ObjectRecord> pipes);
+
+}  // namespace moulin::pipe

@@ -1,0 +1,86 @@
+#include "connector/fed_streams.h"
+
+#include "catalog/sql_name.h"
+#include "common/error.h"
+#include "stream/changes.h"
+
+namespace moulin::pipe {
+namespace {
+
+std::string HowToRefill(table::Transaction& transaction, const Pipe& pipe) {
+  const catalog::Name table = TableWrittenBy(pipe.state);
+  const std::string by_hand =
+      Formatted("drop the pipe, take out of {} what the pipe wrote, reset the stream, and create the pipe again",
+                table.ToString());
+  std::string resets;
+  for (catalog::ObjectRecord& record : transaction.GetObjects().List(catalog::ObjectKind::kPipe)) {
+    const Pipe other = Pipe::From(std::move(record));
+    if (other.Loads() && table::SameName(CopyOf(transaction, other).table, table)) {
+      return Formatted("pipe {} writes {}, which pipe {} loads too, so {}", pipe.Name(), table.ToString(), other.Name(),
+                       by_hand);
+    }
+    if (other.state.kind == PipeKind::kStreamToTable && table::SameName(TableWrittenBy(other.state), table)) {
+      resets += Formatted("ALTER STREAM {} RESET; ", AsSql(other.state.input));
+    }
+  }
+  return Formatted(
+      "pipe {0} writes {1}, which has to start afresh too. If {1} has rows that must stay, {2}. Otherwise run BEGIN; "
+      "TRUNCATE {3}; {4}COMMIT",
+      pipe.Name(), table.ToString(), by_hand, AsSql(table), resets);
+}
+
+}  // namespace
+
+std::optional<Pipe> PipeFedBy(table::Transaction& transaction, const stream::Stream& stream) {
+  std::vector<Pipe> pipes = PipesUsing(transaction, stream.record);
+  return pipes.empty() ? std::nullopt : std::optional(std::move(pipes.front()));
+}
+
+catalog::Name TableWrittenBy(const PipeState& state) {
+  return {state.output.db, state.output.name.substr(0, state.output.name.find('$'))};
+}
+
+void CheckFeedsNoPipe(table::Transaction& transaction, const stream::Stream& stream, std::string_view instead) {
+  const std::optional<Pipe> pipe = PipeFedBy(transaction, stream);
+  if (!pipe) return;
+  throw InputError("stream {} feeds pipe {}, which must get each of its changes once, so nothing else may move it; {}",
+                   stream.Name(), pipe->Name(), instead);
+}
+
+void CheckMayReseed(table::Transaction& transaction, const stream::Stream& stream) {
+  const std::optional<Pipe> pipe = PipeFedBy(transaction, stream);
+  if (!pipe) return;
+  // A topic may have some of the initial rows before the stream has moved.
+  const stream::Offsets& offsets = stream.state.offsets;
+  if (offsets.AnyUnseeded() && offsets.units.empty() && pipe->state.kind != PipeKind::kStreamToKafka) return;
+  if (pipe->state.kind == PipeKind::kStreamToTable) {
+    const table::TablePtr table = transaction.FindTable(TableWrittenBy(pipe->state));
+    if (!table || !stream::HasRows(transaction.GetLake(), transaction.Read(table->record.id))) return;
+  }
+  throw InputError(
+      "a reset of stream {} alone would give its pipe every row again, and no delete for a row that has gone: {}",
+      stream.Name(), HowToReseed(transaction, stream));
+}
+
+std::string HowToReseed(table::Transaction& transaction, const stream::Stream& stream) {
+  const std::optional<Pipe> pipe = PipeFedBy(transaction, stream);
+  if (!pipe) return stream::HowToReseed(stream);
+  if (pipe->state.kind == PipeKind::kStreamToTable) return HowToRefill(transaction, *pipe);
+  return Formatted(
+      "what pipe {0} has written cannot be taken back, so run DROP PIPE {1}; ALTER STREAM {2} RESET; then create the "
+      "pipe again on a new {3}, whose readers start with no rows",
+      pipe->Name(), AsSql(pipe->record.name), AsSql(stream.record.name),
+      pipe->state.kind == PipeKind::kStreamToKafka ? "topic" : "folder");
+}
+
+std::string StaleRemedy(table::Transaction& transaction, const stream::Stream& stream) {
+  return stream::StaleRemedy(transaction.FindTable(stream.state.table).get(), HowToReseed(transaction, stream));
+}
+
+void CheckNotStale(table::Transaction& transaction, const stream::Stream& stream) {
+  const table::TablePtr table = transaction.FindTable(stream.state.table);
+  if (StaleReason(stream, table.get()).empty()) return;
+  stream::CheckNotStale(stream, table.get(), HowToReseed(transaction, stream));
+}
+
+}  // namespace moulin::pipe

@@ -1,0 +1,246 @@
+#include "connector/pipe.h"
+
+#include "catalog/json_encoding.h"
+#include "common/format.h"
+#include "common/text/text.h"
+#include "compute/jobs.h"
+#include "connector/pipe_options.h"
+#include "format/bytes/characters.h"
+#include "load/table_state.h"
+#include "source/kafka/kafka.h"
+#include "volume/roots.h"
+
+namespace moulin::pipe {
+
+using catalog::ObjectKind;
+
+NLOHMANN_JSON_SERIALIZE_ENUM(PipeKind, {{PipeKind::kFilesToTable, "files-to-table"},
+                                        {PipeKind::kStreamToTable, "stream-to-table"},
+                                        {PipeKind::kStreamToFiles, "stream-to-files"},
+                                        {PipeKind::kKafkaToTable, "kafka-to-table"},
+                                        {PipeKind::kStreamToKafka, "stream-to-kafka"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(BlockKind, {{BlockKind::kStatement, "statement"},
+                                         {BlockKind::kBadFile, "bad-file"},
+                                         {BlockKind::kOpenFile, "open-file"},
+                                         {BlockKind::kOrder, "order"},
+                                         {BlockKind::kBadMessage, "bad-message"},
+                                         {BlockKind::kLostMessages, "lost-messages"}})
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Block, kind, place, offset, reason, conditions, since)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PipeState, kind, statement, database, creator, comment, options,
+                                                confined, roots, input, output, table, source, columns, purge,
+                                                continue_on_error, schema_evolution, query, output_format, kafka,
+                                                paused, failures_in_a_row, invalid_reason, unpublished, time_zone,
+                                                named, invalid_since, blocks, outage, outage_since)
+
+namespace {
+
+ObjectKind InputKind(const PipeState& state) {
+  return state.kind == PipeKind::kFilesToTable ? ObjectKind::kVolume : ObjectKind::kStream;
+}
+
+void CheckInputIsFree(const PipeState& state, ObjectId own, const std::vector<catalog::ObjectRecord>& pipes) {
+  if (state.kind == PipeKind::kKafkaToTable) return;
+  for (const catalog::ObjectRecord& record : pipes) {
+    const PipeState other = Pipe::From(record).state;
+    if (record.id == own || InputKind(other) != InputKind(state) || !table::SameName(other.input, state.input))
+      continue;
+    throw InputError("{0} {1} already feeds pipe {2}, and a {0} feeds one pipe; create another {0}, or drop that pipe",
+                     NameOf(InputKind(state)), state.input.ToString(), record.name.ToString());
+  }
+}
+
+}  // namespace
+
+Pipe Pipe::From(catalog::ObjectRecord record) {
+  auto state = catalog::FromJson<PipeState>(record.definition, "pipe " + record.name.ToString());
+  return {std::move(record), std::move(state)};
+}
+
+catalog::ObjectRecord Pipe::Encoded() const {
+  catalog::ObjectRecord encoded = record;
+  encoded.definition = catalog::ToJson(state);
+  return encoded;
+}
+
+std::string Pipe::Status() const {
+  if (!state.invalid_reason.empty()) return "INVALID";
+  if (state.paused) return "PAUSED";
+  return state.blocks.empty() ? "RUNNING" : "BLOCKED";
+}
+
+std::string Pipe::Reason() const {
+  if (!state.invalid_reason.empty()) return state.invalid_reason;
+  std::vector<std::string> reasons;
+  reasons.reserve(state.blocks.size());
+  for (const Block& block : state.blocks) {
+    reasons.push_back(Formatted("{}. To go on, {}", block.reason, RemedyFor(block, record.name)));
+  }
+  return Join(reasons, "\n");
+}
+
+bool Pipe::MayUse(const table::Lake& lake, const std::string& url) const {
+  return !state.confined || IsUnderRoots(lake, state.roots, url);
+}
+
+Volume Pipe::OpenVolume(table::Transaction& transaction) const {
+  Volume volume = GetVolume(transaction, Loads() ? state.input : state.output);
+  if (MayUse(transaction.GetLake(), volume.location)) return volume;
+  throw InputError("a remote client made pipe {}, and {} is outside the folders that it was allowed", Name(),
+                   volume.location);
+}
+
+void SetCopy(table::Transaction& transaction, PipeState& state, const Copy& copy) {
+  if (copy.overwrite) throw InputError("a pipe adds rows, so it takes COPY INTO, not COPY OVERWRITE");
+  if (!copy.source.choice.All()) {
+    throw InputError("a pipe's COPY takes no FILES, SUBDIRECTORY or REGEXP; point a volume at the folder instead");
+  }
+  const table::TablePtr table = transaction.GetTable(copy.table);
+  TargetOf(*table, copy.columns);
+  if (copy.source.kafka.empty()) {
+    state.input = transaction.GetObjects().Get(ObjectKind::kVolume, copy.source.volume).name;
+  } else {
+    state.kind = PipeKind::kKafkaToTable;
+  }
+  state.output = table->record.name;
+  state.table = table->record.id;
+  state.source = EncodeSource(copy.source);
+  state.columns = copy.columns;
+  state.purge = copy.purge;
+  state.continue_on_error = copy.continue_on_error;
+  state.schema_evolution = copy.schema_evolution;
+  state.query = copy.query;
+}
+
+Copy CopyOf(table::Transaction& transaction, const Pipe& pipe) {
+  const PipeState& state = pipe.state;
+  // If the table was dropped, one that has been created under its name takes over.
+  const table::TablePtr table = transaction.FindTable(state.table);
+  Source source = DecodeSource(state.source);
+  if (const std::string order = pipe.Options().order; !order.empty()) source.format.options["order"] = order;
+  return {table ? table->record.name : state.output,
+          state.columns,
+          std::move(source),
+          false,
+          state.purge,
+          state.continue_on_error,
+          state.schema_evolution,
+          state.query};
+}
+
+void CreatePipe(table::Transaction& transaction, const catalog::Name& name, PipeState state,
+                const Properties& options) {
+  table::Objects& objects = transaction.GetObjects();
+  Pipe pipe{.state = std::move(state)};
+  SetOptions(transaction, pipe, options, false);
+  pipe.record = objects.Create(ObjectKind::kPipe, objects.FreeName(ObjectKind::kPipe, name), pipe.Encoded().definition);
+  const ObjectId id = pipe.record.id;
+  if (pipe.state.kind == PipeKind::kKafkaToTable || pipe.state.kind == PipeKind::kStreamToKafka) {
+    PrepareKafkaPipe(transaction, pipe);
+  }
+  CheckInputIsFree(pipe.state, id, objects.List(ObjectKind::kPipe));
+  transaction.OnCommit([id, state = pipe.state](catalog::Writer& writer, table::CommitInfo& /*info*/) {
+    if (writer.FindObject(id)) CheckInputIsFree(state, id, writer.Objects(ObjectKind::kPipe));
+  });
+}
+
+void AlterPipe(table::Transaction& transaction, Pipe pipe, const Properties& options) {
+  SetOptions(transaction, pipe, options, true);
+  transaction.GetObjects().Update(pipe.Encoded());
+}
+
+std::vector<Pipe> PipesUsing(table::Transaction& transaction, const catalog::ObjectRecord& object) {
+  std::vector<Pipe> pipes;
+  for (catalog::ObjectRecord& record : transaction.GetObjects().List(ObjectKind::kPipe)) {
+    Pipe pipe = Pipe::From(std::move(record));
+    const PipeState& state = pipe.state;
+    const bool reads = InputKind(state) == object.kind && table::SameName(state.input, object.name);
+    const bool writes = state.kind == PipeKind::kStreamToFiles && object.kind == ObjectKind::kVolume &&
+                        table::SameName(state.output, object.name);
+    if (reads || writes) pipes.push_back(std::move(pipe));
+  }
+  return pipes;
+}
+
+Batch BatchOf(const std::vector<FileOutcome>& outcomes) {
+  Batch batch;
+  for (const FileOutcome& outcome : outcomes) {
+    if (outcome.status == kLoadFailed && batch.error.empty()) batch.error = outcome.error;
+    batch.input_bytes += outcome.file.size;
+    batch.rows += outcome.rows_loaded;
+  }
+  return batch;
+}
+
+catalog::JobRecord JobOf(const Pipe& pipe, Millis now) {
+  return {.type = "PIPE",
+          .text = pipe.state.statement,
+          .started_at = now,
+          .cluster = pipe.Options().cluster,
+          .tag = Formatted("pipe.moulin.{}.{}", pipe.record.name.db, pipe.record.name.name)};
+}
+
+void NoteBatch(table::Transaction& transaction, Pipe pipe, const Batch& batch) {
+  const std::string& error = batch.error;
+  catalog::JobRecord job = JobOf(pipe, transaction.GetObjects().Now());
+  job.input_bytes = batch.input_bytes;
+  job.rows = batch.rows;
+  job.error = error;
+  RecordJob(transaction, std::move(job));
+  PipeState& state = pipe.state;
+  const bool counts = !error.empty() && !batch.waits;
+  state.failures_in_a_row = counts ? state.failures_in_a_row + 1 : 0;
+  if (counts && state.failures_in_a_row >= pipe.Options().most_failures) {
+    state.invalid_reason = Formatted("{} in a row failed, the last with: {}",
+                                     Counted(state.failures_in_a_row, "batch", "batches"), ValidUtf8(error));
+    state.invalid_since = transaction.GetObjects().Now();
+  }
+  SavePipe(transaction, pipe);
+}
+
+void SavePipe(table::Transaction& transaction, const Pipe& pipe) {
+  transaction.OnCommit([encoded = pipe.Encoded()](catalog::Writer& writer, table::CommitInfo& /*info*/) {
+    const auto stored = writer.FindObject(encoded.id);
+    if (!stored || stored->version != encoded.version || stored->definition != encoded.definition)
+      writer.PutObject(encoded);
+  });
+}
+
+bool SetBlock(Pipe& pipe, Block block, Millis now) {
+  // It is shown in lists, and may quote a whole row.
+  constexpr size_t kLongestReason = 2000;
+  block.reason = formats::Printable(block.reason, kLongestReason);
+  std::vector<Block>& blocks = pipe.state.blocks;
+  const auto known = std::ranges::find(blocks, block.place, &Block::place);
+  block.since = known != blocks.end() && known->offset == block.offset ? known->since : now;
+  if (known != blocks.end()) return std::exchange(*known, block) != block;
+  blocks.push_back(std::move(block));
+  return true;
+}
+
+const Block* BlockAt(const Pipe& pipe, const std::string& place) {
+  const auto found = std::ranges::find(pipe.state.blocks, place, &Block::place);
+  return found == pipe.state.blocks.end() ? nullptr : &*found;
+}
+
+std::string Conditions(const Pipe& pipe, const table::Table& table) {
+  const table::Definition& definition = table.definition;
+  return Fingerprint(catalog::ToJson(std::tuple(pipe.record.id, pipe.state.options, table.record.id,
+                                                iceberg::EncodeSchema({.fields = definition.columns}), definition.key,
+                                                definition.properties, definition.defaults, definition.json)));
+}
+
+std::optional<Pipe> FindRunningPipe(table::Transaction& transaction, ObjectId id, bool asked_for) {
+  std::optional<Pipe> pipe = FindPipe(transaction, id);
+  return pipe && pipe->state.invalid_reason.empty() && (asked_for || !pipe->state.paused) ? pipe : std::nullopt;
+}
+
+std::optional<Pipe> FindPipe(table::Transaction& transaction, ObjectId id) {
+  auto record = transaction.GetObjects().Find(id);
+  return record ? std::optional(Pipe::From(std::move(*record))) : std::nullopt;
+}
+
+std::unique_ptr<catalog::Lease> TakePipeTurn(const table::Lake& lake, ObjectId pipe, bool wait) {
+  return lake.Catalog().TakeTurn(Formatted("{:016x}.pipe", pipe.value), wait);
+}
+
+}  // namespace moulin::pipe

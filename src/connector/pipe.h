@@ -1,0 +1,163 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "connector/block.h"
+#include "load/copy.h"
+
+namespace moulin::pipe {
+
+enum class PipeKind : uint8_t {
+  kFilesToTable,
+  /// Runs an INSERT or MERGE that reads a stream.
+  kStreamToTable,
+  kStreamToFiles,
+  kKafkaToTable,
+  kStreamToKafka,
+};
+
+inline constexpr const char* kMostFailuresOption = "MAX_SKIP_BATCH_COUNT_ON_ERROR";
+
+/// What the catalog keeps of a pipe.
+struct PipeState {
+  PipeKind kind = PipeKind::kFilesToTable;
+  /// As the user wrote it, after AS, but with secrets hidden.
+  std::string statement;
+  /// The database that was current then.
+  std::string database;
+  /// The time zone of the session that made it. Empty for that of the process that runs it.
+  std::string time_zone;
+  /// The tables, views and streams that its SQL names.
+  std::vector<ObjectId> named;
+  std::string creator;
+  std::string comment;
+  Properties options;
+  /// A remote client made it, so it runs with no more than that client's rights: only files under `roots`.
+  bool confined = false;
+  std::vector<std::string> roots;
+
+  /// A volume or a stream; and a table or a volume. Empty for a topic.
+  catalog::Name input;
+  catalog::Name output;
+  /// The output table, which the pipe follows through renames.
+  ObjectId table;
+
+  // Of a COPY.
+  std::string source;  ///< By EncodeSource.
+  std::vector<std::string> columns;
+  bool purge = false;
+  bool continue_on_error = false;
+  bool schema_evolution = false;
+  std::string query;
+  std::string output_format;
+  /// The topic that a stream is written to.
+  std::string kafka;
+
+  bool paused = false;
+  int64_t failures_in_a_row = 0;
+  std::string invalid_reason;
+  Millis invalid_since = 0;
+  /// One for each partition of a topic that waits; otherwise at most one.
+  std::vector<Block> blocks;
+  /// Why its passes have been cut short since then. Empty once one is not.
+  std::string outage;
+  Millis outage_since = 0;
+  /// An output file whose rows are committed, but which may not have its name yet: its hidden URL, then its final one.
+  std::vector<std::string> unpublished;
+};
+
+/// A pipe's options, parsed.
+struct PipeOptions {
+  bool load_changed_files = false;
+  Millis interval = kSecond;
+  bool interval_given = false;
+  Millis initial_delay = 0;
+  bool by_events = false;
+  std::string sqs_queue;
+  std::string mns_queue;
+  int64_t most_failures = 30;
+  /// Takes the place of its COPY's option of this name, unless it is empty.
+  std::string order;
+  std::string cluster = "DEFAULT";
+  int64_t messages_per_partition = 500'000;
+  /// RESET_KAFKA_GROUP_OFFSETS: none, valid, earliest, latest, or milliseconds since 1970.
+  std::string reset_offsets = "none";
+  /// COPY_JOB_HINT, with every value as text.
+  Properties hints;
+};
+
+struct Pipe {
+  catalog::ObjectRecord record;
+  PipeState state;
+
+  static Pipe From(catalog::ObjectRecord record);
+  catalog::ObjectRecord Encoded() const;
+  std::string Name() const { return record.name.ToString(); }
+  /// RUNNING, BLOCKED, PAUSED or INVALID.
+  std::string Status() const;
+  /// Why it is invalid or blocked, and what to do about a block. Empty if it is neither.
+  std::string Reason() const;
+  /// Whether the user chose that it pass over bad input, and not wait at it.
+  bool PassesBadInput() const { return state.continue_on_error || state.options.contains(kMostFailuresOption); }
+  bool Runs() const { return !state.paused && state.invalid_reason.empty(); }
+  bool Loads() const { return state.kind == PipeKind::kFilesToTable || state.kind == PipeKind::kKafkaToTable; }
+  PipeOptions Options() const;
+  bool MayUse(const table::Lake& lake, const std::string& url) const;
+  /// The volume that it loads or writes. Throws InputError if it may not use that.
+  Volume OpenVolume(table::Transaction& transaction) const;
+};
+
+/// Fills in what a pipe keeps of its COPY. Throws InputError for a COPY that a pipe cannot run.
+void SetCopy(table::Transaction& transaction, PipeState& state, const Copy& copy);
+/// The COPY of a pipe that loads files or a topic, with its table's present name.
+Copy CopyOf(table::Transaction& transaction, const Pipe& pipe);
+
+/// Throws InputError if the options do not suit each other or the pipe, or if its input feeds another pipe.
+void CreatePipe(table::Transaction& transaction, const catalog::Name& name, PipeState state, const Properties& options);
+/// Resuming a pipe also clears its being invalid.
+void AlterPipe(table::Transaction& transaction, Pipe pipe, const Properties& options);
+
+/// The pipes that read or write a volume or a stream.
+std::vector<Pipe> PipesUsing(table::Transaction& transaction, const catalog::ObjectRecord& object);
+
+struct Batch {
+  std::string error;  ///< Empty if it did not fail.
+  int64_t input_bytes = 0;
+  int64_t rows = 0;
+  /// Whether the pipe waits at what failed, which then does not count towards its becoming invalid.
+  bool waits = false;
+};
+
+/// Its error is that of the first outcome that failed.
+Batch BatchOf(const std::vector<FileOutcome>& outcomes);
+
+/// A job of the pipe that starts now.
+catalog::JobRecord JobOf(const Pipe& pipe, Millis now);
+
+/// Has the commit count a batch and add it to the job history. Too many failures in a row make the pipe invalid. The
+/// commit conflicts if the pipe has been altered or dropped meanwhile.
+void NoteBatch(table::Transaction& transaction, Pipe pipe, const Batch& batch);
+
+/// The same for a change of the pipe's state that is no batch. A transaction has one call of either.
+void SavePipe(table::Transaction& transaction, const Pipe& pipe);
+
+/// Makes `block` the pipe's one at its place. If it was waiting there already, it has been since then. False if that
+/// changes nothing.
+bool SetBlock(Pipe& pipe, Block block, Millis now);
+/// Null if it does not wait there.
+const Block* BlockAt(const Pipe& pipe, const std::string& place);
+
+/// Stands for all that a user can alter to make bad input load: the pipe, its options and its table.
+std::string Conditions(const Pipe& pipe, const table::Table& table);
+
+/// The pipe, unless it has been dropped or is not to run. A pass that is `asked_for` runs a paused pipe too.
+std::optional<Pipe> FindRunningPipe(table::Transaction& transaction, ObjectId id, bool asked_for);
+
+/// The pipe as the transaction sees it, unless it has been dropped.
+std::optional<Pipe> FindPipe(table::Transaction& transaction, ObjectId id);
+
+/// Held while a pipe runs, so that two processes do not read the same input. Null if not `wait` and another has it.
+std::unique_ptr<catalog::Lease> TakePipeTurn(const table::Lake& lake, ObjectId pipe, bool wait);
+
+}  // namespace moulin::pipe

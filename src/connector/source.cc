@@ -1,0 +1,36 @@
+#include "connector/source.h"
+
+#include <condition_variable>
+#include <mutex>
+
+namespace moulin::pipe {
+
+void SleepUntil(Deadline time, const std::stop_token& stop) {
+  std::mutex mutex;
+  std::unique_lock lock(mutex);
+  std::condition_variable_any().wait_until(lock, stop, time, [] { return false; });
+}
+
+void Retries::Tried(Deadline start) {
+  const Deadline now = std::chrono::steady_clock::now();
+  next_ = now + std::clamp<Deadline::duration>(100 * (now - start), std::chrono::seconds(5), std::chrono::hours(1));
+}
+
+std::optional<std::string> TryBatch(const table::Lake& lake, const std::function<void(table::Transaction&)>& stage) {
+  bool staged = false;
+  try {
+    table::RunTransaction(lake, [&](table::Transaction& transaction) {
+      staged = false;
+      stage(transaction);
+      staged = true;
+    });
+  } catch (const BatchError& error) {
+    return error.what();
+  } catch (const InputError& error) {
+    if (!staged) throw;
+    return error.what();
+  }
+  return std::nullopt;
+}
+
+}  // namespace moulin::pipe

@@ -1,0 +1,157 @@
+#include "format/cdc/feed_notes.h"
+
+#include <algorithm>
+
+#include "common/error.h"
+#include "common/text/text.h"
+
+namespace moulin::pipe::formats {
+namespace {
+
+using Kind = SourceEvent::Kind;
+
+/// Rows that leave columns out at will say nothing by it.
+constexpr size_t kMostChangesOfNames = 64;
+
+/// The tables in which the tools keep their own state, and those that they write to show that they are alive.
+bool IsBookkeeping(const Origin& origin) {
+  const auto is_one_of = [&](std::initializer_list<std::string_view> names) {
+    return std::ranges::find(names, origin.table) != names.end();
+  };
+  if (origin.database == "maxwell") {
+    return is_one_of({"bootstrap", "heartbeats", "positions", "schemas", "databases", "tables", "columns"});
+  }
+  if (origin.database == "mysql") return origin.table == "ha_health_check" || origin.table.starts_with("slave_");
+  if (origin.database == "retl") return is_one_of({"xdual", "retl_mark", "retl_buffer"});
+  return origin.database == "tidb_cdc" ||
+         is_one_of({"debezium_signal", "debezium_signals", "dbz_signal", "debezium_heartbeat", "dbz_heartbeat"});
+}
+
+SourceTable TableOf(const Origin& origin) {
+  return {std::string(origin.database), std::string(origin.schema), std::string(origin.table)};
+}
+
+}  // namespace
+
+NameFilter::NameFilter(const Properties& options, std::string_view option) {
+  const auto given = options.find(option);
+  if (given == options.end()) return;
+  if (given->second.empty())
+    throw InputError("{} must be a name or a regular expression; leave it out to keep all", option);
+  pattern_ = CompileNamePattern(option, given->second);
+}
+
+bool NameFilter::Keeps(std::string_view name) {
+  // No database allows names nearly so long.
+  constexpr size_t kLongestName = 1000;
+  if (!pattern_ || name.empty()) return true;
+  if (last_name_ != name) {
+    last_name_ = name;
+    kept_ = name.size() <= kLongestName && pattern_(*last_name_);
+  }
+  return kept_;
+}
+
+FeedNotes::FeedNotes(const Input& input, const Here& here)
+    : rules_(input.options.rules),
+      here_(here),
+      has_options_(input.settings.values.fits_times),
+      databases_(input.given, "database.include"),
+      schemas_(input.given, "schema.include"),
+      tables_(input.given, "table.include") {}
+
+bool FeedNotes::IsWanted(const Origin& origin) {
+  if (IsBookkeeping(origin) && !(databases_.IsGiven() && tables_.IsGiven())) return false;
+  const bool is_kept =
+      databases_.Keeps(origin.database) && schemas_.Keeps(origin.schema) && tables_.Keeps(origin.table);
+  outline_.has_others = outline_.has_others || !is_kept;
+  return is_kept;
+}
+
+bool FeedNotes::Admit(const Origin& origin, std::optional<BadRow>& bad) {
+  if (!outline_.has_rows || origin.table != table_.table || origin.database != table_.database ||
+      origin.schema != table_.schema) {
+    table_ = TableOf(origin);
+    if (!table_.table.empty()) outline_.Add({.tables = {table_}});
+  }
+  position_ = origin.position;
+  outline_.has_rows = true;
+  outline_.last_row = here_.place;
+  outline_.earliest = std::min(position_, outline_.earliest.value_or(position_));
+  if (!origin.is_snapshot) outline_.latest = std::max(outline_.latest, position_);
+  if (rules_.table && !rules_.table->MayBe(table_)) {
+    bad = {.error = OfAnotherTable(table_, *rules_.table, has_options_), .form = RawForm::kUnfit};
+  } else if (rules_.truncated && position_.IsKnown() && position_ < *rules_.truncated) {
+    return false;
+  } else if (rules_.refuses_ties && (!position_.IsKnown() || position_ == rules_.truncated)) {
+    bad = {
+        .error = "another partition has a truncate, and the change does not tell whether it came before or after that",
+        .form = RawForm::kUnfit};
+  }
+  return true;
+}
+
+SourceEvent FeedNotes::EventOf(Kind kind, const Origin& origin) const {
+  return {kind, here_.place, here_.line(), TableOf(origin), origin.position};
+}
+
+void FeedNotes::Note(SourceEvent event) { outline_.events.push_back(std::move(event)); }
+
+void FeedNotes::NoteSchema(std::string_view schema, const std::function<std::vector<SourceColumn>()>& columns) {
+  std::string& last = schemas_by_table_[table_.Name()];
+  if (last == schema) return;
+  last = schema;
+  Note({Kind::kSchema, here_.place, here_.line(), table_, position_, columns()});
+}
+
+void FeedNotes::NoteNames(const std::vector<Member>& row, bool is_whole) {
+  std::vector<std::string>& names = names_[is_whole ? 0 : 1];
+  if (std::ranges::equal(row, names, {}, &Member::key)) return;
+  names.clear();
+  for (const Member& member : row) outline_.names.insert(Lower(names.emplace_back(member.key)));
+  if (!is_whole || ++changes_of_names_ > kMostChangesOfNames) return;
+  SourceEvent event{Kind::kNames, here_.place, here_.line(), table_, position_};
+  for (const auto& [name, value, escaped] : row) {
+    const char* kind = value.kind == CellKind::kNumber ? "number" : "text";
+    event.columns.push_back({std::string(name), value.IsNull() || value.kind == CellKind::kLiteral ? "" : kind});
+  }
+  Note(std::move(event));
+}
+
+void FeedNotes::NoteDelete() {
+  if (here_.message != nullptr && here_.message->key) outline_.deletes.push_back(here_.line());
+}
+
+const std::string* FeedNotes::TakeTombstone() {
+  const int64_t line = here_.line();
+  std::vector<int64_t>& deletes = outline_.deletes;
+  if (!deletes.empty() && deletes.back() == line - 1 && std::prev(here_.message)->key == here_.message->key) {
+    deletes.pop_back();
+    return nullptr;
+  }
+  outline_.tombstones.push_back(line);
+  const auto lone = rules_.tombstones.find(line);
+  return lone == rules_.tombstones.end() ? nullptr : &lone->second;
+}
+
+std::string_view FeedNotes::NameAfter(std::string_view name, size_t first_rule) const {
+  for (const ColumnRule& rule : std::span(rules_.columns).subspan(first_rule)) {
+    if (here_.place < rule.until && !name.empty() && EqualsIgnoreCase(name, rule.from)) name = rule.to;
+  }
+  return name;
+}
+
+std::string_view FeedNotes::PresentName(std::string_view name) const { return NameAfter(name, 0); }
+
+void FeedNotes::Update(std::vector<Member>& row, bool adds) const {
+  for (Member& member : row) member.key = PresentName(member.key);
+  std::erase_if(row, [](const Member& member) { return member.key.empty(); });
+  for (size_t i = 0; adds && i < rules_.columns.size(); ++i) {
+    const ColumnRule& rule = rules_.columns[i];
+    const std::string_view name = rule.from.empty() && here_.place < rule.until ? NameAfter(rule.to, i + 1) : "";
+    const auto is_it = [&](const Member& member) { return EqualsIgnoreCase(member.key, name); };
+    if (!name.empty() && std::ranges::none_of(row, is_it)) row.push_back({name, rule.value.AsCell()});
+  }
+}
+
+}  // namespace moulin::pipe::formats

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/bytes/name_pattern.h"
+#include "format/json/json_rows.h"
+
+namespace moulin::pipe::formats {
+
+/// One of the options such as table.include: a regular expression that a name must match whole. For one thread.
+class NameFilter {
+ public:
+  /// Throws InputError if the option's value is no regular expression.
+  NameFilter(const Properties& options, std::string_view option);
+
+  /// A message without the name is never left out, lest rows be lost to a mistaken option.
+  bool Keeps(std::string_view name);
+  bool IsGiven() const { return pattern_ != nullptr; }
+
+ private:
+  NamePattern pattern_;
+  std::optional<std::string> last_name_;
+  bool kept_ = false;
+};
+
+/// Where a message says that its change comes from.
+struct Origin {
+  std::string_view database;
+  std::string_view schema;
+  std::string_view table;
+  LogPosition position;
+  /// Whether it is a row of a first copy, whose time says little.
+  bool is_snapshot = false;
+};
+
+/// Makes the outline of one block, and applies the FeedRules to its records. For one thread.
+class FeedNotes {
+ public:
+  /// It refers to both.
+  FeedNotes(const Input& input, const Here& here);
+
+  /// Whether the options keep the changes of this table.
+  bool IsWanted(const Origin& origin);
+  /// For a message of rows that is wanted. False if they are to be passed over; or else `bad` may be given a reason.
+  bool Admit(const Origin& origin, std::optional<BadRow>& bad);
+
+  void Note(SourceEvent event);
+  SourceEvent EventOf(SourceEvent::Kind kind, const Origin& origin) const;
+  /// `schema` tells one from another, and `columns` is asked only for one that is new to the last table admitted.
+  void NoteSchema(std::string_view schema, const std::function<std::vector<SourceColumn>()>& columns);
+  /// Of a row of that table. If it `is_whole`, its columns are likely to be all of the table's.
+  void NoteNames(const std::vector<Member>& row, bool is_whole);
+  void NoteOldRows(bool has_them) { outline_.has_old_rows = has_them; }
+
+  void NoteDelete();
+  /// Null if it gives no row. Otherwise, why it is bad if it is.
+  const std::string* TakeTombstone();
+
+  /// The name that a column of the record at hand has in the table. Empty if it has been dropped.
+  std::string_view PresentName(std::string_view name) const;
+  /// Gives a row's columns those names, and if `adds`, the columns that were added since.
+  void Update(std::vector<Member>& row, bool adds) const;
+  bool HasColumnRules() const { return !rules_.columns.empty(); }
+
+  Outline Take() { return std::exchange(outline_, {}); }
+
+ private:
+  std::string_view NameAfter(std::string_view name, size_t first_rule) const;
+
+  const FeedRules& rules_;
+  const Here& here_;
+  bool has_options_;
+  NameFilter databases_;
+  NameFilter schemas_;
+  NameFilter tables_;
+  Outline outline_;
+  /// Of the last row admitted.
+  SourceTable table_;
+  LogPosition position_;
+  std::map<std::string, std::string> schemas_by_table_;
+  /// The last that a whole row had, and that any other did.
+  std::array<std::vector<std::string>, 2> names_;
+  size_t changes_of_names_ = 0;
+};
+
+}  // namespace moulin::pipe::formats

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/text/properties.h"
+#include "format/cdc/connect_schema.h"
+
+namespace moulin::pipe::formats {
+
+/// Reads the values of a Debezium message that has no schema, by their columns' types and the options. What these do
+/// not settle is refused, never guessed from the size of a number.
+class ImpliedSchema {
+ public:
+  /// Throws InputError for an option that cannot work.
+  explicit ImpliedSchema(const Properties& options);
+
+  /// As ConnectReader::Decode, for a value of `column`, which has `type`.
+  Problem Decode(ConnectReader& reader, Arena& arena, std::string_view column, const iceberg::Type& type,
+                 Cell& value) const;
+
+  /// Makes bytes of a string. If a schema `says_text`, the connector has encoded them itself, in a way of its choice.
+  Problem DecodeBytes(Cell& value, bool says_text, Arena& arena) const;
+  /// Takes text for a decimal as the number that it spells, as other formats do.
+  void TrustDigits() { decimal_mode_ = "string"; }
+
+ private:
+  /// How many digits of a second the column's counts have.
+  std::optional<int64_t> ScaleOf(std::string_view column) const;
+
+  /// By the column's name in lower case, which is empty for all others.
+  std::map<std::string, int64_t> time_scales_;
+  bool has_date_format_;
+  /// Empty if not given.
+  std::string decimal_mode_;
+  std::string binary_mode_;
+};
+
+/// Respells what decimal.handling.mode = string makes of NaN and the infinities.
+void RespellSpecialNumber(Cell& value);
+
+}  // namespace moulin::pipe::formats

@@ -1,0 +1,107 @@
+#include <algorithm>
+
+#include "common/format.h"
+#include "common/text/text.h"
+#include "format/bytes/characters.h"
+#include "format/cdc/change_rows.h"
+#include "format/cdc/connect_schema.h"
+#include "format/cdc/mysql_type.h"
+
+namespace moulin::pipe::formats {
+namespace {
+
+bool IsAboutNoRow(std::string_view type) {
+  return type == "bootstrap-start" || type == "bootstrap-complete" || type == "heartbeat" ||
+         type.starts_with("table-") || type.starts_with("database-") || type == "truncate";
+}
+
+bool LeavesOutNulls(const Properties& options) {
+  return !ParseBool("output_nulls", PropertyOr(options, "output_nulls", "true"));
+}
+
+Origin OriginOf(const std::vector<Member>& message) {
+  Origin origin{ValueOf(message, "database").Text(), "", ValueOf(message, "table").Text()};
+  // That of a row counts seconds, and that of a statement milliseconds.
+  constexpr int64_t kLongestSeconds = 100'000'000'000;
+  const int64_t time = ParseInteger(ValueOf(message, "ts").Text()).value_or(0);
+  origin.position.time = time > kLongestSeconds ? time / 1000 : time;
+  return origin;
+}
+
+class MaxwellRows : public ChangeRows {
+ public:
+  MaxwellRows(const Input& input, const ColumnMap* columns, const Here& here)
+      : ChangeRows(input, columns, here), leaves_out_nulls_(LeavesOutNulls(input.given)) {
+    // Without the option too, it may be NULLs that a row lacks.
+    manner_ = {JsonRow::Lacking::kAsUsual,
+               leaves_out_nulls_ ? JsonRow::Lacking::kAsUsual : JsonRow::Lacking::kUnchanged, false};
+  }
+
+ private:
+  Rows OfMessage(std::vector<Member>& message, Arena& arena) override {
+    const std::string_view type = ValueOf(message, "type").Text();
+    if (type.empty()) {
+      return Refuse(
+          {.error = "the message has no 'type', so it is not a Maxwell change; load plain rows with USING JSON"});
+    }
+    const Origin origin = OriginOf(message);
+    const std::string_view sql = ValueOf(message, "sql").Text();
+    if (IsAboutNoRow(type)) return OfStatement(type.ends_with("truncate") && sql.empty() ? "TRUNCATE" : sql, origin);
+    if (type == "delete") Notes().NoteDelete();
+    if (const std::optional<Rows> instead = Screen(origin)) return *instead;
+    SetSourceBlock([&] { return ObjectWithout(message, {"data", "old"}); });
+    const Image data{"data", ValueOf(message, "data")};
+    const Image old{"old", ValueOf(message, "old")};
+    if (type == "insert" || type == "bootstrap-insert") return Inserted(data, arena);
+    if (type == "update" && Retracts() && (leaves_out_nulls_ || old.json.Text() == "{}")) {
+      return Refuse({.error = "the table has totals, and the update does not say which of its old values were NULL; "
+                              "set Maxwell's output_nulls to true"});
+    }
+    if (type == "update") return UpdatedFrom(old, data, arena);
+    if (type == "delete") return Deleted(data, kNeedsWholeRows, arena);
+    return Refuse(
+        {.error = Formatted("the type {} is not one of insert, update, delete and bootstrap-insert", Shown(type))});
+  }
+
+  bool RespellKey(std::vector<Member>& key, Arena& /*arena*/) override {
+    const auto is_column = [](const Member& member) { return member.key.starts_with("pk."); };
+    if (std::ranges::none_of(key, is_column)) return true;
+    const std::optional<Rows> instead = Screen(OriginOf(key));
+    std::erase_if(key, std::not_fn(is_column));
+    for (Member& member : key) member.key.remove_prefix(3);
+    return !instead;
+  }
+
+  void Decode(table::Action /*action*/, JsonRow& row, Arena& /*arena*/) override { ClearZeroDates(row); }
+
+  bool leaves_out_nulls_;
+};
+
+std::unique_ptr<JsonRows> NewRows(const Input& input, const ColumnMap* columns, const Here& here) {
+  return std::make_unique<MaxwellRows>(input, columns, here);
+}
+
+FileRows Read(const Input& input, const LoadTarget& target) {
+  Input own = input;
+  own.settings.values.base64 = true;
+  // It writes a TIMESTAMP in UTC, wherever it runs.
+  own.settings.values.zone = {};
+  return ReadJson(own, target, NewRows);
+}
+
+void Check(const Properties& options) {
+  CheckChangeOptions(options);
+  LeavesOutNulls(options);
+}
+
+}  // namespace
+
+Format MaxwellFormat() {
+  return {.name = "MAXWELL_JSON",
+          .options = ChangeOptions({"output_nulls"}),
+          .read = Read,
+          .describe = [](const Input& input) { return DescribeJson(input, NewRows); },
+          .check = Check};
+}
+
+}  // namespace moulin::pipe::formats

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "format/json/json_rows.h"
+
+namespace moulin::pipe::formats {
+
+/// Reads the key of a tombstone, `record`, into `key`: a JSON object, bare or in Kafka Connect's envelope, or else the
+/// value of the target's one key column. Returns why it cannot.
+std::optional<BadRow> ReadKey(JsonRecord& record, const ColumnMap& columns, JsonParser& parser, Arena& arena,
+                              std::vector<Member>& key);
+
+/// Returns why `key` cannot find a row of the target.
+std::optional<BadRow> CheckKey(const std::vector<Member>& key, const ColumnMap& columns);
+
+bool IsKey(const Slot& slot, const ColumnMap& columns);
+
+}  // namespace moulin::pipe::formats

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "format/values/cell.h"
+
+namespace moulin::pipe::formats {
+
+inline constexpr std::string_view kUnavailable = "__debezium_unavailable_value";
+
+/// Whether `value` stands for a large one that the database left out. The mark takes the type of its column.
+bool IsUnavailable(const Cell& value);
+
+}  // namespace moulin::pipe::formats

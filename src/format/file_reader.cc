@@ -1,0 +1,126 @@
+#include "format/file_reader.h"
+
+#include <algorithm>
+
+#include "common/error.h"
+#include "common/text/text.h"
+#include "format/bytes/characters.h"
+#include "format/rows/column_map.h"
+#include "format/rows/format.h"
+#include "table/model/change_columns.h"
+
+namespace moulin::pipe {
+namespace {
+
+using formats::Format;
+using formats::FormatNamed;
+using formats::Input;
+
+const std::vector<Format> kFormats = {formats::CsvFormat(),    formats::JsonFormat(),     formats::ParquetFormat(),
+                                      formats::OrcFormat(),    formats::DebeziumFormat(), formats::CanalFormat(),
+                                      formats::MaxwellFormat()};
+const std::vector<std::string> kCommonOptions = {"compression", "action_column", "timeZone",
+                                                 "dateFormat",  "decimal",       "order"};
+
+Properties WithUsualNames(const Format& format, const Properties& options) {
+  std::vector<std::string> known = format.options;
+  known.insert(known.end(), kCommonOptions.begin(), kCommonOptions.end());
+  Properties usual;
+  // Flink puts the format before its options, as in canal-json.table.include.
+  std::string prefix = Lower(format.name) + ".";
+  std::ranges::replace(prefix, '_', '-');
+  for (const auto& [given, value] : options) {
+    const std::string name = given.substr(Lower(given).starts_with(prefix) ? prefix.size() : 0);
+    // What most other programs call it.
+    const bool means_sep = EqualsIgnoreCase(name, "delimiter") && std::ranges::count(known, "sep") > 0;
+    const std::string usual_name = means_sep ? "sep" : KnownName(format.name + " option", name, known);
+    if (!usual.emplace(usual_name, value).second) throw InputError("the option '{}' is given twice", usual_name);
+  }
+  return usual;
+}
+
+/// Hands the file to `work`, and puts its name before the message of any fault in it.
+template <typename Work>
+auto WithInput(columnar::Engine& engine, storage::ObjectReader& object, const std::string& shown_name,
+               const FileFormat& given, const ReadOptions& options, const Work& work) {
+  const Format& format = FormatNamed(given.name);
+  const Input input = formats::InputOf(engine, object, given, options);
+  const std::string& url = object.Info().url;
+  try {
+    return work(format, input);
+  } catch (const InputError& error) {
+    std::string_view message = error.what();
+    const bool names_file = formats::Consume(message, url + " ");
+    throw InputError("{}{} {}", shown_name, names_file ? "" : ":", message);
+  }
+}
+
+}  // namespace
+
+const Format& formats::FormatNamed(std::string_view name) {
+  std::vector<std::string> names;
+  for (const Format& format : kFormats) {
+    if (EqualsIgnoreCase(format.name, name)) return format;
+    names.push_back(format.name);
+  }
+  throw InputError("unknown format {}; use one of: {}{}", Shown(name), Join(names, ", "), DidYouMean(name, names));
+}
+
+Input formats::InputOf(columnar::Engine& engine, storage::ObjectReader& object, const FileFormat& format,
+                       const ReadOptions& options) {
+  Properties given = WithUsualNames(FormatNamed(format.name), format.options);
+  Settings settings = ReadSettings(given);
+  settings.values.fits_times = IsChangeFormat({FormatNamed(format.name).name});
+  if (format.spelling) {
+    settings.values.decimal = static_cast<DecimalMark>(format.spelling->decimal_mark);
+    settings.values.date_order = static_cast<DateOrder>(format.spelling->date_order);
+    settings.strings_are_text = format.spelling->strings_are_text;
+    settings.has_spelling = true;
+  }
+  return {engine, object.Info().url, object, std::move(settings), format.declared, options, std::move(given)};
+}
+
+LoadTarget formats::Described(const Input& input, LoadTarget (*describe)(const Input& input)) {
+  LoadTarget target = input.declared.empty() ? describe(input) : LoadTarget{.columns = input.declared};
+  std::set<std::string> names;
+  for (const iceberg::Field& column : target.columns) {
+    if (!names.insert(Lower(column.name)).second)
+      throw InputError("the file has the column {} twice", Shown(column.name));
+    const std::string_view name = Strip(column.name);
+    if (table::IsReservedColumn(name) || EqualsIgnoreCase(name, input.settings.action_column) ||
+        IsFlatteningColumn(name)) {
+      target.metadata.insert(column.id);
+    }
+  }
+  return target;
+}
+
+FileFormat CheckFormat(FileFormat format) {
+  const Format& known = FormatNamed(format.name);
+  format.name = known.name;
+  format.options = WithUsualNames(known, format.options);
+  formats::ReadSettings(format.options);
+  if (const auto order = format.options.find("order"); order != format.options.end()) {
+    order->second = ParseChoice(order->first, order->second, {"name", "modified"});
+  }
+  if (known.check != nullptr) known.check(format.options);
+  std::set<std::string> declared;
+  for (const iceberg::Field& column : format.declared) {
+    if (!declared.insert(Lower(column.name)).second) throw InputError("the column '{}' is declared twice", column.name);
+  }
+  return format;
+}
+
+FileRows ReadFile(columnar::Engine& engine, storage::ObjectReader& object, const std::string& shown_name,
+                  const FileFormat& format, const LoadTarget& target, const ReadOptions& options) {
+  return WithInput(engine, object, shown_name, format, options,
+                   [&](const Format& known, const Input& input) { return known.read(input, target); });
+}
+
+LoadTarget DescribeFile(columnar::Engine& engine, storage::ObjectReader& object, const std::string& shown_name,
+                        const FileFormat& format, const FeedRules& rules) {
+  return WithInput(engine, object, shown_name, format, {.rules = rules},
+                   [](const Format& known, const Input& input) { return formats::Described(input, known.describe); });
+}
+
+}  // namespace moulin::pipe

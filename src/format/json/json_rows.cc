@@ -1,0 +1,340 @@
+#include "format/json/json_rows.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "common/error.h"
+#include "format/bytes/characters.h"
+#include "format/bytes/limits.h"
+#include "format/rows/in_order.h"
+#include "format/rows/piece_rows.h"
+#include "table/model/change_columns.h"
+#include "table/read/retraction.h"
+
+namespace moulin::pipe::formats {
+namespace {
+
+/// Goes through the rows of a block.
+class RowCursor {
+ public:
+  RowCursor(const Input& input, const JsonBlock& block, const ColumnMap* columns, NewJsonRows new_rows)
+      : block_(block),
+        parts_(input.options.parts),
+        here_{{block.number, -1}, nullptr, [this] { return Line(); }},
+        rows_(new_rows(input, columns, here_)),
+        records_(block, rows_->IsJson()),
+        counted_to_(block.text->Text().data()),
+        line_(block.text->first_line) {}
+  RowCursor(const RowCursor&) = delete;
+  RowCursor& operator=(const RowCursor&) = delete;
+
+  /// False at the end.
+  bool Next(Arena& arena, std::span<const JsonRow>& found) {
+    do {
+      for (found = rows_->More(arena); found.empty(); found = rows_->Of(record_, arena)) {
+        if (!records_.Next(arena, record_)) return false;
+        ++here_.place.record;
+        const Message* message = block_.messages.empty() ? nullptr : &block_.messages[records_.MessagePlace()];
+        if (message == nullptr || message != here_.message) part_ = -1;
+        here_.message = message;
+      }
+      ++part_;
+    } while (!parts_.empty() && !parts_.contains(part_));
+    return true;
+  }
+
+  JsonRows& Rows() const { return *rows_; }
+  std::string_view Raw() const { return record_.raw; }
+  size_t MessagePlace() const { return records_.MessagePlace(); }
+  /// Which of its record's or message's changes the last one is.
+  int32_t Part() const { return part_; }
+
+  int64_t Line() {
+    if (!block_.messages.empty()) return block_.text->first_line + static_cast<int64_t>(MessagePlace());
+    line_ += CountLines({counted_to_, record_.raw.data()});
+    counted_to_ = record_.raw.data();
+    return line_;
+  }
+
+ private:
+  const JsonBlock& block_;
+  const std::set<int32_t>& parts_;
+  Here here_;
+  std::unique_ptr<JsonRows> rows_;
+  JsonRecords records_;
+  JsonRecord record_;
+  int32_t part_ = -1;
+  const char* counted_to_;
+  int64_t line_;
+};
+
+std::string_view UnitOf(const Input& input) { return input.messages ? "message" : "line"; }
+
+/// Which slots the objects of a file have keys for, and which some batch had no key for at all.
+struct Presence {
+  std::mutex mutex;
+  std::set<size_t> given;
+  std::set<size_t> lacking;
+};
+
+/// Turns one block into rows.
+class BlockReader {
+ public:
+  BlockReader(const Input& input, const JsonBlock& block, const ColumnMap& columns, NewJsonRows new_rows)
+      : block_(block),
+        columns_(columns),
+        cursor_(input, block, &columns, new_rows),
+        has_hints_(!columns.Target().key.empty() && (columns.Target().for_table || columns.Target().hinted)),
+        grid_(*block.text, "", columns.Slots().size()) {}
+
+  void Read(PieceRows& rows, Presence& presence) {
+    const std::vector<Slot>& slots = columns_.Slots();
+    for (; ReadBatch(); grid_.Clear()) {
+      rows.Begin(grid_.Rows());
+      for (const size_t row : pairs_) rows.Pair(row);
+      for (const auto& [row, slot] : unchanged_) rows.LeaveUnchanged(row, slots[slot]);
+      for (const size_t row : retractions_) rows.Hint(row, table::kRetractHint);
+      for (const auto& [row, move] : moves_) rows.NoteMove(row, move);
+      for (auto& [row, bad] : malformed_) rows.Reject(row, bad.column, std::move(bad.error), bad.form);
+      for (size_t slot = 0; slot < slots.size(); ++slot) {
+        const bool is_given = last_row_[slot] != kNever;
+        if (is_given) rows.Fill(slots[slot], grid_.Column(slot));
+        const std::scoped_lock lock(presence.mutex);
+        (is_given ? presence.given : presence.lacking).insert(slot);
+      }
+      rows.End([&](size_t row, BadRow& bad) { Locate(row, bad); });
+    }
+    rows.AddOutline(cursor_.Rows().TakeOutline());
+    if (is_relational_) rows.SetRelational();
+    if (has_defaults_) rows.SetHasDefaults();
+  }
+
+ private:
+  static constexpr size_t kNever = SIZE_MAX;
+
+  void Locate(size_t row, BadRow& bad) {
+    bad.part = part_of_row_[row];
+    if (block_.messages.empty()) return grid_.Locate(row, bad);
+    const auto [start, size] = (*block_.elements)[message_of_row_[row]];
+    bad.line = block_.text->first_line + static_cast<int64_t>(message_of_row_[row]);
+    bad.raw = Printable(block_.text->Text().substr(start, size), kMaxRawBytes);
+  }
+
+  bool ReadBatch() {
+    const std::vector<Slot>& slots = columns_.Slots();
+    const size_t action = std::ranges::find_if(slots, &Slot::is_action) - slots.begin();
+    const bool inserts_by_default = columns_.NeedsAction() || !slots[action].target;
+    malformed_.clear();
+    pairs_.clear();
+    unchanged_.clear();
+    message_of_row_.clear();
+    part_of_row_.clear();
+    retractions_.clear();
+    moves_.clear();
+    last_row_.assign(slots.size(), kNever);
+    std::span<const JsonRow> found;
+    while (!grid_.Full(cursor_.Rows().MostRows()) && cursor_.Next(grid_.arena, found)) {
+      if (found.size() == 2) pairs_.push_back(grid_.Rows());
+      for (const JsonRow& object : found) {
+        const size_t row = grid_.AddRow(cursor_.Raw());
+        part_of_row_.push_back(cursor_.Part());
+        if (!block_.messages.empty()) message_of_row_.push_back(cursor_.MessagePlace());
+        if (inserts_by_default) grid_.At(row, action) = {NameOf(table::Action::kInsert), CellKind::kString};
+        if (std::optional<BadRow> bad = Put(object, row)) malformed_.emplace_back(row, std::move(*bad));
+      }
+    }
+    return grid_.Rows() > 0;
+  }
+
+  std::optional<BadRow> Put(const JsonRow& object, size_t row) {
+    if (object.bad) return object.bad;
+    for (size_t i = 0; i < object.members.size(); ++i) {
+      const auto& [key, value, escaped] = object.members[i];
+      const auto slot = keys_.Get(i, key, [&](std::string_view name) { return columns_.Find(name); });
+      if (!slot) return BadRow{.column = std::string(key), .error = UnknownKey(key)};
+      if (last_row_[*slot] == row && columns_.Slots()[*slot].flattening != Flattening::kNothing)
+        return BadRow{.column = std::string(key), .error = "the object has this key twice"};
+      last_row_[*slot] = row;
+      const bool keeps_escapes = !escaped.empty() && columns_.HoldsJson(columns_.Slots()[*slot]);
+      grid_.At(row, *slot) = keeps_escapes ? Cell(escaped, CellKind::kText) : value;
+    }
+    return object.lacking == JsonRow::Lacking::kAsUsual && object.unchanged.empty() && !object.move && !object.retracts
+               ? std::nullopt
+               : NoteWhatIsLacking(object, row);
+  }
+
+  std::optional<BadRow> NoteWhatIsLacking(const JsonRow& object, size_t row) {
+    using enum JsonRow::Lacking;
+    const std::vector<Slot>& slots = columns_.Slots();
+    const LoadTarget& target = columns_.Target();
+    const size_t before = unchanged_.size();
+    for (const std::string_view name : object.unchanged) unchanged_.emplace_back(row, *columns_.Find(name));
+    is_relational_ = is_relational_ || object.lacking == kDefault || object.lacking == kUnchanged;
+    for (size_t slot = 0; slot < slots.size() && object.lacking != kAsUsual; ++slot) {
+      if (last_row_[slot] == row || !slots[slot].target || slots[slot].is_action) continue;
+      const FieldId id = target.columns[*slots[slot].target].id;
+      if (object.lacking == kNull) last_row_[slot] = row;
+      if (target.key.contains(id) || target.metadata.contains(id)) continue;
+      const bool takes_default =
+          (object.lacking == kDefault || object.lacking == kPlainDefault) && target.defaulted.contains(id);
+      has_defaults_ = has_defaults_ || (takes_default && target.for_table);
+      if ((has_hints_ && object.lacking == kUnchanged) || (takes_default && (has_hints_ || target.for_table))) {
+        unchanged_.emplace_back(row, slot);
+      }
+    }
+    if (object.retracts && has_hints_) retractions_.push_back(row);
+    if (!object.move) return std::nullopt;
+    const bool lacks = object.move->kind == KeyMove::Kind::kTo || unchanged_.size() > before;
+    if (object.move->kind != KeyMove::Kind::kFrom && !lacks) return std::nullopt;
+    if (target.for_table) moves_.emplace_back(row, *object.move);
+    if (target.for_table || object.move->kind == KeyMove::Kind::kFrom) return std::nullopt;
+    return BadRow{.column = slots[unchanged_.back().second].name,
+                  .error =
+                      "the row has a new key and lacks this value, which only a load without a SELECT can take from "
+                      "the old row; set REPLICA IDENTITY FULL on the source table, or binlog_row_image to FULL"};
+  }
+
+  /// Looking for the nearest name is slow, and every row may have the same stranger.
+  const std::string& UnknownKey(std::string_view key) {
+    if (unknown_error_.empty() || key != unknown_key_) {
+      unknown_key_ = key;
+      unknown_error_ = columns_.Unknown(key);
+    }
+    return unknown_error_;
+  }
+
+  const JsonBlock& block_;
+  const ColumnMap& columns_;
+  RowCursor cursor_;
+  bool has_hints_;
+  bool is_relational_ = false;
+  bool has_defaults_ = false;
+  CellGrid grid_;
+  KeyCache keys_;
+  /// For each slot, the last row of the batch that had its key.
+  std::vector<size_t> last_row_;
+  std::vector<std::pair<size_t, BadRow>> malformed_;
+  std::vector<size_t> pairs_;
+  /// Rows and slots.
+  std::vector<std::pair<size_t, size_t>> unchanged_;
+  std::vector<size_t> retractions_;
+  std::vector<std::pair<size_t, KeyMove>> moves_;
+  std::vector<size_t> message_of_row_;
+  std::vector<int32_t> part_of_row_;
+  std::string unknown_key_;
+  std::string unknown_error_;
+};
+
+/// The keys of a file, or of a block, in the order in which they first appear.
+struct KeyGuesses {
+  size_t Place(std::string_view key) {
+    if (const auto known = names.Find(key)) return *known;
+    if (guesses.size() == kMaxColumns)
+      throw InputError("the file has more than the limit of {} different keys", kMaxColumns);
+    guesses.emplace_back();
+    return names.Add(key);
+  }
+
+  NameIndex names;
+  std::vector<TypeGuess> guesses;
+  std::optional<BadRow> first_malformed;
+};
+
+KeyGuesses GuessBlock(const Input& input, const JsonBlock& block, NewJsonRows new_rows) {
+  KeyGuesses found;
+  const ValueRules& rules = input.settings.values;
+  RowCursor cursor(input, block, nullptr, new_rows);
+  const JsonRows& rows = cursor.Rows();
+  KeyCache keys;
+  Arena arena;
+  std::vector<size_t> schema_numbers;
+  for (std::span<const JsonRow> next; cursor.Next(arena, next);) {
+    for (const JsonRow& row : next) {
+      if (row.bad) {
+        if (!found.first_malformed) found.first_malformed = {.line = cursor.Line(), .error = row.bad->error};
+        continue;
+      }
+      for (size_t i = 0; i < row.members.size(); ++i) {
+        const Member& member = row.members[i];
+        const size_t place = *keys.Get(i, member.key, [&](std::string_view key) { return found.Place(key); });
+        found.guesses[place].Add(member.value, rules);
+        if (place == schema_numbers.size()) schema_numbers.push_back(0);
+        if (schema_numbers[place] == rows.SchemaNumber()) continue;
+        schema_numbers[place] = rows.SchemaNumber();
+        if (const std::optional<StatedType> stated = rows.TypeOf(member.key)) found.guesses[place].State(*stated);
+      }
+    }
+  }
+  return found;
+}
+
+void NumberParts(iceberg::Type& type, FieldId& last) {
+  for (iceberg::Field& part : type.fields) {
+    part.id = last = last.Next();
+    NumberParts(part.type, last);
+  }
+}
+
+}  // namespace
+
+std::optional<BadRow> Malformed(const JsonRecord& record) {
+  if (record.problem.empty()) return std::nullopt;
+  return BadRow{.error = Formatted("{} cannot be read: {}", Shown(record.raw), record.problem)};
+}
+
+FileRows ReadJson(const Input& input, const LoadTarget& target, NewJsonRows new_rows) {
+  const ColumnMap columns(input, target);
+  JsonBlocks blocks(input);
+  Presence presence;
+  FileRows file = ReadPieces(input, columns, UnitOf(input), [&]() -> Piece {
+    std::optional<JsonBlock> block = blocks.Next();
+    if (!block) return nullptr;
+    return [&, block = std::move(*block)](PieceRows& rows) {
+      BlockReader(input, block, columns, new_rows).Read(rows, presence);
+    };
+  });
+  file.absent = columns.Absent(std::vector(presence.given.begin(), presence.given.end()));
+
+  // A batch with no key for a required column passed in the hope of its default, which without a hint only a file
+  // that lacks it altogether gets.
+  LoadTarget stricter = target;
+  for (const size_t slot : presence.lacking) {
+    const std::optional<size_t> column = columns.Slots()[slot].target;
+    if (!column || !presence.given.contains(slot)) continue;
+    const iceberg::Field& field = target.columns[*column];
+    if ((field.required && !file.has_defaults) || target.key.contains(field.id)) stricter.defaulted.erase(field.id);
+  }
+  if (stricter.defaulted == target.defaulted) return file;
+  file = {};
+  Input again = input;
+  again.settings.reports_progress = false;
+  return ReadJson(again, stricter, new_rows);
+}
+
+LoadTarget DescribeJson(const Input& input, NewJsonRows new_rows) {
+  JsonBlocks blocks(input);
+  KeyGuesses all;
+  RunInOrder(input, [&]() -> Task {
+    std::optional<JsonBlock> block = blocks.Next();
+    if (!block) return nullptr;
+    return [&, block = std::move(*block)]() -> Merge {
+      return [&all, own = GuessBlock(input, block, new_rows)] {
+        if (!all.first_malformed) all.first_malformed = own.first_malformed;
+        for (size_t i = 0; i < own.guesses.size(); ++i) {
+          const size_t place = all.Place(own.names.Names()[i]);
+          all.guesses[place].Add(own.guesses[i]);
+        }
+      };
+    };
+  });
+  if (all.guesses.empty() && all.first_malformed) {
+    throw InputError("{} {}: {}", UnitOf(input), all.first_malformed->line, all.first_malformed->error);
+  }
+  LoadTarget target;
+  for (size_t i = 0; i < all.guesses.size(); ++i) all.guesses[i].AddColumn(all.names.Names()[i], target);
+  FieldId last(static_cast<int32_t>(target.columns.size()));
+  for (iceberg::Field& column : target.columns) NumberParts(column.type, last);
+  return target;
+}
+
+}  // namespace moulin::pipe::formats

@@ -1,0 +1,73 @@
+#include "format/messages.h"
+
+#include "common/error.h"
+#include "common/text/text.h"
+#include "format/message_rows.h"
+#include "format/rows/format.h"
+#include "format/rows/size_only.h"
+
+namespace moulin::pipe {
+namespace {
+
+using formats::Format;
+using formats::Input;
+
+int64_t BytesOf(std::span<const Message> messages) {
+  int64_t bytes = 0;
+  for (const Message& message : messages) bytes += std::ssize(message.value.value_or(""));
+  return bytes;
+}
+
+template <formats::NewJsonRows NewRows>
+Format WithRows() {
+  return {.read = [](const Input& input, const LoadTarget& target) { return ReadJson(input, target, NewRows); },
+          .describe = [](const Input& input) { return DescribeJson(input, NewRows); }};
+}
+
+/// How messages in a format are read.
+Format ForMessages(const FileFormat& format) {
+  const Format& known = formats::FormatNamed(format.name);
+  if (known.name == "CSV") return WithRows<formats::NewCsvMessageRows>();
+  if (known.name == "JSON") return WithRows<formats::NewJsonMessageRows>();
+  if (IsChangeFormat({known.name})) return known;
+  throw InputError("messages cannot be {}; use CSV, JSON, DEBEZIUM_JSON, CANAL_JSON or MAXWELL_JSON", known.name);
+}
+
+}  // namespace
+
+void CheckMessageFormat(const FileFormat& format) {
+  ForMessages(format);
+  const formats::Settings settings = formats::ReadSettings(format.options);
+  if (settings.compression != formats::Compression::kDetect && settings.compression != formats::Compression::kNone) {
+    throw InputError(
+        "messages take no option 'compression'; what the producer's compression.type does is undone without it");
+  }
+  if (const std::string encoding = Lower(PropertyOr(format.options, "encoding", "utf-8"));
+      encoding != "utf-8" && encoding != "utf8") {
+    throw InputError("messages must be UTF-8, so they take no other 'encoding'");
+  }
+  if (format.options.contains("order")) throw InputError("messages load in their partition's order; leave out 'order'");
+  if (settings.skip > 0)
+    throw InputError("messages take no option 'skip'; if each starts with a header, set 'header' to true");
+}
+
+FileRows ReadMessages(columnar::Engine& engine, std::span<const Message> messages, const FileFormat& format,
+                      const LoadTarget& target, const ReadOptions& options) {
+  formats::SizeOnly size(BytesOf(messages));
+  Input input = formats::InputOf(engine, size, format, options);
+  input.messages = messages;
+  FileRows rows = ForMessages(format).read(input, target);
+  if (options.on_progress) options.on_progress(size.Info().size);
+  return rows;
+}
+
+LoadTarget DescribeMessages(columnar::Engine& engine, std::span<const Message> messages, const FileFormat& format,
+                            const FeedRules& rules) {
+  formats::SizeOnly size(BytesOf(messages));
+  const ReadOptions options{.rules = rules};
+  Input input = formats::InputOf(engine, size, format, options);
+  input.messages = messages;
+  return formats::Described(input, ForMessages(format).describe);
+}
+
+}  // namespace moulin::pipe

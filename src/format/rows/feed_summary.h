@@ -1,0 +1,174 @@
+#pragma once
+
+// What a feed of changes says besides its rows, and how that bears on reading them. A reader gives an Outline, its
+// caller settles what it means, and where that changes anything the input is read again under FeedRules.
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "format/values/cell.h"
+#include "iceberg/schema.h"
+
+namespace moulin::pipe {
+
+/// Of a record in its file or run of messages. It is the same in every reading.
+struct Place {
+  int64_t block = 0;
+  int64_t record = 0;
+
+  auto operator<=>(const Place&) const = default;
+};
+inline constexpr Place kPastAll{INT64_MAX, 0};
+
+/// Of a change in its database's log, as far as its message tells.
+struct LogPosition {
+  int64_t time = 0;
+  int64_t file = 0;
+  int64_t offset = 0;
+
+  bool IsKnown() const { return *this != LogPosition(); }
+  auto operator<=>(const LogPosition&) const = default;
+};
+
+/// Parts that a message does not name are empty.
+struct SourceTable {
+  std::string database;
+  std::string schema;
+  std::string table;
+
+  /// Whether no part that both name differs.
+  bool MayBe(const SourceTable& other) const;
+  std::string Name() const;
+  bool operator==(const SourceTable&) const = default;
+};
+
+/// A cell that owns its text.
+struct GivenValue {
+  formats::CellKind kind = formats::CellKind::kNull;
+  std::string text;
+
+  formats::Cell AsCell() const {
+    return kind == formats::CellKind::kNull ? formats::Cell() : formats::Cell(text, kind);
+  }
+  bool operator==(const GivenValue&) const = default;
+};
+
+struct SourceColumn {
+  std::string name;
+  /// In the source's words, or else the kind of a value in it. Empty if neither tells.
+  std::string type;
+  /// What the rows from before the column have in it. Absent if that is not NULL, but cannot be told.
+  std::optional<GivenValue> old_value = GivenValue();
+  /// The type for a new column, where a statement gives it.
+  std::optional<iceberg::Type> stated;
+  bool is_json = false;
+};
+
+struct SourceEvent {
+  enum class Kind : uint8_t {
+    kTruncate,
+    /// Or it is renamed.
+    kDropTable,
+    /// Another table takes its name, with rows of its own.
+    kReplaceTable,
+    /// Of the first of `columns`, to the second.
+    kRenameColumn,
+    kDropColumn,
+    kAddColumn,
+    /// From here on, a schema gives rows these `columns`.
+    kSchema,
+    /// From here on, rows have these `columns`, though some may just be left out.
+    kNames,
+  };
+
+  Kind kind = Kind::kTruncate;
+  Place place;
+  int64_t line = 0;
+  SourceTable table;
+  LogPosition position;
+  std::vector<SourceColumn> columns;
+};
+
+struct Outline {
+  /// In order.
+  std::vector<SourceEvent> events;
+  /// Those that have rows and that the options keep, as they first appear.
+  std::vector<SourceTable> tables;
+  bool has_rows = false;
+  /// Whether the options left out the rows of some table.
+  bool has_others = false;
+  /// Of the columns that rows have, in lower case.
+  std::set<std::string> names;
+  // Of the rows.
+  std::optional<LogPosition> earliest;
+  LogPosition latest;
+  Place last_row;
+  /// Whether the last update from PostgreSQL had an old row, which tells whether its deletes have.
+  std::optional<bool> has_old_rows;
+  // The lines of messages, without the deletes that their tombstones follow at once.
+  std::vector<int64_t> deletes;
+  std::vector<int64_t> tombstones;
+
+  bool Empty() const { return events.empty() && !has_rows && !has_others && deletes.empty() && tombstones.empty(); }
+  void Add(Outline later);
+};
+
+/// The source's column `from` is the table's `to` in the records before `until`, or is passed over if that is empty.
+/// Or, if `from` is empty, those records have `value` for `to`.
+struct ColumnRule {
+  Place until;
+  std::string from;
+  std::string to;
+  GivenValue value;
+
+  bool operator==(const ColumnRule&) const = default;
+};
+
+struct FeedRules {
+  /// A row of any other table is bad, unless the options name the parts that differ.
+  std::optional<SourceTable> table;
+  /// A truncate makes the records before it count for nothing.
+  Place start;
+  /// The same for one in other input.
+  std::optional<LogPosition> truncated;
+  /// Whether a change at that very position is bad, as nothing tells on which side of it it is.
+  bool refuses_ties = false;
+  /// In the order in which they apply.
+  std::vector<ColumnRule> columns;
+  /// Records that are bad, and why.
+  std::map<Place, std::string> refused;
+  /// The lines of the tombstones whose deletes were never seen, each with the reason why it is bad if it is.
+  std::map<int64_t, std::string> tombstones;
+  /// Whether PostgreSQL is known to fill all but the key of a deleted row with stand-ins.
+  bool has_bare_deletes = false;
+
+  bool operator==(const FeedRules&) const = default;
+};
+
+/// A row that has a part in a change of key, after which the new row lacks some of the old one's values.
+struct KeyMove {
+  enum class Kind : uint8_t {
+    /// A delete that an insert with the same `link` may follow.
+    kFrom,
+    kTo,
+    /// The second row of an update.
+    kToFromPrevious,
+  };
+
+  Kind kind = Kind::kFrom;
+  int64_t link = 0;
+  /// Whether its message says that the key changes.
+  bool is_announced = false;
+  Place place;
+  /// Among the rows that were read.
+  int64_t row = 0;
+};
+
+/// Why a row of `table` is bad, in a load that copies `only`.
+std::string OfAnotherTable(const SourceTable& table, const SourceTable& only, bool has_options);
+
+}  // namespace moulin::pipe

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/text/properties.h"
+#include "format/bytes/byte_source.h"
+#include "format/bytes/encoding.h"
+#include "format/values/cell_cast.h"
+
+namespace moulin::pipe::formats {
+
+/// The options of a COPY's format, read. What is empty or absent was not given.
+struct Settings {
+  Compression compression = Compression::kDetect;
+  Encoding encoding;
+  std::string action_column;
+  ValueRules values;
+  bool reports_progress = true;  ///< Not when a file is read again.
+  /// Whether FileFormat::spelling has settled `values`.
+  bool has_spelling = false;
+  bool strings_are_text = false;
+
+  std::optional<bool> header;
+  std::string separator;
+  char quote = '"';  ///< Zero is none.
+  std::optional<char> escape;
+  std::string line_end;  ///< Empty for LF, CRLF and CR, which are never told apart.
+  bool multi_line = true;
+  int64_t skip = 0;
+  std::optional<int64_t> skip_footer;
+};
+
+/// `options` has its names in their usual spelling. Throws InputError for a value that cannot work.
+Settings ReadSettings(const Properties& options);
+
+}  // namespace moulin::pipe::formats

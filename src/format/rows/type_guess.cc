@@ -1,0 +1,147 @@
+#include "format/rows/type_guess.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "common/text/text.h"
+#include "format/bytes/characters.h"
+#include "format/values/time_text.h"
+
+namespace moulin::pipe::formats {
+namespace {
+
+using iceberg::TypeId;
+
+size_t TakeDigits(std::string_view& text) {
+  const size_t count = std::ranges::find_if_not(text, IsDigit) - text.begin();
+  text.remove_prefix(count);
+  return count;
+}
+
+}  // namespace
+
+iceberg::Type DecimalType(std::optional<int64_t> precision, int64_t scale) {
+  constexpr int64_t kMostDigits = 38;
+  if (scale > kMostDigits || precision > kMostDigits) return {TypeId::kString};
+  if (scale < 0) return {TypeId::kDecimal, kMostDigits, 0};
+  const int64_t digits = std::clamp(precision.value_or(kMostDigits), std::max<int64_t>(scale, 1), kMostDigits);
+  return {TypeId::kDecimal, static_cast<int>(digits), static_cast<int>(scale)};
+}
+
+bool Cover(iceberg::Type& type, const iceberg::Type& other) {
+  if (!type.IsNested()) {
+    if (iceberg::CanPromote(type, other)) type = other;
+    return iceberg::CanPromote(other, type);
+  }
+  return type.id == other.id && std::ranges::all_of(other.fields, [&](const iceberg::Field& field) {
+           const auto known = std::ranges::find(type.fields, field.name, &iceberg::Field::name);
+           if (known != type.fields.end()) return Cover(known->type, field.type);
+           type.fields.push_back(field);
+           return true;
+         });
+}
+
+TypeGuess::Kind TypeGuess::KindOfNumber(std::string_view text, DecimalMark mark) {
+  // A double prints as up to 17 digits, so longer numbers were never one.
+  constexpr size_t kDoubleDigits = 17;
+  constexpr size_t kSafeWholeDigits = 15;
+  std::string_view rest = text;
+  Consume(rest, "-");
+  const bool starts_with_zero = rest.starts_with('0');
+  const size_t whole = TakeDigits(rest);
+  if (whole == 0 || (starts_with_zero && whole > 1)) return kText;
+  const bool has_mark = Consume(rest, mark == DecimalMark::kComma ? "," : ".");
+  const size_t zeros = starts_with_zero ? std::min(rest.find_first_not_of('0'), rest.size()) + 1 : 0;
+  const size_t scale = TakeDigits(rest);
+  if (has_mark && scale == 0) return kText;
+  fits_double_ = fits_double_ && whole + scale <= kDoubleDigits + zeros && whole <= kSafeWholeDigits;
+  double number = 0;
+  if (!rest.empty()) {
+    // Codes such as 12E345 are more common in text than numbers with a bare exponent.
+    const bool is_exponent = mark == DecimalMark::kPlainPoint || has_mark || rest.find_first_of("+-") == 1;
+    return is_exponent && (rest[0] | 0x20) == 'e' && ReadFloating(text, mark, number).empty() ? kDouble : kText;
+  }
+  if (mark == DecimalMark::kInDoubt && has_mark && !ReadFloating(text, mark, number).empty()) return kText;
+  whole_digits_ = std::max(whole_digits_, whole);
+  scale_ = std::max(scale_, scale);
+  return !has_mark && (whole < 19 || ParseInteger(text)) ? kLong : kDecimal;
+}
+
+TypeGuess::Kind TypeGuess::KindOfMoment(std::string_view text, const ValueRules& rules) {
+  Moment moment;
+  const bool is_iso = text.size() >= 10 && text[4] == '-' && text[7] == '-';
+  const bool is_moment = (rules.date_pattern && rules.date_pattern->Read(text, moment) == Problem()) ||
+                         (is_iso && ReadMoment(text, rules.date_pattern.get(), moment).empty());
+  if (!is_moment) return kText;
+  if (moment.offset) return kTimestampTz;
+  return moment.has_time ? kTimestamp : kDate;
+}
+
+void TypeGuess::Add(const Cell& cell, const ValueRules& rules) {
+  const std::string_view text = cell.Text();
+  if (cell.IsNull()) return;
+  if (cell.kind == CellKind::kJson) kinds_ |= kNested;
+  if (cell.kind == CellKind::kBytes) kinds_ |= kBytes;
+  if ((kinds_ & (kText | kNested | kBytes)) != 0) return;
+  if (cell.kind == CellKind::kNumber) {
+    kinds_ |= IsDigit(text.back()) ? KindOfNumber(text, DecimalMark::kPlainPoint) : kDouble;
+    return;
+  }
+  Kind kind = KindOfMoment(text, rules);
+  if (kind == kText && cell.kind != CellKind::kString) kind = KindOfNumber(text, rules.decimal);
+  if (kind == kText && cell.kind != CellKind::kString) {
+    if (EqualsIgnoreCase(text, "true") || EqualsIgnoreCase(text, "false")) kind = kBoolean;
+  }
+  kinds_ |= kind;
+}
+
+void TypeGuess::Add(const TypeGuess& other) {
+  kinds_ |= other.kinds_;
+  whole_digits_ = std::max(whole_digits_, other.whole_digits_);
+  scale_ = std::max(scale_, other.scale_);
+  fits_double_ = fits_double_ && other.fits_double_;
+  contradicted_ = contradicted_ || other.contradicted_;
+  if (other.stated_) State(*other.stated_);
+}
+
+void TypeGuess::State(const StatedType& stated) {
+  if (!stated_) stated_ = stated;
+  if (stated_->is_json != stated.is_json || !Cover(stated_->type, stated.type)) contradicted_ = true;
+}
+
+iceberg::Type TypeGuess::Narrowest() const {
+  const auto only = [&](unsigned kinds) { return kinds_ != 0 && (kinds_ & ~kinds) == 0; };
+  const size_t digits = whole_digits_ + scale_;
+  if (only(kBoolean)) return {TypeId::kBoolean};
+  if (only(kLong)) return {TypeId::kLong};
+  if (only(kLong | kDecimal) && digits <= 38)
+    return {TypeId::kDecimal, digits <= 18 ? 18 : 38, static_cast<int>(scale_)};
+  if (only(kLong | kDecimal | kDouble) && fits_double_) return {TypeId::kDouble};
+  if (only(kBytes)) return {TypeId::kBinary};
+  if (only(kDate)) return {TypeId::kDate};
+  if (only(kDate | kTimestamp)) return {TypeId::kTimestamp};
+  if (only(kTimestampTz)) return {TypeId::kTimestampTz};
+  return {TypeId::kString};
+}
+
+iceberg::Type TypeGuess::Roomiest() const {
+  iceberg::Type type = Narrowest();
+  if (type.id != TypeId::kDecimal) return type;
+  // A decimal's scale can never grow.
+  return fits_double_ ? iceberg::Type{TypeId::kDouble} : iceberg::Type{TypeId::kDecimal, 38, type.scale};
+}
+
+void TypeGuess::AddColumn(const std::string& name, LoadTarget& target) const {
+  const FieldId id(static_cast<int32_t>(target.columns.size() + 1));
+  if (stated_ && !contradicted_) {
+    target.columns.push_back({id, name, stated_->type});
+    if (stated_->is_json) target.json.insert(id);
+    return;
+  }
+  target.columns.push_back({id, name, Narrowest()});
+  target.guessed[id] = Roomiest();
+  if (kinds_ == 0) target.valueless.insert(id);
+  if ((kinds_ & kNested) != 0) target.json.insert(id);
+}
+
+}  // namespace moulin::pipe::formats

@@ -1,0 +1,144 @@
+#include <duckdb.hpp>
+#include <parquet_reader.hpp>
+
+#include "columnar/engine/object_file_system.h"
+#include "common/error.h"
+#include "common/os/module.h"
+#include "format/bytes/object_views.h"
+#include "format/typed/parquet_exact.h"
+#include "format/typed/parquet_rewrite.h"
+#include "format/typed/typed_format.h"
+
+namespace moulin::pipe::formats {
+namespace {
+
+using duckdb::ParquetReader;
+using duckdb_parquet::FileMetaData;
+using Footer = duckdb::shared_ptr<duckdb::ParquetFileMetadataCache>;
+
+/// Runs `read`, and turns what DuckDB, Arrow or Thrift throw about a bad file into an InputError.
+template <typename Read>
+auto Reading(storage::ObjectReader& object, const Read& read) {
+  try {
+    return read();
+  } catch (const Error&) {
+    throw;
+  } catch (const duckdb::OutOfMemoryException&) {
+    throw;
+  } catch (const std::exception& error) {
+    std::string reason = columnar::MessageOf(error);
+    const std::string path = columnar::DuckDbFile(object).path;
+    for (const std::string& mention : {" '" + path + "'", " \"" + path + "\"", path}) {
+      reason = duckdb::StringUtil::Replace(reason, mention, "");
+    }
+    throw InputError("it cannot be read as Parquet: {}", reason);
+  }
+}
+
+/// Whether the group has Hadoop's LZ4, or BYTE_STREAM_SPLIT for other types than floats, which DuckDB lacks.
+bool NeedsRewrite(const duckdb_parquet::RowGroup& group) {
+  using duckdb_parquet::Type;
+  return std::ranges::any_of(group.columns, [](const duckdb_parquet::ColumnChunk& chunk) {
+    const auto& about = chunk.meta_data;
+    const bool is_split = std::ranges::count(about.encodings, duckdb_parquet::Encoding::BYTE_STREAM_SPLIT) > 0;
+    return about.codec == duckdb_parquet::CompressionCodec::LZ4 ||
+           (is_split && about.type != Type::FLOAT && about.type != Type::DOUBLE);
+  });
+}
+
+/// DuckDB's reader takes twice as long with each further list or map. A column's repetition level counts those.
+void CheckNesting(const duckdb::ParquetColumnSchema& column, const std::string& name) {
+  constexpr size_t kDeepestLists = 16;
+  if (column.max_repeat > kDeepestLists) {
+    throw InputError("lists and maps are nested at most {} deep, and column '{}' has more", kDeepestLists, name);
+  }
+  for (const duckdb::ParquetColumnSchema& part : column.children) CheckNesting(part, name);
+}
+
+/// A footer that was just read is no one else's yet.
+FileMetaData& Editable(const Footer& footer) { return const_cast<FileMetaData&>(*footer->metadata); }
+
+class ParquetFile final : public TypedFile {
+ public:
+  ParquetFile(columnar::Engine& engine, storage::ObjectReader& object)
+      : engine_(engine), footer_(Open(object, nullptr)->metadata), leaves_(KeepRaw(Editable(footer_))) {
+    const auto reader = Open(object, footer_);
+    for (size_t i = 0; i < reader->columns.size(); ++i) {
+      CheckNesting(reader->root_schema->children[i], reader->columns[i].name);
+      duckdb::Vector none(reader->columns[i].type, 1);
+      const duckdb::LogicalType type = DecodeRaw(reader->root_schema->children[i], leaves_, none, 0).GetType();
+      columns.push_back({reader->columns[i].name, std::make_shared<duckdb::LogicalType>(type),
+                         type.id() == duckdb::LogicalTypeId::SQLNULL});
+    }
+    for (const auto& group : footer_->metadata->row_groups) {
+      groups.push_back({.rows = group.num_rows});
+      for (const auto& chunk : group.columns) groups.back().bytes += chunk.meta_data.total_compressed_size;
+    }
+    streams = leaves_.size();
+  }
+
+  void Read(size_t group, storage::ObjectReader& object, const columnar::RowSink& sink) const override {
+    if (groups[group].rows == 0) return;
+    if (!NeedsRewrite(footer_->metadata->row_groups[group])) return Scan(object, footer_, group, sink);
+    static const auto kRewrite =
+        reinterpret_cast<decltype(&MoulinRewriteRowGroup)>(ModuleSymbol("parquet", "MoulinRewriteRowGroup"));
+    TemporaryObject plain(engine_);
+    Reading(object, [&] { kRewrite(object, static_cast<int>(group), plain); });
+    BufferedObject buffered(plain, plain.Info().size, streams);
+    const Footer footer = Reading(object, [&] { return Open(buffered, nullptr)->metadata; });
+    Editable(footer).schema = footer_->metadata->schema;
+    Scan(buffered, footer, 0, sink);
+  }
+
+ private:
+  std::unique_ptr<ParquetReader> Open(storage::ObjectReader& object, Footer footer) const {
+    return std::make_unique<ParquetReader>(engine_.Context(), columnar::DuckDbFile(object), duckdb::ParquetOptions(),
+                                           std::move(footer));
+  }
+
+  void Scan(storage::ObjectReader& object, const Footer& footer, size_t group, const columnar::RowSink& sink) const {
+    std::unique_ptr<ParquetReader> reader;
+    duckdb::ParquetReaderScanState state;
+    duckdb::DataChunk stored;
+    Reading(object, [&] {
+      reader = Open(object, footer);
+      duckdb::vector<duckdb::LogicalType> types;
+      for (size_t i = 0; i < columns.size(); ++i) {
+        reader->column_ids.push_back(duckdb::MultiFileLocalColumnId(i));
+        reader->column_indexes.emplace_back(i);
+        types.push_back(reader->columns[i].type);
+      }
+      stored.Initialize(duckdb::Allocator::DefaultAllocator(), types);
+      reader->InitializeScan(engine_.Context(), state, {group});
+    });
+    while (!state.finished) {
+      Reading(object, [&] { reader->Scan(engine_.Context(), state, stored); });
+      if (stored.size() == 0) continue;
+      duckdb::DataChunk batch;
+      for (size_t i = 0; i < columns.size(); ++i) {
+        batch.data.push_back(DecodeRaw(reader->root_schema->children[i], leaves_, stored.data[i], stored.size()));
+      }
+      batch.SetCardinality(stored);
+      sink(batch);
+    }
+  }
+
+  columnar::Engine& engine_;
+  Footer footer_;
+  std::vector<RawLeaf> leaves_;
+};
+
+constexpr TypedFormat kParquet = {
+    .magic = "PAR1", .open = [](columnar::Engine& engine, storage::ObjectReader& object) -> std::unique_ptr<TypedFile> {
+      return Reading(object, [&] { return std::make_unique<ParquetFile>(engine, object); });
+    }};
+
+}  // namespace
+
+Format ParquetFormat() {
+  return {.name = "PARQUET",
+          .read = [](const Input& input, const LoadTarget& target) { return ReadTyped(kParquet, input, target); },
+          .describe = [](const Input& input) { return DescribeTyped(kParquet, input); }};
+}
+
+}  // namespace moulin::pipe::formats

@@ -1,0 +1,373 @@
+#include "format/values/cell_cast.h"
+
+#include <duckdb.hpp>
+#include <duckdb/common/types/blob.hpp>
+#include <duckdb/function/cast/default_casts.hpp>
+
+#include "columnar/vectors.h"
+#include "common/format.h"
+#include "common/text/text.h"
+#include "format/bytes/characters.h"
+#include "format/values/json_parser.h"
+#include "format/values/nested_cast.h"
+#include "format/values/time_text.h"
+#include "iceberg/calendar.h"
+
+namespace moulin::pipe::formats {
+namespace {
+
+using duckdb::FlatVector;
+using duckdb::Vector;
+using iceberg::Int128;
+using iceberg::TypeId;
+
+constexpr Problem kNotUtf8 = "it is not valid UTF-8";
+
+// Spreadsheets save these in their own language.
+constexpr auto kWordsForTrue =
+    std::to_array<std::string_view>({"true", "1", "t", "yes", "y", "on", "wahr", "vrai", "verdadero", "vero", "waar"});
+constexpr auto kWordsForFalse =
+    std::to_array<std::string_view>({"false", "0", "f", "no", "n", "off", "falsch", "faux", "falso", "onwaar"});
+
+bool MayMeanNull(std::string_view text) {
+  return std::ranges::any_of(std::array{"null", "\\N", "na", "n/a", "#n/a", "nan", "nat", "none", "nil", "-"},
+                             [&](std::string_view word) { return EqualsIgnoreCase(text, word); });
+}
+
+bool IsWrittenByHand(CellKind kind) { return kind != CellKind::kNumber && kind != CellKind::kLiteral; }
+
+/// Whether a time may be one of the extremes that only programs write, Moulin's exports among them.
+bool MayBePrinted(CellKind kind) { return kind == CellKind::kString || kind == CellKind::kLiteral; }
+
+/// A column of cells on its way into a vector of fixed-width values.
+class ScalarCast {
+ public:
+  ScalarCast(std::span<const Cell> cells, const iceberg::Type& type, const ValueRules& rules, Vector& out)
+      : cells_(cells), type_(type), rules_(rules), zone_(rules.zone), out_(out) {}
+
+  Faults Booleans() {
+    return Each<bool>([](std::string_view text, CellKind /*kind*/, bool& value) -> Problem {
+      const auto spells = [&](std::string_view word) { return EqualsIgnoreCase(text, word); };
+      value = std::ranges::any_of(kWordsForTrue, spells);
+      if (value || std::ranges::any_of(kWordsForFalse, spells)) return {};
+      return "write true or false, yes or no, or 1 or 0";
+    });
+  }
+
+  template <typename T>
+  Faults Integers() {
+    return Each<T>([&](std::string_view text, CellKind kind, T& value) {
+      Int128 wide = 0;
+      const Problem problem = ReadExact(text, MarkFor(kind), 19, 0, wide, seen_);
+      value = static_cast<T>(wide);
+      return value == wide ? problem : kOutOfRange;
+    });
+  }
+
+  template <typename T>
+  Faults Decimals() {
+    return Each<T>([&](std::string_view text, CellKind kind, T& value) {
+      Int128 wide = 0;
+      const Problem problem = ReadExact(text, MarkFor(kind), type_.precision, type_.scale, wide, seen_);
+      if constexpr (std::is_integral_v<T>) {
+        value = static_cast<T>(wide);
+      } else {
+        value = columnar::ToHugeint(wide);
+      }
+      return problem;
+    });
+  }
+
+  template <typename T>
+  Faults Floats() {
+    return Each<T>([&](std::string_view text, CellKind kind, T& value) {
+      return ReadFloating(text, MarkFor(kind), value, seen_);
+    });
+  }
+
+  Faults Dates() {
+    return Each<int32_t>([&](std::string_view text, CellKind kind, int32_t& days) -> Problem {
+      int64_t micros = 0;
+      if (FitsInfinity(text, micros)) {
+        days = static_cast<int32_t>(iceberg::FloorDiv(micros, iceberg::kMicrosPerDay));
+        return {};
+      }
+      if (const Problem problem = ReadInstant(text, kind, micros); !problem.empty()) {
+        return MayBePrinted(kind) && ReadPrintedDate(text, days) ? Problem() : problem;
+      }
+      days = static_cast<int32_t>(micros / iceberg::kMicrosPerDay);
+      return micros % iceberg::kMicrosPerDay == 0 ? "" : "it has a time of day";
+    });
+  }
+
+  Faults Times() {
+    return Each<int64_t>([&](std::string_view text, CellKind kind, int64_t& micros) {
+      micros = iceberg::kMicrosPerDay - (rules_.fits_times ? 1 : 0);
+      return MayBePrinted(kind) && text == "24:00:00" ? Problem() : ReadTimeOfDay(Fitted(text), micros);
+    });
+  }
+
+  Faults Timestamps() {
+    return Each<int64_t>([&](std::string_view text, CellKind kind, int64_t& micros) {
+      if (FitsInfinity(text, micros)) return Problem();
+      const Problem problem = ReadInstant(Fitted(text), kind, micros);
+      if (problem.empty() || !MayBePrinted(kind)) return problem;
+      // No zone has rules for such times, so they are taken only where none applies.
+      const bool in_utc = text.ends_with("+00:00");
+      const bool needs_zone =
+          !zone_.IsUtc() && !text.ends_with("infinity") && in_utc != (type_.id == TypeId::kTimestampTz);
+      if (in_utc) text.remove_suffix(6);
+      return !needs_zone && ReadPrintedTimestamp(text, micros) ? Problem() : problem;
+    });
+  }
+
+  Faults Uuids() {
+    return Each<duckdb::hugeint_t>([](std::string_view text, CellKind kind, duckdb::hugeint_t& value) -> Problem {
+      if (kind == CellKind::kBytes && text.size() == 16) {
+        value = duckdb::BaseUUID::FromBlob(duckdb::const_data_ptr_cast(text.data()));
+        return {};
+      }
+      return duckdb::BaseUUID::FromString(std::string(text), value) ? "" : "it is not 32 hexadecimal digits";
+    });
+  }
+
+ private:
+  template <typename T, typename Read>
+  Faults Each(const Read& read) {
+    Faults faults;
+    Clues clues = 0;
+    const Clues open = rules_.decimal == DecimalMark::kUnknown ? kLeftOpen | kMayBeThousands : kLeftOpen;
+    T* values = reinterpret_cast<T*>(FlatVector::GetData(out_));
+    auto& validity = FlatVector::Validity(out_);
+    for (size_t row = 0; row < cells_.size(); ++row) {
+      const Cell& cell = cells_[row];
+      const bool is_raw_uuid = cell.kind == CellKind::kBytes && type_.id == TypeId::kUuid;
+      const std::string_view text = is_raw_uuid ? cell.Text() : Strip(cell.Text());
+      if (!text.empty() && text != rules_.null_text) {
+        seen_ = 0;
+        const Problem problem = read(text, cell.kind, values[row]);
+        if (IsWrittenByHand(cell.kind)) clues |= seen_;
+        if (problem.empty()) continue;
+        if (rules_.clues != nullptr && IsWrittenByHand(cell.kind) && (seen_ & open) != 0) {
+          clues |= kLeftOpen;
+          values[row] = T(0);
+          continue;
+        }
+        faults.push_back(Misfit(row, cell, iceberg::TypeName(type_), problem));
+        if (cell.kind == CellKind::kText && MayMeanNull(text)) {
+          faults.back().error += "; if it means NULL, set the option 'nullValue'";
+        }
+      }
+      values[row] = T(0);
+      validity.SetInvalid(row);
+    }
+    if (rules_.clues != nullptr)
+      *rules_.clues |= clues & (rules_.decimal == DecimalMark::kUnknown ? ~0U : ~kMayBeThousands);
+    return faults;
+  }
+
+  /// An infinity becomes the last instant of the year 9999 or the first of the year 1, which other engines can read.
+  bool FitsInfinity(std::string_view text, int64_t& micros) const {
+    constexpr int64_t kFirst = -719'162 * iceberg::kMicrosPerDay;
+    constexpr int64_t kLast = (2'932'897 * iceberg::kMicrosPerDay) - 1;
+    if (!rules_.fits_times || !text.ends_with('y')) return false;
+    micros = Consume(text, "-") ? kFirst : kLast;
+    return EqualsIgnoreCase(text, "infinity");
+  }
+
+  /// Without digits past the microsecond, if the rules say so. It lasts until the next call.
+  std::string_view Fitted(std::string_view text) {
+    constexpr size_t kKept = 7;
+    const size_t point = rules_.fits_times ? text.rfind('.') : std::string_view::npos;
+    if (point == std::string_view::npos) return text;
+    const size_t end = std::min(text.find_first_not_of("0123456789", point + 1), text.size());
+    if (end - point <= kKept) return text;
+    return fitted_.assign(text).erase(point + kKept, end - point - kKept);
+  }
+
+  DecimalMark MarkFor(CellKind kind) const { return IsWrittenByHand(kind) ? rules_.decimal : DecimalMark::kPlainPoint; }
+
+  /// In UTC for a timestamptz, and otherwise by the clocks of the file's zone.
+  Problem ReadInstant(std::string_view text, CellKind kind, int64_t& micros) {
+    const DatePattern* pattern = kind == CellKind::kLiteral ? nullptr : rules_.date_pattern.get();
+    Moment moment;
+    if (kind == CellKind::kNumber) {
+      const std::optional<Problem> outcome = pattern == nullptr ? std::nullopt : pattern->Read(text, moment);
+      if (!outcome) return "a number does not say its unit; convert it in a SELECT, with epoch_ms for example";
+      if (!outcome->empty()) return *outcome;
+    } else {
+      const Problem problem = ReadMoment(text, pattern, moment, rules_.date_order);
+      seen_ = problem.empty() ? moment.clues : moment.clues & kLeftOpen;
+      if (!problem.empty()) return problem;
+    }
+    if (type_.id != TypeId::kTimestampTz) {
+      micros = moment.offset ? zone_.ToLocal(moment.local - *moment.offset) : moment.local;
+      return {};
+    }
+    const std::optional<int64_t> utc = moment.offset ? moment.local - *moment.offset : zone_.ToUtc(moment.local);
+    micros = utc.value_or(0);
+    return utc ? "" : "the clocks skipped that time in the zone that the option 'timeZone' names";
+  }
+
+  std::span<const Cell> cells_;
+  const iceberg::Type& type_;
+  const ValueRules& rules_;
+  TimeZone zone_;
+  Vector& out_;
+  std::string fitted_;
+  Clues seen_ = 0;  ///< In the value at hand.
+};
+
+/// Copies the cells as they are, with one allocation for all that are too long to lie in the vector itself.
+void CopyTexts(std::span<const Cell> cells, Vector& out) {
+  size_t bytes = 0;
+  for (const Cell& cell : cells) bytes += cell.size > duckdb::string_t::INLINE_LENGTH ? cell.size : 0;
+  char* next = nullptr;
+  if (bytes > 0) {
+    auto buffer = duckdb::make_buffer<duckdb::VectorBuffer>(bytes);
+    next = duckdb::char_ptr_cast(buffer->GetData());
+    duckdb::StringVector::AddBuffer(out, std::move(buffer));
+  }
+  auto* values = columnar::FlatData<duckdb::string_t>(out);
+  for (size_t row = 0; row < cells.size(); ++row) {
+    const Cell& cell = cells[row];
+    values[row] = duckdb::string_t(cell.data, cell.size);
+    if (cell.IsNull()) FlatVector::Validity(out).SetInvalid(row);
+    if (values[row].IsInlined()) continue;
+    values[row].SetPointer(next);
+    next += cell.Text().copy(next, cell.size);
+  }
+}
+
+Faults CastStrings(std::span<const Cell> cells, Vector& out) {
+  CopyTexts(cells, out);
+  Faults faults;
+  for (size_t row = 0; row < cells.size(); ++row) {
+    const Cell& cell = cells[row];
+    if (cell.kind == CellKind::kBytes && !IsUtf8(cell.Text())) faults.push_back(Misfit(row, cell, "string", kNotUtf8));
+  }
+  return faults;
+}
+
+Problem DecodeBytes(Cell& cell, const ValueRules& rules, Arena& arena) {
+  if (cell.kind == CellKind::kBytes) return {};
+  if (cell.kind != CellKind::kText && cell.kind != CellKind::kString) return "it is neither bytes nor text";
+  if (rules.base64) return DecodeBase64(cell, arena);
+  const duckdb::string_t text(cell.data, cell.size);
+  std::string ignored;
+  duckdb::CastParameters parameters(false, &ignored);
+  duckdb::idx_t size = 0;
+  if (!duckdb::Blob::TryGetBlobSize(text, size, parameters))
+    return "write backslashes and bytes beyond ASCII like \\xE9";
+  char* bytes = arena.Allocate(size);
+  duckdb::Blob::ToBlob(text, duckdb::data_ptr_cast(bytes));
+  cell = {{bytes, size}, CellKind::kBytes};
+  return {};
+}
+
+Faults CastBytes(std::span<const Cell> cells, const iceberg::Type& type, const ValueRules& rules, Vector& out) {
+  Faults faults;
+  Arena arena;
+  std::vector<Cell> decoded(cells.begin(), cells.end());
+  for (size_t row = 0; row < cells.size(); ++row) {
+    Cell& cell = decoded[row];
+    if (cell.IsNull()) continue;
+    std::string problem(DecodeBytes(cell, rules, arena));
+    if (problem.empty() && type.id == TypeId::kFixed && std::cmp_not_equal(cell.size, type.length)) {
+      problem = Formatted("its length in bytes is {}", cell.size);
+    }
+    if (!problem.empty()) faults.push_back(Misfit(row, cells[row], iceberg::TypeName(type), problem));
+  }
+  CopyTexts(decoded, out);
+  return faults;
+}
+
+}  // namespace
+
+Problem DecodeBase64(Cell& cell, Arena& arena) {
+  // DuckDB's decoder throws for each bad value, and takes padding in the middle.
+  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  constexpr Problem kNotBase64 = "it is not base64";
+  static constexpr auto kValues = [&] {
+    std::array<int8_t, 256> values{};
+    values.fill(-1);
+    for (size_t i = 0; i < kDigits.size(); ++i) values[static_cast<uint8_t>(kDigits[i])] = static_cast<int8_t>(i);
+    return values;
+  }();
+  std::string_view text = cell.Text();
+  if (text.size() % 4 != 0) return kNotBase64;
+  if (text.ends_with('=')) text.remove_suffix(text.ends_with("==") ? 2 : 1);
+  char* bytes = arena.Allocate(text.size());
+  size_t size = 0;
+  uint32_t bits = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const int8_t value = kValues[static_cast<uint8_t>(text[i])];
+    if (value < 0) return kNotBase64;
+    bits = (bits << 6) | static_cast<uint8_t>(value);
+    if (i % 4 != 0) bytes[size++] = static_cast<char>(bits >> (6 - (2 * (i % 4))));
+  }
+  cell = {{bytes, size}, CellKind::kBytes};
+  return {};
+}
+
+Fault Misfit(size_t row, const Cell& cell, std::string_view type, std::string_view problem) {
+  return {.row = row, .error = Formatted("{} cannot be read as {}: {}", Shown(cell.Text()), type, problem)};
+}
+
+Faults CastCells(std::span<const Cell> cells, const iceberg::Type& type, const ValueRules& rules, Vector& out) {
+  ScalarCast cast(cells, type, rules, out);
+  switch (type.id) {
+    case TypeId::kBoolean:
+      return cast.Booleans();
+    case TypeId::kInt:
+      return cast.Integers<int32_t>();
+    case TypeId::kLong:
+      return cast.Integers<int64_t>();
+    case TypeId::kFloat:
+      return cast.Floats<float>();
+    case TypeId::kDouble:
+      return cast.Floats<double>();
+    case TypeId::kDecimal:
+      if (type.precision <= 4) return cast.Decimals<int16_t>();
+      if (type.precision <= 9) return cast.Decimals<int32_t>();
+      return type.precision <= 18 ? cast.Decimals<int64_t>() : cast.Decimals<duckdb::hugeint_t>();
+    case TypeId::kDate:
+      return cast.Dates();
+    case TypeId::kTime:
+      return cast.Times();
+    case TypeId::kTimestamp:
+    case TypeId::kTimestampTz:
+      return cast.Timestamps();
+    case TypeId::kUuid:
+      return cast.Uuids();
+    case TypeId::kString:
+      return CastStrings(cells, out);
+    case TypeId::kFixed:
+    case TypeId::kBinary:
+      return CastBytes(cells, type, rules, out);
+    default:
+      return CastNestedCells(cells, type, rules, out);
+  }
+}
+
+Faults CastCellsToJson(std::span<const Cell> cells, Vector& out) {
+  Faults faults;
+  Arena arena;
+  JsonParser parser;
+  std::vector<Cell> texts(cells.begin(), cells.end());
+  for (size_t row = 0; row < cells.size(); ++row) {
+    Cell& cell = texts[row];
+    if (cell.kind == CellKind::kString) {
+      cell = {arena.Keep(QuoteJson(cell.Text())), CellKind::kText};
+    } else if (Strip(cell.Text()).empty()) {
+      cell = {};
+    } else if (cell.kind != CellKind::kJson) {
+      const Problem problem = parser.Check(cell.Text());
+      if (!problem.empty()) faults.push_back(Misfit(row, cell, "JSON", problem));
+    }
+  }
+  CopyTexts(texts, out);
+  return faults;
+}
+
+}  // namespace moulin::pipe::formats

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <librdkafka/rdkafka.h>
+
+#include <chrono>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "columnar/engine/engine.h"
+#include "common/error.h"
+#include "common/text/properties.h"
+
+namespace moulin::pipe::kafka {
+
+/// Owns one of librdkafka's objects, which `Destroy` frees.
+template <typename T, auto Destroy>
+using Owned = std::unique_ptr<T, decltype([](T* object) { Destroy(object); })>;
+
+/// The brokers will not have us: a password, a certificate or a right is wrong. To a running pipe it is an outage,
+/// since it may be mended on their side.
+class RefusedError : public UnavailableError {
+ public:
+  explicit RefusedError(const std::string& message) : UnavailableError("{}", message) {}
+};
+
+enum class Role : uint8_t { kConsumer, kProducer };
+
+inline constexpr Millis kUsualPatience = 20 * kSecond;
+
+/// A connection to a cluster. It logs nothing: what goes wrong is in the errors that it throws, without secrets.
+/// For one thread at a time.
+class Client {
+ public:
+  /// `settings` are as CheckKafkaSettings gave them. Each wait for the brokers lasts at most `patience`, and ends if
+  /// the engine's work is cancelled. A producer gets `transactional_id` unless the settings turn idempotence off.
+  Client(const columnar::Engine& engine, const Properties& settings, Role role, Millis patience = kUsualPatience,
+         const std::string& transactional_id = "");
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client();
+
+  rd_kafka_t* Handle() const { return handle_; }
+  /// Lasts as long as the client.
+  rd_kafka_topic_t* Topic(const std::string& name);
+  Millis Patience() const { return patience_; }
+  /// One of librdkafka's settings, as it is in force.
+  std::string Setting(const char* name) const;
+
+  /// Starts the clock of a wait, or starts it again after progress.
+  void BeginWait();
+  /// Call it between the short steps of a wait. Throws if the wait is in vain, saying that it was to `purpose`.
+  void KeepWaiting(std::string_view purpose);
+  /// Throws RefusedError or UnavailableError, as suits `code`.
+  [[noreturn]] void Fail(std::string_view purpose, rd_kafka_resp_err_t code, std::string_view reason = "") const;
+
+  /// Of a producer: why the first message that was not delivered was not.
+  rd_kafka_resp_err_t Undelivered() const { return undelivered_; }
+
+ private:
+  using Time = std::chrono::steady_clock::time_point;
+
+  void Configure(rd_kafka_conf_t* config, const Properties& settings, Role role);
+  void NoteError(rd_kafka_resp_err_t code, const char* reason);
+
+  const columnar::Engine& engine_;
+  Millis patience_;
+  std::string brokers_;
+  std::vector<std::string> secrets_;
+  rd_kafka_t* handle_ = nullptr;
+  std::map<std::string, rd_kafka_topic_t*> topics_;
+
+  Time deadline_;
+  rd_kafka_resp_err_t last_error_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+  std::string last_reason_;
+  rd_kafka_resp_err_t undelivered_ = RD_KAFKA_RESP_ERR_NO_ERROR;
+};
+
+/// A client between the passes of a pipe.
+class KeptClient {
+ public:
+  /// The one that was kept, if it was made with these. Otherwise a new one.
+  std::unique_ptr<Client> Take(const columnar::Engine& engine, const Properties& settings, Role role);
+  /// Called only after work that ended well, so that an outage is met with fresh connections.
+  void Keep(std::unique_ptr<Client> client) { client_ = std::move(client); }
+
+ private:
+  const columnar::Engine* engine_ = nullptr;
+  Properties settings_;
+  std::unique_ptr<Client> client_;
+};
+
+}  // namespace moulin::pipe::kafka

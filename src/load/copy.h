@@ -1,0 +1,114 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "columnar/rows/row_source.h"
+#include "common/error.h"
+#include "load/origin.h"
+
+namespace moulin::pipe {
+
+struct Copy {
+  catalog::Name table;
+  std::vector<std::string> columns;  ///< Empty for all.
+  Source source;
+  bool overwrite = false;
+  bool purge = false;
+  bool continue_on_error = false;
+  bool schema_evolution = false;
+  /// The SELECT around the source, where a call of kSourceRows stands for the source. Empty if there is none.
+  std::string query;
+};
+
+inline constexpr const char* kSourceRows = "lake_source_rows";
+
+/// What a query reads as kSourceRows.
+struct SourceRows {
+  LoadTarget columns;
+  columnar::RowBuffer rows;
+  columnar::RowMask mask;
+};
+
+/// Takes the names and types of a query's columns.
+using ColumnSink = std::function<void(const std::vector<std::string>&, const std::vector<duckdb::LogicalType>&)>;
+
+/// A fault of a query that no choice of source rows avoids, such as joining a table that is not there.
+class QueryError : public InputError {
+  using InputError::InputError;
+};
+
+/// A fault of some input that was found only once it had changed the transaction, which is then of no use.
+class BatchError : public InputError {
+  using InputError::InputError;
+};
+
+/// What loading needs from whoever runs it.
+struct LoadHooks {
+  /// Fills a new vector with `count` values of a column's DEFAULT. Called on the loading thread.
+  std::function<void(const std::string& sql, size_t count, duckdb::Vector& values)> evaluate;
+  /// Called from any thread with the bytes read so far and in all.
+  std::function<void(int64_t done, int64_t total)> progress;
+  /// Runs a query in the load's transaction. Its batches get one more column: the position of the source row that each
+  /// row came from, or NULL where there is no one such row. Unless the query orders its rows, they are in that order.
+  std::function<void(table::Transaction& transaction, const std::string& sql, const SourceRows& source,
+                     const ColumnSink& start, const columnar::RowSink& rows)>
+      query;
+};
+
+inline constexpr std::string_view kLoaded = "LOADED";
+inline constexpr std::string_view kLoadFailed = "LOAD_FAILED";
+inline constexpr std::string_view kSkipped = "SKIPPED";
+/// Only in the ledger, which shows it as kSkipped: a user gave this version of the file up.
+inline constexpr std::string_view kPassed = "PASSED";
+
+/// What became of one file.
+struct FileOutcome {
+  storage::ObjectInfo file;
+  std::string name;  ///< Within its volume.
+  /// One of the first three above. Empty if nothing is recorded of it: it could not be read for now, or, with no
+  /// error either, it waits for one before it.
+  std::string status;
+  std::string error;
+  int64_t rows_loaded = 0;
+  int64_t rows_rejected = 0;
+  /// Their positions count all rows that the transaction has staged for the table.
+  std::vector<BadRow> bad_rows;
+  Spelling spelling;
+  /// If it emptied the table: the line at which it last did.
+  std::optional<int64_t> truncated_at;
+
+  bool Waits() const { return status.empty() && error.empty(); }
+};
+
+/// What Stage does about input that fails.
+enum class OnFailure : uint8_t {
+  /// Unless the COPY continues on errors.
+  kThrow,
+  /// It is an outcome, and the rest loads.
+  kPass,
+  /// It is an outcome, and what follows it in its lane waits.
+  kWait,
+};
+
+/// The columns of a table that a COPY fills. Throws InputError if it names one that is not there, or leaves out one
+/// that must have a value.
+LoadTarget TargetOf(const table::Definition& definition, const std::vector<std::string>& columns);
+inline LoadTarget TargetOf(const table::Table& table, const std::vector<std::string>& columns) {
+  return TargetOf(table.definition, columns);
+}
+
+/// Whether what a COPY leaves in the table can depend on the order of its input.
+bool OrderMatters(const Copy& copy, const table::Table& table);
+
+/// As Stage, for files of a volume, in their order.
+std::vector<FileOutcome> StageFiles(table::Transaction& transaction, const Copy& copy, const Volume& volume,
+                                    const std::vector<storage::ObjectInfo>& files, OnFailure on_failure,
+                                    const LoadHooks& hooks);
+
+/// A manual COPY: stages the chosen files, whether or not they were loaded before, and has the commit record them in
+/// the ledger and then purge them.
+std::vector<FileOutcome> RunCopy(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks);
+
+}  // namespace moulin::pipe

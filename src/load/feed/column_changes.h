@@ -1,0 +1,16 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "load/feed/feed_plan.h"
+
+namespace moulin::pipe {
+
+/// Follows the columns that the source adds, renames and drops, whether a statement says so or only its rows show it.
+/// `events` are those of the table that is copied, and `names` those of the columns that the portion's rows have.
+void FollowColumns(const FollowedLoad& load, const std::string& lane, const std::vector<const SourceEvent*>& events,
+                   const std::set<std::string>& names, FeedMemory& memory, Following& following);
+
+}  // namespace moulin::pipe

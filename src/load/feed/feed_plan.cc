@@ -1,0 +1,214 @@
+#include "load/feed/feed_plan.h"
+
+#include <algorithm>
+
+#include "common/text/text.h"
+#include "load/feed/column_changes.h"
+#include "load/query_names.h"
+#include "load/table_state.h"
+
+namespace moulin::pipe {
+namespace {
+
+using Kind = SourceEvent::Kind;
+
+/// A tombstone comes right after its delete, unless other producers write to the partition too.
+constexpr size_t kMostAwaitedTombstones = 64;
+
+/// A file's name without its last number. A sink that copies a topic writes a series for each partition.
+std::string SeriesOf(const std::string& name) {
+  constexpr const char* kDigits = "0123456789";
+  const size_t last = name.substr(0, name.find('.', name.rfind('/') + 1)).find_last_of(kDigits);
+  return last == std::string::npos ? "" : ValidUtf8(name.substr(0, name.find_last_not_of(kDigits, last) + 1));
+}
+
+class Planner {
+ public:
+  Planner(const FollowedLoad& load, const Portion& portion, const Outline& outline, FeedMemory memory)
+      : load_(load),
+        portion_(portion),
+        lane_(portion.messages ? *portion.lane : SeriesOf(portion.name)),
+        outline_(outline),
+        memory_(std::move(memory)) {}
+
+  Following Plan() {
+    ChooseTable();
+    std::vector<const SourceEvent*> events;
+    for (const SourceEvent& event : outline_.events) {
+      if (Concerns(event)) events.push_back(&event);
+    }
+    PassOverTruncatedRows();
+    FollowTruncates(events);
+    FollowColumns(load_, lane_, events, outline_.names, memory_, following_);
+    FollowTombstones();
+    // A tombstone's key may name its table.
+    if (!following_.rules.tombstones.empty() && memory_.table) following_.rules.table = Fixed(*memory_.table);
+    if (outline_.has_old_rows) memory_.has_bare_deletes = !*outline_.has_old_rows && NeedsOldRows();
+    following_.rules.has_bare_deletes = memory_.has_bare_deletes;
+    if (outline_.latest > memory_.latest)
+      std::tie(memory_.latest, memory_.latest_lane) = std::tie(outline_.latest, lane_);
+    following_.memory = std::move(memory_);
+    return std::move(following_);
+  }
+
+ private:
+  bool Has(const char* option) const { return load_.copy.source.format.options.contains(option); }
+  bool IsNamesake(const SourceTable& table) const {
+    return EqualsIgnoreCase(table.table, load_.table.record.name.name);
+  }
+  bool NeedsOldRows() const { return !load_.table.rules.sequence.empty() || load_.table.rules.Retracts(); }
+
+  /// `table` without the parts in which the load asks for several.
+  SourceTable Fixed(SourceTable table) const {
+    // A query that looks at the names of tables knows that there are several.
+    if (QueryNames(load_.copy.query).ReadsSourceTable()) return {};
+    if (Has("database.include")) table.database.clear();
+    if (Has("schema.include")) table.schema.clear();
+    if (Has("table.include")) table.table.clear();
+    return table;
+  }
+
+  void ChooseTable() {
+    const std::vector<SourceTable>& tables = outline_.tables;
+    memory_.has_others = memory_.has_others || outline_.has_others;
+    if (tables.empty()) return;
+    const auto is_known = [&](const SourceTable& table) { return memory_.table && memory_.table->MayBe(table); };
+    if (!memory_.table) {
+      const auto namesake = std::ranges::find_if(tables, [&](const SourceTable& table) { return IsNamesake(table); });
+      memory_.table = namesake == tables.end() ? tables.front() : *namesake;
+    }
+    if (std::ranges::all_of(tables, is_known)) return;
+    memory_.has_others = true;
+    const SourceTable fixed = Fixed(*memory_.table);
+    for (const SourceTable& table : tables) {
+      if (!fixed.MayBe(table)) following_.rules.table = fixed;
+      if (fixed.MayBe(table) && !is_known(table)) memory_.is_mixed = true;
+    }
+  }
+
+  bool Concerns(const SourceEvent& event) {
+    if (memory_.table) return (memory_.is_mixed ? Fixed(*memory_.table) : *memory_.table).MayBe(event.table);
+    if (Has("table.include") || event.table.table.empty() || IsNamesake(event.table)) return true;
+    if (event.kind == Kind::kTruncate && load_.has_rows) {
+      Refuse(event, Formatted("the source truncates {}, and no row has shown yet that this table copies that one; name "
+                              "the one that it does in the option 'table.include'",
+                              event.table.Name()));
+    }
+    return false;
+  }
+
+  void Refuse(const SourceEvent& event, std::string reason) {
+    following_.rules.refused.emplace(event.place, std::move(reason));
+  }
+
+  /// Partitions are loaded side by side, so some changes come after a truncate that they were before.
+  void PassOverTruncatedRows() {
+    if (!memory_.truncated || !outline_.earliest || lane_ == memory_.truncated_lane) return;
+    // The order of files is all that there is to go by then.
+    const bool refuses_ties = portion_.messages != nullptr;
+    if (*outline_.earliest > *memory_.truncated || (*outline_.earliest == *memory_.truncated && !refuses_ties)) return;
+    following_.rules.truncated = memory_.truncated;
+    following_.rules.refuses_ties = refuses_ties;
+  }
+
+  /// Empty if it can.
+  std::string WhyNotTruncate(const SourceEvent& event) const {
+    if (memory_.is_mixed) {
+      return Formatted("the source truncates {}, but this table has the rows of others too; delete its rows yourself",
+                       event.table.Name());
+    }
+    if (portion_.has_rivals && !event.position.IsKnown()) {
+      return "the truncate does not say when it happened, so it has no place among the other partitions' changes";
+    }
+    if (!portion_.has_rivals && event.position.IsKnown() && memory_.latest > event.position &&
+        memory_.latest_lane != lane_) {
+      return "changes that came after this truncate have been loaded before it; load all the files again, with COPY "
+             "OVERWRITE or into a table that is created anew";
+    }
+    return "";
+  }
+
+  void FollowTruncates(const std::vector<const SourceEvent*>& events) {
+    const table::Table& table = load_.table;
+    const bool is_log = !table.definition.HasKey() && LogsActions();
+    if (memory_.is_dropped && outline_.has_rows) following_.truncated_at = 1;
+    memory_.is_dropped = memory_.is_dropped && !outline_.has_rows;
+    const auto is_replacement = [](const SourceEvent* event) { return event->kind == Kind::kReplaceTable; };
+    const auto replacement = std::ranges::find_if(events, is_replacement);
+    if (replacement != events.end() && !is_log && (load_.has_rows || outline_.has_rows)) {
+      Refuse(**replacement,
+             Formatted("the source gives the name {} to another table, whose rows this one lacks; empty it, pass "
+                       "this statement, and have the source send those rows",
+                       (*replacement)->table.Name()));
+    }
+    for (const SourceEvent* event : events) {
+      if (replacement != events.end() && event->place == (*replacement)->place) continue;
+      if (event->kind != Kind::kTruncate && event->kind != Kind::kDropTable) continue;
+      // These keep what the source has deleted.
+      if (is_log || table.rules.ignore_delete) continue;
+      if (memory_.truncated && event->position.IsKnown() && lane_ != memory_.truncated_lane &&
+          (event->position < *memory_.truncated || (event->position == *memory_.truncated && portion_.messages))) {
+        continue;
+      }
+      if (event->kind == Kind::kDropTable && !memory_.is_mixed &&
+          (!outline_.has_rows || outline_.last_row < event->place)) {
+        memory_.is_dropped = !portion_.has_rivals;
+        if (memory_.is_dropped) continue;
+      }
+      if (std::string reason = WhyNotTruncate(*event); !reason.empty()) {
+        Refuse(*event, std::move(reason));
+        continue;
+      }
+      following_.truncated_at = event->line;
+      following_.rules.start = event->place;
+      memory_.truncated = event->position.IsKnown() ? std::optional(event->position) : std::nullopt;
+      memory_.truncated_lane = lane_;
+    }
+  }
+
+  bool LogsActions() const {
+    const std::string action = ActionColumnOf(load_.copy.source.format);
+    return load_.copy.query.empty() ? iceberg::FindField(load_.table.definition.columns, action) != nullptr
+                                    : QueryNames(load_.copy.query).Mentions(action);
+  }
+
+  void FollowTombstones() {
+    if (!portion_.messages) return;
+    std::vector<std::string>& awaited = memory_.deletes[lane_];
+    if (!awaited.empty() || !outline_.deletes.empty() || !outline_.tombstones.empty()) MatchTombstones(awaited);
+    if (awaited.empty()) memory_.deletes.erase(lane_);
+  }
+
+  void MatchTombstones(std::vector<std::string>& awaited) {
+    const std::vector<Message> messages = portion_.messages();
+    for (int64_t line = 1; line <= std::ssize(messages); ++line) {
+      const bool is_delete = std::ranges::binary_search(outline_.deletes, line);
+      const bool is_tombstone = std::ranges::binary_search(outline_.tombstones, line);
+      if (awaited.empty() && !is_delete && !is_tombstone) continue;
+      const std::string key = Fingerprint(messages[line - 1].key.value_or(""));
+      const bool was_awaited = std::erase(awaited, key) > 0;
+      if (is_delete) awaited.push_back(key);
+      if (awaited.size() > kMostAwaitedTombstones) awaited.erase(awaited.begin());
+      if (!is_tombstone || was_awaited) continue;
+      following_.rules.tombstones[line] =
+          memory_.has_others ? "the tombstone is all that is left of a delete, and the topic has several tables, so it "
+                               "cannot be told whose row is meant"
+                             : "";
+    }
+  }
+
+  const FollowedLoad& load_;
+  const Portion& portion_;
+  std::string lane_;
+  const Outline& outline_;
+  FeedMemory memory_;
+  Following following_;
+};
+
+}  // namespace
+
+Following Follow(const FollowedLoad& load, const Portion& portion, const Outline& outline, FeedMemory memory) {
+  return Planner(load, portion, outline, std::move(memory)).Plan();
+}
+
+}  // namespace moulin::pipe

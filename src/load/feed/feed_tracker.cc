@@ -1,0 +1,108 @@
+#include "load/feed/feed_tracker.h"
+
+#include "load/feed/backfill.h"
+#include "load/feed/key_moves.h"
+#include "load/ledger/rejections.h"
+
+namespace moulin::pipe {
+namespace {
+
+/// Of those whose new rows have not come by the end of a batch.
+constexpr size_t kMostKeptOrigins = 256;
+
+}  // namespace
+
+Follower::Follower(table::Transaction& transaction, const Copy& copy, std::string source)
+    : transaction_(transaction),
+      copy_(copy),
+      source_(std::move(source)),
+      table_(transaction.GetTable(copy.table)->record.id) {
+  if (source_.empty() || !copy.source.format.name.ends_with("JSON")) return;
+  stored_ = ReadMemory(transaction.Snapshot(), table_, source_);
+  if (!copy.overwrite) memory_ = stored_;
+}
+
+Following Follower::Follow(const Portion& portion, const Outline& outline, const FeedMemory& memory) const {
+  if (source_.empty() || outline.Empty()) return {UsualRules()};
+  const table::TablePtr table = transaction_.GetTable(copy_.table);
+  const bool has_rows = table->record.last_txn > TxnId() || transaction_.StagedRows(table_) > 0;
+  return pipe::Follow({copy_, *table, has_rows}, portion, outline, memory);
+}
+
+bool Follower::RefuseUnmatchedMoves(std::span<const KeyMove> moves, FeedRules& rules) const {
+  std::set<int64_t> links;
+  bool any = false;
+  for (const KeyMove& move : moves) {
+    if (move.kind == KeyMove::Kind::kFrom) links.insert(move.link);
+    const bool is_known =
+        move.kind != KeyMove::Kind::kTo || links.contains(move.link) || memory_.second.contains(move.link);
+    if (move.kind == KeyMove::Kind::kFrom || (is_known && !source_.empty())) continue;
+    rules.refused[move.place] =
+        "the row has a new key and lacks values that did not change, and the delete of its old key has not come before "
+        "it; set REPLICA IDENTITY FULL on the source table";
+    any = true;
+  }
+  return any;
+}
+
+void Follower::Prepare(const Following& following, const std::string& operation) {
+  if (following.truncated_at) {
+    transaction_.Truncate(table_, operation);
+    memory_.second.clear();
+    // Loaded now, they would come back after the truncate.
+    transaction_.OnCommit([table = table_](catalog::Writer& writer, table::CommitInfo& /*info*/) {
+      ForgetRejections(writer, table, INT64_MAX);
+    });
+  }
+  if (following.definition) transaction_.AlterTable(table_, *following.definition);
+  Backfill(transaction_, table_, copy_.source.format, following.fills, operation);
+}
+
+bool Follower::Carry(std::span<const KeyMove> moves, columnar::RowBuffer& rows) {
+  const int64_t first = transaction_.StagedRows(table_);
+  std::map<int64_t, MoveOrigin> origins_here;
+  std::map<int64_t, MoveOrigin> origins;
+  for (const KeyMove& move : moves) {
+    if (move.kind == KeyMove::Kind::kFrom) {
+      origins_here[move.link] = {TxnId(), first + move.row + 1};
+    } else if (move.kind == KeyMove::Kind::kToFromPrevious) {
+      origins[move.row] = {TxnId(), first + move.row};
+    } else {
+      origins[move.row] = origins_here.contains(move.link) ? origins_here.at(move.link) : memory_.second.at(move.link);
+    }
+  }
+  if (!origins.empty()) rows = WithCarriedValues(transaction_, table_, origins, rows);
+  return !origins.empty();
+}
+
+void Follower::NoteMoves(const Portion& portion, std::span<const KeyMove> moves, int64_t first) {
+  std::map<int64_t, MoveOrigin>& origins = memory_.second;
+  for (const KeyMove& move : moves) {
+    if (move.kind == KeyMove::Kind::kTo) origins.erase(move.link);
+    // Among partitions, a message's headers tell the few deletes that matter.
+    const bool may_matter = !portion.has_rivals || move.is_announced || &move == &moves.back();
+    if (move.kind == KeyMove::Kind::kFrom && may_matter) origins[move.link] = {TxnId(), first + move.row + 1};
+  }
+}
+
+void Follower::Remember(std::optional<FeedMemory> memory) {
+  if (!memory) return;
+  memory_.first = std::move(*memory);
+  memory_.first.last_column_id = transaction_.FindTable(table_)->definition.last_column_id;
+}
+
+void Follower::SaveOnCommit() {
+  std::map<int64_t, MoveOrigin>& origins = memory_.second;
+  while (origins.size() > kMostKeptOrigins) origins.erase(origins.begin());
+  if (source_.empty() || memory_ == stored_) return;
+  transaction_.OnCommit(
+      [table = table_, source = source_, memory = memory_](catalog::Writer& writer, table::CommitInfo& info) {
+        StoredMemory stamped = memory;
+        for (auto& [link, origin] : stamped.second) {
+          if (origin.txn == TxnId()) origin.txn = info.transactions.at(table);
+        }
+        WriteMemory(writer, table, source, stamped, info.time);
+      });
+}
+
+}  // namespace moulin::pipe

@@ -1,0 +1,78 @@
+#pragma once
+
+// Rejected rows: each is in load_errors, and beside that is kept how to read it again, and its place among the table's
+// writes.
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "load/copy.h"
+
+namespace moulin::pipe {
+
+struct RejectedRow {
+  /// Its IdOf in load_errors.
+  std::string error;
+  /// The name of the LoadProblem that counts it.
+  std::string problem;
+  size_t spelling = 0;
+  RawForm form = RawForm::kUnfit;
+  int32_t part = -1;
+  bool is_first_half = false;
+  /// The transaction that it would have been in, and then those of retries that left it, each with how many of its rows
+  /// came before this one at the source.
+  std::vector<std::pair<TxnId, int64_t>> places;
+};
+
+/// The rows that one commit rejected.
+struct RejectedBatch {
+  std::string name;
+  Millis time = 0;
+  std::string source;  ///< By EncodeSource.
+  std::vector<std::string> columns;
+  std::string query;
+  std::vector<Spelling> spellings;
+  std::vector<RejectedRow> rows;
+};
+
+std::string IdOf(const catalog::LoadErrorRecord& error);
+
+/// Gathers the rows that a transaction rejects.
+class Rejections {
+ public:
+  /// `place` is the URL of its file or partition, and `rows` are the bad ones that `error` holds. `summary` tells of
+  /// the place's first.
+  void Add(const std::string& place, catalog::LoadErrorRecord error, std::span<const BadRow> rows,
+           const Spelling& spelling, const std::string& summary);
+  void Add(Rejections later);
+  /// About how much memory they hold.
+  size_t Bytes() const { return bytes_; }
+  const std::vector<catalog::LoadErrorRecord>& Errors() const { return errors_; }
+
+  /// If a user has asked for them to be passed, they are no problem.
+  void RecordOnCommit(table::Transaction& transaction, const Copy& copy, bool are_problems = true) &&;
+
+ private:
+  struct Count {
+    std::string place;
+    std::string summary;
+    int64_t rows = 0;
+  };
+
+  std::vector<catalog::LoadErrorRecord> errors_;
+  RejectedBatch batch_;
+  /// By the name of their problem.
+  std::map<std::string, Count> counts_;
+  size_t bytes_ = 0;
+};
+
+/// Oldest first.
+std::vector<RejectedBatch> RejectedBatches(catalog::Reader& reader, ObjectId table);
+/// One with no rows left is deleted.
+void PutRejectedBatch(catalog::Writer& writer, ObjectId table, const RejectedBatch& batch);
+/// Those from before then can no longer be loaded.
+void ForgetRejections(catalog::Writer& writer, ObjectId table, Millis before);
+
+}  // namespace moulin::pipe

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/messages.h"
+
+namespace moulin::pipe {
+
+/// Input that loads or fails as one: a file, or a run of messages.
+struct Portion {
+  /// Its URL, size and version, for the ledger and for progress.
+  storage::ObjectInfo file;
+  /// What messages call it.
+  std::string name;
+  /// As DescribeFile and ReadFile. They may be called on any thread, and more than once.
+  std::function<LoadTarget(const FeedRules& rules)> describe;
+  std::function<FileRows(const LoadTarget& target, const ReadOptions& options)> read;
+  /// The portions of one lane apply in their order. One without a lane is independent of all.
+  std::optional<std::string> lane;
+  /// Null for a file.
+  std::function<std::vector<Message>()> messages;
+  /// Whether there are other lanes, which the caller reads again after a truncate in this one.
+  bool has_rivals = false;
+};
+
+}  // namespace moulin::pipe

@@ -1,0 +1,144 @@
+#include "load/origin.h"
+
+#include "catalog/json_encoding.h"
+#include "format/file_reader.h"
+#include "source/files/file_order.h"
+#include "source/kafka/kafka.h"
+#include "volume/read_ahead.h"
+
+namespace moulin::pipe {
+namespace {
+
+/// A Source with its declared columns as Iceberg's schema JSON.
+struct StoredSource {
+  catalog::Name volume;
+  std::string format;
+  Properties options;
+  std::string declared;
+  std::vector<std::string> files;
+  std::string subdirectory;
+  std::string regexp;
+  std::string kafka;
+  bool names_block = false;
+};
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StoredSource, volume, format, options, declared, files, subdirectory,
+                                                regexp, kafka, names_block)
+
+void Renumber(iceberg::Field& field, FieldId& last) {
+  field.id = last = last.Next();
+  for (iceberg::Field& child : field.type.fields) Renumber(child, last);
+}
+
+iceberg::Type Holding(const iceberg::Type& a, const iceberg::Type& b) {
+  using enum iceberg::TypeId;
+  if (iceberg::CanPromote(a, b)) return b;
+  if (iceberg::CanPromote(b, a)) return a;
+  const auto both = [&](std::initializer_list<iceberg::TypeId> ids) {
+    return std::ranges::count(ids, a.id) > 0 && std::ranges::count(ids, b.id) > 0;
+  };
+  constexpr int kMostDigits = 38;
+  if (both({kInt, kLong, kDecimal})) return {kDecimal, kMostDigits, std::max(a.scale, b.scale)};
+  if (both({kInt, kLong, kDecimal, kFloat, kDouble})) return {kDouble};
+  return {both({kDate, kTimestamp}) ? kTimestamp : kString};
+}
+
+void Mark(std::set<FieldId>& marked, FieldId id, bool mark) {
+  if (mark) {
+    marked.insert(id);
+  } else {
+    marked.erase(id);
+  }
+}
+
+void Join(LoadTarget& all, const LoadTarget& file, const iceberg::Field& column, FieldId& last) {
+  const iceberg::Field* known = iceberg::FindField(all.columns, column.name);
+  if (known != nullptr && file.valueless.contains(column.id)) return;
+  iceberg::Field& joined =
+      known == nullptr ? all.columns.emplace_back() : all.columns[columnar::IndexOf(all.columns, known->id)];
+  const auto guess = file.guessed.find(column.id);
+  if (known == nullptr || all.valueless.erase(joined.id) > 0) {
+    joined = column;
+    Renumber(joined, last);
+    Mark(all.json, joined.id, file.json.contains(column.id));
+    Mark(all.metadata, joined.id, file.metadata.contains(column.id));
+    Mark(all.valueless, joined.id, file.valueless.contains(column.id));
+    if (guess != file.guessed.end()) all.guessed[joined.id] = guess->second;
+    return;
+  }
+  if (guess == file.guessed.end()) {
+    all.guessed.erase(joined.id);
+  } else if (const auto earlier = all.guessed.find(joined.id); earlier != all.guessed.end()) {
+    earlier->second = Holding(earlier->second, guess->second);
+  }
+  if (iceberg::TypeName(joined.type) != iceberg::TypeName(column.type)) {
+    const bool nested = joined.type.IsNested() || column.type.IsNested();
+    joined.type = nested ? iceberg::Type{iceberg::TypeId::kString} : Holding(joined.type, column.type);
+    Mark(all.json, joined.id, nested || all.json.contains(joined.id) || file.json.contains(column.id));
+  } else if (file.json.contains(column.id)) {
+    all.json.insert(joined.id);
+  }
+}
+
+}  // namespace
+
+std::string NameOf(const Source& source) {
+  return source.kafka.empty() ? source.volume.ToString() : KafkaName(source.kafka);
+}
+
+LoadTarget Joined(const std::vector<LoadTarget>& described) {
+  LoadTarget all;
+  FieldId last;
+  for (const LoadTarget& file : described) {
+    for (const iceberg::Field& column : file.columns) Join(all, file, column, last);
+  }
+  return all;
+}
+
+Preview PreviewOf(table::Transaction& transaction, const Source& source) {
+  const table::Lake& lake = transaction.GetLake();
+  const Volume listed = GetVolume(transaction, source.volume);
+  std::vector<storage::ObjectInfo> files = ListFiles(lake, listed, source.choice);
+  SortFiles(source.format, files);
+  const Volume volume = ReadingAhead(lake, listed, files);
+  std::vector<LoadTarget> described = {{source.format.declared}};
+  for (size_t i = 0; i < files.size() && source.format.declared.empty(); ++i) {
+    described.push_back(
+        DescribeFile(lake.Engine(), *volume.Open(files[i]), volume.NameOf(files[i].url), source.format));
+  }
+  LoadTarget target = Joined(described);
+  if (target.columns.empty()) {
+    throw InputError(
+        "volume {} has no file to take columns from; add one, or declare them as VOLUME {} (name type, ...)",
+        source.volume.ToString(), source.volume.name);
+  }
+  if (source.names_block) AddSourceBlock(source.format, target);
+  return {target, [&lake, volume, files, target, format = source.format] {
+            columnar::RowBuffer rows;
+            for (const storage::ObjectInfo& file : files) {
+              const FileRows read =
+                  ReadFile(lake.Engine(), *volume.Open(file), volume.NameOf(file.url), format, target, {});
+              if (rows.Empty()) rows = columnar::RowBuffer(read.rows.Columns());
+              rows.Add(read.rows);
+            }
+            return rows;
+          }};
+}
+
+std::string EncodeSource(const Source& source) {
+  return catalog::ToJson(StoredSource{source.volume, source.format.name, source.format.options,
+                                      iceberg::EncodeSchema({.fields = source.format.declared}), source.choice.files,
+                                      source.choice.subdirectory, source.choice.regexp, source.kafka,
+                                      source.names_block});
+}
+
+Source DecodeSource(const std::string& text) {
+  const auto stored = catalog::FromJson<StoredSource>(text, "a source of files");
+  return {stored.volume,
+          {stored.format, stored.options, iceberg::DecodeSchema(stored.declared).fields},
+          {stored.files, stored.subdirectory, stored.regexp},
+          stored.kafka,
+          stored.names_block};
+}
+
+}  // namespace moulin::pipe

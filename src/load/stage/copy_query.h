@@ -1,0 +1,13 @@
+#pragma once
+
+#include "load/stage/load_batch.h"
+
+namespace moulin::pipe {
+
+/// Runs the COPY's query once over the rows of all portions, and stages its result.
+///
+/// If the query fails, halving the source rows finds those that make it fail. They are rejected, or their portions
+/// failed, as the COPY says, and the query runs again without them. Such a row's `line` is its number in its portion.
+void StageThroughQuery(Staging& staging);
+
+}  // namespace moulin::pipe

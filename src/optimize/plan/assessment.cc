@@ -1,0 +1,64 @@
+#include "optimize/plan/assessment.h"
+
+#include <algorithm>
+
+#include "table/compaction/rewrite.h"
+
+namespace moulin::optimize {
+
+Assessment Assess(const table::Lake& lake, catalog::Reader& snapshot, const table::Table& table,
+                  const table::Usage& usage, const std::map<std::string, LastRun>& runs, Millis started_at) {
+  const catalog::TableRecord& record = table.record;
+  const table::Settings& settings = table.settings;
+  const auto last = [&](const std::string& kind) { return runs.contains(kind) ? runs.at(kind) : LastRun(); };
+  Assessment assessment;
+  const auto consider = [&](const std::string& kind, const Due& due, int64_t files = 0) {
+    const Task task{.table = record.id,
+                    .name = record.name,
+                    .kind = kind,
+                    .reason = due.reason,
+                    .group = settings.optimizing_group,
+                    .quota = settings.optimizing_quota,
+                    .benefit = Benefit(usage.scans, files),
+                    .usage = usage};
+    if (due.at != kNever) assessment.foreseen.insert(kind);
+    if (due.at <= lake.Now()) return assessment.tasks.push_back(task);
+    assessment.next = std::min(assessment.next, due.at);
+    if (task.Merges() && assessment.waiting.empty()) assessment.waiting = due.reason;
+  };
+
+  if (table.HasPendingChanges()) {
+    const table::Backlog backlog = BacklogOf(lake, table);
+    const Millis oldest =
+        snapshot.Transactions(record.id, record.watermark, record.watermark.Next()).at(0).committed_at;
+    consider(kFold, PlanFold(settings, backlog, oldest, last(kFold)), backlog.files);
+  }
+  if (settings.optimizing_enabled) {
+    consider(kRewrite, Spaced(RewriteDue(lake, table), last(kRewrite)),
+             table::SummaryNumber(table.Base().CurrentSnapshot(), "total-delete-files"));
+    // Files grow old without any event.
+    if (settings.full_interval > 0) {
+      assessment.next = std::min(assessment.next, lake.Now() + std::max(settings.full_interval / 4, kSecond));
+    }
+  }
+  for (const Chore& chore : Chores()) {
+    if (chore.due) consider(chore.kind, Spaced(chore.due(lake, table, usage), last(chore.kind)));
+    const Millis every = chore.every ? std::min(chore.every(settings), 365 * kDay) : 0;
+    if (every == 0) continue;
+    // First runs are spread over an hour, so that they do not all come at once, and a restart cannot put one off for
+    // ever.
+    const Millis first = started_at + std::min(every, kHour) - (record.id.value % std::min(every / 2 + 1, kHour / 2));
+    consider(chore.kind, {runs.contains(chore.kind) ? last(chore.kind).ended + every : first, "its time has come"});
+  }
+  Millis last_commit = 0;
+  for (const table::MetadataPtr& store : table.stores) {
+    if (store) last_commit = std::max(last_commit, store->last_updated);
+  }
+  // Until the service has cleaned it, all that is known is that it was clean when it was made.
+  const LastRun cleanup = runs.contains(kCleanup) ? last(kCleanup) : LastRun{record.created_at};
+  consider(kCleanup, {NextCleanup(settings, record.created_at, last_commit, cleanup.ended - cleanup.duration),
+                      "versions, changes or files may have expired"});
+  return assessment;
+}
+
+}  // namespace moulin::optimize

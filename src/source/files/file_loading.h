@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "source/files/file_search.h"
+
+namespace moulin::pipe {
+
+struct FilePass {
+  /// For each file that was new to it.
+  std::vector<FileOutcome> outcomes;
+  bool listed = false;
+  size_t files_seen = 0;
+  /// How long it took to find them.
+  Millis search_time = 0;
+  /// New files that it did not get to, or could not read for now.
+  std::set<std::string> left;
+  bool blocked = false;
+};
+
+/// One pass of a pipe that loads files: those that it finds and that are not in the table's ledger, in their order and
+/// in batches that each commit with their ledger entries. If it was asked for, it takes files written a moment ago.
+FilePass LoadNewFiles(const Pass& pass, const Search& search, Retries& retries);
+
+/// ALTER PIPE SKIP: gives up the file so named, or else the one that the pipe waits at. Returns its name.
+std::string SkipFile(table::Transaction& transaction, Pipe pipe, const std::optional<std::string>& name);
+
+}  // namespace moulin::pipe

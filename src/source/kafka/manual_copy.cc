@@ -1,0 +1,126 @@
+#include "kafka/cluster.h"
+#include "kafka/settings.h"
+#include "kafka/window.h"
+#include "source/kafka/batch.h"
+#include "source/kafka/kafka.h"
+#include "source/kafka/set_aside.h"
+
+namespace moulin::pipe {
+namespace kafka {
+namespace {
+
+/// They wait in memory for the commit.
+constexpr size_t kMostErrorBytes = 256 << 20;
+
+int64_t OffsetsIn(const Spans& spans) {
+  int64_t count = 0;
+  for (const auto& [partition, span] : spans) count += std::max<int64_t>(span.end - span.first, 0);
+  return count;
+}
+
+class ManualCopy {
+ public:
+  ManualCopy(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks)
+      : transaction_(transaction),
+        copy_(copy),
+        hooks_(hooks),
+        table_(transaction.GetTable(copy.table)->record.id),
+        topics_(Topics::From(copy.source.kafka)),
+        settings_(topics_.Settings(transaction)),
+        client_(transaction.GetLake().Engine(), settings_, Role::kConsumer),
+        survey_(SurveyOf(client_, topics_.names)),
+        follower_(transaction, copy, FeedName(copy)) {}
+
+  std::vector<FileOutcome> Run() {
+    if (const std::string missing = MissingTopic(survey_, topics_.names); !missing.empty()) {
+      throw InputError("{}", missing);
+    }
+    if (copy_.overwrite) transaction_.Truncate(table_, "COPY OVERWRITE");
+    if (topics_.start.Given() || topics_.end.Given()) {
+      Load(WindowOf(client_, topics_, survey_), nullptr);
+    } else {
+      LoadWhatIsNew();
+    }
+    CheckSameTopics(client_, survey_);
+    std::vector<FileOutcome> outcomes;
+    int64_t rows = 0;
+    for (const auto& [partition, outcome] : outcomes_) rows += outcomes.emplace_back(outcome).rows_loaded;
+    if (copy_.overwrite && rows == 0) {
+      throw InputError("COPY OVERWRITE found no message that it could load; to empty the table, use TRUNCATE");
+    }
+    RecordErrors(transaction_, table_, std::move(losses_));
+    std::move(rejections_).RecordOnCommit(transaction_, copy_);
+    follower_.SaveOnCommit();
+    return outcomes;
+  }
+
+ private:
+  void LoadWhatIsNew() {
+    const PositionStore store{table_, survey_.cluster, topics_.names, PropertyOr(settings_, kGroup)};
+    const Positions before = store.Read(transaction_.Snapshot());
+    Positions positions = copy_.overwrite ? Started(client_, survey_, {"earliest"}, before) : before;
+    for (const Loss& loss : Reconcile(client_, survey_, positions)) {
+      if (!copy_.continue_on_error) throw InputError("{}; to accept that, add ON_ERROR = CONTINUE", loss.error);
+      losses_.push_back(SetAside(loss));
+      AddOutcome(outcomes_[loss.partition], {{}, loss.partition.Url(), std::string(kLoaded), loss.error});
+    }
+    Load(positions.Unread(survey_), &positions);
+    store.Move(transaction_, before, std::move(positions));
+  }
+
+  void Load(Spans wanted, Positions* positions) {
+    const table::Lake& lake = transaction_.GetLake();
+    const Spans window = wanted;
+    const int64_t total = OffsetsIn(wanted);
+    while (AnyLeft(wanted)) {
+      const Fetched fetched = Fetch(client_, wanted, {.bytes = BatchBytes(lake.Engine())});
+      const Spans covered = Covered(wanted, fetched);
+      StagedBatch batch = StageBatch(transaction_, copy_, survey_, fetched, covered, {}, follower_, hooks_);
+      // A message may only have been waiting for one in another partition.
+      const auto moved = [&](const auto& next) { return next.second > covered.at(next.first).first; };
+      if (!batch.stops.empty() && std::ranges::none_of(batch.next, moved)) {
+        throw InputError("{}", batch.stops.begin()->second);
+      }
+      for (const auto& [partition, outcome] : batch.outcomes) AddOutcome(outcomes_[partition], outcome);
+      Keep(std::move(batch.rejections));
+      for (const auto& [partition, offset] : batch.next) wanted[partition].first = offset;
+      const Offsets rewound = Rewound(client_, survey_, batch);
+      for (const auto& [partition, offset] : rewound) {
+        const int64_t earliest = positions != nullptr ? offset : std::max(offset, window.at(partition).first);
+        wanted[partition].first = std::min(wanted[partition].first, earliest);
+      }
+      if (positions != nullptr) Advance(*positions, fetched, batch.next, rewound, lake.Now());
+      if (hooks_.progress) hooks_.progress(total - std::min(OffsetsIn(wanted), total), total);
+    }
+  }
+
+  void Keep(Rejections rejections) {
+    rejections_.Add(std::move(rejections));
+    if (rejections_.Bytes() <= kMostErrorBytes) return;
+    throw InputError("{} messages are bad, which is more than one COPY can keep in load_errors; the first: {}",
+                     rejections_.Errors().size(), rejections_.Errors().front().error);
+  }
+
+  table::Transaction& transaction_;
+  const Copy& copy_;
+  const LoadHooks& hooks_;
+  ObjectId table_;
+  Topics topics_;
+  Properties settings_;
+  Client client_;
+  Survey survey_;
+  Follower follower_;
+  std::map<Partition, FileOutcome> outcomes_;
+  std::vector<catalog::LoadErrorRecord> losses_;
+  Rejections rejections_;
+};
+
+}  // namespace
+}  // namespace kafka
+
+std::vector<FileOutcome> CopyFromKafka(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks) {
+  kafka::CheckCopy(transaction, copy);
+  return kafka::ManualCopy(transaction, copy, hooks).Run();
+}
+
+}  // namespace moulin::pipe

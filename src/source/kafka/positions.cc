@@ -1,0 +1,159 @@
+#include "source/kafka/positions.h"
+
+#include <algorithm>
+
+#include "common/format.h"
+#include "common/text/text.h"
+#include "kafka/cluster.h"
+
+namespace moulin::pipe::kafka {
+namespace {
+
+/// The record of this partition holds the two halves of its topic's id.
+constexpr int64_t kIdRecord = -1;
+
+std::string SourceName(const PositionStore& store, const std::string& topic) {
+  return Formatted("kafka/{}/{}/{}", store.cluster, topic, store.group);
+}
+
+void Set(Positions& positions, const Partition& partition, int64_t offset) {
+  positions.partitions[partition] = {.partition = partition.number, .next_offset = offset};
+}
+
+bool WasReplaced(const Positions& positions, const std::string& topic, const TopicId& id) {
+  const auto known = positions.topics.find(topic);
+  // Brokers give their topics ids when they are upgraded.
+  return known != positions.topics.end() && known->second != id && known->second != TopicId() && id != TopicId();
+}
+
+/// Records are never deleted, so those of partitions that the topic may get again are zeroed too.
+void StartOver(Positions& positions, const std::string& topic) {
+  for (const auto& [partition, record] : positions.partitions) {
+    if (partition.topic == topic) Set(positions, partition, 0);
+  }
+}
+
+Offsets EndsAt(Client& client, const Spans& held, const std::optional<Millis>& time) {
+  if (time) return OffsetsAtTime(client, held, *time);
+  Offsets ends;
+  for (const auto& [partition, span] : held) ends[partition] = span.end;
+  return ends;
+}
+
+}  // namespace
+
+Offsets Positions::Next() const {
+  Offsets next;
+  for (const auto& [partition, record] : partitions) next[partition] = record.next_offset;
+  return next;
+}
+
+Spans Positions::Unread(const Survey& survey) const {
+  Spans unread;
+  for (const auto& [partition, span] : survey.held)
+    unread[partition] = {partitions.at(partition).next_offset, span.end};
+  return unread;
+}
+
+Positions PositionStore::Read(catalog::Reader& reader) const {
+  Positions positions;
+  for (const std::string& topic : topics) {
+    for (const catalog::OffsetRecord& record : reader.Offsets(table, SourceName(*this, topic))) {
+      if (record.partition == kIdRecord) {
+        positions.topics[topic] = {record.next_offset, record.message_time};
+      } else {
+        positions.partitions[{topic, static_cast<int32_t>(record.partition)}] = record;
+      }
+    }
+  }
+  return positions;
+}
+
+void PositionStore::Move(table::Transaction& transaction, Positions before, Positions after) const {
+  if (before == after) return;
+  transaction.OnCommit([store = *this, before = std::move(before), after = std::move(after)](
+                           catalog::Writer& writer, table::CommitInfo& /*info*/) {
+    if (store.Read(writer) != before) {
+      throw ConflictError("conflict: another load took the same messages of Kafka topic {} first",
+                          Join(store.topics, ", "));
+    }
+    for (const auto& [topic, id] : after.topics) {
+      writer.PutOffset(store.table, SourceName(store, topic), {kIdRecord, id.first, id.second});
+    }
+    for (const auto& [partition, record] : after.partitions) {
+      const auto old = before.partitions.find(partition);
+      if (old != before.partitions.end() && old->second == record) continue;
+      writer.PutOffset(store.table, SourceName(store, partition.topic), record);
+    }
+  });
+}
+
+std::vector<Loss> Reconcile(Client& client, const Survey& survey, Positions& positions) {
+  std::vector<Loss> losses;
+  std::set<std::string> unknown;
+  for (const auto& [topic, id] : survey.topics) {
+    if (!positions.topics.contains(topic)) unknown.insert(topic);
+    if (WasReplaced(positions, topic, id)) {
+      losses.push_back({{topic, 0},
+                        0,
+                        Formatted("Kafka topic {} was deleted and created again, and what the old one held unread is "
+                                  "lost; what follows is the new one's start",
+                                  topic),
+                        true});
+      StartOver(positions, topic);
+    }
+    positions.topics[topic] = id;
+  }
+  Offsets uncommitted;
+  for (const auto& [partition, held] : survey.held) {
+    if (!positions.partitions.contains(partition)) {
+      Set(positions, partition, unknown.contains(partition.topic) ? held.first : 0);
+    }
+    int64_t& next = positions.partitions[partition].next_offset;
+    if (next < held.first) {
+      losses.push_back({partition, next,
+                        Formatted("{}: offsets {} to {} were deleted before they were loaded; raise the topic's "
+                                  "retention. What follows is offset {}",
+                                  partition.Url(), next, held.first - 1, held.first)});
+      next = held.first;
+    }
+    if (next <= held.end) continue;
+    if (uncommitted.empty()) uncommitted = UncommittedEnds(client, survey.held);
+    if (next <= uncommitted.at(partition)) continue;
+    // Without an id to say that the topic is the same, it is likelier to be new than to have been cut short.
+    const int64_t resumed = survey.topics.at(partition.topic) == TopicId() ? held.first : held.end;
+    losses.push_back({partition, next,
+                      Formatted("{} was loaded up to offset {}, but now ends at {}: its log was cut short or "
+                                "replaced, and messages may be lost. What follows is offset {}",
+                                partition.Url(), next, held.end, resumed)});
+    next = resumed;
+  }
+  return losses;
+}
+
+Positions Started(Client& client, const Survey& survey, const Start& start, Positions stored) {
+  const bool resumes = start.reset == "none" || start.reset == "valid";
+  Spans fresh;
+  for (const auto& [topic, id] : survey.topics) {
+    const bool kept = resumes && stored.topics.contains(topic);
+    // Without a reset, the first pass finds and reports that the topic is another.
+    if (kept && (start.reset == "none" || !WasReplaced(stored, topic, id))) continue;
+    StartOver(stored, topic);
+    stored.topics[topic] = id;
+    for (const auto& entry : survey.held) {
+      if (entry.first.topic == topic && !kept) fresh.insert(entry);
+    }
+  }
+  Offsets chosen = resumes && !start.group.empty() ? GroupOffsets(client, start.group, fresh) : Offsets();
+  if (const std::optional<Millis> time = ParseInteger(start.reset)) {
+    chosen = OffsetsAtTime(client, fresh, *time);
+  } else if (start.reset == "latest" || (resumes && start.from_latest)) {
+    chosen.merge(EndsAt(client, fresh, start.latest_at));
+  }
+  for (const auto& [partition, held] : fresh)
+    Set(stored, partition, chosen.emplace(partition, held.first).first->second);
+  if (start.reset == "valid") Reconcile(client, survey, stored);
+  return stored;
+}
+
+}  // namespace moulin::pipe::kafka

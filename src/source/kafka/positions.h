@@ -1,0 +1,66 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "catalog/records.h"
+#include "kafka/client.h"
+#include "kafka/partition.h"
+#include "table/commit/transaction.h"
+
+namespace moulin::pipe::kafka {
+
+/// How far a table has loaded some topics of a cluster under one group's name. They belong to the table, so they
+/// outlast a pipe.
+struct Positions {
+  std::map<Partition, catalog::OffsetRecord> partitions;
+  /// The topics that the offsets are in.
+  std::map<std::string, TopicId> topics;
+
+  bool operator==(const Positions&) const = default;
+  Offsets Next() const;
+  /// What is left to load. Every partition of the survey has a position.
+  Spans Unread(const Survey& survey) const;
+};
+
+/// Where the catalog keeps some positions.
+struct PositionStore {
+  ObjectId table;
+  std::string cluster;
+  std::vector<std::string> topics;
+  std::string group;
+
+  Positions Read(catalog::Reader& reader) const;
+  /// Has the commit store `after`. It conflicts unless `before` is still what is stored.
+  void Move(table::Transaction& transaction, Positions before, Positions after) const;
+};
+
+/// Messages that were never loaded and cannot be any more.
+struct Loss {
+  Partition partition;
+  int64_t offset = 0;
+  std::string error;
+  /// Whether it is of all partitions of the topic.
+  bool is_of_topic = false;
+};
+
+/// Gives every partition of the survey a position that the brokers can serve, and returns what that passes over.
+/// A partition that is new starts at its beginning.
+std::vector<Loss> Reconcile(Client& client, const Survey& survey, Positions& positions);
+
+/// How a pipe begins.
+struct Start {
+  /// As PipeOptions::reset_offsets.
+  std::string reset;
+  /// The group whose offsets on the brokers count where the table has none. May be empty.
+  std::string group;
+  /// Whether partitions with no offset anywhere start at the latest.
+  bool from_latest = false;
+  /// The time that "latest" means. Absent for now.
+  std::optional<Millis> latest_at;
+};
+
+/// The positions of a new pipe, whose table has `stored`.
+Positions Started(Client& client, const Survey& survey, const Start& start, Positions stored);
+
+}  // namespace moulin::pipe::kafka

@@ -1,0 +1,115 @@
+#include "sql/access/statement_checks.h"
+
+#include <duckdb.hpp>
+#include <duckdb/parser/parser.hpp>
+#include <duckdb/parser/statement/alter_statement.hpp>
+#include <duckdb/parser/statement/create_statement.hpp>
+#include <duckdb/parser/statement/drop_statement.hpp>
+#include <duckdb/parser/statement/explain_statement.hpp>
+#include <duckdb/parser/statement/multi_statement.hpp>
+#include <duckdb/parser/statement/prepare_statement.hpp>
+#include <duckdb/parser/statement/set_statement.hpp>
+
+#include "common/text/text.h"
+#include "sql/access/confinement.h"
+
+namespace moulin::sql {
+namespace {
+
+using duckdb::CatalogType;
+using duckdb::StatementType;
+
+/// What a session may have for itself. Not macros: one could stand in for a function while a column's default is
+/// checked, and be gone when the default is run.
+bool IsSessionObject(CatalogType type) {
+  return type == CatalogType::TABLE_ENTRY || type == CatalogType::VIEW_ENTRY || type == CatalogType::TYPE_ENTRY ||
+         type == CatalogType::SEQUENCE_ENTRY;
+}
+
+bool IsSessionSetting(const duckdb::SetStatement& set) {
+  if (set.scope == duckdb::SetScope::VARIABLE) return true;
+  const std::string name = Lower(set.name);
+  return set.scope != duckdb::SetScope::GLOBAL &&
+         (name == "timezone" || name == "calendar" || name == "schema" || name == "search_path");
+}
+
+void Check(const Permit& permit, const duckdb::SQLStatement& statement) {
+  std::string what = duckdb::StatementTypeToString(statement.type);
+  bool allowed = false;
+  switch (statement.type) {
+    case StatementType::SELECT_STATEMENT:
+    case StatementType::EXECUTE_STATEMENT:
+      return;
+    case StatementType::EXPLAIN_STATEMENT:
+      return Check(permit, *statement.Cast<duckdb::ExplainStatement>().stmt);
+    case StatementType::PREPARE_STATEMENT:
+      return Check(permit, *statement.Cast<duckdb::PrepareStatement>().statement);
+    case StatementType::MULTI_STATEMENT: {
+      // A PIVOT first makes temporary types, which even a reader may.
+      const auto& parts = statement.Cast<duckdb::MultiStatement>().statements;
+      for (const auto& part : parts) Check(&part == &parts.back() ? permit : Permit{permit.confined}, *part);
+      return;
+    }
+    case StatementType::SET_STATEMENT: {
+      const auto& set = statement.Cast<duckdb::SetStatement>();
+      if (!IsSessionSetting(set)) RefuseIfConfined(permit, "changing the server's setting " + OnOneLine(set.name));
+      return;
+    }
+    case StatementType::INSERT_STATEMENT:
+    case StatementType::UPDATE_STATEMENT:
+    case StatementType::DELETE_STATEMENT:
+    case StatementType::MERGE_INTO_STATEMENT:
+    case StatementType::CALL_STATEMENT:
+      allowed = true;
+      break;
+    case StatementType::CREATE_STATEMENT: {
+      // All else would be in a catalog that every session shares.
+      const duckdb::CreateInfo& info = *statement.Cast<duckdb::CreateStatement>().info;
+      allowed = info.temporary && IsSessionObject(info.type);
+      what = "this CREATE";
+      break;
+    }
+    case StatementType::DROP_STATEMENT: {
+      const CatalogType type = statement.Cast<duckdb::DropStatement>().info->type;
+      if (type == CatalogType::PREPARED_STATEMENT) return;
+      allowed = IsSessionObject(type);
+      what = "this DROP";
+      break;
+    }
+    case StatementType::ALTER_STATEMENT: {
+      const duckdb::AlterType type = statement.Cast<duckdb::AlterStatement>().info->type;
+      allowed = type == duckdb::AlterType::ALTER_TABLE || type == duckdb::AlterType::ALTER_VIEW;
+      what = "this ALTER";
+      break;
+    }
+    default:
+      break;
+  }
+  if (!allowed) RefuseIfConfined(permit, what);
+  permit.CheckWrite(what);
+}
+
+}  // namespace
+
+void CheckOwnStatement(const Permit& permit, const std::string& phrase) {
+  const std::string verb = phrase.substr(0, phrase.find(' '));
+  if (verb == "SHOW" || verb == "DESC" || verb == "DESCRIBE" || verb == "USE") return;
+  // One names hosts, files and variables, and the other hands out the machine's threads and memory.
+  if (phrase.ends_with("CONNECTION") || phrase.ends_with("VCLUSTER")) RefuseIfConfined(permit, phrase);
+  permit.CheckWrite(phrase);
+}
+
+void CheckDuckDbStatements(const Permit& permit, duckdb::ClientContext& context, const std::string& sql) {
+  if (!permit.confined && !permit.read_only) return;
+  duckdb::Parser parser(context.GetParserOptions());
+  try {
+    parser.ParseQuery(sql);
+  } catch (const duckdb::Exception& error) {
+    duckdb::ErrorData located(error);
+    context.ProcessError(located, sql);
+    located.Throw();
+  }
+  for (const auto& statement : parser.statements) Check(permit, *statement);
+}
+
+}  // namespace moulin::sql

@@ -1,0 +1,134 @@
+#pragma once
+
+#include <atomic>
+#include <duckdb.hpp>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "compute/cluster.h"
+#include "load/copy.h"
+#include "sql/exchange/exchange.h"
+#include "sql/exchange/listing.h"
+#include "sql/exchange/result_sink.h"
+#include "sql/parse/tokens.h"
+#include "sql/state/statement_state.h"
+
+namespace moulin::sql {
+
+/// What a statement has to show, once it has committed.
+struct Outcome {
+  std::optional<Listing> rows;
+  std::string note;
+  /// How many rows it wrote, if it is one that does.
+  std::optional<int64_t> written;
+  /// Thrown after the rows have been shown, by a statement that did part of its work.
+  std::exception_ptr failure;
+  /// Our grammar found that the statement is about something outside the lake.
+  bool for_duckdb = false;
+};
+
+/// A session's insides: its DuckDB connection and its transaction, as our statements use them.
+class Context {
+ public:
+  /// Changes a statement between its parsing and its binding.
+  using Amend = std::function<void(duckdb::SQLStatement&)>;
+
+  explicit Context(const table::Lake& lake, Permit permit = {});
+
+  const table::Lake& Lake() const { return lake_; }
+  const Permit& GetPermit() const { return state_.permit; }
+  duckdb::ClientContext& DuckDb() const { return *connection_.context; }
+  StatementState& State() const { return state_; }
+  table::Transaction& Transaction() const { return state_.Transaction(); }
+  table::Objects& Objects() const { return Transaction().GetObjects(); }
+
+  /// Runs `body` in the open transaction, or else in one of its own, again after a conflict. If it writes a table, the
+  /// streams that it reads are consumed, which is refused for one that feeds a pipe, unless that is `pipe`.
+  void InTransaction(const std::function<void()>& body, ObjectId pipe = {});
+  /// Runs `body` in a transaction that is never committed.
+  void Looking(const std::function<void()>& body);
+
+  /// Runs `body`, which changes nothing, in the open transaction if there is one.
+  void Peeking(const std::function<void()>& body);
+
+  void Begin();
+  /// As Session::BeginDeferred. Until InTransaction is called, the transaction has not Begun.
+  void BeginDeferred();
+  void Commit();
+  void Rollback();
+  bool Begun() const { return explicit_ || aborted_; }
+  /// Undoes the open transaction after an error. Until it is ended, other statements are refused.
+  void Abort();
+  void CheckNotAborted() const;
+  TransactionState GetTransactionState() const;
+  /// Makes the transaction fit for use after a statement that only read was cut short. False if it cannot.
+  bool Resume();
+
+  /// Safe in a signal handler.
+  void Interrupt();
+
+  /// Has DuckDB run one statement in our dialect. Its rows go to `sink`, if there is one. Returns how many rows it
+  /// wrote, if it is one that does.
+  std::optional<int64_t> Run(const std::string& sql, ResultSink* sink = nullptr, const Amend& amend = {});
+  /// Has DuckDB run a query. `start` gets its columns, and then `rows` each batch.
+  void Query(const std::string& sql, const pipe::ColumnSink& start, const columnar::RowSink& rows);
+  /// As LoadHooks::query, in the statement's transaction.
+  void QueryOver(const std::string& sql, const pipe::SourceRows& source, const pipe::ColumnSink& start,
+                 const columnar::RowSink& rows);
+  /// Binds a statement without running it. Returns the number of its columns.
+  size_t Bind(const std::string& sql, const Amend& amend = {});
+  Description Describe(const std::string& sql);
+
+  /// The value of an expression that reads no table.
+  duckdb::Value Evaluate(const std::string& expression);
+  /// Fills `values` with a column's DEFAULT, evaluated anew for each of `count` rows.
+  void EvaluateDefault(const std::string& expression, size_t count, duckdb::Vector& values);
+  /// Runs code that uses DuckDB's catalog, with its exceptions turned into ours.
+  void WithDuckDb(const std::function<void()>& work);
+
+  pipe::LoadHooks Hooks();
+  std::optional<double> Progress() const;
+  void ResetProgress() { load_progress_ = -1; }
+
+  /// Parses a name, which must be in the lake.
+  catalog::Name TakeName(Tokens& tokens) const;
+  /// Absent if it is in another database, or is that of a temporary table or view.
+  std::optional<catalog::Name> TakeNameIfOurs(Tokens& tokens, bool must_exist);
+  bool IsTemporary(const std::string& name);
+
+  /// Set by Interrupt, and cleared when a statement starts.
+  std::atomic<bool> interrupted = false;
+  /// The statement's, until Run or Query takes them.
+  const GivenRows* parameters = nullptr;
+  /// That of USE VCLUSTER.
+  pipe::Cluster cluster{pipe::kDefaultCluster};
+  /// Set by a statement that the job history records, so that it does if the statement fails.
+  std::optional<catalog::JobRecord> job;
+
+ private:
+  using Statements = duckdb::vector<duckdb::unique_ptr<duckdb::SQLStatement>>;
+  using Started = std::function<void(duckdb::BaseQueryResult&)>;
+
+  /// Never gives none.
+  Statements Parse(const std::string& sql, const Amend& amend = {});
+  /// Runs a statement, once for each row of the parameters. Each time `start` gets it once it is bound, and then
+  /// `rows` its batches.
+  void Send(const std::string& sql, const Started& start, const columnar::RowSink& rows, const Amend& amend = {});
+  void Drain(duckdb::QueryResult& result, const columnar::RowSink& rows);
+  void Control(const std::string& sql);
+
+  const table::Lake& lake_;
+  duckdb::Connection connection_;
+  StatementState& state_;
+  std::unique_ptr<table::Transaction> explicit_;
+  bool deferred_ = false;
+  bool aborted_ = false;
+  /// Whether the open transaction may have changed something of DuckDB's own, such as a temporary table.
+  bool changed_duckdb_ = false;
+  std::atomic<bool> controlling_ = false;
+  std::atomic<double> load_progress_ = -1;
+};
+
+}  // namespace moulin::sql

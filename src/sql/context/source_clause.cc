@@ -1,0 +1,159 @@
+#include "sql/context/source_clause.h"
+
+#include <duckdb/parser/parser.hpp>
+
+#include "common/format.h"
+#include "common/text/text.h"
+#include "format/file_reader.h"
+#include "sql/access/confinement.h"
+#include "sql/context/columns.h"
+#include "sql/context/dialect.h"
+#include "sql/context/kafka_clause.h"
+#include "sql/parse/redaction.h"
+
+namespace moulin::sql {
+namespace {
+
+/// False if the next tokens are none of FILES, SUBDIRECTORY and REGEXP.
+bool TakeChoice(Tokens& tokens, pipe::FileChoice& choice) {
+  if (!tokens.Sees("FILES") && !tokens.Sees("SUBDIRECTORY") && !tokens.Sees("REGEXP")) return false;
+  if (!choice.All()) tokens.Fail("only one of FILES, SUBDIRECTORY and REGEXP");
+  const std::string kind = Upper(tokens.Take().text);
+  tokens.Accept("=");
+  if (kind == "FILES") {
+    tokens.List([&] { choice.files.push_back(tokens.String()); });
+  } else {
+    (kind == "REGEXP" ? choice.regexp : choice.subdirectory) = tokens.String();
+  }
+  if (choice.All()) throw InputError("{} is empty; leave it out to take every file", kind);
+  return true;
+}
+
+/// `(SELECT ... FROM source ...)`. The first source in it is the one that is loaded.
+void TakeQuery(Tokens& tokens, Context& context, pipe::Copy& copy) {
+  const size_t open = tokens.Position();
+  tokens.SkipNested();
+  const size_t close = tokens.Position() - 1;
+  tokens.Seek(open + 1);
+  const bool all_columns = tokens.Accept("SELECT * FROM") && SeesSource(tokens);
+  for (bool after_from = tokens.Position() > open + 1; !after_from || !SeesSource(tokens); tokens.Take()) {
+    if (tokens.Position() >= close) {
+      throw InputError("a COPY's SELECT reads a VOLUME or a Kafka topic; for other rows, use INSERT INTO ... SELECT");
+    }
+    after_from = tokens.Sees("FROM") || tokens.Sees("JOIN") || tokens.Sees(",");
+  }
+  const std::string before = tokens.TextSince(open + 1);
+  copy.source = TakeSource(tokens, context);
+  const std::string alias = DefaultAlias(tokens, copy.source);
+  const size_t rest = tokens.Position();
+  tokens.Seek(close);
+  if (!all_columns || rest != close) {
+    copy.query = Formatted("{} {}(){} {}", before, pipe::kSourceRows, alias, tokens.TextSince(rest));
+    if (HoldsSecrets(copy.query)) throw InputError("give the secrets of a second topic as '${{VARIABLE}}'");
+    context.WithDuckDb([&] { duckdb::Parser().ParseQuery(Translate(context, copy.query).sql); });
+  }
+  tokens.Expect(")");
+}
+
+}  // namespace
+
+std::string DefaultAlias(const Tokens& tokens, const pipe::Source& source) {
+  const auto category = duckdb::Parser::IsKeyword(Lower(tokens.Peek().text));
+  const bool reserved =
+      tokens.Peek().kind == TokenKind::kWord &&
+      (category == duckdb::KeywordCategory::KEYWORD_RESERVED || category == duckdb::KeywordCategory::KEYWORD_TYPE_FUNC);
+  const bool aliased = tokens.Sees("AS") || (tokens.SeesName() && !reserved);
+  return aliased || !source.kafka.empty() ? "" : " AS " + QuoteName(source.volume.name);
+}
+
+bool SeesExport(Tokens& tokens) {
+  const size_t start = tokens.Position();
+  const bool into = tokens.Accept("COPY INTO");
+  const bool volume = tokens.Sees("VOLUME") && !tokens.Sees("VOLUME FROM") && tokens.Peek(1).kind != TokenKind::kSymbol;
+  const bool sees = into && (volume || SeesKafka(tokens));
+  tokens.Seek(start);
+  return sees;
+}
+
+bool SeesSource(Tokens& tokens) {
+  if (SeesKafka(tokens)) return true;
+  const size_t start = tokens.Position();
+  bool source = tokens.Accept("VOLUME") && tokens.SeesName();
+  if (source) {
+    while (tokens.Take().kind != TokenKind::kSymbol && tokens.Sees(".") && tokens.Peek(1).kind != TokenKind::kEnd)
+      tokens.Take();
+    if (tokens.Sees("(")) tokens.SkipNested();
+    source = tokens.Accept("USING") && tokens.SeesName() && !tokens.Sees("SAMPLE");
+  }
+  tokens.Seek(start);
+  return source;
+}
+
+pipe::Source TakeSource(Tokens& tokens, Context& context) {
+  if (SeesKafka(tokens)) return TakeKafkaSource(tokens, context);
+  if (!tokens.Accept("VOLUME")) tokens.Fail("VOLUME, KAFKA connection TOPIC, read_kafka or (SELECT ...)");
+  pipe::Source source{context.TakeName(tokens)};
+  table::Definition declared;
+  if (tokens.Sees("(")) {
+    tokens.List([&] {
+      const std::string name = tokens.Name();
+      if (iceberg::FindField(source.format.declared, name) != nullptr) throw InputError("'{}' is declared twice", name);
+      source.format.declared.push_back(TakeColumn(tokens, context, name, declared).field);
+    });
+  }
+  tokens.Expect("USING");
+  source.format.name = tokens.Name();
+  while (tokens.Sees("OPTIONS") || TakeChoice(tokens, source.choice)) {
+    if (tokens.Accept("OPTIONS")) source.format.options.merge(tokens.PropertyList());
+  }
+  source.format = pipe::CheckFormat(std::move(source.format));
+  return source;
+}
+
+pipe::Copy TakeCopy(Tokens& tokens, Context& context) {
+  pipe::Copy copy;
+  tokens.Expect("COPY");
+  copy.overwrite = tokens.Accept("OVERWRITE");
+  if (!tokens.Accept("INTO") && !copy.overwrite) tokens.Fail("INTO or OVERWRITE");
+  tokens.Accept("TABLE");
+  copy.table = context.TakeName(tokens);
+  if (tokens.Sees("(")) copy.columns = tokens.NameList();
+  tokens.Expect("FROM");
+  if (tokens.Sees("(")) {
+    TakeQuery(tokens, context, copy);
+  } else {
+    copy.source = TakeSource(tokens, context);
+  }
+  while (!tokens.AtEnd()) {
+    if (copy.source.kafka.empty() && TakeChoice(tokens, copy.source.choice)) continue;
+    const std::string option = KnownName("COPY option", tokens.Name(), {"PURGE", "ON_ERROR", "SCHEMA_EVOLUTION"});
+    tokens.Accept("=");
+    const std::string value = tokens.Value();
+    if (option == "PURGE") {
+      copy.purge = ParseBool(option, value);
+    } else if (option == "ON_ERROR") {
+      copy.continue_on_error = ParseChoice(option, value, {"ABORT", "CONTINUE"}) == "CONTINUE";
+    } else {
+      copy.schema_evolution = ParseBool(option, value);
+    }
+  }
+  if (copy.schema_evolution && !copy.columns.empty()) {
+    throw InputError("SCHEMA_EVOLUTION fills whatever columns arrive; leave out the list of columns");
+  }
+  if (copy.purge && !copy.source.kafka.empty())
+    throw InputError("PURGE deletes files, and a topic has none; leave it out");
+  if (copy.source.kafka.empty())
+    CheckVolume(context.GetPermit(), context.Transaction(), copy.source.volume, copy.source.choice);
+  return copy;
+}
+
+Listing ListingOf(const std::vector<pipe::FileOutcome>& outcomes) {
+  Listing listing("file text, status text, rows_loaded long, rows_rejected long, first_error text");
+  for (const pipe::FileOutcome& outcome : outcomes) {
+    if (outcome.status.empty()) continue;
+    listing.Add({outcome.name, outcome.status, outcome.rows_loaded, outcome.rows_rejected, TextOrNull(outcome.error)});
+  }
+  return listing;
+}
+
+}  // namespace moulin::sql

@@ -1,0 +1,80 @@
+#include "sql/parse/redaction.h"
+
+#include <ranges>
+
+#include "common/text/secrets.h"
+#include "common/text/text.h"
+#include "sql/parse/lexer.h"
+
+namespace moulin::sql {
+namespace {
+
+bool IsQuoted(const Token& token) { return token.kind == TokenKind::kString || token.kind == TokenKind::kQuotedName; }
+
+/// Where in a statement a token is.
+struct Place {
+  /// Moves on to `token`, which `next` follows.
+  void Pass(const Token& token, const Token& next) {
+    const std::string text = IsQuoted(token) ? "" : Lower(token.text);
+    if (text == "select" || text == "from" || text == "table" || text == "update") in_query = true;
+    if (text == ";") *this = {};
+    if (kafka_depth > 0 && (text == "(" || text == ")")) kafka_depth += text == "(" ? 1 : -1;
+    if (kafka_depth == 1 && text == ")") kafka_depth = 0;
+    in_kafka_map = kafka_depth > 0 && (in_kafka_map || text == "map" || text == "{");
+    map_commas = in_kafka_map ? map_commas + (text == "," ? 1 : 0) : 0;
+    if (kafka_depth == 0 && text.find("kafka") != std::string::npos && next.text == "(") kafka_depth = 1;
+  }
+
+  bool in_query = false;
+  /// Above zero from the name of read_kafka to its closing bracket.
+  int kafka_depth = 0;
+  bool in_kafka_map = false;
+  int map_commas = 0;
+};
+
+std::vector<Token> SecretsOf(std::string_view sql) {
+  const std::vector<Token> tokens = Lex(sql);
+  std::vector<Token> secrets;
+  Place place;
+  for (size_t i = 0; i + 2 < tokens.size(); ++i) {
+    place.Pass(tokens[i], tokens[i + 1]);
+    if (!IsSecretName(tokens[i].text)) continue;
+    const std::string sign = tokens[i + 1].kind == TokenKind::kSymbol ? tokens[i + 1].text : "";
+    const size_t at = i + (sign.empty() ? 1 : 2);
+    const Token& value = tokens[at];
+    const bool is_setting = !place.in_query && (sign.empty() ? IsQuoted(value) : sign == "=");
+    const bool is_entry = place.in_kafka_map && ((sign == "," && place.map_commas % 2 == 0) || sign == ":");
+    if ((!is_setting && !is_entry) || value.kind == TokenKind::kSymbol || value.kind == TokenKind::kEnd ||
+        IsReference(value.text))
+      continue;
+    secrets.push_back(value);
+  }
+  return secrets;
+}
+
+}  // namespace
+
+bool HoldsSecrets(std::string_view sql) { return !SecretsOf(sql).empty(); }
+
+std::string Redacted(std::string_view sql) {
+  std::string text(sql);
+  const std::vector<Token> secrets = SecretsOf(sql);
+  for (const Token& secret : std::views::reverse(secrets)) {
+    text.replace(secret.begin, secret.end - secret.begin, QuoteString(kHiddenSecret));
+  }
+  return text;
+}
+
+std::string RedactedError(std::string message, std::string_view sql) {
+  const bool misquoted = IsSecretName(sql) && std::ranges::count(Lex(sql), TokenKind::kUnclosed, &Token::kind) > 0;
+  if (!misquoted && !HoldsSecrets(sql)) return message;
+  // DuckDB quotes the statement after its message. Where a quote is out of place, any token may be part of a secret.
+  message = message.substr(0, message.find("\n\nLINE "));
+  if (const size_t near = message.find(" at or near "); near != std::string::npos) message.resize(near);
+  if (const size_t near = message.find(", near '"); near != std::string::npos) {
+    message.erase(near, message.rfind(": expected ") - near);
+  }
+  return message;
+}
+
+}  // namespace moulin::sql

@@ -1,0 +1,223 @@
+#include "sql/pipes/table_sink.h"
+
+#include <thread>
+
+#include "catalog/sql_name.h"
+#include "common/text/text.h"
+#include "common/threads/parallel.h"
+#include "connector/fed_streams.h"
+#include "sql/context/column_matching.h"
+#include "sql/parse/redaction.h"
+#include "sql/pipes/pipe_names.h"
+#include "stream/changes.h"
+
+namespace moulin::sql {
+namespace {
+
+/// The kind of the states in which MatchColumns keeps what each pipe filled. They are named after the pipes' streams.
+constexpr const char* kColumnsKind = "pipe-columns";
+
+std::string ColumnsName(const pipe::PipeState& state) { return Lower(state.input.ToString()); }
+
+std::string StoredColumns(table::Transaction& transaction, const pipe::PipeState& state) {
+  for (catalog::StateRecord& record : transaction.Snapshot().States(kColumnsKind)) {
+    if (record.name == ColumnsName(state)) return std::move(record.body);
+  }
+  return "";
+}
+
+void StoreColumns(table::Transaction& transaction, const pipe::PipeState& state, const std::string& columns) {
+  transaction.OnCommit([name = ColumnsName(state), columns](catalog::Writer& writer, table::CommitInfo& info) {
+    writer.PutState(kColumnsKind, {name, info.time, columns});
+  });
+}
+
+bool Says(const std::string& sql, std::string_view phrase) {
+  const Statement statement{sql};
+  for (Tokens tokens(statement); !tokens.AtEnd(); tokens.Take()) {
+    if (tokens.Sees(phrase)) return true;
+  }
+  return false;
+}
+
+int64_t CountOf(const std::vector<catalog::Name>& names, const catalog::Name& name) {
+  return std::ranges::count_if(names, [&](const catalog::Name& other) { return table::SameName(other, name); });
+}
+
+/// A rename by SQL is refused, but a replica's tables take their sources' names whatever names them.
+void CheckNothingWasRenamed(table::Transaction& transaction, const pipe::Pipe& pipe) {
+  const std::vector<catalog::Name> names = RelationsNamedIn(pipe.state.statement, pipe.state.database);
+  for (const ObjectId id : pipe.state.named) {
+    const table::TablePtr table = transaction.FindTable(id);
+    if (!table || CountOf(names, table->record.name) > 0) continue;
+    throw InputError("a table that pipe {} names has been renamed to {}; create the pipe again with that name",
+                     pipe.Name(), table->Name());
+  }
+}
+
+/// Takes a table that has replaced the pipe's target for that, unless it would lack what the pipe has written so far.
+/// False if there is none.
+bool AdoptNewTarget(table::Transaction& transaction, pipe::Pipe& pipe, const stream::Stream& stream) {
+  std::vector<ObjectId>& named = pipe.state.named;
+  const table::TablePtr target = transaction.FindTable(pipe::TableWrittenBy(pipe.state));
+  if (!target || named.empty() || std::ranges::count(named, target->record.id) > 0) return false;
+  const stream::Offsets& offsets = stream.state.offsets;
+  if (offsets.rest.consumed_at && !offsets.AnyUnseeded() &&
+      !stream::HasRows(transaction.GetLake(), transaction.Read(target->record.id))) {
+    throw InputError(
+        "{} has been created again, and lacks what pipe {} wrote before; fill it with ALTER STREAM {} RESET, or "
+        "replace "
+        "the pipe to take only later changes",
+        target->Name(), pipe.Name(), AsSql(stream.record.name));
+  }
+  named.push_back(target->record.id);
+  return true;
+}
+
+bool ReadsItsTarget(const pipe::PipeState& state) {
+  return std::ranges::any_of(std::array{"MERGE INTO", "INSERT OR", "ON CONFLICT"},
+                             [&](const char* phrase) { return Says(state.statement, phrase); }) ||
+         CountOf(RelationsNamedIn(state.statement, state.database), pipe::TableWrittenBy(state)) > 1;
+}
+
+std::unique_ptr<catalog::Lease> WaitForTurn(const table::Lake& lake, const std::string& name) {
+  std::optional<ThreadBudget::Away> away;
+  while (true) {
+    if (auto turn = lake.Catalog().TakeTurn(name, false)) return turn;
+    if (!away) away.emplace();
+    lake.Engine().CheckCancelled();
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  }
+}
+
+/// Null if the pass cannot conflict, or has nothing to do.
+std::unique_ptr<catalog::Lease> TakeMergeTurn(const pipe::Pass& pass) {
+  std::string name;
+  {
+    table::Transaction transaction(pass.lake);
+    const auto pipe = pipe::FindPipe(transaction, pass.pipe);
+    if (!pipe || !ReadsItsTarget(pipe->state)) return nullptr;
+    const stream::StreamState stream = stream::GetStream(transaction, pipe->state.input).state;
+    const table::TablePtr source = transaction.FindTable(stream.table);
+    const table::TablePtr target = transaction.FindTable(pipe::TableWrittenBy(pipe->state));
+    if (!source || !target || stream.offsets.rest.txn == source->record.last_txn) return nullptr;
+    name = Formatted("{:016x}.merge", target->record.id.value);
+  }
+  // Whoever waits holds this one, so a pipe that has just had its turn cannot take the next one too.
+  const auto next = WaitForTurn(pass.lake, name + "-next");
+  return WaitForTurn(pass.lake, name);
+}
+
+/// A statement that joins a stream with the stream's own table must see both as of one transaction.
+bool MayLag(table::Transaction& transaction, const pipe::PipeState& state, const stream::Stream& stream) {
+  const catalog::Name source = transaction.FindTable(stream.state.table)->record.name;
+  return CountOf(RelationsReachedBy(transaction, state.statement, state.database), source) == 0;
+}
+
+int64_t RunOnce(Context& context, pipe::Pipe pipe, bool after_conflict) {
+  table::Transaction& transaction = context.Transaction();
+  const stream::Stream stream = stream::GetStream(transaction, pipe.state.input);
+  pipe::CheckNotStale(transaction, stream);
+  const bool has_new_target = AdoptNewTarget(transaction, pipe, stream);
+  // After a conflict the transaction has the target's write turn, so that no writer can get ahead of it again.
+  context.State().only_folded = after_conflict && MayLag(transaction, pipe.state, stream);
+  const stream::StreamRead read = OpenStream(transaction, stream, {.only_folded = context.State().only_folded});
+  if (!HasRows(context.Lake(), read.range, read.type)) {
+    // Changes that come to no rows are passed too, or they would hold the binlog back.
+    Consume(transaction, read);
+    if (has_new_target) SavePipe(transaction, pipe);
+    return 0;
+  }
+  CheckNothingWasRenamed(transaction, pipe);
+  const auto match = [&](duckdb::SQLStatement& statement) {
+    const std::string before = StoredColumns(transaction, pipe.state);
+    const std::string now = MatchColumns(context, statement, before);
+    if (now != before) StoreColumns(transaction, pipe.state, now);
+  };
+  int64_t rows = 0;
+  context.Lake().Engine().WithSpareThreads(
+      [&] { rows = context.Run(pipe.state.statement, nullptr, match).value_or(0); });
+  const auto is_ours = [&](const auto& other) { return other->stream.record.id == stream.record.id; };
+  if (context.State().stream_reads.empty() || !std::ranges::all_of(context.State().stream_reads, is_ours)) {
+    throw InputError("pipe {} no longer reads stream {} and no other; put back the view that it reads", pipe.Name(),
+                     stream.Name());
+  }
+  NoteBatch(transaction, pipe, {.rows = rows});
+  return rows;
+}
+
+}  // namespace
+
+void NoteSession(Context& context, pipe::PipeState& state) {
+  if (Says(state.statement, "getvariable (")) {
+    throw InputError("a pipe runs in a session of its own, where no variable is set; write the value in its statement");
+  }
+  state.database = CurrentDatabase(context.DuckDb());
+  if (duckdb::Value zone; context.DuckDb().TryGetCurrentSetting("TimeZone", zone)) state.time_zone = zone.ToString();
+}
+
+void RestoreSession(Context& context, const pipe::PipeState& state) {
+  SetCurrentDatabase(context.DuckDb(), state.database);
+  if (!state.time_zone.empty()) context.Run("SET SESSION TimeZone = " + QuoteString(state.time_zone));
+}
+
+void TakeStatementOnStream(Tokens& tokens, Context& context, pipe::PipeState& state) {
+  state.kind = pipe::PipeKind::kStreamToTable;
+  const size_t start = tokens.Position();
+  while (tokens.Sees("WITH") ||
+         (tokens.Position() > start && !tokens.AtEnd() && !tokens.Sees("INSERT") && !tokens.Sees("MERGE"))) {
+    tokens.SkipNested();
+  }
+  if (!tokens.Accept("INSERT INTO") && !tokens.Accept("MERGE INTO") && !tokens.Accept("INSERT OR REPLACE INTO")) {
+    tokens.Fail("COPY INTO, INSERT INTO or MERGE INTO");
+  }
+  tokens.Accept("TABLE");
+  state.output = context.TakeName(tokens);
+  tokens.Seek(start);
+  const std::string statement = tokens.Rest();
+  if (HoldsSecrets(statement))
+    throw InputError("this statement is kept as text, so give its secrets as '${{VARIABLE}}'");
+  std::string columns;
+  context.Bind(statement, [&](duckdb::SQLStatement& parsed) { columns = MatchColumns(context, parsed, ""); });
+  std::set<ObjectId> streams;
+  for (const auto& read : context.State().stream_reads) {
+    streams.insert(read->stream.record.id);
+    state.input = read->stream.record.name;
+    if (table::SameName(read->range.table->record.name, pipe::TableWrittenBy(state))) {
+      throw InputError(
+          "the pipe would write {}, whose stream it reads, and so feed itself for ever; write another table",
+          state.output.ToString());
+    }
+  }
+  if (streams.size() != 1) {
+    throw InputError(
+        "a pipe's INSERT or MERGE must read exactly one stream, which tells it when to run; this one reads {}",
+        streams.size());
+  }
+  for (const catalog::Name& name : RelationsNamedIn(statement, CurrentDatabase(context.DuckDb()))) {
+    if (const table::TablePtr table = context.Transaction().FindTable(name)) state.named.push_back(table->record.id);
+  }
+  StoreColumns(context.Transaction(), state, columns);
+}
+
+void ForgetStatement(table::Transaction& transaction, const pipe::PipeState& state) {
+  if (state.kind != pipe::PipeKind::kStreamToTable) return;
+  transaction.OnCommit([name = ColumnsName(state)](catalog::Writer& writer, table::CommitInfo& /*info*/) {
+    writer.DeleteState(kColumnsKind, name);
+  });
+}
+
+int64_t RunStatementOnStream(Context& context, const pipe::Pass& pass) {
+  const auto turn = TakeMergeTurn(pass);
+  int64_t rows = 0;
+  bool tried = false;
+  const auto run = [&] {
+    const auto pipe = pipe::FindPipe(context.Transaction(), pass.pipe);
+    const bool due = pipe && (pipe->Runs() || pass.asked_for);
+    rows = due ? RunOnce(context, *pipe, std::exchange(tried, true)) : 0;
+  };
+  context.InTransaction(run, pass.pipe);
+  return rows;
+}
+
+}  // namespace moulin::sql

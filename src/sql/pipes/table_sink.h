@@ -1,0 +1,23 @@
+#pragma once
+
+// A pipe's SQL, from the session that makes the pipe to those that run it.
+
+#include "connector/pipe.h"
+#include "connector/source.h"
+#include "sql/context/context.h"
+
+namespace moulin::sql {
+
+/// Keeps what the statement's meaning depends on in the session that makes a pipe.
+void NoteSession(Context& context, pipe::PipeState& state);
+/// Gives that to the new session that is to run the pipe.
+void RestoreSession(Context& context, const pipe::PipeState& state);
+
+/// Parses an INSERT or MERGE that reads one stream.
+void TakeStatementOnStream(Tokens& tokens, Context& context, pipe::PipeState& state);
+/// Has the commit remove what is kept beside a pipe that it drops.
+void ForgetStatement(table::Transaction& transaction, const pipe::PipeState& state);
+/// One pass of such a pipe. Returns how many rows it wrote. Pipes that read the table that they write take turns.
+int64_t RunStatementOnStream(Context& context, const pipe::Pass& pass);
+
+}  // namespace moulin::sql

@@ -1,0 +1,18 @@
+#include "sql/state/session_rights.h"
+
+#include "common/text/text.h"
+#include "volume/roots.h"
+
+namespace moulin::sql {
+
+void Permit::CheckWrite(std::string_view what) const {
+  if (read_only) throw ForbiddenError("{} needs a read-write token, and this one is read-only", what);
+}
+
+void Permit::CheckUrl(const table::Lake& lake, const std::string& url) const {
+  if (!confined || pipe::IsUnderRoots(lake, roots, url)) return;
+  throw ForbiddenError("a remote client may not use {}, as it leads outside the folders of the server's --allow-root",
+                       OnOneLine(url));
+}
+
+}  // namespace moulin::sql

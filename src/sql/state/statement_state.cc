@@ -1,0 +1,103 @@
+#include "sql/state/statement_state.h"
+
+#include <array>
+#include <cerrno>
+#include <duckdb/catalog/catalog_search_path.hpp>
+#include <duckdb/main/client_data.hpp>
+#include <duckdb/main/database_manager.hpp>
+
+#include "common/text/text.h"
+#include "sql/parse/tokens.h"
+
+namespace moulin::sql {
+namespace {
+
+/// Whether the machine is at fault, as when DuckDB spills to a full disk, and not the statement or the rows that it
+/// read.
+bool IsOfTheMachine(const duckdb::ErrorData& error) {
+  const auto code = error.ExtraInfo().find("errno");
+  if (error.Type() != duckdb::ExceptionType::IO || code == error.ExtraInfo().end()) return false;
+  constexpr std::array kCodes = {ENOSPC, EDQUOT, EFBIG, EIO, EMFILE, ENFILE};
+  return std::ranges::count(kCodes, ParseInteger(code->second).value_or(0)) > 0;
+}
+
+}  // namespace
+
+StatementState& StatementState::Of(duckdb::ClientContext& context) {
+  return *context.registered_state->GetOrCreate<StatementState>(kWorkspace);
+}
+
+void StatementState::Start(table::Transaction* transaction) {
+  transaction_ = transaction;
+  failure_ = nullptr;
+  entries.clear();
+  relations.clear();
+  stream_reads.clear();
+  source_rows.reset();
+  wrote_table = only_folded = overwrite = false;
+}
+
+table::Transaction& StatementState::Transaction() const {
+  if (transaction_ == nullptr) throw InputError("the lake's tables cannot be used here; use a plain value");
+  return *transaction_;
+}
+
+void StatementState::NoteScan(const Relation& relation) {
+  const std::scoped_lock lock(mutex_);
+  if (relation.read) stream_reads.insert(relation.read);
+}
+
+void StatementState::Throw(const duckdb::ErrorData& error) {
+  if (error.Type() == duckdb::ExceptionType::INTERRUPT) throw CancelledError("interrupted");
+  if (error.Type() == duckdb::ExceptionType::INVALID && failure_) std::rethrow_exception(failure_);
+  if (error.Type() == duckdb::ExceptionType::INTERNAL) throw BugError("{}", error.Message());
+  if (error.Type() == duckdb::ExceptionType::OUT_OF_MEMORY) {
+    throw UnavailableError("{}; raise --memory, or lower --threads",
+                           error.RawMessage().substr(0, error.RawMessage().find('\n')));
+  }
+  if (IsOfTheMachine(error)) throw UnavailableError("{}; check the disk and the process's limits", error.RawMessage());
+  std::string message = error.Type() == duckdb::ExceptionType::INVALID ? error.RawMessage() : error.Message();
+  // The line that DuckDB quotes is not one that the user wrote.
+  if (source_rows) message = message.substr(0, message.find("\n\nLINE "));
+  if (error.Type() == duckdb::ExceptionType::CATALOG) throw pipe::QueryError("{}", message);
+  throw InputError("{}", message);
+}
+
+std::string CurrentDatabase(duckdb::ClientContext& context) {
+  return duckdb::ClientData::Get(context).catalog_search_path->GetDefault().schema;
+}
+
+void SetCurrentDatabase(duckdb::ClientContext& context, const std::string& database) {
+  duckdb::ClientData::Get(context).catalog_search_path->Set(duckdb::CatalogSearchEntry(kWorkspace, database),
+                                                            duckdb::CatalogSetPathType::SET_DIRECTLY);
+}
+
+std::optional<catalog::Name> LakeName(duckdb::ClientContext& context, std::vector<std::string> parts) {
+  const std::string current = duckdb::ClientData::Get(context).catalog_search_path->GetDefault().catalog;
+  if (parts.size() > 3) throw InputError("{} has too many parts; a name is [moulin.][database.]name", Join(parts, "."));
+  if (parts.size() > 1 && EqualsIgnoreCase(parts.front(), kWorkspace)) {
+    return catalog::Name{parts.size() == 3       ? parts[1]
+                         : current == kWorkspace ? CurrentDatabase(context)
+                                                 : "main",
+                         parts.back()};
+  }
+  const bool attached = parts.size() > 1 && (EqualsIgnoreCase(parts.front(), "temp") ||
+                                             duckdb::DatabaseManager::Get(context).GetDatabase(parts.front()));
+  if (attached || parts.size() == 3 || current != kWorkspace) return std::nullopt;
+  return catalog::Name{parts.size() == 2 ? parts.front() : CurrentDatabase(context), parts.back()};
+}
+
+catalog::Name LakeName(duckdb::ClientContext& context, const std::string& text) {
+  std::vector<std::string> parts = Split(text, '.');
+  if (text.find_first_of("\"`") != std::string::npos) {
+    const Statement statement{text};
+    Tokens tokens(statement);
+    parts = tokens.DottedName();
+    tokens.ExpectEnd();
+  }
+  const auto name = parts.empty() ? std::nullopt : LakeName(context, parts);
+  if (!name) throw InputError("'{}' is not the name of something in the lake; write [database.]name", text);
+  return *name;
+}
+
+}  // namespace moulin::sql

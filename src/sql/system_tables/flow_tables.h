@@ -1,0 +1,14 @@
+#pragma once
+
+// What flows into and out of tables, for `information_schema`. These ask no broker and fold no table, so they can be
+// polled.
+
+#include "sql/exchange/listing.h"
+#include "table/commit/transaction.h"
+
+namespace moulin::sql {
+
+Listing PipeStatus(table::Transaction& transaction);
+Listing StreamStatus(table::Transaction& transaction);
+
+}  // namespace moulin::sql

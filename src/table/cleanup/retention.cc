@@ -1,0 +1,192 @@
+#include "table/cleanup/retention.h"
+
+#include <algorithm>
+#include <exception>
+#include <map>
+#include <mutex>
+
+#include "common/error.h"
+#include "common/threads/parallel.h"
+#include "iceberg/ref_retention.h"
+#include "table/cleanup/archiving.h"
+#include "table/cleanup/orphans.h"
+#include "table/cleanup/snapshot_sampling.h"
+#include "table/read/table_view.h"
+
+namespace moulin::table {
+namespace {
+
+TxnId OldestVersionToKeep(const Table& table, catalog::Reader& snapshot, Millis cutoff, bool by_commit_time,
+                          int64_t count) {
+  const catalog::TableRecord& record = table.record;
+  // By default the version that was current at the cutoff stays, so that time travel reaches that far.
+  const auto at_cutoff = snapshot.TransactionAt(record.id, cutoff);
+  TxnId oldest = at_cutoff ? at_cutoff->id : TxnId();
+  if (at_cutoff && by_commit_time) oldest = oldest.Next();
+  return std::max(record.oldest_txn, std::min(oldest, TxnId(record.last_txn.value + 1 - count)));
+}
+
+/// The first base snapshot that a version from `oldest` on is read from. Null if one is read from changes alone.
+iceberg::SnapshotPtr FirstSnapshotNeeded(const Table& table, catalog::Reader& snapshot, TxnId oldest, Millis cutoff) {
+  const catalog::TableRecord& record = table.record;
+  iceberg::SnapshotPtr first = table.Base().CurrentSnapshot();
+  // The last version, once folded, need not outlive the cutoff in the schema that it was written with.
+  if (!first || (oldest == record.last_txn && !table.HasPendingChanges() && iceberg::WrittenAt(*first) <= cutoff))
+    return first;
+  std::optional<int> schema;
+  const auto read_from_oldest = [&](TxnId last) {
+    return snapshot.Transactions(record.id, TxnId(oldest.value - 1), last);
+  };
+  // A table that has only ever had one schema is settled by its oldest version, if that can be read.
+  std::vector<catalog::TransactionRecord> transactions = read_from_oldest(oldest.Next());
+  if (table.Base().schemas.size() > 1 || transactions.empty() || !BaseSnapshotFor(table, transactions.front())) {
+    transactions = read_from_oldest(record.last_txn);
+  }
+  for (const auto& transaction : transactions) {
+    // Within one schema, later versions are read from later snapshots.
+    if (std::exchange(schema, transaction.schema_id) == transaction.schema_id) continue;
+    const auto found = BaseSnapshotFor(table, transaction);
+    if (!found) {
+      schema.reset();
+      continue;
+    }
+    const iceberg::SnapshotPtr& needed = *found;
+    if (!needed) return nullptr;
+    // Not by sequence number, which is zero in all snapshots of format version 1.
+    const auto& snapshots = table.Base().snapshots;
+    if (std::ranges::find(snapshots, needed) < std::ranges::find(snapshots, first)) first = needed;
+  }
+  return first;
+}
+
+/// The files and folders to delete for these entries.
+std::vector<std::string> ToDelete(const Lake& lake, const std::vector<catalog::GarbageRecord>& due) {
+  std::vector<std::string> urls;
+  std::vector<std::string> suspects;
+  for (const catalog::GarbageRecord& garbage : due) {
+    if (garbage.url.ends_with(kSuspectEnding)) {
+      suspects.push_back(garbage.url.substr(0, garbage.url.size() - kSuspectEnding.size()));
+    } else {
+      urls.push_back(garbage.url);
+    }
+  }
+  try {
+    std::ranges::move(Unreferenced(lake, std::move(suspects)), std::back_inserter(urls));
+  } catch (const CorruptError&) {
+    // Nobody can tell what a damaged table needs, so the suspects stay. Its next search for orphans reports it.
+  }
+  return urls;
+}
+
+std::string ParentOf(const std::string& url) { return url.substr(0, url.rfind('/')); }
+
+/// The first failure in each folder.
+using Refusals = std::map<std::string, std::exception_ptr>;
+
+/// After a failure it passes over the rest of that folder, so that one table's trouble stops no other's cleanup.
+Refusals DeleteAll(const Lake& lake, const std::vector<std::string>& urls) {
+  Refusals refusals;
+  std::mutex mutex;
+  const auto remove = [&](const std::string& url) {
+    if (const std::scoped_lock lock(mutex); refusals.contains(ParentOf(url))) return;
+    try {
+      url.ends_with('/') ? lake.Files().DeleteFolder(url) : lake.Files().Delete(url);
+    } catch (const UnavailableError&) {
+      const std::scoped_lock lock(mutex);
+      refusals.emplace(ParentOf(url), std::current_exception());
+    }
+  };
+  // In an object store each delete is a round trip. Folders go after the files, as they may hold some of them.
+  constexpr int kSideBySide = 16;
+  ParallelFor(kSideBySide, urls.size(), [&](size_t i) {
+    if (!urls[i].ends_with('/')) remove(urls[i]);
+  });
+  for (const std::string& url : urls) {
+    if (url.ends_with('/')) remove(url);
+  }
+  return refusals;
+}
+
+}  // namespace
+
+void ExpireInDraft(Draft& draft, catalog::Reader& snapshot, const ExpiryRequest& request) {
+  const Table& table = draft.Current();
+  if (!table.settings.cleanup_enabled) return;
+  for (const std::string& ref : iceberg::OutlivedRefs(table.Base(), draft.Time()))
+    draft.Edit(Store::kBase).refs.erase(ref);
+  const Millis cutoff = request.older_than.value_or(draft.Time() - table.settings.keep_duration);
+  const int64_t count = request.retain_last.value_or(table.settings.keep_min_count);
+  const Millis grace = request.older_than ? 0 : GraceOf(table);
+
+  const TxnId oldest = OldestVersionToKeep(table, snapshot, cutoff, request.older_than.has_value(), count);
+  const Table whole = WithShelvedSnapshots(draft.GetLake(), table);
+  const iceberg::SnapshotPtr needed = FirstSnapshotNeeded(whole, snapshot, oldest, cutoff);
+  const auto& snapshots = whole.Base().snapshots;
+  const size_t floor = needed ? std::ranges::find(snapshots, needed) - snapshots.begin() : 0;
+  ExpireBaseSnapshots(draft, whole, std::min(floor, FirstSnapshotToKeep(whole.Base(), cutoff, count)), grace);
+  draft.ForgetBefore(oldest);
+
+  if (table.definition.HasKey()) {
+    const auto past_ttl = snapshot.TransactionAt(table.record.id, draft.Time() - table.settings.change_ttl);
+    if (past_ttl) TrimLog(draft, Store::kChange, std::min(past_ttl->id, WatermarkOf(needed)));
+  }
+  for (const Store store : {Store::kChange, Store::kBinlog}) {
+    if (!table.Metadata(store)) continue;
+    draft.ExpireSnapshots(store, FirstSnapshotToKeep(*table.Metadata(store), std::max(cutoff, draft.Time() - kHour), 1),
+                          grace);
+  }
+  ThinSnapshots(draft, snapshot);
+  ShelveSnapshots(draft);
+}
+
+void TrimLog(Draft& draft, Store store, TxnId through) {
+  const Table& table = draft.Current();
+  const TxnId trimmed = table.TrimmedThrough(store);
+  if (through <= trimmed) return;
+  Files files = LogFiles(draft.GetLake(), table, store, TxnId(), through);
+  std::erase_if(files, [&](const FilePtr& file) { return TransactionsIn(*file).last > through; });
+  FileChanges changes;
+  changes.Remove(files);
+  if (!files.empty()) draft.AddLogSnapshot(store, changes, table.record.last_txn);
+  draft.Edit(store).properties[std::string(kTrimmedProperty)] = std::to_string(through.value);
+}
+
+void PurgeTable(catalog::Writer& writer, const catalog::TableRecord& table, Millis now) {
+  writer.PurgeTable(table);
+  writer.AddGarbage(FolderOf(table) + "/", now);
+}
+
+void PurgeDroppedTables(const Lake& lake) {
+  const auto due = [&](catalog::Reader& reader) {
+    std::vector<catalog::TableRecord> tables = reader.DroppedTables();
+    std::erase_if(tables, [&](const auto& table) { return *table.dropped_at + kDroppedTableAge > lake.Now(); });
+    return tables;
+  };
+  if (due(*lake.Catalog().Snapshot()).empty()) return;
+  lake.Catalog().Commit([&](catalog::Writer& writer) {
+    for (const catalog::TableRecord& table : due(writer)) PurgeTable(writer, table, lake.Now());
+  });
+}
+
+int64_t DeleteGarbage(const Lake& lake) {
+  constexpr int64_t kAtOnce = 10'000;
+  int64_t deleted = 0;
+  while (true) {
+    // The entries are read before the leases, so a reader that starts in between cannot reach them.
+    std::vector<catalog::GarbageRecord> due = lake.Catalog().Snapshot()->DueGarbage(lake.Now(), kAtOnce);
+    const int64_t first_held = lake.Catalog().FirstHeldGarbage();
+    std::erase_if(due, [&](const catalog::GarbageRecord& garbage) { return garbage.id >= first_held; });
+    if (due.empty()) return deleted;
+    const std::vector<std::string> urls = ToDelete(lake, due);
+    const Refusals refusals = DeleteAll(lake, urls);
+    std::erase_if(due, [&](const catalog::GarbageRecord& garbage) { return refusals.contains(ParentOf(garbage.url)); });
+    if (due.empty()) std::rethrow_exception(refusals.begin()->second);
+    lake.Catalog().Commit([&](catalog::Writer& writer) {
+      for (const catalog::GarbageRecord& garbage : due) writer.DeleteGarbage(garbage.id);
+    });
+    if (!refusals.empty()) std::rethrow_exception(refusals.begin()->second);
+    deleted += std::ssize(urls);
+  }
+}
+
+}  // namespace moulin::table

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <optional>
+
+#include "table/commit/pending_commit.h"
+
+namespace moulin::table {
+
+/// How long a dropped table can be restored.
+inline constexpr Millis kDroppedTableAge = 7 * kDay;
+
+/// Overrides a table's own snapshot.keep properties.
+struct ExpiryRequest {
+  /// Versions committed up to this time expire, and their files get no grace.
+  std::optional<Millis> older_than;
+  std::optional<int64_t> retain_last;
+};
+
+/// Expires old versions and the snapshots of all stores, then drops the change files that are past their TTL. None of
+/// it goes below the retention floor: what retained versions and tags are read from. Running readers are covered
+/// when files are deleted, by DeleteGarbage.
+void ExpireInDraft(Draft& draft, catalog::Reader& snapshot, const ExpiryRequest& request = {});
+
+/// Drops from the change store or the binlog the files that hold only transactions up to `through`.
+void TrimLog(Draft& draft, Store store, TxnId through);
+
+/// Forgets a dropped table and makes all its files garbage.
+void PurgeTable(catalog::Writer& writer, const catalog::TableRecord& table, Millis now);
+/// Purges the tables that were dropped more than kDroppedTableAge ago.
+void PurgeDroppedTables(const Lake& lake);
+
+/// Deletes the files that commits have made unreachable, once their grace is over and no reader or writer of ours
+/// holds a snapshot from before. Returns how many. The caller holds no snapshot itself. If some cannot be deleted, it
+/// throws once it has deleted those of other folders.
+int64_t DeleteGarbage(const Lake& lake);
+
+}  // namespace moulin::table

@@ -1,0 +1,125 @@
+#include "table/cleanup/snapshot_sampling.h"
+
+#include <algorithm>
+
+#include "table/lake/snapshot_archive.h"
+#include "table/model/index.h"
+#include "table/read/table_view.h"
+
+namespace moulin::table {
+namespace {
+
+using iceberg::SnapshotPtr;
+
+constexpr int64_t kRecent = 100;
+/// Older snapshots stay at most this share of the retained versions apart, which bounds what time travel replays.
+constexpr int64_t kStretches = 25;
+
+std::set<SnapshotId> Pinned(const Table& table, catalog::Reader& reader) {
+  const iceberg::TableMetadata& base = table.Base();
+  std::set<SnapshotId> pinned;
+  for (const auto& [name, ref] : base.refs) pinned.insert(ref.snapshot_id);
+  for (size_t i = 1; i < base.snapshots.size(); ++i) {
+    const SnapshotPtr& before = base.snapshots[i - 1];
+    const SnapshotPtr& snapshot = base.snapshots[i];
+    const TxnId watermark = WatermarkOf(snapshot);
+    // It forgot tombstones, which no transaction records.
+    if (watermark == WatermarkOf(before) && TombstoneListOf(snapshot) != TombstoneListOf(before)) {
+      pinned.insert(snapshot->id);
+    }
+    if (base.schemas.size() == 1) continue;
+    // A version that was folded in a later schema is read in its own only while the snapshot under it is there.
+    for (const auto& transaction : reader.Transactions(table.record.id, TxnId(watermark.value - 1), watermark)) {
+      if (transaction.base_snapshot && transaction.schema_id != snapshot->schema_id)
+        pinned.insert(*transaction.base_snapshot);
+    }
+  }
+  return pinned;
+}
+
+/// Tells how far the versions after a snapshot can be read from it and change rows alone.
+class Replay {
+ public:
+  Replay(const Table& table, catalog::Reader& reader, SnapshotPtr from)
+      : table_(&table),
+        reader_(&reader),
+        from_(std::move(from)),
+        checked_(WatermarkOf(from_)),
+        possible_(from_->summary.contains(kChangeSequenceSummary) && checked_ >= table.TrimmedThrough(Store::kChange)) {
+  }
+
+  int64_t DistanceTo(const SnapshotPtr& later) const { return WatermarkOf(later).value - WatermarkOf(from_).value; }
+
+  /// Asked of ever later snapshots.
+  bool Reaches(const SnapshotPtr& later) {
+    possible_ = possible_ && later->schema_id == from_->schema_id && WatermarkOf(later) >= checked_;
+    if (!possible_) return false;
+    const auto transactions = reader_->Transactions(table_->record.id, checked_, WatermarkOf(later));
+    if (!rules_ && !transactions.empty()) rules_ = transactions.front().merge_rules;
+    possible_ =
+        std::ssize(transactions) == WatermarkOf(later).value - checked_.value &&
+        std::ranges::all_of(transactions, [&](const catalog::TransactionRecord& transaction) {
+          return !transaction.direct && transaction.schema_id == from_->schema_id && transaction.merge_rules == rules_;
+        });
+    checked_ = WatermarkOf(later);
+    return possible_;
+  }
+
+ private:
+  const Table* table_;
+  catalog::Reader* reader_;
+  SnapshotPtr from_;
+  TxnId checked_;
+  bool possible_;
+  std::optional<std::string> rules_;
+};
+
+/// The indexes of the snapshots that can go, in order.
+std::vector<size_t> Dispensable(const Table& table, catalog::Reader& reader) {
+  const std::vector<SnapshotPtr>& snapshots = table.Base().snapshots;
+  const int64_t old = std::ssize(snapshots) - std::max(kRecent, table.settings.keep_min_count);
+  std::vector<size_t> going;
+  if (old <= 2 * kStretches) return going;
+  const std::set<SnapshotId> pinned = Pinned(table, reader);
+  const int64_t stretch = (table.record.watermark.value - WatermarkOf(snapshots.front()).value) / kStretches;
+  const auto first = static_cast<int64_t>(FirstUnshelved(table.Base()));
+  Replay replay(table, reader, snapshots[first]);
+  for (int64_t i = first + 1; i < old; ++i) {
+    const SnapshotPtr& next = snapshots[i + 1];
+    if (!pinned.contains(snapshots[i]->id) && replay.DistanceTo(next) <= stretch && replay.Reaches(snapshots[i]) &&
+        replay.Reaches(next)) {
+      going.push_back(i);
+    } else {
+      replay = Replay(table, reader, snapshots[i]);
+    }
+  }
+  return going;
+}
+
+}  // namespace
+
+void ThinSnapshots(Draft& draft, catalog::Reader& snapshot) {
+  if (!draft.Current().definition.HasKey()) return;
+  const std::vector<size_t> going = Dispensable(draft.Current(), snapshot);
+  if (going.empty()) return;
+  draft.CarryCheckpoints(Store::kBase, going.back() + 1);
+  iceberg::TableMetadata& base = draft.Edit(Store::kBase);
+  for (const auto list_of : {ManifestListOf, TombstoneListOf}) {
+    std::vector<std::string> expired;
+    std::vector<std::string> kept;
+    for (size_t i = 0; i < base.snapshots.size(); ++i) {
+      (std::ranges::binary_search(going, i) ? expired : kept).push_back(list_of(base.snapshots[i]));
+    }
+    for (const std::string& url : Unreachable(draft.GetLake(), expired, kept)) {
+      draft.Discard(url);
+      if (url.ends_with(".avro")) continue;
+      for (const std::string& index : IndexFilesOf(draft.Current().Base(), url)) draft.Discard(index);
+    }
+  }
+  std::vector<SnapshotId> ids;
+  ids.reserve(going.size());
+  for (const size_t i : going) ids.push_back(base.snapshots[i]->id);
+  base.RemoveSnapshots(ids);
+}
+
+}  // namespace moulin::table

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "table/commit/pending_commit.h"
+
+namespace moulin::table {
+
+/// Keeps the base snapshots of a table with a key from growing with its folds. The last hundred stay, or
+/// `snapshot.keep.min-count` if that is more. Of the others, a few dozen stay, spread over the retained versions, and
+/// those that a tag, an overwrite or a change of schema or merge rules needs. Every version stays readable, from an
+/// earlier snapshot and more change rows.
+void ThinSnapshots(Draft& draft, catalog::Reader& snapshot);
+
+}  // namespace moulin::table

@@ -1,0 +1,206 @@
+#include "table/commit/fold.h"
+
+#include <duckdb.hpp>
+
+#include "columnar/rows/pruning.h"
+#include "common/error.h"
+#include "common/threads/parallel.h"
+#include "storage/checksums.h"
+#include "table/commit/binlog.h"
+#include "table/model/change_columns.h"
+#include "table/resolve/bucket_groups.h"
+
+namespace moulin::table {
+namespace {
+
+/// The resolutions of all bucket groups, joined.
+struct Resolved {
+  /// Each base file that was looked at, with its dead rows before, and those that the changes add.
+  std::vector<std::pair<BaseFile, PositionsPtr>> base;
+  std::vector<columnar::ScanPart> rows;
+  std::vector<columnar::RowBuffer> deltas;
+  columnar::RowBuffer tombstones;
+};
+
+Resolved ResolveGroups(const Lake& lake, const TableView& view, const std::vector<BucketGroup>& groups,
+                       const ResolveRequest& request) {
+  const DeleteIndex deletes(lake, *view.table, view.base);
+  std::vector<std::pair<ResolveInput, Resolution>> results(groups.size());
+  ParallelFor(lake.Engine().Threads(), groups.size(), [&](size_t i) {
+    if (!groups[i].HasChanges() && !request.overwrite) return;
+    results[i].first = groups[i].Input(lake.Engine(), deletes);
+    results[i].second = Resolve(lake.Engine(), results[i].first, request);
+  });
+  Resolved all{.tombstones = columnar::RowBuffer(TombstoneColumns(request))};
+  for (auto& [input, resolution] : results) {
+    for (size_t i = 0; i < input.base.size(); ++i) all.base.emplace_back(input.base[i], resolution.dead[i]);
+    std::ranges::move(resolution.rows, std::back_inserter(all.rows));
+    std::ranges::move(resolution.deltas, std::back_inserter(all.deltas));
+    all.tombstones.Add(resolution.tombstones);
+  }
+  return all;
+}
+
+/// Writes the new rows and tombstones.
+Draft::BaseSnapshot WriteRows(const Lake& lake, NewFiles& files, const Table& table, Resolved& resolved) {
+  Draft::BaseSnapshot snapshot;
+  columnar::FileLayout by_key = files.Layout(table, Store::kBase);
+  for (const FieldId id : table.definition.key) by_key.sort_runs_by.push_back(columnar::IndexOf(by_key.columns, id));
+  columnar::FileWriter rows(lake.Engine(), by_key);
+  rows.Add(columnar::PiecesOf(std::move(resolved.rows), {table.definition.columns}));
+  snapshot.files.Add(rows.Finish());
+
+  columnar::FileLayout layout = files.Layout(table, Store::kChange);
+  layout.columns = resolved.tombstones.Columns();
+  layout.new_url = [&] {
+    return files.Add(table.Base().location + "/tombstones/" + storage::BlockChecksumsUuid() + ".parquet");
+  };
+  columnar::FileWriter tombstones(lake.Engine(), layout);
+  tombstones.Add(columnar::PiecesOf({{columnar::BufferSource(lake.Engine(), resolved.tombstones)}}, {layout.columns}));
+  snapshot.tombstones.Add(tombstones.Finish());
+  return snapshot;
+}
+
+int64_t LatestOf(const iceberg::DataFile& file, const iceberg::Field& time_column) {
+  return std::get<int64_t>(columnar::ValuesIn(file, time_column).ranges.at(0).upper);
+}
+
+/// Tombstone files that no write after the folded ones can be held back by. Only the oldest go, because a newer
+/// tombstone of a key hides an older one.
+Files ExpiredTombstones(const Lake& lake, const TableView& view, const std::vector<BucketGroup>& groups) {
+  Files files = LiveFiles(lake, TombstoneListOf(view.base));
+  int64_t last_commit = 0;
+  for (const BucketGroup& group : groups) {
+    if (!group.changes.empty()) last_commit = std::max(last_commit, LatestOf(*group.changes.back(), CommitTimeField()));
+  }
+  files.erase(
+      std::ranges::find_if(files, [&](const FilePtr& file) { return LatestOf(*file, ExpiryField()) > last_commit; }),
+      files.end());
+  return files;
+}
+
+void AddToDraft(Draft& draft, const Folded& folded) {
+  draft.AddBaseSnapshot(folded.base);
+  if (!folded.binlog.added.empty()) draft.AddLogSnapshot(Store::kBinlog, folded.binlog, *folded.base.watermark);
+}
+
+/// A fold has the date of the last commit in it. DuckDB reads the last snapshot from before its statement began, and
+/// it may be that statement's load of the table that causes the fold.
+Folded Dated(const Draft& draft, Folded folded) {
+  const Table& table = draft.Current();
+  Draft::BaseSnapshot& base = folded.base;
+  for (const FilePtr& file :
+       LogFiles(draft.GetLake(), table, Store::kChange, table.record.watermark, *base.watermark)) {
+    base.since = std::max(base.since.value_or(0), LatestOf(*file, CommitTimeField()) / 1000);
+  }
+  return folded;
+}
+
+}  // namespace
+
+Folded WriteFold(const Lake& lake, NewFiles& files, const TablePtr& table) {
+  const TableView view = CurrentView(table);
+  const std::vector<BucketGroup> groups = GroupByBucket(lake, view, lake.Now());
+  ResolveRequest request = RequestFor(view);
+  request.deltas = table->HasBinlog();
+  Resolved resolved = ResolveGroups(lake, view, groups, request);
+
+  Folded folded{WriteRows(lake, files, *table, resolved)};
+  folded.base.watermark = view.through;
+  folded.base.change_sequence = table->Metadata(Store::kChange)->last_sequence_number;
+  folded.base.tombstones.Remove(ExpiredTombstones(lake, view, groups));
+  std::vector<std::pair<FilePtr, PositionsPtr>> dead;
+  for (const auto& [base, newly_dead] : resolved.base) {
+    if (newly_dead) dead.emplace_back(base.file, newly_dead);
+  }
+  folded.base.files.Add(files.WriteDeletes(*table, dead));
+  if (request.deltas) {
+    folded.binlog.Add(WriteBinlog(lake, files, *table, MergeDeltas(lake, *table, std::move(resolved.deltas))));
+  }
+  return folded;
+}
+
+bool CommitFold(const Lake& lake, NewFiles& files, const Table& before, const Folded& folded) {
+  bool added = false;
+  ChangeTable(lake, files, before.record.id, [&](Draft& draft, catalog::Reader& /*now*/) {
+    // Whatever gives changes another meaning folds them first, which changes the base's snapshot.
+    const iceberg::TableMetadata& base = draft.Current().Base();
+    added = base.current_snapshot_id == before.Base().current_snapshot_id &&
+            base.default_spec_id == before.Base().default_spec_id;
+    if (added) AddToDraft(draft, Dated(draft, folded));
+  });
+  return added;
+}
+
+TablePtr Fold(const Lake& lake, ObjectId table, bool wait) {
+  const auto turn = lake.TakeUpkeepTurn(table, wait);
+  std::optional<TxnId> goal;
+  while (true) {
+    const auto snapshot = lake.Catalog().Snapshot();
+    TablePtr before = lake.Load(*snapshot, table);
+    if (!goal) goal = before->record.last_txn;
+    if (!turn || before->record.watermark >= *goal) return before;
+    NewFiles files(lake);
+    const Folded folded = WriteFold(lake, files, before);
+    try {
+      CommitFold(lake, files, *before, folded);
+    } catch (const ConflictError&) {
+      // A writer that had lost its turn woke up and committed. The loop starts again from there.
+    }
+  }
+}
+
+void FoldInDraft(Draft& draft) {
+  if (!draft.Current().HasPendingChanges()) return;
+  const auto table = std::make_shared<const Table>(draft.Current());
+  AddToDraft(draft, Dated(draft, WriteFold(draft.GetLake(), draft.Files(), table)));
+}
+
+void OverwriteInDraft(Draft& draft, const Staged& staged) {
+  FoldInDraft(draft);
+  const Lake& lake = draft.GetLake();
+  const auto table = std::make_shared<const Table>(draft.Current());
+  const TxnId txn = draft.BeginTransaction();
+  TableView view = CurrentView(table);
+  const iceberg::SnapshotPtr old = view.base;
+  view.staged = staged;
+  // Only the binlog needs the old rows.
+  if (!table->HasBinlog()) view.base = nullptr;
+  std::vector<BucketGroup> groups = GroupByBucket(lake, view, draft.Time());
+  for (BucketGroup& group : groups) group.tombstones.clear();
+  ResolveRequest request = RequestFor(view);
+  request.deltas = table->HasBinlog();
+  request.overwrite = true;
+  Resolved resolved = ResolveGroups(lake, view, std::exchange(groups, {}), request);
+
+  Folded folded{WriteRows(lake, draft.Files(), *table, resolved)};
+  folded.base.watermark = txn;
+  folded.base.files.Remove(LiveFiles(lake, ManifestListOf(old)));
+  folded.base.files.Remove(LiveFiles(lake, ManifestListOf(old), iceberg::ManifestContent::kDeletes));
+  folded.base.tombstones.Remove(LiveFiles(lake, TombstoneListOf(old)));
+  if (request.deltas) {
+    std::vector<columnar::ScanPart> unmatched;
+    unmatched.reserve(resolved.base.size());
+    for (const auto& [base, matched] : resolved.base) {
+      unmatched.push_back(
+          {columnar::FileSource(lake.Engine(), *base.file), columnar::RowMask::Except(Union(base.dead, matched))});
+    }
+    columnar::RowBuffer deltas =
+        AsDeltas(lake, *table, columnar::PiecesOf(std::move(unmatched), {view.columns}), NameOf(Action::kDelete), txn);
+    deltas.Add(MergeDeltas(lake, *table, std::move(resolved.deltas)));
+    folded.binlog.Add(WriteBinlog(lake, draft.Files(), *table, deltas));
+  }
+  AddToDraft(draft, folded);
+  draft.EndTransaction(staged.operation, staged.rows.Rows(), true);
+}
+
+Backlog BacklogOf(const Lake& lake, const Table& table) {
+  Backlog backlog{.transactions = table.record.last_txn.value - table.record.watermark.value};
+  for (const FilePtr& file : LogFiles(lake, table, Store::kChange, table.record.watermark, table.record.last_txn)) {
+    ++backlog.files;
+    backlog.rows += file->record_count;
+  }
+  return backlog;
+}
+
+}  // namespace moulin::table

@@ -1,0 +1,204 @@
+#include "table/commit/manifest_edit.h"
+
+#include <algorithm>
+#include <bit>
+#include <tuple>
+
+#include "common/error.h"
+#include "storage/checksums.h"
+
+namespace moulin::table {
+namespace {
+
+using iceberg::EntryStatus;
+using iceberg::ManifestContent;
+using iceberg::ManifestFile;
+
+// Manifests are joined sixteen of like size at a time, so an entry is rewritten only a few times in its life.
+constexpr size_t kJoinedAtOnce = 16;
+constexpr int32_t kFullManifest = 512;
+
+int32_t LiveCount(const ManifestFile& manifest) { return manifest.added_files + manifest.existing_files; }
+
+class Editor {
+ public:
+  Editor(const Lake& lake, NewFiles& files, const iceberg::TableMetadata& store, const iceberg::SnapshotStamp& stamp)
+      : lake_(lake), files_(files), store_(store), stamp_(stamp) {}
+
+  EditedManifests Edit(const std::string& old_list, const FileChanges& changes) {
+    std::map<std::tuple<ManifestContent, int, int>, Manifests> by_size;
+    std::map<std::pair<ManifestContent, int>, Entries> touched;
+    const auto old_manifests = lake_.ReadManifestList(old_list);
+    for (const ManifestFile& manifest : *old_manifests) {
+      if (LiveCount(manifest) == 0) continue;
+      if (Touches(manifest, changes.removed)) {
+        Entries& entries = touched[{manifest.content, manifest.spec_id}];
+        std::ranges::move(Carried({manifest}, changes.removed), std::back_inserter(entries));
+        if (std::ssize(entries) >= kFullManifest) Write(manifest.content, manifest.spec_id, std::exchange(entries, {}));
+      } else if (LiveCount(manifest) >= kFullManifest) {
+        manifests_.push_back(manifest);
+      } else {
+        const int size =
+            changes.join_manifests ? 0 : std::bit_width(static_cast<uint32_t>(LiveCount(manifest) / 2)) / 4;
+        by_size[{manifest.content, manifest.spec_id, size}].push_back(manifest);
+      }
+    }
+    if (removed_ != changes.removed.size())
+      throw BugError("a commit removes a file that is not in {}", store_.location);
+    for (auto& [kind, entries] : touched) {
+      if (!entries.empty()) Write(kind.first, kind.second, std::move(entries));
+    }
+    for (const auto& [kind, alike] : by_size) {
+      if (alike.size() >= (changes.join_manifests ? 2 : kJoinedAtOnce)) {
+        Write(alike.front().content, alike.front().spec_id, Carried(alike, {}));
+      } else {
+        manifests_.insert(manifests_.end(), alike.begin(), alike.end());
+      }
+    }
+    WriteAdded(changes.added);
+
+    const std::string bytes = iceberg::EncodeManifestList(stamp_, manifests_);
+    result_.list =
+        Formatted("{}/metadata/snap-{}-{}.avro", store_.location, stamp_.id.value, storage::ChecksumUuid(bytes));
+    files_.Write(result_.list, bytes);
+    Cache& cache = lake_.Engine().Cached();
+    cache.Put(result_.list, std::make_shared<const Manifests>(manifests_), DecodedBytes(manifests_));
+    return std::move(result_);
+  }
+
+ private:
+  bool Touches(const ManifestFile& manifest, const std::set<std::string>& removed) const {
+    return !removed.empty() && std::ranges::any_of(*lake_.ReadManifest(manifest), [&](const auto& entry) {
+      return entry.IsLive() && removed.contains(entry.file.path);
+    });
+  }
+
+  Entries Carried(const Manifests& manifests, const std::set<std::string>& removed) {
+    Entries entries;
+    for (const ManifestFile& manifest : manifests) {
+      const auto old_entries = lake_.ReadManifest(manifest);
+      for (const iceberg::ManifestEntry& entry : *old_entries) {
+        if (!entry.IsLive()) continue;
+        entries.push_back(entry);
+        entries.back().status = EntryStatus::kExisting;
+        if (!removed.contains(entry.file.path)) continue;
+        entries.back().status = EntryStatus::kDeleted;
+        entries.back().snapshot_id = stamp_.id;
+        Count(entry.file, false);
+        ++removed_;
+      }
+    }
+    return entries;
+  }
+
+  void WriteAdded(const std::vector<iceberg::DataFile>& added) {
+    std::map<std::pair<ManifestContent, int>, Entries> by_kind;
+    for (const iceberg::DataFile& file : added) {
+      const bool data = file.content == iceberg::FileContent::kData;
+      by_kind[{data ? ManifestContent::kData : ManifestContent::kDeletes, file.spec_id}].push_back(
+          {EntryStatus::kAdded, stamp_.id, stamp_.sequence_number, stamp_.sequence_number, file});
+      Count(file, true);
+    }
+    for (auto& [kind, entries] : by_kind) Write(kind.first, kind.second, std::move(entries));
+  }
+
+  void Write(ManifestContent content, int spec_id, Entries entries) {
+    const iceberg::PartitionSpec& spec = store_.SpecById(spec_id);
+    iceberg::EncodedManifest encoded =
+        iceberg::EncodeManifest("", store_.SchemaForSpec(spec), spec, content, stamp_, entries);
+    const std::string path = Formatted("{}/metadata/{}-m0.avro", store_.location, storage::ChecksumUuid(encoded.bytes));
+    encoded.description.path = path;
+    files_.Write(path, encoded.bytes);
+    manifests_.push_back(std::move(encoded.description));
+    const int64_t bytes = DecodedBytes(entries);
+    lake_.Engine().Cached().Put(path, std::make_shared<const Entries>(std::move(entries)), bytes);
+  }
+
+  void Count(const iceberg::DataFile& file, bool added) {
+    auto& counts = result_.counts;
+    const std::string prefix = added ? "added-" : "removed-";
+    counts[prefix + "files-size"] += file.size;
+    if (file.content == iceberg::FileContent::kData) {
+      counts[added ? "added-data-files" : "deleted-data-files"] += 1;
+      counts[added ? "added-records" : "deleted-records"] += file.record_count;
+    } else {
+      counts[prefix + "delete-files"] += 1;
+      const std::string kind = file.content == iceberg::FileContent::kPositionDeletes ? "position" : "equality";
+      counts[prefix + kind + "-delete-files"] += 1;
+      counts[prefix + kind + "-deletes"] += file.record_count;
+    }
+  }
+
+  const Lake& lake_;
+  NewFiles& files_;
+  const iceberg::TableMetadata& store_;
+  const iceberg::SnapshotStamp& stamp_;
+  Manifests manifests_;
+  size_t removed_ = 0;
+  EditedManifests result_;
+};
+
+/// Damage to a snapshot that is going must not keep it for ever. What it hides is left to the search for orphans.
+void UnlessDamaged(const std::function<void()>& read) {
+  try {
+    read();
+  } catch (const CorruptError&) {
+    return;
+  }
+}
+
+}  // namespace
+
+void FileChanges::Add(std::vector<iceberg::DataFile> files) { std::ranges::move(files, std::back_inserter(added)); }
+
+void FileChanges::Remove(const Files& files) {
+  for (const FilePtr& file : files) removed.insert(file->path);
+}
+
+EditedManifests EditManifests(const Lake& lake, NewFiles& files, const iceberg::TableMetadata& store,
+                              const iceberg::SnapshotStamp& stamp, const std::string& old_list,
+                              const FileChanges& changes) {
+  return Editor(lake, files, store, stamp).Edit(old_list, changes);
+}
+
+std::set<std::string> Unreachable(const Lake& lake, const std::vector<std::string>& expired,
+                                  const std::vector<std::string>& kept) {
+  std::map<std::string, ManifestFile> kept_manifests;
+  for (const std::string& list : kept) {
+    const auto manifests = lake.ReadManifestList(list);
+    for (const ManifestFile& manifest : *manifests) kept_manifests.emplace(manifest.path, manifest);
+  }
+  std::set<std::string> paths;
+  const auto add_files = [&](const ManifestFile& manifest) {
+    const auto entries = lake.ReadManifest(manifest);
+    for (const iceberg::ManifestEntry& entry : *entries) {
+      if (entry.IsLive()) paths.insert(entry.file.path);
+    }
+  };
+  std::map<std::string, size_t> holders;
+  for (const std::string& list : expired) {
+    UnlessDamaged([&] {
+      const auto manifests = lake.ReadManifestList(list);
+      for (const ManifestFile& manifest : *manifests) {
+        if (++holders[manifest.path] > 1 || kept_manifests.contains(manifest.path)) continue;
+        paths.insert(manifest.path);
+        UnlessDamaged([&] { add_files(manifest); });
+      }
+    });
+  }
+  // A file may have moved to another manifest. A snapshot lists it only once, so that is not one which every expired
+  // snapshot has as well: those are most of them, and need not be read.
+  for (const auto& [path, manifest] : kept_manifests) {
+    if (paths.empty() || holders[path] == expired.size()) continue;
+    const auto entries = lake.ReadManifest(manifest);
+    for (const iceberg::ManifestEntry& entry : *entries) {
+      if (entry.IsLive()) paths.erase(entry.file.path);
+    }
+  }
+  paths.insert(expired.begin(), expired.end());
+  for (const std::string& list : kept) paths.erase(list);
+  paths.erase("");
+  return paths;
+}
+
+}  // namespace moulin::table

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <set>
+#include <string>
+#include <vector>
+
+#include "table/commit/new_files.h"
+
+namespace moulin::table {
+
+/// What one snapshot does to a store's files.
+struct FileChanges {
+  std::vector<iceberg::DataFile> added;
+  /// Paths of live files.
+  std::set<std::string> removed;
+  /// Whether to join all manifests, and not only as many as keeps their number small.
+  bool join_manifests = false;
+
+  void Add(std::vector<iceberg::DataFile> files);
+  void Remove(const Files& files);
+};
+
+struct EditedManifests {
+  std::string list;
+  /// Iceberg's standard counts of what was added and removed, such as "added-records", without the totals.
+  std::map<std::string, int64_t> counts;
+};
+
+/// Writes the manifests and the manifest list that result from `changes` to the files under `old_list`.
+EditedManifests EditManifests(const Lake& lake, NewFiles& files, const iceberg::TableMetadata& store,
+                              const iceberg::SnapshotStamp& stamp, const std::string& old_list,
+                              const FileChanges& changes);
+
+/// The files, manifests and lists that the manifest lists `expired` reach and `kept` do not.
+std::set<std::string> Unreachable(const Lake& lake, const std::vector<std::string>& expired,
+                                  const std::vector<std::string>& kept);
+
+}  // namespace moulin::table

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "table/lake/objects.h"
+#include "table/read/table_view.h"
+
+namespace moulin::table {
+
+/// What a commit did, for the catalog changes that go with it.
+struct CommitInfo {
+  Millis time = 0;
+  /// The transaction id of each table that got rows.
+  std::map<ObjectId, TxnId> transactions;
+  /// For steps that change the same object to note how the first of them found it.
+  std::map<ObjectId, catalog::ObjectRecord> objects_before;
+};
+
+using CommitStep = std::function<void(catalog::Writer&, CommitInfo&)>;
+
+/// Reads one snapshot of the whole lake with its own changes on top, and commits those changes all at once or not at
+/// all. Destroying it without a commit leaves no trace. For one thread at a time; the views it gives are for any.
+///
+/// Methods that change something throw InputError if they cannot, and then change nothing.
+class Transaction {
+ public:
+  /// Holding the write turns of `exclusive` from before the snapshot makes sure that no write to them conflicts.
+  explicit Transaction(const Lake& lake, const std::set<ObjectId>& exclusive = {});
+  ~Transaction();
+
+  const Lake& GetLake() const { return lake_; }
+  catalog::Reader& Snapshot() const { return *snapshot_; }
+  Objects& GetObjects() { return objects_; }
+
+  /// Null if there is none.
+  TablePtr FindTable(const catalog::Name& name);
+  TablePtr FindTable(ObjectId id);
+  /// Throws InputError, suggesting the nearest, if there is none.
+  TablePtr GetTable(const catalog::Name& name);
+  /// By database and name.
+  std::vector<catalog::TableRecord> Tables() const;
+
+  /// A table's rows, with those staged. Rows that are staged after this get snapshot isolation; other writes are blind
+  /// and conflict with nothing.
+  TableView Read(ObjectId table);
+
+  /// The name as it will be stored. Throws InputError if its database does not exist, or if a table, view or stream
+  /// has it.
+  catalog::Name FreeName(const catalog::Name& name);
+  TablePtr CreateTable(const catalog::Name& name, const Definition& definition);
+  void AlterTable(ObjectId table, const Definition& definition);
+  void RenameTable(ObjectId table, const catalog::Name& name);
+  /// If `purge`, it cannot be undropped, and its files go at once.
+  void DropTable(ObjectId table, bool purge = false);
+  /// Restores the table that was last dropped under this name.
+  void UndropTable(const catalog::Name& name);
+
+  /// Adds `rows`, which have the table's columns and the staging columns. For a table without a key, `removed` has the
+  /// row id of each DELETE and UPDATE_BEFORE row: its ScanPlan part id times 2^32, plus its position.
+  void Stage(ObjectId table, const columnar::RowBuffer& rows, const std::string& operation,
+             const std::vector<int64_t>& removed = {});
+  /// How many rows are staged for a table, so that the next gets the `_file_offset` after that. This is no read of it.
+  int64_t StagedRows(ObjectId table) const;
+  /// Empties a table.
+  void Truncate(ObjectId table, const std::string& operation);
+  /// Tables that were given rows or emptied.
+  std::set<ObjectId> WrittenTables() const;
+
+  /// Gives up the turns that were taken at the start. Call it before anything that takes turns of its own, as a fold
+  /// does.
+  void ReleaseTurns();
+
+  /// Runs `step` inside the commit's catalog transaction, where it may throw to refuse the commit.
+  void OnCommit(CommitStep step);
+  /// Runs `step` once the commit is durable. It is upkeep that can be made up for, so a failure in it is ignored.
+  void AfterCommit(std::function<void()> step);
+
+  /// Throws ConflictError if a concurrent commit rules this one out. Nothing else may be called afterwards.
+  void Commit();
+
+ private:
+  struct Work;
+
+  Work& WorkOn(const catalog::TableRecord& record);
+  Work& WorkOn(ObjectId table);
+  void CommitChanges(const std::vector<Work*>& changed);
+
+  const Lake& lake_;
+  std::map<ObjectId, std::unique_ptr<catalog::Lease>> turns_;
+  std::unique_ptr<catalog::Reader> snapshot_;
+  Objects objects_;
+  std::map<ObjectId, std::unique_ptr<Work>> tables_;
+  std::vector<CommitStep> steps_;
+  std::vector<std::function<void()>> after_steps_;
+};
+
+/// Runs `body` in a transaction and commits it. After a conflict it runs again, holding the turns of the tables that it
+/// wrote, so that it cannot starve.
+void RunTransaction(const Lake& lake, const std::function<void(Transaction&)>& body);
+
+}  // namespace moulin::table

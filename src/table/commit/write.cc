@@ -1,0 +1,212 @@
+#include "table/commit/write.h"
+
+#include <duckdb.hpp>
+#include <roaring/roaring.hh>
+
+#include "catalog/sql_name.h"
+#include "columnar/rows/pruning.h"
+#include "columnar/vectors.h"
+#include "common/error.h"
+#include "table/commit/add_key.h"
+#include "table/commit/binlog.h"
+#include "table/commit/fold.h"
+#include "table/merge/sums.h"
+#include "table/model/change_columns.h"
+#include "table/model/merge_hint.h"
+#include "table/resolve/scan_plan.h"
+
+namespace moulin::table {
+namespace {
+
+/// Whether the bounds of a table's files leave room for any total of a column that is summed or counted.
+bool CannotOverflow(const iceberg::Field& column, bool counted, const Files& base, const Files& changes) {
+  const auto magnitude = [&](const iceberg::DataFile& file) {
+    long double greatest = 0;
+    for (const auto& range : columnar::ValuesIn(file, column).ranges) {
+      for (const iceberg::Literal& bound : {range.lower, range.upper}) {
+        if (iceberg::IsNull(bound)) return static_cast<long double>(GreatestValue(column.type));
+        const auto* integer = std::get_if<int64_t>(&bound);
+        const auto value = static_cast<long double>(integer != nullptr ? *integer : std::get<iceberg::Int128>(bound));
+        greatest = std::max(greatest, std::abs(value));
+      }
+    }
+    return greatest;
+  };
+  long double total = 0;
+  for (const FilePtr& file : base) total = std::max(total, magnitude(*file));
+  for (const FilePtr& file : changes) total += (magnitude(*file) + (counted ? 1 : 0)) * file->record_count;
+  return total < 0.99L * static_cast<long double>(GreatestValue(column.type));
+}
+
+/// A total that overflows could be neither read nor folded, so the write that would cause it is refused. It looks at
+/// the table only when the bounds say that a total is near its limit.
+void CheckTotals(const Draft& draft) {
+  const Table& table = draft.Current();
+  if (table.rules.aggregates.empty()) return;
+  const Lake& lake = draft.GetLake();
+  const Files base = LiveFiles(lake, ManifestListOf(table.Base().CurrentSnapshot()));
+  const Files changes = LogFiles(lake, table, Store::kChange, table.record.watermark, table.record.last_txn);
+  columnar::Fields at_risk;
+  for (const auto& [id, function] : table.rules.aggregates) {
+    const iceberg::Field& column = table.definition.Column(id);
+    const bool totals = (function == "sum" || function == "count") && !column.type.IsFloating();
+    if (totals && !CannotOverflow(column, function == "count", base, changes)) at_risk.push_back(column);
+  }
+  if (!at_risk.empty()) PlanScan(lake, CurrentView(std::make_shared<Table>(table)), {at_risk});
+}
+
+/// An update that leaves a NOT NULL column unchanged needs a stored row, so such a write looks at the table too.
+void CheckUnchanged(const Draft& draft, const Staged& staged) {
+  const Table& table = draft.Current();
+  columnar::Fields at_risk = table.definition.columns;
+  std::erase_if(at_risk, [&](const auto& column) { return !column.required || table.definition.IsKey(column.id); });
+  if (at_risk.empty()) return;
+  std::set<FieldId> left;
+  staged.rows.ForEach([&](duckdb::DataChunk& batch) {
+    columnar::ForEachStored<duckdb::string_t>(batch.data.back(), batch.size(), [&](size_t /*row*/, const auto& hint) {
+      left.merge(UnchangedColumns(columnar::View(hint)));
+    });
+  });
+  std::erase_if(at_risk, [&](const iceberg::Field& column) { return !left.contains(column.id); });
+  if (!at_risk.empty()) PlanScan(draft.GetLake(), CurrentView(std::make_shared<Table>(table)), {at_risk});
+}
+
+bool MayLeaveUnchanged(const iceberg::DataFile& file) {
+  const std::string least = UnchangedHint({});
+  return columnar::ValuesIn(file, HintField()).Meets({{{least, least + "~"}}, false});
+}
+
+void AppendChanges(Draft& draft, const Staged& staged) {
+  columnar::Engine& engine = draft.GetLake().Engine();
+  const TxnId txn = draft.BeginTransaction();
+  const columnar::FileLayout layout = draft.Files().Layout(draft.Current(), Store::kChange);
+  columnar::FileWriter writer(engine, layout);
+  writer.Add(Stamped(engine, staged, layout.columns, txn, draft.Time()));
+  const FileChanges files{.added = writer.Finish()};
+  draft.AddLogSnapshot(Store::kChange, files, txn);
+  draft.EndTransaction(staged.operation, staged.rows.Rows(), false);
+  CheckTotals(draft);
+  if (std::ranges::any_of(files.added, MayLeaveUnchanged)) CheckUnchanged(draft, staged);
+}
+
+void WriteWithoutKey(Draft& draft, const Staged& staged) {
+  const Lake& lake = draft.GetLake();
+  const auto table = std::make_shared<const Table>(draft.Current());
+  const TableView old = CurrentView(table);
+  const TxnId txn = draft.BeginTransaction();
+  const columnar::RowPieces live = columnar::PiecesOf(
+      {{columnar::BufferSource(lake.Engine(), staged.rows), columnar::RowMask::Except(staged.not_live)}},
+      {old.columns});
+
+  Draft::BaseSnapshot snapshot{.watermark = txn};
+  columnar::FileWriter writer(lake.Engine(), draft.Files().Layout(*table, Store::kBase));
+  writer.Add(live);
+  snapshot.files.Add(writer.Finish());
+  if (staged.overwrite) {
+    snapshot.files.Remove(LiveFiles(lake, ManifestListOf(old.base)));
+    snapshot.files.Remove(LiveFiles(lake, ManifestListOf(old.base), iceberg::ManifestContent::kDeletes));
+  } else if (!staged.dead.empty()) {
+    std::vector<std::pair<FilePtr, PositionsPtr>> dead;
+    for (const FilePtr& file : LiveFiles(lake, ManifestListOf(old.base))) {
+      if (const auto found = staged.dead.find(file->path); found != staged.dead.end()) {
+        dead.emplace_back(file, found->second);
+      }
+    }
+    snapshot.files.Add(draft.Files().WriteDeletes(*table, dead));
+  }
+
+  FileChanges binlog;
+  if (table->HasBinlog()) {
+    const columnar::Fields columns = WithChangeColumns(old.columns);
+    columnar::RowBuffer deltas;
+    if (staged.overwrite) {
+      deltas = AsDeltas(lake, *table, RowsOf(lake, old, old.columns), NameOf(Action::kDelete), txn);
+      deltas.Add(AsDeltas(lake, *table, live, NameOf(Action::kInsert), txn));
+    } else {
+      deltas = columnar::Collect(lake.Engine(), columns, Stamped(lake.Engine(), staged, columns, txn, draft.Time()));
+    }
+    binlog.Add(WriteBinlog(lake, draft.Files(), *table, deltas));
+  }
+  draft.AddBaseSnapshot(snapshot);
+  if (!binlog.added.empty()) draft.AddLogSnapshot(Store::kBinlog, binlog, txn);
+  draft.EndTransaction(staged.operation, staged.rows.Rows(), true);
+}
+
+void CheckNoNulls(const Draft& draft, const iceberg::Field& column) {
+  const Lake& lake = draft.GetLake();
+  const columnar::RowPieces rows = RowsOf(lake, CurrentView(std::make_shared<Table>(draft.Current())), {column});
+  for (size_t piece = 0; piece < rows.count; ++piece) {
+    rows.read(piece, [&](duckdb::DataChunk& batch) {
+      if (!duckdb::VectorOperations::HasNull(batch.data[0], batch.size())) return;
+      throw InputError(
+          "column '{}' of table {} would be NULL in some rows, so it cannot be NOT NULL; let it be NULL, "
+          "UPDATE those rows, and then SET NOT NULL",
+          column.name, draft.Current().Name());
+    });
+  }
+}
+
+void CheckPartitionSourcesRemain(const Draft& draft, const Definition& definition) {
+  const iceberg::TableMetadata& base = draft.Current().Base();
+  const auto manifests = draft.GetLake().ReadManifestList(ManifestListOf(base.CurrentSnapshot()));
+  for (const iceberg::ManifestFile& manifest : *manifests) {
+    if (manifest.added_files + manifest.existing_files == 0) continue;
+    for (const iceberg::PartitionField& field : base.SpecById(manifest.spec_id).fields) {
+      if (iceberg::FindField(definition.columns, field.source_id) != nullptr) continue;
+      throw InputError(
+          "cannot drop a column while some files are still partitioned by it, as {}; run OPTIMIZE {} FULL "
+          "first",
+          field.name, AsSql(draft.Current().record.name));
+    }
+  }
+}
+
+}  // namespace
+
+void WriteInDraft(Draft& draft, const Staged& staged) {
+  if (!draft.Current().definition.HasKey()) return WriteWithoutKey(draft, staged);
+  return staged.overwrite ? OverwriteInDraft(draft, staged) : AppendChanges(draft, staged);
+}
+
+void AlterInDraft(Draft& draft, const Definition& definition) {
+  const Table old = draft.Current();
+  const MergeRules rules = MergeRules::From(definition);
+  // A sum is rounded to its column's type.
+  const bool sums_differ = std::ranges::any_of(rules.aggregates, [&](const auto& entry) {
+    const iceberg::Field* was = iceberg::FindField(old.definition.columns, entry.first);
+    return was != nullptr && was->type != definition.Column(entry.first).type;
+  });
+  if (rules != old.rules || sums_differ || Settings::From(definition.properties).row_binlog != old.HasBinlog())
+    FoldInDraft(draft);
+  if (rules.sequence != old.rules.sequence) {
+    Draft::BaseSnapshot forget;
+    forget.tombstones.Remove(LiveFiles(draft.GetLake(), TombstoneListOf(draft.Current().Base().CurrentSnapshot())));
+    if (!forget.tombstones.removed.empty()) draft.AddBaseSnapshot(forget);
+  }
+  draft.Redefine(definition);
+  if (definition.HasKey() && !old.definition.HasKey()) BucketRows(draft, old);
+}
+
+void SettleAlteration(Draft& draft, const Definition& before) {
+  CheckPartitionSourcesRemain(draft, draft.Current().definition);
+  bool stricter = false;
+  for (const iceberg::Field& column : draft.Current().definition.columns) {
+    const iceberg::Field* was = iceberg::FindField(before.columns, column.id);
+    if (!column.required || (was != nullptr && was->required)) continue;
+    CheckNoNulls(draft, column);
+    stricter = true;
+  }
+  if (!stricter) return;
+  // Other engines read the base store alone, and refuse a file that lacks a required column even if it has no live row.
+  FoldInDraft(draft);
+  const iceberg::SnapshotPtr base = draft.Current().Base().CurrentSnapshot();
+  const DeleteIndex deletes(draft.GetLake(), draft.Current(), base);
+  Draft::BaseSnapshot tidied;
+  for (const FilePtr& file : LiveFiles(draft.GetLake(), ManifestListOf(base))) {
+    const PositionsPtr dead = deletes.DeadRows(*file);
+    if (dead && std::cmp_equal(dead->cardinality(), file->record_count)) tidied.files.removed.insert(file->path);
+  }
+  if (!tidied.files.removed.empty()) draft.AddBaseSnapshot(tidied);
+}
+
+}  // namespace moulin::table

@@ -1,0 +1,151 @@
+#include "table/compaction/log_compaction.h"
+
+#include <algorithm>
+#include <span>
+
+#include "columnar/sort/sort.h"
+#include "common/format.h"
+#include "common/text/text.h"
+#include "table/commit/pending_commit.h"
+#include "table/model/change_columns.h"
+
+namespace moulin::table {
+namespace {
+
+constexpr size_t kMostFilesInARun = 2000;
+
+/// Files that share no transaction with any other file.
+struct Batch {
+  Files files;
+  TxnRange range;
+  int64_t bytes = 0;
+};
+
+std::vector<Batch> BatchesOf(const Files& files) {
+  std::vector<Batch> batches;
+  for (const FilePtr& file : files) {
+    const TxnRange range = TransactionsIn(*file);
+    if (batches.empty() || range.first > batches.back().range.last) batches.push_back({.range = range});
+    Batch& batch = batches.back();
+    batch.files.push_back(file);
+    batch.range.last = std::max(batch.range.last, range.last);
+    batch.bytes += file->size;
+  }
+  return batches;
+}
+
+/// The files of the first run of at least `fewest` batches that is worth merging. Each batch must grow by half, so that
+/// a row is written only a few times. With `all`, a run of few rows is exempt.
+Files FirstRun(std::span<const Batch> batches, size_t fewest, int64_t most_bytes, bool all) {
+  for (size_t first = 0; first + fewest <= batches.size(); ++first) {
+    Files run;
+    int64_t bytes = 0;
+    size_t end = first;
+    while (end < batches.size() && run.size() < kMostFilesInARun && bytes + batches[end].bytes <= most_bytes) {
+      bytes += batches[end].bytes;
+      run.insert(run.end(), batches[end].files.begin(), batches[end].files.end());
+      ++end;
+    }
+    const auto taken = batches.subspan(first, end - first);
+    // A run that is cut short by a limit will never be longer.
+    const bool complete = end < batches.size() && taken.size() >= 2;
+    if (taken.size() < fewest && !complete) continue;
+    int64_t rows = 0;
+    for (const FilePtr& file : run) rows += file->record_count;
+    if ((all && rows <= columnar::kRowGroupRows) || 3 * std::ranges::max(taken, {}, &Batch::bytes).bytes <= 2 * bytes)
+      return run;
+  }
+  return {};
+}
+
+Files PlanCompaction(const Lake& lake, const Table& table, Store store, bool all) {
+  if (!table.Metadata(store)) return {};
+  const Settings& settings = table.settings;
+  const size_t fewest = all ? 2 : 4 * std::min<size_t>(settings.minor_file_count, kMostFilesInARun);
+  if (std::cmp_less(SummaryNumber(table.Metadata(store)->CurrentSnapshot(), "total-data-files"), fewest)) return {};
+  const TxnId trimmed = table.TrimmedThrough(store);
+  std::vector<Batch> batches = BatchesOf(LogFiles(lake, table, store, trimmed, table.record.watermark));
+  // Rows that have been trimmed must not be carried along for ever.
+  std::erase_if(batches, [&](const Batch& batch) { return batch.range.first <= trimmed; });
+  if (store == Store::kChange && table.Base().schemas.size() > 1 && batches.size() >= fewest) {
+    // Files are merged in today's columns, and a past version is read in its own.
+    const auto snapshot = lake.Catalog().Snapshot();
+    const auto in_other_schema = [&](const Batch& batch) {
+      const auto found = snapshot->Transactions(table.record.id, TxnId(batch.range.first.value - 1), batch.range.first);
+      return found.empty() || found.front().schema_id != table.Base().current_schema_id;
+    };
+    batches.erase(batches.begin(), std::find_if(batches.rbegin(), batches.rend(), in_other_schema).base());
+  }
+  // A cap on the binlog's bytes is kept by dropping whole files.
+  const int64_t most_bytes =
+      store == Store::kBinlog ? std::min(settings.target_size, settings.binlog_max_bytes / 16) : settings.target_size;
+  return FirstRun(batches, fewest, most_bytes, all);
+}
+
+FileChanges Merge(const Lake& lake, NewFiles& files, const Table& table, Store store, const Files& run) {
+  columnar::Engine& engine = lake.Engine();
+  const columnar::FileLayout layout = files.Layout(table, store);
+  const columnar::Fields& columns = layout.columns;
+  // One piece, so that the rows of many small files fill whole batches.
+  const auto read = [&](size_t /*piece*/, const columnar::RowSink& sink) {
+    for (const FilePtr& file : run) columnar::FileSource(engine, *file)->ReadAll({columns}, {}, sink);
+  };
+  columnar::RowBuffer rows = columnar::Collect(engine, columns, {1, read});
+  // The files of one bucket are in order already.
+  if (std::ranges::any_of(run, [&](const FilePtr& file) { return file->spec_id != layout.spec.id; })) {
+    rows = columnar::Sort(
+        engine, std::move(rows),
+        {columnar::IndexOf(columns, TransactionField().id), columnar::IndexOf(columns, OffsetField().id)});
+  }
+  columnar::FileWriter writer(engine, layout);
+  writer.Add(columnar::PiecesOf({{columnar::BufferSource(engine, std::move(rows))}}, {columns}));
+  FileChanges changes{.added = writer.Finish()};
+  changes.Remove(run);
+  return changes;
+}
+
+/// Nothing if no run is due, or if it was trimmed or merged meanwhile.
+FileChanges CompactRun(const Lake& lake, ObjectId table, Store store, bool all) {
+  const auto snapshot = lake.Catalog().Snapshot();
+  const TablePtr planned = lake.Load(*snapshot, table);
+  const Files run = PlanCompaction(lake, *planned, store, all);
+  if (run.empty()) return {};
+  NewFiles files(lake);
+  FileChanges changes = Merge(lake, files, *planned, store, run);
+  ChangeTable(lake, files, table, [&](Draft& draft, catalog::Reader& /*now*/) {
+    const MetadataPtr& now = draft.Current().Metadata(store);
+    const iceberg::SnapshotPtr last = now ? now->CurrentSnapshot() : nullptr;
+    const auto removed = [&](const FilePtr& file) { return changes.removed.contains(file->path); };
+    if (std::ranges::count_if(LiveFiles(lake, ManifestListOf(last)), removed) == std::ssize(run)) {
+      draft.AddLogSnapshot(store, changes, TxnId(SummaryNumber(last, kTransactionSummary)));
+    } else {
+      changes = {};
+    }
+  });
+  return changes;
+}
+
+}  // namespace
+
+std::string LogCompactionDue(const Lake& lake, const Table& table, Store store) {
+  const Files run = PlanCompaction(lake, table, store, false);
+  if (run.empty()) return "";
+  return Formatted("its {} has {}", store == Store::kChange ? "change store" : "binlog",
+                   Counted(std::ssize(run), "small file"));
+}
+
+FileChanges CompactLog(const Lake& lake, ObjectId table, Store store, bool all) {
+  FileChanges done;
+  // Under steady writes there is always another run.
+  constexpr int kMostRuns = 100;
+  for (int runs = 0; runs < (all ? kMostRuns : 1); ++runs) {
+    FileChanges changes = CompactRun(lake, table, store, all);
+    const bool fewer = changes.added.size() < changes.removed.size();
+    done.Add(std::move(changes.added));
+    done.removed.merge(changes.removed);
+    if (!fewer) break;
+  }
+  return done;
+}
+
+}  // namespace moulin::table

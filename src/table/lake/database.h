@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "common/text/properties.h"
+#include "table/lake/objects.h"
+
+namespace moulin::table {
+
+/// Throws InputError if the name is taken or reserved.
+void CreateDatabase(Objects& objects, const std::string& name, const Properties& properties);
+
+Properties PropertiesOf(const catalog::ObjectRecord& database);
+void SetProperties(Objects& objects, catalog::ObjectRecord database, const Properties& properties);
+
+/// Whether SQL has a use of its own for the name.
+bool IsReservedDatabase(const std::string& name);
+
+}  // namespace moulin::table

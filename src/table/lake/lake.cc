@@ -1,0 +1,88 @@
+#include "table/lake/lake.h"
+
+#include <algorithm>
+
+#include "common/error.h"
+#include "iceberg/json/metadata_json.h"
+
+namespace moulin::table {
+namespace {
+
+template <typename T, typename Decode>
+std::shared_ptr<const T> ReadThrough(const Lake& lake, const std::string& path, const Decode& decode) {
+  Cache& cache = lake.Engine().Cached();
+  if (auto cached = cache.Get<T>(path)) return cached;
+  const auto decoded = std::make_shared<const T>(decode(storage::ReadStored(lake.Files(), path)));
+  cache.Put<T>(path, decoded, DecodedBytes(*decoded));
+  return decoded;
+}
+
+}  // namespace
+
+MetadataPtr Lake::ReadMetadata(const std::string& path) const {
+  if (path.empty()) return nullptr;
+  Cache& cache = engine_.Cached();
+  if (auto cached = cache.Get<iceberg::TableMetadata>(path)) return cached;
+  using LastRead = std::weak_ptr<const iceberg::TableMetadata>;
+  const std::string folder = path.substr(0, path.rfind('/'));
+  const auto last = cache.Get<LastRead>(folder);
+  const auto metadata = std::make_shared<const iceberg::TableMetadata>(
+      iceberg::DecodeNextMetadata(path, storage::ReadStored(Files(), path), last ? last->lock().get() : nullptr));
+  // A process that follows a busy table would fill its cache with versions that it never reads again.
+  for (const iceberg::MetadataLogEntry& earlier : metadata->metadata_log)
+    cache.Erase<iceberg::TableMetadata>(earlier.path);
+  cache.Put(path, metadata, DecodedBytes(*metadata));
+  cache.Put(folder, std::make_shared<const LastRead>(metadata), sizeof(iceberg::TableMetadata));
+  return metadata;
+}
+
+bool Lake::Owns(const std::string& url) const {
+  return std::ranges::any_of(own_prefixes_, [&](const std::string& prefix) { return url.starts_with(prefix); });
+}
+
+TablePtr Lake::Load(const catalog::TableRecord& record) const {
+  return std::make_shared<Table>(
+      TableFrom(record, {ReadMetadata(record.base_metadata), ReadMetadata(record.change_metadata),
+                         ReadMetadata(record.binlog_metadata)}));
+}
+
+TablePtr Lake::Load(catalog::Reader& snapshot, ObjectId id) const {
+  const auto record = snapshot.FindTable(id);
+  if (!record || record->dropped_at)
+    throw InputError("table {} has been dropped", record ? record->name.ToString() : "");
+  return Load(*record);
+}
+
+std::shared_ptr<const Manifests> Lake::ReadManifestList(const std::string& path) const {
+  if (path.empty()) return std::make_shared<Manifests>();
+  return ReadThrough<Manifests>(*this, path,
+                                [&](const std::string& bytes) { return iceberg::DecodeManifestList(path, bytes); });
+}
+
+std::shared_ptr<const Entries> Lake::ReadManifest(const iceberg::ManifestFile& manifest) const {
+  return ReadThrough<Entries>(*this, manifest.path,
+                              [&](const std::string& bytes) { return iceberg::DecodeManifest(manifest, bytes); });
+}
+
+std::unique_ptr<catalog::Lease> Lake::TakeWriteTurn(ObjectId table) const {
+  return catalog_.TakeTurn(Formatted("{:016x}.write", table.value));
+}
+
+std::unique_ptr<catalog::Lease> Lake::TakeUpkeepTurn(ObjectId table, bool wait) const {
+  return catalog_.TakeTurn(Formatted("{:016x}.upkeep", table.value), wait);
+}
+
+int64_t DecodedBytes(const Entries& entries) {
+  int64_t bytes = 0;
+  for (const iceberg::ManifestEntry& entry : entries) bytes += 500 + (200 * std::ssize(entry.file.metrics));
+  return bytes;
+}
+
+int64_t DecodedBytes(const Manifests& manifests) { return 500 * std::ssize(manifests); }
+
+int64_t DecodedBytes(const iceberg::TableMetadata& metadata) {
+  return 4000 + (1500 * std::ssize(metadata.snapshots)) +
+         (200 * std::ssize(metadata.schemas) * std::ssize(metadata.CurrentSchema().fields));
+}
+
+}  // namespace moulin::table

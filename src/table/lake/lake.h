@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "catalog/catalog.h"
+#include "columnar/engine/engine.h"
+#include "common/clock.h"
+#include "iceberg/manifest.h"
+#include "table/lake/table.h"
+
+namespace moulin::table {
+
+class Reporter;
+
+using Manifests = std::vector<iceberg::ManifestFile>;
+using Entries = std::vector<iceberg::ManifestEntry>;
+
+/// An open lake: its catalog, its files and the clock, with metadata read through the engine's cache. It holds no
+/// state of its own. Safe on any thread.
+class Lake {
+ public:
+  /// The URLs of the lake's own files start with one of `own_prefixes`.
+  Lake(catalog::Catalog& catalog, columnar::Engine& engine, const Clock& clock, Reporter& reporter,
+       std::vector<std::string> own_prefixes)
+      : catalog_(catalog),
+        engine_(engine),
+        clock_(clock),
+        reporter_(reporter),
+        own_prefixes_(std::move(own_prefixes)) {}
+
+  catalog::Catalog& Catalog() const { return catalog_; }
+  columnar::Engine& Engine() const { return engine_; }
+  storage::ObjectStore& Files() const { return engine_.Store(); }
+  Reporter& Reports() const { return reporter_; }
+  Millis Now() const { return clock_.Now(); }
+
+  /// The same lake, worked on by another engine.
+  Lake On(columnar::Engine& engine) const { return {catalog_, engine, clock_, reporter_, own_prefixes_}; }
+
+  /// Whether a file is part of the lake itself, and so is never loaded or purged.
+  bool Owns(const std::string& url) const;
+
+  TablePtr Load(const catalog::TableRecord& record) const;
+  /// Throws InputError if the table has been dropped.
+  TablePtr Load(catalog::Reader& snapshot, ObjectId id) const;
+
+  /// An empty `path` has no manifests.
+  std::shared_ptr<const Manifests> ReadManifestList(const std::string& path) const;
+  std::shared_ptr<const Entries> ReadManifest(const iceberg::ManifestFile& manifest) const;
+
+  /// Held to encode and commit.
+  std::unique_ptr<catalog::Lease> TakeWriteTurn(ObjectId table) const;
+  /// Held for all of a fold or rewrite, so that two do not do the same work. Taken before the write turn.
+  std::unique_ptr<catalog::Lease> TakeUpkeepTurn(ObjectId table, bool wait = true) const;
+
+ private:
+  MetadataPtr ReadMetadata(const std::string& path) const;
+
+  catalog::Catalog& catalog_;
+  columnar::Engine& engine_;
+  const Clock& clock_;
+  Reporter& reporter_;
+  std::vector<std::string> own_prefixes_;
+};
+
+/// What a decoded metadata file is counted as in the cache.
+int64_t DecodedBytes(const Entries& entries);
+int64_t DecodedBytes(const Manifests& manifests);
+int64_t DecodedBytes(const iceberg::TableMetadata& metadata);
+
+}  // namespace moulin::table

@@ -1,0 +1,92 @@
+#include "table/lake/maintenance_failures.h"
+
+#include "catalog/json_encoding.h"
+#include "common/error.h"
+#include "common/text/text.h"
+
+namespace moulin::table {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(UpkeepFailure, table, kind, since, attempts, error, watermark)
+
+namespace {
+
+constexpr const char* kState = "upkeep-failure";
+
+std::string NameOf(const UpkeepFailure& failure) { return Formatted("{}/{}", failure.table.value, failure.kind); }
+
+std::vector<UpkeepFailure> Stored(catalog::Reader& reader) {
+  std::vector<UpkeepFailure> failures;
+  for (const catalog::StateRecord& state : reader.States(kState)) {
+    failures.push_back(catalog::FromJson<UpkeepFailure>(state.body, "failed upkeep"));
+  }
+  return failures;
+}
+
+bool IsOutdated(catalog::Reader& reader, const UpkeepFailure& failure) {
+  if (failure.table == ObjectId()) return false;
+  const auto record = reader.FindTable(failure.table);
+  return !record || record->dropped_at || (failure.kind == kFoldUpkeep && record->watermark != failure.watermark);
+}
+
+void IfPossible(const std::function<void()>& record) {
+  try {
+    record();
+  } catch (const Error&) {
+    // The caller has the upkeep's own outcome to deal with, and the next attempt comes here again.
+  }
+}
+
+}  // namespace
+
+void NoteUpkeepFailure(const Lake& lake, ObjectId table, const std::string& kind, const std::string& error) {
+  IfPossible([&] {
+    lake.Catalog().Commit([&](catalog::Writer& writer) {
+      UpkeepFailure failure{table, kind, lake.Now()};
+      for (const UpkeepFailure& earlier : Stored(writer)) {
+        if (IsOutdated(writer, earlier)) {
+          writer.DeleteState(kState, NameOf(earlier));
+        } else if (earlier.table == table && earlier.kind == kind) {
+          failure = earlier;
+        }
+      }
+      if (!failure.Persists()) ++failure.attempts;
+      failure.error = ValidUtf8(error);
+      if (const auto record = writer.FindTable(table)) failure.watermark = record->watermark;
+      writer.PutState(kState, {NameOf(failure), lake.Now(), catalog::ToJson(failure)});
+    });
+  });
+}
+
+void ForgetUpkeepFailures(const Lake& lake, ObjectId table, const std::function<bool(const std::string&)>& is_over) {
+  IfPossible([&] {
+    std::vector<UpkeepFailure> over = Stored(*lake.Catalog().Snapshot());
+    std::erase_if(over, [&](const UpkeepFailure& failure) { return failure.table != table || !is_over(failure.kind); });
+    if (over.empty()) return;
+    lake.Catalog().Commit([&](catalog::Writer& writer) {
+      for (const UpkeepFailure& failure : over) writer.DeleteState(kState, NameOf(failure));
+    });
+  });
+}
+
+void AttemptUpkeep(const Lake& lake, ObjectId table, const std::string& kind, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const CancelledError&) {
+    throw;
+  } catch (const ConflictError&) {
+    throw;
+  } catch (const std::exception& error) {
+    NoteUpkeepFailure(lake, table, kind, columnar::MessageOf(error));
+    throw;
+  }
+  // A fold also returns when it has given way to another, so only its watermark tells of success.
+  if (kind != kFoldUpkeep) ForgetUpkeepFailures(lake, table, [&](const std::string& failed) { return failed == kind; });
+}
+
+std::vector<UpkeepFailure> UpkeepFailures(catalog::Reader& snapshot) {
+  std::vector<UpkeepFailure> failures = Stored(snapshot);
+  std::erase_if(failures, [&](const UpkeepFailure& failure) { return IsOutdated(snapshot, failure); });
+  return failures;
+}
+
+}  // namespace moulin::table

@@ -1,0 +1,85 @@
+#include "table/resolve/bucket_groups.h"
+
+#include <duckdb.hpp>
+
+#include "columnar/rows/partitioner.h"
+#include "columnar/rows/scatter.h"
+#include "common/threads/parallel.h"
+#include "table/model/change_columns.h"
+#include "table/read/log_source.h"
+
+namespace moulin::table {
+namespace {
+
+void AddStaged(columnar::Engine& engine, const TableView& view, Millis now, std::vector<BucketGroup>& groups) {
+  columnar::Fields columns = WithChangeColumns(view.columns);
+  columnar::AddMissing(columns, {HintField(), CommitTimeField()});
+  std::vector<iceberg::PartitionField> by_bucket;
+  if (const auto source = view.table->definition.bucket_key) {
+    by_bucket.push_back({.source_id = *source, .transform = {iceberg::TransformKind::kBucket, groups[0].bucket.count}});
+  }
+  const columnar::RowPieces pieces = Stamped(engine, view.staged, columns, view.through.Next(), now);
+  std::vector<std::vector<columnar::RowBuffer>> scattered(pieces.count);
+  ParallelFor(engine.Threads(), pieces.count, [&](size_t piece) {
+    columnar::Partitioner partitioner(by_bucket, columns);
+    columnar::Scatter scatter(engine, columns);
+    pieces.read(piece, [&](duckdb::DataChunk& batch) { scatter.Append(batch, partitioner.Assign(batch)); });
+    scattered[piece].resize(groups.size());
+    uint32_t partition = 0;
+    for (columnar::RowBuffer& rows : scatter.Finish()) {
+      const iceberg::PartitionValues& bucket = partitioner.Values(partition++);
+      scattered[piece][bucket.empty() ? 0 : std::get<int64_t>(bucket[0])] = std::move(rows);
+    }
+  });
+  for (size_t i = 0; i < groups.size(); ++i) {
+    groups[i].staged = columnar::RowBuffer(columns);
+    for (const auto& piece : scattered) groups[i].staged.Add(piece[i]);
+  }
+}
+
+}  // namespace
+
+ResolveInput BucketGroup::Input(columnar::Engine& engine, const DeleteIndex& deletes) const {
+  ResolveInput input{.tombstones = tombstones};
+  for (const FilePtr& file : base) input.base.push_back({file, deletes.DeadRows(*file)});
+  for (const FilePtr& file : changes) input.changes.push_back(LogSource(engine, *file, after, through));
+  if (!staged.Empty()) input.changes.push_back(columnar::BufferSource(engine, staged));
+  return input;
+}
+
+std::vector<BucketGroup> GroupByBucket(const Lake& lake, const TableView& view, Millis now) {
+  const Table& table = *view.table;
+  const bool remembers_deletes = !view.rules.sequence.empty();
+  // Tombstones are bucketed as changes are.
+  const std::array<std::tuple<Files, Store, Files BucketGroup::*>, 3> kinds = {{
+      {LiveFiles(lake, ManifestListOf(view.base)), Store::kBase, &BucketGroup::base},
+      {LogFiles(lake, table, Store::kChange, view.watermark, view.through), Store::kChange, &BucketGroup::changes},
+      {LiveFiles(lake, remembers_deletes ? TombstoneListOf(view.base) : ""), Store::kChange, &BucketGroup::tombstones},
+  }};
+  int32_t count = table.definition.bucket_key ? table.settings.base_buckets : 1;
+  for (const auto& [files, store, member] : kinds) {
+    for (const FilePtr& file : files) count = std::min(count, BucketOf(table, store, *file).count);
+  }
+  std::vector<BucketGroup> groups(count);
+  for (int32_t i = 0; i < count; ++i) groups[i].bucket = {count, i};
+  for (const auto& [files, store, member] : kinds) {
+    for (const FilePtr& file : files) (groups[BucketOf(table, store, *file).number % count].*member).push_back(file);
+  }
+  for (BucketGroup& group : groups) {
+    for (const FilePtr& file : group.changes) group.through = std::max(group.through, TransactionsIn(*file).last);
+    group.after = view.watermark;
+    group.through = std::min(group.through, view.through);
+  }
+  if (!view.staged.rows.Empty()) AddStaged(lake.Engine(), view, now, groups);
+  return groups;
+}
+
+ResolveRequest RequestFor(const TableView& view) {
+  ResolveRequest request{.rules = view.rules, .all_columns = view.columns, .columns = view.columns};
+  for (const FieldId id : view.table->definition.key) {
+    request.key.push_back(view.columns.at(columnar::IndexOf(view.columns, id)));
+  }
+  return request;
+}
+
+}  // namespace moulin::table
