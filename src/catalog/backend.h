@@ -12,7 +12,7 @@
 
 namespace moulin::catalog {
 
-/// A process that shows no life for this long loses its turns.
+/// A process that shows no life for this long loses its locks.
 inline constexpr Millis kLeaseTime = 10 * kSecond;
 
 /// The database has no room. From Connection::Commit, it means that the transaction has surely not landed.
@@ -30,11 +30,11 @@ class Backend {
   /// The clock that all of the lake's processes agree on.
   virtual const Clock& GetClock() const = 0;
 
-  /// Waits until nobody else has the named turn, or its holder has stopped showing life. If not `wait`, returns null
-  /// instead. Turns only spare work: what makes a commit safe is that it checks the versions that it started from.
-  virtual std::unique_ptr<Lease> TakeTurn(const std::string& name, bool wait) = 0;
-  /// The last step of a write transaction. Throws UnavailableError if a turn that this thread took is known to be lost.
-  virtual void CheckTurns(Connection& /*writing*/) {}
+  /// Waits until nobody else has the named lock, or its holder has stopped showing life. If not `wait`, returns null
+  /// instead. Locks only spare work: what makes a commit safe is that it checks the versions that it started from.
+  virtual std::unique_ptr<Lease> TakeLock(const std::string& name, bool wait) = 0;
+  /// The last step of a write transaction. Throws UnavailableError if a lock that this thread took is known to be lost.
+  virtual void CheckLocks(Connection& /*writing*/) {}
 
   /// The lowest garbage id that some read transaction holds.
   virtual int64_t FirstHeldGarbage() = 0;

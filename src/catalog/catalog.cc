@@ -106,7 +106,7 @@ void Catalog::Commit(const std::function<void(Writer&)>& change) {
   change(writer);
   InsertMarker(connection, id, now);
   connection.Execute("DELETE FROM moulin_commits WHERE id < ?", {CommitId(now - kMarkerAge, "")});
-  backend_.CheckTurns(connection);
+  backend_.CheckLocks(connection);
   try {
     return connection.Commit();
   } catch (const FullError&) {
@@ -118,7 +118,7 @@ void Catalog::Commit(const std::function<void(Writer&)>& change) {
   }
 }
 
-std::unique_ptr<Lease> Catalog::TakeTurn(const std::string& name, bool wait) { return backend_.TakeTurn(name, wait); }
+std::unique_ptr<Lease> Catalog::TakeLock(const std::string& name, bool wait) { return backend_.TakeLock(name, wait); }
 
 int64_t Catalog::FirstHeldGarbage() { return backend_.FirstHeldGarbage(); }
 

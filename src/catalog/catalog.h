@@ -24,7 +24,7 @@ struct Warehouse {
 };
 
 /// A lake's state: snapshots of it to read, and the one transaction that changes it. Safe on any thread.
-/// It must outlive its snapshots and turns.
+/// It must outlive its snapshots and locks.
 class Catalog {
  public:
   /// Makes a new lake's default database, and records what `warehouse` returns as its own. Throws InputError if the
@@ -44,7 +44,7 @@ class Catalog {
   void Commit(const std::function<void(Writer&)>& change);
 
   /// See Backend.
-  std::unique_ptr<Lease> TakeTurn(const std::string& name, bool wait = true);
+  std::unique_ptr<Lease> TakeLock(const std::string& name, bool wait = true);
   int64_t FirstHeldGarbage();
   Backend& GetBackend() const { return backend_; }
 

@@ -10,12 +10,12 @@
 namespace moulin::catalog {
 
 /// NULL, an integer or text.
-using Cell = std::variant<std::monostate, int64_t, std::string>;
+using SqlValue = std::variant<std::monostate, int64_t, std::string>;
 
 /// A result row, read from left to right.
 class Row {
  public:
-  explicit Row(std::vector<Cell> cells) : cells_(std::move(cells)) {}
+  explicit Row(std::vector<SqlValue> cells) : cells_(std::move(cells)) {}
 
   std::optional<int64_t> OptionalInteger() {
     const auto* value = std::get_if<int64_t>(&cells_.at(next_++));
@@ -28,10 +28,10 @@ class Row {
     auto* value = std::get_if<std::string>(&cells_.at(next_++));
     return value != nullptr ? std::move(*value) : std::string();
   }
-  const std::vector<Cell>& Cells() const { return cells_; }
+  const std::vector<SqlValue>& Cells() const { return cells_; }
 
  private:
-  std::vector<Cell> cells_;
+  std::vector<SqlValue> cells_;
   size_t next_ = 0;
 };
 
@@ -51,9 +51,9 @@ class Connection {
   /// Ends the transaction if there is one. Never throws.
   virtual void Rollback() = 0;
 
-  virtual std::vector<Row> Query(const std::string& sql, const std::vector<Cell>& parameters = {}) = 0;
+  virtual std::vector<Row> Query(const std::string& sql, const std::vector<SqlValue>& parameters = {}) = 0;
   /// Returns how many rows changed.
-  virtual int64_t Execute(const std::string& sql, const std::vector<Cell>& parameters = {}) = 0;
+  virtual int64_t Execute(const std::string& sql, const std::vector<SqlValue>& parameters = {}) = 0;
 };
 
 }  // namespace moulin::catalog

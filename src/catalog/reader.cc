@@ -33,12 +33,12 @@ std::optional<Id> OptionalId(std::optional<int64_t> value) {
 
 std::string NameOf(ObjectKind kind) { return std::string(kKindNames[static_cast<size_t>(kind)]); }
 
-std::vector<Row> Reader::Query(const std::string& sql, const std::vector<Cell>& parameters) {
+std::vector<Row> Reader::Query(const std::string& sql, const std::vector<SqlValue>& parameters) {
   const std::scoped_lock lock(mutex_);
   return connection_.Query(sql, parameters);
 }
 
-int64_t Reader::Execute(const std::string& sql, const std::vector<Cell>& parameters) {
+int64_t Reader::Execute(const std::string& sql, const std::vector<SqlValue>& parameters) {
   const std::scoped_lock lock(mutex_);
   return connection_.Execute(sql, parameters);
 }
@@ -48,7 +48,7 @@ std::optional<std::string> Reader::Setting(const std::string& name) {
   return rows.empty() ? std::nullopt : std::optional(rows.front().Text());
 }
 
-std::vector<TableRecord> Reader::SelectTables(const std::string& clauses, const std::vector<Cell>& parameters) {
+std::vector<TableRecord> Reader::SelectTables(const std::string& clauses, const std::vector<SqlValue>& parameters) {
   std::vector<TableRecord> records;
   for (Row& row : Query("SELECT id, db, name, version, last_txn, watermark, oldest_txn, base_metadata, "
                         "change_metadata, binlog_metadata, created_at, dropped_at FROM moulin_tables " +
@@ -77,7 +77,7 @@ std::vector<TableRecord> Reader::DroppedTables() {
 }
 
 std::vector<TransactionRecord> Reader::SelectTransactions(const std::string& clauses,
-                                                          const std::vector<Cell>& parameters) {
+                                                          const std::vector<SqlValue>& parameters) {
   std::vector<TransactionRecord> records;
   for (Row& row : Query("SELECT txn, committed_at, operation, row_count, direct, schema_id, base_snapshot_id, "
                         "merge_rules FROM moulin_transactions " +
@@ -99,7 +99,7 @@ std::optional<TransactionRecord> Reader::TransactionAt(ObjectId table, Millis ti
       SelectTransactions("WHERE table_id = ? AND committed_at <= ? ORDER BY txn DESC LIMIT 1", {table.value, time}));
 }
 
-std::vector<ObjectRecord> Reader::SelectObjects(const std::string& clauses, const std::vector<Cell>& parameters) {
+std::vector<ObjectRecord> Reader::SelectObjects(const std::string& clauses, const std::vector<SqlValue>& parameters) {
   std::vector<ObjectRecord> records;
   for (Row& row :
        Query("SELECT id, kind, db, name, version, definition, created_at, modified_at FROM moulin_objects " + clauses,
@@ -121,7 +121,7 @@ std::vector<ObjectRecord> Reader::Objects(ObjectKind kind) {
   return SelectObjects("WHERE kind = ? ORDER BY lower(db), lower(name)", {NameOf(kind)});
 }
 
-std::vector<LoadRecord> Reader::SelectLoads(const std::string& clauses, const std::vector<Cell>& parameters) {
+std::vector<LoadRecord> Reader::SelectLoads(const std::string& clauses, const std::vector<SqlValue>& parameters) {
   std::vector<LoadRecord> records;
   for (Row& row : Query("SELECT url, size, version, loaded_version, status, error, rows_loaded, rows_rejected, txn, "
                         "loaded_at FROM moulin_loads " +
@@ -194,7 +194,7 @@ std::vector<JobRecord> Reader::Jobs(Millis since) {
 
 int64_t Reader::LastEventId() { return Query("SELECT max(id) FROM moulin_events").front().Integer(); }
 
-std::vector<EventRecord> Reader::SelectEvents(const std::string& clauses, const std::vector<Cell>& parameters) {
+std::vector<EventRecord> Reader::SelectEvents(const std::string& clauses, const std::vector<SqlValue>& parameters) {
   std::vector<EventRecord> events;
   for (Row& row : Query("SELECT id, table_id, kind, made_at, body FROM moulin_events " + clauses, parameters)) {
     events.push_back({row.Integer(), ObjectId(row.Integer()), row.Text(), row.Integer(), row.Text()});

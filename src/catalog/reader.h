@@ -64,15 +64,16 @@ class Reader {
   std::vector<GarbageRecord> DueGarbage(Millis now, int64_t limit);
 
  protected:
-  std::vector<Row> Query(const std::string& sql, const std::vector<Cell>& parameters = {});
-  int64_t Execute(const std::string& sql, const std::vector<Cell>& parameters = {});
+  std::vector<Row> Query(const std::string& sql, const std::vector<SqlValue>& parameters = {});
+  int64_t Execute(const std::string& sql, const std::vector<SqlValue>& parameters = {});
 
  private:
-  std::vector<TableRecord> SelectTables(const std::string& clauses, const std::vector<Cell>& parameters = {});
-  std::vector<TransactionRecord> SelectTransactions(const std::string& clauses, const std::vector<Cell>& parameters);
-  std::vector<ObjectRecord> SelectObjects(const std::string& clauses, const std::vector<Cell>& parameters);
-  std::vector<EventRecord> SelectEvents(const std::string& clauses, const std::vector<Cell>& parameters);
-  std::vector<LoadRecord> SelectLoads(const std::string& clauses, const std::vector<Cell>& parameters);
+  std::vector<TableRecord> SelectTables(const std::string& clauses, const std::vector<SqlValue>& parameters = {});
+  std::vector<TransactionRecord> SelectTransactions(const std::string& clauses,
+                                                    const std::vector<SqlValue>& parameters);
+  std::vector<ObjectRecord> SelectObjects(const std::string& clauses, const std::vector<SqlValue>& parameters);
+  std::vector<EventRecord> SelectEvents(const std::string& clauses, const std::vector<SqlValue>& parameters);
+  std::vector<LoadRecord> SelectLoads(const std::string& clauses, const std::vector<SqlValue>& parameters);
 
   std::mutex mutex_;
   Connection& connection_;

@@ -6,11 +6,11 @@
 namespace moulin::catalog {
 namespace {
 
-Cell Nullable(std::optional<int64_t> value) { return value ? Cell(*value) : Cell(); }
+SqlValue Nullable(std::optional<int64_t> value) { return value ? SqlValue(*value) : SqlValue(); }
 
 template <typename Id>
-Cell Nullable(std::optional<Id> id) {
-  return id ? Cell(id->value) : Cell();
+SqlValue Nullable(std::optional<Id> id) {
+  return id ? SqlValue(id->value) : SqlValue();
 }
 
 template <typename Record>

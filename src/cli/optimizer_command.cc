@@ -18,7 +18,7 @@
 namespace moulin::cli {
 namespace {
 
-using optimize::Message;
+using optimize::OptimizerMessage;
 using server::Log;
 using server::Severity;
 
@@ -82,7 +82,7 @@ class Optimizer {
         const ServiceClient::Answer answer = service_.Post("poll", self_, kCallTime);
         outages = 0;
         if (answer.status == 200) {
-          Work(optimize::Order::Decode(answer.body));
+          Work(optimize::RemoteTask::Decode(answer.body));
           busy_at = SystemClock().Now();
         } else {
           Pause(kPause);
@@ -100,32 +100,32 @@ class Optimizer {
   }
 
  private:
-  void Work(const optimize::Order& order) {
-    Message message = self_;
-    message.task = order.task;
+  void Work(const optimize::RemoteTask& task) {
+    OptimizerMessage message = self_;
+    message.task = task.task;
     try {
-      message.error = optimize::OutcomeOf([&] {
-                        if (!workshop_) workshop_.emplace(lake_options_, order.warehouse);
-                        message.written = Write(workshop_->Get(), order, message);
-                        return optimize::Outcome();
+      message.error = optimize::ResultOf([&] {
+                        if (!workshop_) workshop_.emplace(lake_options_, task.warehouse);
+                        message.written = Write(workshop_->Get(), task, message);
+                        return optimize::TaskResult();
                       }).error;
     } catch (const CancelledError&) {
-      return Log(Severity::kWarning, Formatted("table {}: {} given up", order.table.name.ToString(), order.kind));
+      return Log(Severity::kWarning, Formatted("table {}: {} given up", task.table.name.ToString(), task.kind));
     }
     // It is sent once. If it does not arrive, the files are orphans and the task is tried again.
     const bool taken = service_.Post("hand-in", message, kHandInTime).status != 410;
     const std::string end = !message.error.empty() ? "failed: " + message.error : taken ? "handed in" : "came too late";
     Log(taken && message.error.empty() ? Severity::kInfo : Severity::kWarning,
-        Formatted("table {}: {} {}", order.table.name.ToString(), order.kind, end));
+        Formatted("table {}: {} {}", task.table.name.ToString(), task.kind, end));
   }
 
-  table::Folded Write(const table::Lake& lake, const optimize::Order& order, const Message& sign) const {
+  table::Folded Write(const table::Lake& lake, const optimize::RemoteTask& task, const OptimizerMessage& sign) const {
     lake.Engine().SetCancelled(false);
-    const server::Repeater heart("heartbeat", std::min(order.heartbeat, kSecond), [&] {
+    const server::Repeater heart("heartbeat", std::min(task.heartbeat, kSecond), [&] {
       if (Interrupted() || service_.Post("heartbeat", sign, kCallTime).status == 410) lake.Engine().SetCancelled(true);
     });
     table::NewFiles files(lake);
-    table::Folded written = optimize::WriteMerge(lake, files, lake.Load(order.table), order.kind);
+    table::Folded written = optimize::WriteMerge(lake, files, lake.Load(task.table), task.kind);
     files.Sync();
     // From here on they are the service's to keep or delete.
     files.KeepIfLanded([] {});
@@ -133,7 +133,7 @@ class Optimizer {
   }
 
   ServiceClient service_;
-  const Message self_;
+  const OptimizerMessage self_;
   const table::LakeOptions lake_options_;
   std::optional<Workshop> workshop_;
 };

@@ -35,7 +35,7 @@ ServiceClient::ServiceClient(std::string url, std::string token, std::string ca_
   curl_global_init(CURL_GLOBAL_DEFAULT);
 }
 
-ServiceClient::Answer ServiceClient::Post(const std::string& route, const optimize::Message& message,
+ServiceClient::Answer ServiceClient::Post(const std::string& route, const optimize::OptimizerMessage& message,
                                           Millis timeout) const {
   const std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> call(curl_easy_init(), curl_easy_cleanup);
   const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(

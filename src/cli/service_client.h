@@ -18,7 +18,7 @@ class ServiceClient {
   };
   /// Gives 200, 204 or 410. Throws InputError if the server refuses the call, and UnavailableError if it does not
   /// answer.
-  Answer Post(const std::string& route, const optimize::Message& message, Millis timeout) const;
+  Answer Post(const std::string& route, const optimize::OptimizerMessage& message, Millis timeout) const;
 
  private:
   std::string url_;

@@ -21,7 +21,7 @@ bool IsUtf8(std::string_view text) {
   unsigned char seen = 0;
   for (const char byte : text) seen |= static_cast<unsigned char>(byte);
   if (seen < 0x80) return true;
-  while (const auto point = iceberg::FirstCodePoint(text)) text.remove_prefix(point->size);
+  while (const auto point = FirstCodePoint(text)) text.remove_prefix(point->size);
   return text.empty();
 }
 

@@ -3,7 +3,7 @@
 #include "catalog/json_encoding.h"
 #include "common/text/text.h"
 
-namespace moulin::pipe {
+namespace moulin::compute {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Cluster, name, threads, comment)
 
@@ -42,4 +42,4 @@ columnar::Engine& EngineOf(columnar::Engine& own, const Cluster& cluster) {
   return cluster.threads == 0 ? own : own.ForCluster(cluster.name, cluster.threads);
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::compute

@@ -5,7 +5,7 @@
 
 #include "table/commit/transaction.h"
 
-namespace moulin::pipe {
+namespace moulin::compute {
 
 inline constexpr const char* kDefaultCluster = "DEFAULT";
 
@@ -27,4 +27,4 @@ void PutCluster(table::Transaction& transaction, const Cluster& cluster);
 /// The engine that does a cluster's work in this process. `own` is the process's.
 columnar::Engine& EngineOf(columnar::Engine& own, const Cluster& cluster);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::compute

@@ -3,7 +3,7 @@
 #include "common/error.h"
 #include "common/text/text.h"
 
-namespace moulin::pipe {
+namespace moulin::compute {
 namespace {
 
 void Add(catalog::Writer& writer, catalog::JobRecord job, Millis now) {
@@ -32,4 +32,4 @@ void RecordFailedJob(const table::Lake& lake, catalog::JobRecord job, const std:
   }
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::compute

@@ -4,7 +4,7 @@
 
 #include "table/commit/transaction.h"
 
-namespace moulin::pipe {
+namespace moulin::compute {
 
 /// How long jobs are remembered, and files that no longer exist.
 inline constexpr Millis kHistoryAge = 7 * kDay;
@@ -15,4 +15,4 @@ void RecordJob(table::Transaction& transaction, catalog::JobRecord job);
 /// Adds a job that committed nothing. Does nothing if the catalog is what failed.
 void RecordFailedJob(const table::Lake& lake, catalog::JobRecord job, const std::string& error);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::compute

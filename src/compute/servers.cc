@@ -9,7 +9,7 @@
 #include "catalog/json_encoding.h"
 #include "common/text/text.h"
 
-namespace moulin::pipe {
+namespace moulin::compute {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ServerInfo, id, host, pid, cluster, started_at)
 
@@ -32,14 +32,14 @@ std::vector<ServerInfo> LiveServers(const table::Lake& lake) {
   return servers;
 }
 
-std::vector<std::vector<Pipe>> DealPipes(const std::vector<ServerInfo>& servers,
-                                         std::vector<catalog::ObjectRecord> pipes) {
+std::vector<std::vector<connector::Pipe>> DealPipes(const std::vector<ServerInfo>& servers,
+                                                    std::vector<catalog::ObjectRecord> pipes) {
   std::ranges::sort(pipes, {}, [](const auto& record) { return std::pair(record.created_at, record.id); });
-  std::vector<std::vector<Pipe>> hands(servers.size());
+  std::vector<std::vector<connector::Pipe>> hands(servers.size());
   // The one with the fewest, and of those one that is kept for the pipe's cluster.
   const auto rank = [&](size_t i) { return std::pair(hands[i].size(), servers[i].cluster.empty()); };
   for (catalog::ObjectRecord& record : pipes) {
-    Pipe pipe = Pipe::From(std::move(record));
+    connector::Pipe pipe = connector::Pipe::From(std::move(record));
     if (!pipe.Runs()) continue;
     const std::string cluster = pipe.Options().cluster;
     std::optional<size_t> best;
@@ -52,4 +52,4 @@ std::vector<std::vector<Pipe>> DealPipes(const std::vector<ServerInfo>& servers,
   return hands;
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::compute

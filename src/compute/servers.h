@@ -5,7 +5,7 @@
 
 #include "connector/pipe.h"
 
-namespace moulin::pipe {
+namespace moulin::compute {
 
 /// A `moulin serve` process, as it announces itself to the lake's others.
 struct ServerInfo {
@@ -26,7 +26,7 @@ std::vector<ServerInfo> LiveServers(const table::Lake& lake);
 
 /// For each of `servers`, the running pipes that fall to it. Every process that sees the same servers and pipes deals
 /// them alike, so none has to lead. A new pipe moves no other.
-std::vector<std::vector<Pipe>> DealPipes(const std::vector<ServerInfo>& servers,
-                                         std::vector<catalog::ObjectRecord> pipes);
+std::vector<std::vector<connector::Pipe>> DealPipes(const std::vector<ServerInfo>& servers,
+                                                    std::vector<catalog::ObjectRecord> pipes);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::compute

@@ -3,7 +3,7 @@
 #include "catalog/sql_name.h"
 #include "common/format.h"
 
-namespace moulin::pipe {
+namespace moulin::connector {
 
 std::string RemedyFor(const Block& block, const catalog::Name& pipe) {
   const std::string alter = "ALTER PIPE " + AsSql(pipe);
@@ -30,4 +30,4 @@ std::string RemedyFor(const Block& block, const catalog::Name& pipe) {
   return "mend that, and the pipe goes on by itself; to change its statement, use CREATE OR REPLACE PIPE";
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::connector

@@ -5,7 +5,7 @@
 
 #include "catalog/records.h"
 
-namespace moulin::pipe {
+namespace moulin::connector {
 
 enum class BlockKind : uint8_t {
   /// The pipe's statement cannot run, whatever its input.
@@ -38,4 +38,4 @@ struct Block {
 /// What a person can do about it.
 std::string RemedyFor(const Block& block, const catalog::Name& pipe);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::connector

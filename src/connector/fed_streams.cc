@@ -4,7 +4,7 @@
 #include "common/error.h"
 #include "stream/changes.h"
 
-namespace moulin::pipe {
+namespace moulin::connector {
 namespace {
 
 std::string HowToRefill(table::Transaction& transaction, const Pipe& pipe) {
@@ -83,4 +83,4 @@ void CheckNotStale(table::Transaction& transaction, const stream::Stream& stream
   stream::CheckNotStale(stream, table.get(), HowToReseed(transaction, stream));
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::connector

@@ -9,7 +9,7 @@
 #include "connector/pipe.h"
 #include "stream/stream.h"
 
-namespace moulin::pipe {
+namespace moulin::connector {
 
 std::optional<Pipe> PipeFedBy(table::Transaction& transaction, const stream::Stream& stream);
 
@@ -32,4 +32,4 @@ std::string StaleRemedy(table::Transaction& transaction, const stream::Stream& s
 /// Throws InputError with that remedy if the stream is stale.
 void CheckNotStale(table::Transaction& transaction, const stream::Stream& stream);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::connector

@@ -10,7 +10,7 @@
 #include "source/kafka/kafka.h"
 #include "volume/roots.h"
 
-namespace moulin::pipe {
+namespace moulin::connector {
 
 using catalog::ObjectKind;
 
@@ -79,23 +79,23 @@ std::string Pipe::Reason() const {
 }
 
 bool Pipe::MayUse(const table::Lake& lake, const std::string& url) const {
-  return !state.confined || IsUnderRoots(lake, state.roots, url);
+  return !state.confined || volume::IsUnderRoots(lake, state.roots, url);
 }
 
-Volume Pipe::OpenVolume(table::Transaction& transaction) const {
-  Volume volume = GetVolume(transaction, Loads() ? state.input : state.output);
+volume::Volume Pipe::OpenVolume(table::Transaction& transaction) const {
+  volume::Volume volume = volume::GetVolume(transaction, Loads() ? state.input : state.output);
   if (MayUse(transaction.GetLake(), volume.location)) return volume;
   throw InputError("a remote client made pipe {}, and {} is outside the folders that it was allowed", Name(),
                    volume.location);
 }
 
-void SetCopy(table::Transaction& transaction, PipeState& state, const Copy& copy) {
+void SetCopy(table::Transaction& transaction, PipeState& state, const load::Copy& copy) {
   if (copy.overwrite) throw InputError("a pipe adds rows, so it takes COPY INTO, not COPY OVERWRITE");
   if (!copy.source.choice.All()) {
     throw InputError("a pipe's COPY takes no FILES, SUBDIRECTORY or REGEXP; point a volume at the folder instead");
   }
   const table::TablePtr table = transaction.GetTable(copy.table);
-  TargetOf(*table, copy.columns);
+  load::TargetOf(*table, copy.columns);
   if (copy.source.kafka.empty()) {
     state.input = transaction.GetObjects().Get(ObjectKind::kVolume, copy.source.volume).name;
   } else {
@@ -103,7 +103,7 @@ void SetCopy(table::Transaction& transaction, PipeState& state, const Copy& copy
   }
   state.output = table->record.name;
   state.table = table->record.id;
-  state.source = EncodeSource(copy.source);
+  state.source = load::EncodeOrigin(copy.source);
   state.columns = copy.columns;
   state.purge = copy.purge;
   state.continue_on_error = copy.continue_on_error;
@@ -111,11 +111,11 @@ void SetCopy(table::Transaction& transaction, PipeState& state, const Copy& copy
   state.query = copy.query;
 }
 
-Copy CopyOf(table::Transaction& transaction, const Pipe& pipe) {
+load::Copy CopyOf(table::Transaction& transaction, const Pipe& pipe) {
   const PipeState& state = pipe.state;
   // If the table was dropped, one that has been created under its name takes over.
   const table::TablePtr table = transaction.FindTable(state.table);
-  Source source = DecodeSource(state.source);
+  load::Origin source = load::DecodeOrigin(state.source);
   if (const std::string order = pipe.Options().order; !order.empty()) source.format.options["order"] = order;
   return {table ? table->record.name : state.output,
           state.columns,
@@ -135,7 +135,7 @@ void CreatePipe(table::Transaction& transaction, const catalog::Name& name, Pipe
   pipe.record = objects.Create(ObjectKind::kPipe, objects.FreeName(ObjectKind::kPipe, name), pipe.Encoded().definition);
   const ObjectId id = pipe.record.id;
   if (pipe.state.kind == PipeKind::kKafkaToTable || pipe.state.kind == PipeKind::kStreamToKafka) {
-    PrepareKafkaPipe(transaction, pipe);
+    kafka::PrepareKafkaPipe(transaction, pipe);
   }
   CheckInputIsFree(pipe.state, id, objects.List(ObjectKind::kPipe));
   transaction.OnCommit([id, state = pipe.state](catalog::Writer& writer, table::CommitInfo& /*info*/) {
@@ -161,10 +161,10 @@ std::vector<Pipe> PipesUsing(table::Transaction& transaction, const catalog::Obj
   return pipes;
 }
 
-Batch BatchOf(const std::vector<FileOutcome>& outcomes) {
-  Batch batch;
-  for (const FileOutcome& outcome : outcomes) {
-    if (outcome.status == kLoadFailed && batch.error.empty()) batch.error = outcome.error;
+BatchSummary BatchOf(const std::vector<load::LoadOutcome>& outcomes) {
+  BatchSummary batch;
+  for (const load::LoadOutcome& outcome : outcomes) {
+    if (outcome.status == load::kLoadFailed && batch.error.empty()) batch.error = outcome.error;
     batch.input_bytes += outcome.file.size;
     batch.rows += outcome.rows_loaded;
   }
@@ -179,13 +179,13 @@ catalog::JobRecord JobOf(const Pipe& pipe, Millis now) {
           .tag = Formatted("pipe.moulin.{}.{}", pipe.record.name.db, pipe.record.name.name)};
 }
 
-void NoteBatch(table::Transaction& transaction, Pipe pipe, const Batch& batch) {
+void NoteBatch(table::Transaction& transaction, Pipe pipe, const BatchSummary& batch) {
   const std::string& error = batch.error;
   catalog::JobRecord job = JobOf(pipe, transaction.GetObjects().Now());
   job.input_bytes = batch.input_bytes;
   job.rows = batch.rows;
   job.error = error;
-  RecordJob(transaction, std::move(job));
+  compute::RecordJob(transaction, std::move(job));
   PipeState& state = pipe.state;
   const bool counts = !error.empty() && !batch.waits;
   state.failures_in_a_row = counts ? state.failures_in_a_row + 1 : 0;
@@ -208,7 +208,7 @@ void SavePipe(table::Transaction& transaction, const Pipe& pipe) {
 bool SetBlock(Pipe& pipe, Block block, Millis now) {
   // It is shown in lists, and may quote a whole row.
   constexpr size_t kLongestReason = 2000;
-  block.reason = formats::Printable(block.reason, kLongestReason);
+  block.reason = format::Printable(block.reason, kLongestReason);
   std::vector<Block>& blocks = pipe.state.blocks;
   const auto known = std::ranges::find(blocks, block.place, &Block::place);
   block.since = known != blocks.end() && known->offset == block.offset ? known->since : now;
@@ -224,9 +224,9 @@ const Block* BlockAt(const Pipe& pipe, const std::string& place) {
 
 std::string Conditions(const Pipe& pipe, const table::Table& table) {
   const table::Definition& definition = table.definition;
-  return Fingerprint(catalog::ToJson(std::tuple(pipe.record.id, pipe.state.options, table.record.id,
-                                                iceberg::EncodeSchema({.fields = definition.columns}), definition.key,
-                                                definition.properties, definition.defaults, definition.json)));
+  return load::Fingerprint(catalog::ToJson(std::tuple(
+      pipe.record.id, pipe.state.options, table.record.id, iceberg::EncodeSchema({.fields = definition.columns}),
+      definition.key, definition.properties, definition.defaults, definition.json)));
 }
 
 std::optional<Pipe> FindRunningPipe(table::Transaction& transaction, ObjectId id, bool asked_for) {
@@ -239,8 +239,8 @@ std::optional<Pipe> FindPipe(table::Transaction& transaction, ObjectId id) {
   return record ? std::optional(Pipe::From(std::move(*record))) : std::nullopt;
 }
 
-std::unique_ptr<catalog::Lease> TakePipeTurn(const table::Lake& lake, ObjectId pipe, bool wait) {
-  return lake.Catalog().TakeTurn(Formatted("{:016x}.pipe", pipe.value), wait);
+std::unique_ptr<catalog::Lease> TakePipeLock(const table::Lake& lake, ObjectId pipe, bool wait) {
+  return lake.Catalog().TakeLock(Formatted("{:016x}.pipe", pipe.value), wait);
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::connector

@@ -6,7 +6,7 @@
 #include "connector/block.h"
 #include "load/copy.h"
 
-namespace moulin::pipe {
+namespace moulin::connector {
 
 enum class PipeKind : uint8_t {
   kFilesToTable,
@@ -44,7 +44,7 @@ struct PipeState {
   ObjectId table;
 
   // Of a COPY.
-  std::string source;  ///< By EncodeSource.
+  std::string source;  ///< By EncodeOrigin.
   std::vector<std::string> columns;
   bool purge = false;
   bool continue_on_error = false;
@@ -60,7 +60,7 @@ struct PipeState {
   Millis invalid_since = 0;
   /// One for each partition of a topic that waits; otherwise at most one.
   std::vector<Block> blocks;
-  /// Why its passes have been cut short since then. Empty once one is not.
+  /// Why its runs have been cut short since then. Empty once one is not.
   std::string outage;
   Millis outage_since = 0;
   /// An output file whose rows are committed, but which may not have its name yet: its hidden URL, then its final one.
@@ -105,13 +105,13 @@ struct Pipe {
   PipeOptions Options() const;
   bool MayUse(const table::Lake& lake, const std::string& url) const;
   /// The volume that it loads or writes. Throws InputError if it may not use that.
-  Volume OpenVolume(table::Transaction& transaction) const;
+  volume::Volume OpenVolume(table::Transaction& transaction) const;
 };
 
 /// Fills in what a pipe keeps of its COPY. Throws InputError for a COPY that a pipe cannot run.
-void SetCopy(table::Transaction& transaction, PipeState& state, const Copy& copy);
+void SetCopy(table::Transaction& transaction, PipeState& state, const load::Copy& copy);
 /// The COPY of a pipe that loads files or a topic, with its table's present name.
-Copy CopyOf(table::Transaction& transaction, const Pipe& pipe);
+load::Copy CopyOf(table::Transaction& transaction, const Pipe& pipe);
 
 /// Throws InputError if the options do not suit each other or the pipe, or if its input feeds another pipe.
 void CreatePipe(table::Transaction& transaction, const catalog::Name& name, PipeState state, const Properties& options);
@@ -121,7 +121,7 @@ void AlterPipe(table::Transaction& transaction, Pipe pipe, const Properties& opt
 /// The pipes that read or write a volume or a stream.
 std::vector<Pipe> PipesUsing(table::Transaction& transaction, const catalog::ObjectRecord& object);
 
-struct Batch {
+struct BatchSummary {
   std::string error;  ///< Empty if it did not fail.
   int64_t input_bytes = 0;
   int64_t rows = 0;
@@ -130,14 +130,14 @@ struct Batch {
 };
 
 /// Its error is that of the first outcome that failed.
-Batch BatchOf(const std::vector<FileOutcome>& outcomes);
+BatchSummary BatchOf(const std::vector<load::LoadOutcome>& outcomes);
 
 /// A job of the pipe that starts now.
 catalog::JobRecord JobOf(const Pipe& pipe, Millis now);
 
 /// Has the commit count a batch and add it to the job history. Too many failures in a row make the pipe invalid. The
 /// commit conflicts if the pipe has been altered or dropped meanwhile.
-void NoteBatch(table::Transaction& transaction, Pipe pipe, const Batch& batch);
+void NoteBatch(table::Transaction& transaction, Pipe pipe, const BatchSummary& batch);
 
 /// The same for a change of the pipe's state that is no batch. A transaction has one call of either.
 void SavePipe(table::Transaction& transaction, const Pipe& pipe);
@@ -151,13 +151,13 @@ const Block* BlockAt(const Pipe& pipe, const std::string& place);
 /// Stands for all that a user can alter to make bad input load: the pipe, its options and its table.
 std::string Conditions(const Pipe& pipe, const table::Table& table);
 
-/// The pipe, unless it has been dropped or is not to run. A pass that is `asked_for` runs a paused pipe too.
+/// The pipe, unless it has been dropped or is not to run. A run that is `asked_for` runs a paused pipe too.
 std::optional<Pipe> FindRunningPipe(table::Transaction& transaction, ObjectId id, bool asked_for);
 
 /// The pipe as the transaction sees it, unless it has been dropped.
 std::optional<Pipe> FindPipe(table::Transaction& transaction, ObjectId id);
 
 /// Held while a pipe runs, so that two processes do not read the same input. Null if not `wait` and another has it.
-std::unique_ptr<catalog::Lease> TakePipeTurn(const table::Lake& lake, ObjectId pipe, bool wait);
+std::unique_ptr<catalog::Lease> TakePipeLock(const table::Lake& lake, ObjectId pipe, bool wait);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::connector

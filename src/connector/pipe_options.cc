@@ -5,7 +5,7 @@
 #include "common/text/text.h"
 #include "compute/cluster.h"
 
-namespace moulin::pipe {
+namespace moulin::connector {
 namespace {
 
 constexpr const char* kChangedFile = "ON_CHANGED_FILE";
@@ -50,7 +50,7 @@ std::string UsualValue(table::Transaction& transaction, const std::string& name,
   if (name == kMode) return ParseChoice(name, value, {"LIST", "LIST_PURGE", kByEvents});
   if (name == kChangedFile) return ParseChoice(name, value, {"SKIP", "LOAD"});
   if (name == kOrder) return ParseChoice(name, value, {"name", "modified"});
-  if (name == kCluster) return GetCluster(transaction, value).name;
+  if (name == kCluster) return compute::GetCluster(transaction, value).name;
   if (name == kReset) return ParseReset(value);
   return value;
 }
@@ -80,7 +80,7 @@ void CheckMode(table::Transaction& transaction, const Pipe& pipe) {
   const int queues = (options.sqs_queue.empty() ? 0 : 1) + (options.mns_queue.empty() ? 0 : 1);
   if (queues > 1) throw InputError("a pipe has one queue; give {} or {}", kSqsQueue, kMnsQueue);
   const bool local =
-      Volume::From(transaction.GetObjects().Get(catalog::ObjectKind::kVolume, pipe.state.input)).IsLocal();
+      volume::Volume::From(transaction.GetObjects().Get(catalog::ObjectKind::kVolume, pipe.state.input)).IsLocal();
   if (local && queues > 0) throw InputError("a local folder is watched directly; leave the queue out");
   if (!local && queues == 0) {
     throw InputError("a bucket announces its files through a queue; name it with {} or {}", kSqsQueue, kMnsQueue);
@@ -141,4 +141,4 @@ void SetOptions(table::Transaction& transaction, Pipe& pipe, const Properties& o
   if (state.kind == PipeKind::kFilesToTable) CheckMode(transaction, pipe);
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::connector

@@ -2,17 +2,17 @@
 
 #include "common/text/text.h"
 
-namespace moulin::pipe {
+namespace moulin::connector {
 
-std::string PassSummary(const std::vector<FileOutcome>& outcomes) {
+std::string RunSummary(const std::vector<load::LoadOutcome>& outcomes) {
   int64_t files = 0;
   int64_t rows = 0;
-  for (const FileOutcome& outcome : outcomes) {
+  for (const load::LoadOutcome& outcome : outcomes) {
     // The outcome of reading a stream names no file.
-    files += outcome.status == kLoaded && !outcome.file.url.empty() ? 1 : 0;
+    files += outcome.status == load::kLoaded && !outcome.file.url.empty() ? 1 : 0;
     rows += outcome.rows_loaded;
   }
   return Counted(rows, "row") + (files > 0 ? " from " + Counted(files, "file") : "");
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::connector

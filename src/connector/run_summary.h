@@ -5,9 +5,9 @@
 
 #include "load/copy.h"
 
-namespace moulin::pipe {
+namespace moulin::connector {
 
-/// What one pass of a pipe loaded: "6 rows from 2 files", or only the rows if it loaded no file.
-std::string PassSummary(const std::vector<FileOutcome>& outcomes);
+/// What one run of a pipe loaded: "6 rows from 2 files", or only the rows if it loaded no file.
+std::string RunSummary(const std::vector<load::LoadOutcome>& outcomes);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::connector

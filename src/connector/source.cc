@@ -3,7 +3,7 @@
 #include <condition_variable>
 #include <mutex>
 
-namespace moulin::pipe {
+namespace moulin::connector {
 
 void SleepUntil(Deadline time, const std::stop_token& stop) {
   std::mutex mutex;
@@ -11,7 +11,7 @@ void SleepUntil(Deadline time, const std::stop_token& stop) {
   std::condition_variable_any().wait_until(lock, stop, time, [] { return false; });
 }
 
-void Retries::Tried(Deadline start) {
+void RetryTimer::Tried(Deadline start) {
   const Deadline now = std::chrono::steady_clock::now();
   next_ = now + std::clamp<Deadline::duration>(100 * (now - start), std::chrono::seconds(5), std::chrono::hours(1));
 }
@@ -24,7 +24,7 @@ std::optional<std::string> TryBatch(const table::Lake& lake, const std::function
       stage(transaction);
       staged = true;
     });
-  } catch (const BatchError& error) {
+  } catch (const load::BatchError& error) {
     return error.what();
   } catch (const InputError& error) {
     if (!staged) throw;
@@ -33,4 +33,4 @@ std::optional<std::string> TryBatch(const table::Lake& lake, const std::function
   return std::nullopt;
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::connector

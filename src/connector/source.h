@@ -6,7 +6,7 @@
 
 #include "load/copy.h"
 
-namespace moulin::pipe {
+namespace moulin::connector {
 
 using Deadline = std::chrono::steady_clock::time_point;
 
@@ -14,20 +14,20 @@ using Deadline = std::chrono::steady_clock::time_point;
 void SleepUntil(Deadline time, const std::stop_token& stop);
 
 /// One run of a pipe.
-struct Pass {
+struct PipeRun {
   /// On the engine of the pipe's virtual cluster.
   const table::Lake& lake;
   ObjectId pipe;
   /// By ALTER PIPE REFRESH: it runs even if the pipe is paused, and takes all that is there now.
   bool asked_for = false;
-  const LoadHooks& hooks;
+  const load::LoadHooks& hooks;
 };
 
 /// When a pipe tries again what it waits at, though nothing that it knows of has changed. The cause may lie elsewhere,
 /// as in a table that its query joins.
-class Retries {
+class RetryTimer {
  public:
-  bool Due(const Pass& pass) const { return pass.asked_for || std::chrono::steady_clock::now() >= next_; }
+  bool Due(const PipeRun& run) const { return run.asked_for || std::chrono::steady_clock::now() >= next_; }
   /// After a try that began at `start`. Tries take about a hundredth of the time.
   void Tried(Deadline start);
 
@@ -39,19 +39,19 @@ class Retries {
 /// together, so that it is not known which is at fault, returns why.
 std::optional<std::string> TryBatch(const table::Lake& lake, const std::function<void(table::Transaction&)>& stage);
 
-/// A pipe at work in this process, with the clients and watches that last from one pass to the next. It holds nothing
-/// that the catalog does not: another process may make a pass between two of its own. For one thread at a time.
-class Feed {
+/// A pipe at work in this process, with the clients and watches that last from one run to the next. It holds nothing
+/// that the catalog does not: another process may make a run between two of its own. For one thread at a time.
+class ChangeSource {
  public:
-  virtual ~Feed() = default;
+  virtual ~ChangeSource() = default;
 
-  /// Moves what is new, in batches that each commit with NoteBatch. The caller holds the pipe's turn. Returns an
+  /// Moves what is new, in batches that each commit with NoteBatch. The caller holds the pipe's lock. Returns an
   /// outcome for each file, or for each batch of other input. An InputError blocks the whole pipe, and any other
   /// exception is an outage.
-  virtual std::vector<FileOutcome> Run(const Pass& pass) = 0;
+  virtual std::vector<load::LoadOutcome> Run(const PipeRun& run) = 0;
 
-  /// Returns when the next pass is due, which by default is at `due`, or soon after `stop` is requested.
+  /// Returns when the next run is due, which by default is at `due`, or soon after `stop` is requested.
   virtual void Wait(Deadline due, const std::stop_token& stop) { SleepUntil(due, stop); }
 };
 
-}  // namespace moulin::pipe
+}  // namespace moulin::connector

@@ -9,16 +9,11 @@
 #include "format/rows/format.h"
 #include "table/model/change_columns.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 namespace {
 
-using formats::Format;
-using formats::FormatNamed;
-using formats::Input;
-
-const std::vector<Format> kFormats = {formats::CsvFormat(),    formats::JsonFormat(),     formats::ParquetFormat(),
-                                      formats::OrcFormat(),    formats::DebeziumFormat(), formats::CanalFormat(),
-                                      formats::MaxwellFormat()};
+const std::vector<Format> kFormats = {CsvFormat(),      JsonFormat(),  ParquetFormat(), OrcFormat(),
+                                      DebeziumFormat(), CanalFormat(), MaxwellFormat()};
 const std::vector<std::string> kCommonOptions = {"compression", "action_column", "timeZone",
                                                  "dateFormat",  "decimal",       "order"};
 
@@ -44,20 +39,20 @@ template <typename Work>
 auto WithInput(columnar::Engine& engine, storage::ObjectReader& object, const std::string& shown_name,
                const FileFormat& given, const ReadOptions& options, const Work& work) {
   const Format& format = FormatNamed(given.name);
-  const Input input = formats::InputOf(engine, object, given, options);
+  const Input input = InputOf(engine, object, given, options);
   const std::string& url = object.Info().url;
   try {
     return work(format, input);
   } catch (const InputError& error) {
     std::string_view message = error.what();
-    const bool names_file = formats::Consume(message, url + " ");
+    const bool names_file = Consume(message, url + " ");
     throw InputError("{}{} {}", shown_name, names_file ? "" : ":", message);
   }
 }
 
 }  // namespace
 
-const Format& formats::FormatNamed(std::string_view name) {
+const Format& FormatNamed(std::string_view name) {
   std::vector<std::string> names;
   for (const Format& format : kFormats) {
     if (EqualsIgnoreCase(format.name, name)) return format;
@@ -66,10 +61,10 @@ const Format& formats::FormatNamed(std::string_view name) {
   throw InputError("unknown format {}; use one of: {}{}", Shown(name), Join(names, ", "), DidYouMean(name, names));
 }
 
-Input formats::InputOf(columnar::Engine& engine, storage::ObjectReader& object, const FileFormat& format,
-                       const ReadOptions& options) {
+Input InputOf(columnar::Engine& engine, storage::ObjectReader& object, const FileFormat& format,
+              const ReadOptions& options) {
   Properties given = WithUsualNames(FormatNamed(format.name), format.options);
-  Settings settings = ReadSettings(given);
+  FormatSettings settings = ReadSettings(given);
   settings.values.fits_times = IsChangeFormat({FormatNamed(format.name).name});
   if (format.spelling) {
     settings.values.decimal = static_cast<DecimalMark>(format.spelling->decimal_mark);
@@ -80,7 +75,7 @@ Input formats::InputOf(columnar::Engine& engine, storage::ObjectReader& object, 
   return {engine, object.Info().url, object, std::move(settings), format.declared, options, std::move(given)};
 }
 
-LoadTarget formats::Described(const Input& input, LoadTarget (*describe)(const Input& input)) {
+LoadTarget Described(const Input& input, LoadTarget (*describe)(const Input& input)) {
   LoadTarget target = input.declared.empty() ? describe(input) : LoadTarget{.columns = input.declared};
   std::set<std::string> names;
   for (const iceberg::Field& column : target.columns) {
@@ -99,7 +94,7 @@ FileFormat CheckFormat(FileFormat format) {
   const Format& known = FormatNamed(format.name);
   format.name = known.name;
   format.options = WithUsualNames(known, format.options);
-  formats::ReadSettings(format.options);
+  ReadSettings(format.options);
   if (const auto order = format.options.find("order"); order != format.options.end()) {
     order->second = ParseChoice(order->first, order->second, {"name", "modified"});
   }
@@ -120,7 +115,7 @@ FileRows ReadFile(columnar::Engine& engine, storage::ObjectReader& object, const
 LoadTarget DescribeFile(columnar::Engine& engine, storage::ObjectReader& object, const std::string& shown_name,
                         const FileFormat& format, const FeedRules& rules) {
   return WithInput(engine, object, shown_name, format, {.rules = rules},
-                   [](const Format& known, const Input& input) { return formats::Described(input, known.describe); });
+                   [](const Format& known, const Input& input) { return Described(input, known.describe); });
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::format

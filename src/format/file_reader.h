@@ -4,7 +4,7 @@
 
 #include "format/rows/rows.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 
 /// `format` with its name and option names in their usual spelling. Throws InputError for an unknown format, an unknown
 /// option (suggesting the nearest), or a value that cannot work.
@@ -23,4 +23,4 @@ FileRows ReadFile(columnar::Engine& engine, storage::ObjectReader& object, const
 LoadTarget DescribeFile(columnar::Engine& engine, storage::ObjectReader& object, const std::string& shown_name,
                         const FileFormat& format, const FeedRules& rules = {});
 
-}  // namespace moulin::pipe
+}  // namespace moulin::format

@@ -5,7 +5,7 @@
 #include "format/cdc/debezium_format.h"
 #include "format/rows/spelling.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 class PlainRows : public JsonRows {
@@ -38,7 +38,7 @@ class PlainRows : public JsonRows {
     return {&row_, 1};
   }
 
-  Outline TakeOutline() override { return flattened_ ? flattened_->TakeOutline() : Outline(); }
+  FeedSummary TakeSummary() override { return flattened_ ? flattened_->TakeSummary() : FeedSummary(); }
 
  private:
   const Input& input_;
@@ -66,4 +66,4 @@ Format JsonFormat() {
       .describe = [](const Input& input) { return DescribeJson(input, NewPlainRows); }};
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

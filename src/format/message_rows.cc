@@ -10,7 +10,7 @@
 #include "format/json_format.h"
 #include "table/model/change_columns.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 class MessageRows : public JsonRows {
@@ -45,7 +45,7 @@ class JsonMessageRows : public MessageRows {
   JsonMessageRows(const Input& input, const ColumnMap* columns, const Here& here)
       : MessageRows(columns), plain_(NewPlainRows(input, columns, here)) {}
 
-  Outline TakeOutline() override { return plain_->TakeOutline(); }
+  FeedSummary TakeSummary() override { return plain_->TakeSummary(); }
 
  private:
   std::span<const JsonRow> OfValue(JsonRecord& record, Arena& arena) override { return plain_->Of(record, arena); }
@@ -53,7 +53,7 @@ class JsonMessageRows : public MessageRows {
   std::unique_ptr<JsonRows> plain_;
 };
 
-CsvDialect DialectOf(const Settings& settings) {
+CsvDialect DialectOf(const FormatSettings& settings) {
   return {.separator = settings.separator.empty() ? "," : settings.separator,
           .quote = settings.quote,
           .escape = settings.escape.value_or(0),
@@ -133,4 +133,4 @@ std::unique_ptr<JsonRows> NewCsvMessageRows(const Input& input, const ColumnMap*
   return std::make_unique<CsvMessageRows>(input, columns);
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

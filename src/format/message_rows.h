@@ -6,11 +6,11 @@
 
 #include "format/json/json_rows.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 std::unique_ptr<JsonRows> NewJsonMessageRows(const Input& input, const ColumnMap* columns, const Here& here);
 
 /// Nothing of the dialect is detected, as one message is too little to judge by and must not depend on the others.
 std::unique_ptr<JsonRows> NewCsvMessageRows(const Input& input, const ColumnMap* columns, const Here& here);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

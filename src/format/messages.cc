@@ -6,11 +6,8 @@
 #include "format/rows/format.h"
 #include "format/rows/size_only.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 namespace {
-
-using formats::Format;
-using formats::Input;
 
 int64_t BytesOf(std::span<const Message> messages) {
   int64_t bytes = 0;
@@ -18,7 +15,7 @@ int64_t BytesOf(std::span<const Message> messages) {
   return bytes;
 }
 
-template <formats::NewJsonRows NewRows>
+template <NewJsonRows NewRows>
 Format WithRows() {
   return {.read = [](const Input& input, const LoadTarget& target) { return ReadJson(input, target, NewRows); },
           .describe = [](const Input& input) { return DescribeJson(input, NewRows); }};
@@ -26,9 +23,9 @@ Format WithRows() {
 
 /// How messages in a format are read.
 Format ForMessages(const FileFormat& format) {
-  const Format& known = formats::FormatNamed(format.name);
-  if (known.name == "CSV") return WithRows<formats::NewCsvMessageRows>();
-  if (known.name == "JSON") return WithRows<formats::NewJsonMessageRows>();
+  const Format& known = FormatNamed(format.name);
+  if (known.name == "CSV") return WithRows<NewCsvMessageRows>();
+  if (known.name == "JSON") return WithRows<NewJsonMessageRows>();
   if (IsChangeFormat({known.name})) return known;
   throw InputError("messages cannot be {}; use CSV, JSON, DEBEZIUM_JSON, CANAL_JSON or MAXWELL_JSON", known.name);
 }
@@ -37,8 +34,8 @@ Format ForMessages(const FileFormat& format) {
 
 void CheckMessageFormat(const FileFormat& format) {
   ForMessages(format);
-  const formats::Settings settings = formats::ReadSettings(format.options);
-  if (settings.compression != formats::Compression::kDetect && settings.compression != formats::Compression::kNone) {
+  const FormatSettings settings = ReadSettings(format.options);
+  if (settings.compression != Compression::kDetect && settings.compression != Compression::kNone) {
     throw InputError(
         "messages take no option 'compression'; what the producer's compression.type does is undone without it");
   }
@@ -53,8 +50,8 @@ void CheckMessageFormat(const FileFormat& format) {
 
 FileRows ReadMessages(columnar::Engine& engine, std::span<const Message> messages, const FileFormat& format,
                       const LoadTarget& target, const ReadOptions& options) {
-  formats::SizeOnly size(BytesOf(messages));
-  Input input = formats::InputOf(engine, size, format, options);
+  SizeOnly size(BytesOf(messages));
+  Input input = InputOf(engine, size, format, options);
   input.messages = messages;
   FileRows rows = ForMessages(format).read(input, target);
   if (options.on_progress) options.on_progress(size.Info().size);
@@ -63,11 +60,11 @@ FileRows ReadMessages(columnar::Engine& engine, std::span<const Message> message
 
 LoadTarget DescribeMessages(columnar::Engine& engine, std::span<const Message> messages, const FileFormat& format,
                             const FeedRules& rules) {
-  formats::SizeOnly size(BytesOf(messages));
+  SizeOnly size(BytesOf(messages));
   const ReadOptions options{.rules = rules};
-  Input input = formats::InputOf(engine, size, format, options);
+  Input input = InputOf(engine, size, format, options);
   input.messages = messages;
-  return formats::Described(input, ForMessages(format).describe);
+  return Described(input, ForMessages(format).describe);
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::format

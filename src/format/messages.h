@@ -6,7 +6,7 @@
 
 #include "format/rows/rows.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 
 /// Throws InputError unless messages can be in this format, which CheckFormat has passed.
 void CheckMessageFormat(const FileFormat& format);
@@ -22,4 +22,4 @@ FileRows ReadMessages(columnar::Engine& engine, std::span<const Message> message
 LoadTarget DescribeMessages(columnar::Engine& engine, std::span<const Message> messages, const FileFormat& format,
                             const FeedRules& rules = {});
 
-}  // namespace moulin::pipe
+}  // namespace moulin::format

@@ -8,7 +8,7 @@
 #include "common/text/text.h"
 #include "kafka/settings.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 namespace {
 
 using std::chrono::milliseconds;
@@ -166,4 +166,4 @@ std::unique_ptr<Client> KeptClient::Take(const columnar::Engine& engine, const P
   return std::make_unique<Client>(engine, settings, role);
 }
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

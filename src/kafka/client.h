@@ -12,11 +12,12 @@
 #include "common/error.h"
 #include "common/text/properties.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 
 /// Owns one of librdkafka's objects, which `Destroy` frees.
 template <typename T, auto Destroy>
 using Owned = std::unique_ptr<T, decltype([](T* object) { Destroy(object); })>;
+using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
 
 /// The brokers will not have us: a password, a certificate or a right is wrong. To a running pipe it is an outage,
 /// since it may be mended on their side.
@@ -91,4 +92,4 @@ class KeptClient {
   std::unique_ptr<Client> client_;
 };
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

@@ -7,12 +7,11 @@
 
 #include "common/format.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 namespace {
 
 using Event = Owned<rd_kafka_event_t, rd_kafka_event_destroy>;
 using Metadata = Owned<const rd_kafka_metadata_t, rd_kafka_metadata_destroy>;
-using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
 
 constexpr auto kNoError = RD_KAFKA_RESP_ERR_NO_ERROR;
 constexpr int kStep = 50;
@@ -85,7 +84,7 @@ void Ask(Client& client, std::string_view purpose, const Send& send, const Read&
   });
 }
 
-PartitionList ListOf(const Offsets& offsets) {
+PartitionList ListOf(const PartitionOffsets& offsets) {
   PartitionList list(rd_kafka_topic_partition_list_new(static_cast<int>(offsets.size())));
   for (const auto& [partition, offset] : offsets) {
     rd_kafka_topic_partition_list_add(list.get(), partition.topic.c_str(), partition.number)->offset = offset;
@@ -94,15 +93,15 @@ PartitionList ListOf(const Offsets& offsets) {
 }
 
 PartitionList ListOf(const Spans& held, int64_t offset) {
-  Offsets offsets;
+  PartitionOffsets offsets;
   for (const auto& [partition, span] : held) offsets[partition] = offset;
   return ListOf(offsets);
 }
 
 /// `when` is a time, or one of librdkafka's names for the earliest and the latest.
-Offsets ListOffsets(Client& client, const Spans& held, int64_t when,
-                    rd_kafka_IsolationLevel_t isolation = RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED) {
-  Offsets offsets;
+PartitionOffsets ListOffsets(Client& client, const Spans& held, int64_t when,
+                             rd_kafka_IsolationLevel_t isolation = RD_KAFKA_ISOLATION_LEVEL_READ_COMMITTED) {
+  PartitionOffsets offsets;
   if (held.empty()) return offsets;
   const auto send = [&](rd_kafka_AdminOptions_t* options, rd_kafka_queue_t* queue) {
     rd_kafka_error_destroy(rd_kafka_AdminOptions_set_isolation_level(options, isolation));
@@ -123,7 +122,7 @@ Offsets ListOffsets(Client& client, const Spans& held, int64_t when,
   return offsets;
 }
 
-rd_kafka_resp_err_t ReadGroup(const rd_kafka_group_result_t* group, Offsets& offsets) {
+rd_kafka_resp_err_t ReadGroup(const rd_kafka_group_result_t* group, PartitionOffsets& offsets) {
   if (const rd_kafka_error_t* error = rd_kafka_group_result_error(group)) return rd_kafka_error_code(error);
   const rd_kafka_topic_partition_list_t* list = rd_kafka_group_result_partitions(group);
   for (const rd_kafka_topic_partition_t& entry : std::span(list->elems, list->cnt)) {
@@ -161,9 +160,9 @@ std::optional<int> PartitionsIn(const Client& client, const std::string& topic, 
   return metadata.topics[0].partition_cnt;
 }
 
-/// A survey whose spans are not filled in.
-Survey Describe(Client& client, const std::vector<std::string>& topics) {
-  Survey survey;
+/// A view whose spans are not filled in.
+ClusterView Describe(Client& client, const std::vector<std::string>& topics) {
+  ClusterView view;
   for (const std::string& topic : topics) {
     const Metadata metadata = MetadataOf(client, client.Topic(topic));
     const std::optional<int> partitions = PartitionsIn(client, topic, *metadata);
@@ -171,10 +170,10 @@ Survey Describe(Client& client, const std::vector<std::string>& topics) {
     const int32_t broker = metadata->orig_broker_id >= 0 ? metadata->orig_broker_id : metadata->brokers[0].id;
     const std::optional<TopicId> id = IdOf(client, topic, broker);
     if (!id) continue;
-    survey.topics[topic] = *id;
-    for (int32_t number = 0; number < *partitions; ++number) survey.held[{topic, number}] = {};
+    view.topics[topic] = *id;
+    for (int32_t number = 0; number < *partitions; ++number) view.held[{topic, number}] = {};
   }
-  return survey;
+  return view;
 }
 
 }  // namespace
@@ -185,35 +184,35 @@ std::optional<int> CountPartitions(Client& client, const std::string& topic) {
   return PartitionsIn(client, topic, *MetadataOf(client, client.Topic(topic)));
 }
 
-void CheckSameTopics(Client& client, const Survey& survey) {
-  for (const auto& entry : survey.topics) {
-    if (Describe(client, {entry.first}).topics == decltype(survey.topics){entry}) continue;
+void CheckSameTopics(Client& client, const ClusterView& view) {
+  for (const auto& entry : view.topics) {
+    if (Describe(client, {entry.first}).topics == decltype(view.topics){entry}) continue;
     throw UnavailableError("Kafka topic {} was deleted while it was being read", entry.first);
   }
 }
 
-Survey SurveyOf(Client& client, const std::vector<std::string>& topics) {
-  Survey survey = Describe(client, topics);
+ClusterView ViewOf(Client& client, const std::vector<std::string>& topics) {
+  ClusterView view = Describe(client, topics);
   if (char* cluster = rd_kafka_clusterid(client.Handle(), static_cast<int>(client.Patience()))) {
-    survey.cluster = cluster;
+    view.cluster = cluster;
     rd_kafka_mem_free(client.Handle(), cluster);
   }
-  for (const auto& [partition, offset] : ListOffsets(client, survey.held, RD_KAFKA_OFFSET_SPEC_EARLIEST)) {
-    survey.held[partition].first = offset;
+  for (const auto& [partition, offset] : ListOffsets(client, view.held, RD_KAFKA_OFFSET_SPEC_EARLIEST)) {
+    view.held[partition].first = offset;
   }
-  for (const auto& [partition, offset] : ListOffsets(client, survey.held, RD_KAFKA_OFFSET_SPEC_LATEST)) {
-    survey.held[partition].end = offset;
+  for (const auto& [partition, offset] : ListOffsets(client, view.held, RD_KAFKA_OFFSET_SPEC_LATEST)) {
+    view.held[partition].end = offset;
   }
-  return survey;
+  return view;
 }
 
-std::string MissingTopic(const Survey& survey, const std::vector<std::string>& topics) {
-  const auto missing = std::ranges::find_if(topics, [&](const auto& topic) { return !survey.topics.contains(topic); });
+std::string MissingTopic(const ClusterView& view, const std::vector<std::string>& topics) {
+  const auto missing = std::ranges::find_if(topics, [&](const auto& topic) { return !view.topics.contains(topic); });
   return missing == topics.end() ? "" : Formatted("Kafka has no topic '{}'; check its name, or create it", *missing);
 }
 
-Offsets OffsetsAtTime(Client& client, const Spans& held, Millis time) {
-  Offsets offsets = ListOffsets(client, held, time);
+PartitionOffsets OffsetsAtTime(Client& client, const Spans& held, Millis time) {
+  PartitionOffsets offsets = ListOffsets(client, held, time);
   for (auto& [partition, offset] : offsets) {
     const Span& span = held.at(partition);
     if (offset < 0 || offset > span.end) offset = span.end;
@@ -221,12 +220,12 @@ Offsets OffsetsAtTime(Client& client, const Spans& held, Millis time) {
   return offsets;
 }
 
-Offsets UncommittedEnds(Client& client, const Spans& held) {
+PartitionOffsets UncommittedEnds(Client& client, const Spans& held) {
   return ListOffsets(client, held, RD_KAFKA_OFFSET_SPEC_LATEST, RD_KAFKA_ISOLATION_LEVEL_READ_UNCOMMITTED);
 }
 
-Offsets GroupOffsets(Client& client, const std::string& group, const Spans& held) {
-  Offsets offsets;
+PartitionOffsets GroupOffsets(Client& client, const std::string& group, const Spans& held) {
+  PartitionOffsets offsets;
   if (held.empty()) return offsets;
   const auto send = [&](rd_kafka_AdminOptions_t* options, rd_kafka_queue_t* queue) {
     auto* request = rd_kafka_ListConsumerGroupOffsets_new(group.c_str(), ListOf(held, RD_KAFKA_OFFSET_INVALID).get());
@@ -241,7 +240,7 @@ Offsets GroupOffsets(Client& client, const std::string& group, const Spans& held
   return offsets;
 }
 
-void SetGroupOffsets(Client& client, const std::string& group, const Offsets& offsets) {
+void SetGroupOffsets(Client& client, const std::string& group, const PartitionOffsets& offsets) {
   const auto send = [&](rd_kafka_AdminOptions_t* options, rd_kafka_queue_t* queue) {
     auto* request = rd_kafka_AlterConsumerGroupOffsets_new(group.c_str(), ListOf(offsets).get());
     rd_kafka_AlterConsumerGroupOffsets(client.Handle(), &request, 1, options, queue);
@@ -249,10 +248,10 @@ void SetGroupOffsets(Client& client, const std::string& group, const Offsets& of
   };
   Ask(client, "commit the offsets of group " + group, send, [&](rd_kafka_event_t& event) {
     size_t count = 0;
-    Offsets echoed;
+    PartitionOffsets echoed;
     const auto* result = rd_kafka_event_AlterConsumerGroupOffsets_result(&event);
     return ReadGroup(*rd_kafka_AlterConsumerGroupOffsets_result_groups(result, &count), echoed);
   });
 }
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

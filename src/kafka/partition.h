@@ -6,7 +6,7 @@
 
 #include "common/format.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 
 struct Partition {
   std::string topic;
@@ -16,7 +16,7 @@ struct Partition {
   std::string Url() const { return Formatted("kafka://{}/{}", topic, number); }
 };
 
-using Offsets = std::map<Partition, int64_t>;
+using PartitionOffsets = std::map<Partition, int64_t>;
 
 /// The offsets from `first` up to, and without, `end`. Not every one of them has a message.
 struct Span {
@@ -32,7 +32,7 @@ using Spans = std::map<Partition, Span>;
 using TopicId = std::pair<int64_t, int64_t>;
 
 /// What a cluster holds of some topics, at one moment.
-struct Survey {
+struct ClusterView {
   std::string cluster;
   /// Only those that exist.
   std::map<std::string, TopicId> topics;
@@ -40,4 +40,4 @@ struct Survey {
   Spans held;
 };
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

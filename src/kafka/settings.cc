@@ -11,8 +11,7 @@
 #include "source/kafka/kafka.h"
 #include "volume/connection.h"
 
-namespace moulin::pipe {
-namespace kafka {
+namespace moulin::kafka {
 namespace {
 
 constexpr std::string_view kProtocol = "security.protocol";
@@ -139,7 +138,7 @@ void CheckSecurity(Properties settings) {
 
 Properties ClientSettings(const Properties& checked) {
   // Checked again, as a variable can hold anything.
-  Properties settings = CheckKafkaSettings(WithSecrets(checked));
+  Properties settings = CheckKafkaSettings(volume::WithSecrets(checked));
   SpellOutJaas(settings);
   // librdkafka's default is Kerberos, for which it runs a command.
   settings.emplace(kMechanism, "PLAIN");
@@ -147,24 +146,22 @@ Properties ClientSettings(const Properties& checked) {
   return settings;
 }
 
-}  // namespace kafka
-
 Properties CheckKafkaSettings(const Properties& given) {
   Properties settings;
   for (const auto& [spelled, value] : given) {
-    const std::string name = kafka::UsualName(spelled);
+    const std::string name = UsualName(spelled);
     // Singdata's own keys tune its retries. An outage here is always retried.
-    if (name.starts_with("cz.") || std::ranges::count(kafka::kIgnored, name) > 0) continue;
-    kafka::CheckName(name);
-    if (!settings.emplace(name, kafka::CheckedValue(name, value)).second) {
+    if (name.starts_with("cz.") || std::ranges::count(kIgnored, name) > 0) continue;
+    CheckName(name);
+    if (!settings.emplace(name, CheckedValue(name, value)).second) {
       throw InputError("the Kafka setting {} is given twice", name);
     }
   }
-  if (Trim(PropertyOr(settings, kafka::kBrokers)).empty()) {
+  if (Trim(PropertyOr(settings, kBrokers)).empty()) {
     throw InputError("Kafka needs its brokers' addresses, such as BOOTSTRAP_SERVERS = 'host1:9092,host2:9092'");
   }
-  kafka::CheckSecurity(settings);
+  CheckSecurity(settings);
   return settings;
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::kafka

@@ -2,7 +2,7 @@
 
 #include "common/text/properties.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 
 inline constexpr std::string_view kBrokers = "bootstrap.servers";
 inline constexpr std::string_view kGroup = "group.id";
@@ -12,4 +12,4 @@ inline constexpr std::string_view kOffsetReset = "auto.offset.reset";
 /// resolved, and without those that Moulin acts on itself.
 Properties ClientSettings(const Properties& checked);
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

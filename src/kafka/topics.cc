@@ -9,8 +9,7 @@
 #include "source/kafka/kafka.h"
 #include "volume/connection.h"
 
-namespace moulin::pipe {
-namespace kafka {
+namespace moulin::kafka {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Bound, offsets, time)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Topics, names, connection, settings, start, end)
@@ -50,17 +49,15 @@ Topics Topics::From(const std::string& encoded) {
 
 Properties Topics::Settings(table::Transaction& transaction) const {
   if (connection.empty()) return settings;
-  Connection found = GetConnection(transaction, connection);
+  volume::StorageConnection found = volume::GetConnection(transaction, connection);
   if (found.type != "KAFKA") {
     throw InputError("connection {} is of TYPE {}; a topic needs one of TYPE KAFKA", connection, found.type);
   }
   return std::move(found.settings);
 }
 
-}  // namespace kafka
+std::string KafkaName(const std::string& encoded) { return "kafka:" + Join(Topics::From(encoded).names, ","); }
 
-std::string KafkaName(const std::string& encoded) { return "kafka:" + Join(kafka::Topics::From(encoded).names, ","); }
+std::string KafkaConnection(const std::string& encoded) { return Topics::From(encoded).connection; }
 
-std::string KafkaConnection(const std::string& encoded) { return kafka::Topics::From(encoded).connection; }
-
-}  // namespace moulin::pipe
+}  // namespace moulin::kafka

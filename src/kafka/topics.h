@@ -7,7 +7,7 @@
 #include "common/text/properties.h"
 #include "table/commit/transaction.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 
 /// One end of what to read. At most one of its members is given.
 struct Bound {
@@ -36,4 +36,4 @@ struct Topics {
   Properties Settings(table::Transaction& transaction) const;
 };
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

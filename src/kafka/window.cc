@@ -5,7 +5,7 @@
 #include "common/text/text.h"
 #include "kafka/cluster.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 namespace {
 
 // As Spark's Kafka source spells them in JSON.
@@ -26,10 +26,10 @@ std::optional<int64_t> CommonOffset(const std::string& text) {
   return number >= kEarliest ? number : std::nullopt;
 }
 
-Offsets ListedOffsets(const std::string& text) {
+PartitionOffsets ListedOffsets(const std::string& text) {
   const auto json = nlohmann::json::parse(text, nullptr, false);
   if (!json.is_object()) RefuseOffsets(text);
-  Offsets offsets;
+  PartitionOffsets offsets;
   for (const auto& [topic, partitions] : json.items()) {
     if (!partitions.is_object()) RefuseOffsets(text);
     for (const auto& [name, offset] : partitions.items()) {
@@ -42,10 +42,10 @@ Offsets ListedOffsets(const std::string& text) {
   return offsets;
 }
 
-Offsets Resolve(Client& client, const Bound& bound, int64_t fallback, const Spans& held) {
+PartitionOffsets Resolve(Client& client, const Bound& bound, int64_t fallback, const Spans& held) {
   if (bound.time >= 0) return OffsetsAtTime(client, held, bound.time);
   const std::optional<int64_t> common = bound.offsets.empty() ? fallback : CommonOffset(bound.offsets);
-  Offsets offsets = common ? Offsets() : ListedOffsets(bound.offsets);
+  PartitionOffsets offsets = common ? PartitionOffsets() : ListedOffsets(bound.offsets);
   for (const auto& [partition, offset] : offsets) {
     if (!held.contains(partition))
       throw InputError("read_kafka's offsets name {}, which it does not read", partition.Url());
@@ -73,11 +73,11 @@ void CheckBound(const Bound& bound) {
   }
 }
 
-Spans WindowOf(Client& client, const Topics& topics, const Survey& survey) {
-  const Offsets starts = Resolve(client, topics.start, kEarliest, survey.held);
-  const Offsets ends = Resolve(client, topics.end, kLatest, survey.held);
+Spans WindowOf(Client& client, const Topics& topics, const ClusterView& view) {
+  const PartitionOffsets starts = Resolve(client, topics.start, kEarliest, view.held);
+  const PartitionOffsets ends = Resolve(client, topics.end, kLatest, view.held);
   Spans window;
-  for (const auto& [partition, held] : survey.held) {
+  for (const auto& [partition, held] : view.held) {
     const Span& span = window[partition] = {starts.at(partition), std::min(ends.at(partition), held.end)};
     if (span.first >= held.first || span.Empty()) continue;
     throw InputError("{} no longer has offset {}; its earliest is {}", partition.Url(), span.first, held.first);
@@ -85,4 +85,4 @@ Spans WindowOf(Client& client, const Topics& topics, const Survey& survey) {
   return window;
 }
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

@@ -9,12 +9,12 @@
 #include "table/model/change_columns.h"
 #include "volume/read_ahead.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
 /// Hands an open file to `work`. Throws UnavailableError, whatever `work` made of it, if it changed meanwhile.
 template <typename Work>
-auto WithUnchanged(const Volume& volume, const storage::ObjectInfo& file, const Work& work) {
+auto WithUnchanged(const volume::Volume& volume, const storage::ObjectInfo& file, const Work& work) {
   // An object store serves only the version that was opened, but a local file can be written in place.
   const auto check = [&] {
     if (!volume.IsLocal()) return;
@@ -34,24 +34,26 @@ auto WithUnchanged(const Volume& volume, const storage::ObjectInfo& file, const 
   return result;
 }
 
-Portion PortionOf(columnar::Engine& engine, const Volume& volume, const storage::ObjectInfo& file,
-                  const FileFormat& format) {
+LoadUnit UnitOf(columnar::Engine& engine, const volume::Volume& volume, const storage::ObjectInfo& file,
+                const format::FileFormat& format) {
   const std::string name = volume.NameOf(file.url);
   return {file, name,
-          [&, name](const FeedRules& rules) {
-            return WithUnchanged(volume, file,
-                                 [&](auto& object) { return DescribeFile(engine, object, name, format, rules); });
+          [&, name](const format::FeedRules& rules) {
+            return WithUnchanged(
+                volume, file, [&](auto& object) { return format::DescribeFile(engine, object, name, format, rules); });
           },
-          [&, name](const LoadTarget& target, const ReadOptions& options) {
-            return WithUnchanged(volume, file,
-                                 [&](auto& object) { return ReadFile(engine, object, name, format, target, options); });
+          [&, name](const format::LoadTarget& target, const format::ReadOptions& options) {
+            return WithUnchanged(volume, file, [&](auto& object) {
+              return format::ReadFile(engine, object, name, format, target, options);
+            });
           }};
 }
 
 }  // namespace
 
-LoadTarget TargetOf(const table::Definition& definition, const std::vector<std::string>& columns) {
-  LoadTarget target{.key = {definition.key.begin(), definition.key.end()}, .json = definition.json, .for_table = true};
+format::LoadTarget TargetOf(const table::Definition& definition, const std::vector<std::string>& columns) {
+  format::LoadTarget target{
+      .key = {definition.key.begin(), definition.key.end()}, .json = definition.json, .for_table = true};
   const table::MergeRules rules = table::MergeRules::From(definition);
   target.sequence = {rules.sequence.begin(), rules.sequence.end()};
   target.retracts = rules.Retracts() && !rules.ignore_delete;
@@ -75,47 +77,47 @@ LoadTarget TargetOf(const table::Definition& definition, const std::vector<std::
 }
 
 bool OrderMatters(const Copy& copy, const table::Table& table) {
-  const FileFormat& format = copy.source.format;
-  return table.definition.HasKey() || IsChangeFormat(format) || format.options.contains("action_column") ||
+  const format::FileFormat& format = copy.source.format;
+  return table.definition.HasKey() || format::IsChangeFormat(format) || format.options.contains("action_column") ||
          iceberg::FindField(format.declared, table::ActionField().name) != nullptr ||
          (!copy.query.empty() && QueryNames(copy.query).Mentions(table::ActionField().name));
 }
 
-std::vector<FileOutcome> StageFiles(table::Transaction& transaction, const Copy& copy, const Volume& volume,
+std::vector<LoadOutcome> StageFiles(table::Transaction& transaction, const Copy& copy, const volume::Volume& volume,
                                     const std::vector<storage::ObjectInfo>& files, OnFailure on_failure,
                                     const LoadHooks& hooks) {
-  const Volume ahead = ReadingAhead(transaction.GetLake(), volume, files);
+  const volume::Volume ahead = volume::ReadingAhead(transaction.GetLake(), volume, files);
   const bool in_order = OrderMatters(copy, *transaction.GetTable(copy.table));
-  std::vector<Portion> portions;
-  portions.reserve(files.size());
+  std::vector<LoadUnit> units;
+  units.reserve(files.size());
   for (const storage::ObjectInfo& file : files) {
-    portions.push_back(PortionOf(transaction.GetLake().Engine(), ahead, file, copy.source.format));
-    if (in_order) portions.back().lane = "";
+    units.push_back(UnitOf(transaction.GetLake().Engine(), ahead, file, copy.source.format));
+    if (in_order) units.back().lane = "";
   }
-  Follower follower(transaction, copy, volume.location);
-  std::vector<FileOutcome> outcomes = Stage(transaction, copy, portions, on_failure, follower, hooks);
-  follower.SaveOnCommit();
+  FeedTracker tracker(transaction, copy, volume.location);
+  std::vector<LoadOutcome> outcomes = Stage(transaction, copy, units, on_failure, tracker, hooks);
+  tracker.SaveOnCommit();
   return outcomes;
 }
 
-std::vector<FileOutcome> RunCopy(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks) {
-  if (!copy.source.kafka.empty()) return CopyFromKafka(transaction, copy, hooks);
+std::vector<LoadOutcome> RunCopy(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks) {
+  if (!copy.source.kafka.empty()) return kafka::CopyFromKafka(transaction, copy, hooks);
   const table::Lake& lake = transaction.GetLake();
   const ObjectId id = transaction.GetTable(copy.table)->record.id;
-  const Volume volume = GetVolume(transaction, copy.source.volume);
-  std::vector<storage::ObjectInfo> files = ListFiles(lake, volume, copy.source.choice);
-  SortFiles(copy.source.format, files);
+  const volume::Volume volume = volume::GetVolume(transaction, copy.source.volume);
+  std::vector<storage::ObjectInfo> files = volume::ListFiles(lake, volume, copy.source.choice);
+  source::SortFiles(copy.source.format, files);
   for (const storage::ObjectInfo& file : files) {
     if (volume.store->IsBeingWritten(file.url)) {
       throw UnavailableError("{} is still being written; try again when it is whole", volume.NameOf(file.url));
     }
   }
-  if (const auto doubt = FindDoubtOfOrder(transaction, copy, volume, files, files, hooks)) {
+  if (const auto doubt = source::FindAmbiguousOrder(transaction, copy, volume, files, files, hooks)) {
     throw InputError("{}; set the option 'order' to 'name' or to 'modified'", doubt->reason);
   }
   if (copy.overwrite) transaction.Truncate(id, "COPY OVERWRITE");
-  const std::vector<FileOutcome> outcomes = StageFiles(transaction, copy, volume, files, OnFailure::kThrow, hooks);
-  if (copy.overwrite && std::ranges::count(outcomes, kLoaded, &FileOutcome::status) == 0) {
+  const std::vector<LoadOutcome> outcomes = StageFiles(transaction, copy, volume, files, OnFailure::kThrow, hooks);
+  if (copy.overwrite && std::ranges::count(outcomes, kLoaded, &LoadOutcome::status) == 0) {
     throw InputError("COPY OVERWRITE found no file that it could load in {}; to empty the table, use TRUNCATE",
                      volume.location);
   }
@@ -126,4 +128,4 @@ std::vector<FileOutcome> RunCopy(table::Transaction& transaction, const Copy& co
   return outcomes;
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

@@ -8,12 +8,12 @@
 #include "common/error.h"
 #include "load/origin.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 
 struct Copy {
   catalog::Name table;
   std::vector<std::string> columns;  ///< Empty for all.
-  Source source;
+  Origin source;
   bool overwrite = false;
   bool purge = false;
   bool continue_on_error = false;
@@ -26,7 +26,7 @@ inline constexpr const char* kSourceRows = "lake_source_rows";
 
 /// What a query reads as kSourceRows.
 struct SourceRows {
-  LoadTarget columns;
+  format::LoadTarget columns;
   columnar::RowBuffer rows;
   columnar::RowMask mask;
 };
@@ -64,7 +64,7 @@ inline constexpr std::string_view kSkipped = "SKIPPED";
 inline constexpr std::string_view kPassed = "PASSED";
 
 /// What became of one file.
-struct FileOutcome {
+struct LoadOutcome {
   storage::ObjectInfo file;
   std::string name;  ///< Within its volume.
   /// One of the first three above. Empty if nothing is recorded of it: it could not be read for now, or, with no
@@ -74,8 +74,8 @@ struct FileOutcome {
   int64_t rows_loaded = 0;
   int64_t rows_rejected = 0;
   /// Their positions count all rows that the transaction has staged for the table.
-  std::vector<BadRow> bad_rows;
-  Spelling spelling;
+  std::vector<format::BadRow> bad_rows;
+  format::Spelling spelling;
   /// If it emptied the table: the line at which it last did.
   std::optional<int64_t> truncated_at;
 
@@ -94,8 +94,8 @@ enum class OnFailure : uint8_t {
 
 /// The columns of a table that a COPY fills. Throws InputError if it names one that is not there, or leaves out one
 /// that must have a value.
-LoadTarget TargetOf(const table::Definition& definition, const std::vector<std::string>& columns);
-inline LoadTarget TargetOf(const table::Table& table, const std::vector<std::string>& columns) {
+format::LoadTarget TargetOf(const table::Definition& definition, const std::vector<std::string>& columns);
+inline format::LoadTarget TargetOf(const table::Table& table, const std::vector<std::string>& columns) {
   return TargetOf(table.definition, columns);
 }
 
@@ -103,12 +103,12 @@ inline LoadTarget TargetOf(const table::Table& table, const std::vector<std::str
 bool OrderMatters(const Copy& copy, const table::Table& table);
 
 /// As Stage, for files of a volume, in their order.
-std::vector<FileOutcome> StageFiles(table::Transaction& transaction, const Copy& copy, const Volume& volume,
+std::vector<LoadOutcome> StageFiles(table::Transaction& transaction, const Copy& copy, const volume::Volume& volume,
                                     const std::vector<storage::ObjectInfo>& files, OnFailure on_failure,
                                     const LoadHooks& hooks);
 
 /// A manual COPY: stages the chosen files, whether or not they were loaded before, and has the commit record them in
 /// the ledger and then purge them.
-std::vector<FileOutcome> RunCopy(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks);
+std::vector<LoadOutcome> RunCopy(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

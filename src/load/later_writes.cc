@@ -8,7 +8,7 @@
 #include "table/model/change_columns.h"
 #include "table/resolve/scan_plan.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
 using columnar::FlatData;
@@ -96,4 +96,4 @@ LaterWrites::Standing LaterWrites::Of(const std::string& key, const Places& plac
   return standing == Standing::kUntouched && is_hidden && first_unseen <= last_ ? Standing::kUnknown : standing;
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

@@ -6,7 +6,7 @@
 
 #include "table/commit/transaction.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 
 /// The key of each row, as columnar::SortKeys gives it.
 std::vector<std::string> KeysOf(const table::Table& table, const columnar::RowBuffer& rows);
@@ -19,7 +19,7 @@ class LaterWrites {
 
   enum class Standing : uint8_t {
     kUntouched,
-    /// The table would be the same if the row had been loaded in its turn.
+    /// The table would be the same if the row had been loaded in its lock.
     kSuperseded,
     /// The row would overwrite a later write, which took the place of only a part of it.
     kOvertaken,
@@ -47,4 +47,4 @@ class LaterWrites {
   TxnId overwritten_;
 };
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

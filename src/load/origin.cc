@@ -6,11 +6,11 @@
 #include "source/kafka/kafka.h"
 #include "volume/read_ahead.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
 /// A Source with its declared columns as Iceberg's schema JSON.
-struct StoredSource {
+struct StoredOrigin {
   catalog::Name volume;
   std::string format;
   Properties options;
@@ -22,7 +22,7 @@ struct StoredSource {
   bool names_block = false;
 };
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StoredSource, volume, format, options, declared, files, subdirectory,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StoredOrigin, volume, format, options, declared, files, subdirectory,
                                                 regexp, kafka, names_block)
 
 void Renumber(iceberg::Field& field, FieldId& last) {
@@ -51,7 +51,7 @@ void Mark(std::set<FieldId>& marked, FieldId id, bool mark) {
   }
 }
 
-void Join(LoadTarget& all, const LoadTarget& file, const iceberg::Field& column, FieldId& last) {
+void Join(format::LoadTarget& all, const format::LoadTarget& file, const iceberg::Field& column, FieldId& last) {
   const iceberg::Field* known = iceberg::FindField(all.columns, column.name);
   if (known != nullptr && file.valueless.contains(column.id)) return;
   iceberg::Field& joined =
@@ -82,42 +82,42 @@ void Join(LoadTarget& all, const LoadTarget& file, const iceberg::Field& column,
 
 }  // namespace
 
-std::string NameOf(const Source& source) {
-  return source.kafka.empty() ? source.volume.ToString() : KafkaName(source.kafka);
+std::string NameOf(const Origin& source) {
+  return source.kafka.empty() ? source.volume.ToString() : kafka::KafkaName(source.kafka);
 }
 
-LoadTarget Joined(const std::vector<LoadTarget>& described) {
-  LoadTarget all;
+format::LoadTarget Joined(const std::vector<format::LoadTarget>& described) {
+  format::LoadTarget all;
   FieldId last;
-  for (const LoadTarget& file : described) {
+  for (const format::LoadTarget& file : described) {
     for (const iceberg::Field& column : file.columns) Join(all, file, column, last);
   }
   return all;
 }
 
-Preview PreviewOf(table::Transaction& transaction, const Source& source) {
+Preview PreviewOf(table::Transaction& transaction, const Origin& source) {
   const table::Lake& lake = transaction.GetLake();
-  const Volume listed = GetVolume(transaction, source.volume);
-  std::vector<storage::ObjectInfo> files = ListFiles(lake, listed, source.choice);
-  SortFiles(source.format, files);
-  const Volume volume = ReadingAhead(lake, listed, files);
-  std::vector<LoadTarget> described = {{source.format.declared}};
+  const volume::Volume listed = volume::GetVolume(transaction, source.volume);
+  std::vector<storage::ObjectInfo> files = volume::ListFiles(lake, listed, source.choice);
+  source::SortFiles(source.format, files);
+  const volume::Volume volume = volume::ReadingAhead(lake, listed, files);
+  std::vector<format::LoadTarget> described = {{source.format.declared}};
   for (size_t i = 0; i < files.size() && source.format.declared.empty(); ++i) {
     described.push_back(
-        DescribeFile(lake.Engine(), *volume.Open(files[i]), volume.NameOf(files[i].url), source.format));
+        format::DescribeFile(lake.Engine(), *volume.Open(files[i]), volume.NameOf(files[i].url), source.format));
   }
-  LoadTarget target = Joined(described);
+  format::LoadTarget target = Joined(described);
   if (target.columns.empty()) {
     throw InputError(
         "volume {} has no file to take columns from; add one, or declare them as VOLUME {} (name type, ...)",
         source.volume.ToString(), source.volume.name);
   }
-  if (source.names_block) AddSourceBlock(source.format, target);
+  if (source.names_block) format::AddSourceBlock(source.format, target);
   return {target, [&lake, volume, files, target, format = source.format] {
             columnar::RowBuffer rows;
             for (const storage::ObjectInfo& file : files) {
-              const FileRows read =
-                  ReadFile(lake.Engine(), *volume.Open(file), volume.NameOf(file.url), format, target, {});
+              const format::FileRows read =
+                  format::ReadFile(lake.Engine(), *volume.Open(file), volume.NameOf(file.url), format, target, {});
               if (rows.Empty()) rows = columnar::RowBuffer(read.rows.Columns());
               rows.Add(read.rows);
             }
@@ -125,15 +125,15 @@ Preview PreviewOf(table::Transaction& transaction, const Source& source) {
           }};
 }
 
-std::string EncodeSource(const Source& source) {
-  return catalog::ToJson(StoredSource{source.volume, source.format.name, source.format.options,
+std::string EncodeOrigin(const Origin& source) {
+  return catalog::ToJson(StoredOrigin{source.volume, source.format.name, source.format.options,
                                       iceberg::EncodeSchema({.fields = source.format.declared}), source.choice.files,
                                       source.choice.subdirectory, source.choice.regexp, source.kafka,
                                       source.names_block});
 }
 
-Source DecodeSource(const std::string& text) {
-  const auto stored = catalog::FromJson<StoredSource>(text, "a source of files");
+Origin DecodeOrigin(const std::string& text) {
+  const auto stored = catalog::FromJson<StoredOrigin>(text, "a source of files");
   return {stored.volume,
           {stored.format, stored.options, iceberg::DecodeSchema(stored.declared).fields},
           {stored.files, stored.subdirectory, stored.regexp},
@@ -141,4 +141,4 @@ Source DecodeSource(const std::string& text) {
           stored.names_block};
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

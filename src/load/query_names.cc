@@ -15,7 +15,7 @@
 #include "common/text/text.h"
 #include "format/rows/rows.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
 /// Goes through a query, inner ones first, so that each name is mapped to its earliest.
@@ -111,7 +111,7 @@ bool QueryNames::Computes(const std::string& name) const {
   });
 }
 
-bool QueryNames::ReadsSourceTable() const { return Mentions(kSourceBlock) && Mentions("table"); }
+bool QueryNames::ReadsSourceTable() const { return Mentions(format::kSourceBlock) && Mentions("table"); }
 
 bool QueryNames::Makes(const std::string& name) const { return made_.contains(Lower(name)); }
 
@@ -120,4 +120,4 @@ std::string QueryNames::Origin(const std::string& name) const {
   return found == renamed_from_.end() ? name : found->second;
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

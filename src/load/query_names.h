@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-namespace moulin::pipe {
+namespace moulin::load {
 
 /// What the text of a query shows of its columns, without binding it. Case is ignored.
 class QueryNames {
@@ -39,4 +39,4 @@ class QueryNames {
   std::map<std::string, int> uses_;
 };
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

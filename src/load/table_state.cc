@@ -3,7 +3,7 @@
 #include "common/format.h"
 #include "iceberg/murmur128.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 
 std::string StateKind(ObjectId table, std::string_view subject) {
   return Formatted("{:016x}/{}", table.value, subject);
@@ -11,4 +11,4 @@ std::string StateKind(ObjectId table, std::string_view subject) {
 
 std::string Fingerprint(std::string_view text) { return Formatted("{:016x}", iceberg::Murmur128(text, 0)[0]); }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

@@ -7,11 +7,11 @@
 
 #include "catalog/records.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 
 std::string StateKind(ObjectId table, std::string_view subject);
 
 /// 16 hexadecimal digits that stand for a text of any length and any bytes, such as a file's URL.
 std::string Fingerprint(std::string_view text);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

@@ -14,16 +14,16 @@ using table::ProblemKind;
 /// Shorter ones are part of any network's life.
 constexpr Millis kLongOutage = kMinute;
 
-void AddProblemsOf(const Pipe& pipe, Millis now, std::vector<Problem>& problems) {
+void AddProblemsOf(const connector::Pipe& pipe, Millis now, std::vector<Problem>& problems) {
   const catalog::Name& name = pipe.record.name;
-  const PipeState& state = pipe.state;
+  const connector::PipeState& state = pipe.state;
   if (!state.invalid_reason.empty()) {
     problems.push_back({ProblemKind::kPipeInvalid, name, std::max(state.invalid_since, pipe.record.modified_at),
                         state.invalid_reason,
                         Formatted("mend that, then run ALTER PIPE {} SET PIPE_EXECUTION_PAUSED = false", AsSql(name))});
   }
-  for (const Block& block : state.blocks) {
-    problems.push_back({ProblemKind::kPipeBlocked, name, block.since, block.reason, RemedyFor(block, name)});
+  for (const connector::Block& block : state.blocks) {
+    problems.push_back({ProblemKind::kPipeBlocked, name, block.since, block.reason, connector::RemedyFor(block, name)});
   }
   if (pipe.Runs() && !state.outage.empty() && now - state.outage_since >= kLongOutage) {
     problems.push_back({ProblemKind::kOutage, name, state.outage_since, state.outage,
@@ -31,7 +31,7 @@ void AddProblemsOf(const Pipe& pipe, Millis now, std::vector<Problem>& problems)
   }
 }
 
-Problem Shown(const LoadProblem& problem, const catalog::Name& table) {
+Problem Shown(const load::LoadProblem& problem, const catalog::Name& table) {
   const std::string name = QuoteString(AsSql(table));
   if (problem.kind == ProblemKind::kRowsRejected && problem.rows == 0) {
     return {problem.kind, table, problem.since, problem.error,
@@ -58,12 +58,12 @@ std::vector<Problem> ProblemsOfLoading(table::Transaction& transaction) {
   std::vector<Problem> problems;
   std::set<std::pair<ObjectId, std::string>> waited_at;
   for (catalog::ObjectRecord& record : transaction.GetObjects().List(catalog::ObjectKind::kPipe)) {
-    const Pipe pipe = Pipe::From(std::move(record));
+    const connector::Pipe pipe = connector::Pipe::From(std::move(record));
     AddProblemsOf(pipe, transaction.GetObjects().Now(), problems);
-    for (const Block& block : pipe.state.blocks) waited_at.emplace(pipe.state.table, block.place);
+    for (const connector::Block& block : pipe.state.blocks) waited_at.emplace(pipe.state.table, block.place);
   }
   for (const catalog::TableRecord& table : transaction.Tables()) {
-    for (const auto& [name, problem] : LoadProblems(transaction.Snapshot(), table.id)) {
+    for (const auto& [name, problem] : load::LoadProblems(transaction.Snapshot(), table.id)) {
       if (problem.kind == ProblemKind::kFileFailed && waited_at.contains({table.id, problem.place})) continue;
       problems.push_back(Shown(problem, table.name));
     }

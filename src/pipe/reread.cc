@@ -34,11 +34,11 @@ class TextObject final : public storage::ObjectReader {
 };
 
 /// That in which one row of a file reads as it did there.
-FileFormat FormatOfRow(FileFormat format, RawForm form, Spelling spelling) {
+format::FileFormat FormatOfRow(format::FileFormat format, format::RawForm form, format::Spelling spelling) {
   Properties& options = format.options;
   for (const char* option : {"compression", "encoding", "skip", "skipFooter"}) options.erase(option);
-  if (form != RawForm::kAsGiven) {
-    const bool is_text = form == RawForm::kTexts;
+  if (form != format::RawForm::kAsGiven) {
+    const bool is_text = form == format::RawForm::kTexts;
     std::erase_if(options, [&](const auto& option) {
       return option.first != "action_column" && option.first != "timeZone" &&
              !(is_text && option.first == "dateFormat");
@@ -56,101 +56,101 @@ FileFormat FormatOfRow(FileFormat format, RawForm form, Spelling spelling) {
   return format;
 }
 
-Portion PortionOfRow(columnar::Engine& engine, const FileFormat& format, const LoadErrorRecord& record) {
+load::LoadUnit UnitOfRow(columnar::Engine& engine, const format::FileFormat& format, const LoadErrorRecord& record) {
   const std::string& header = format.spelling->header;
-  const std::string line_end = format.options.contains("lineSep") ? formats::ReadSettings(format.options).line_end : "";
+  const std::string line_end = format.options.contains("lineSep") ? format::ReadSettings(format.options).line_end : "";
   const std::string text = header.empty() ? record.raw : header + (line_end.empty() ? "\n" : line_end) + record.raw;
   return {{.size = std::ssize(text)},
           kName,
-          [&, text](const FeedRules& rules) {
+          [&, text](const format::FeedRules& rules) {
             TextObject object(text);
-            return DescribeFile(engine, object, kName, format, rules);
+            return format::DescribeFile(engine, object, kName, format, rules);
           },
-          [&, text](const LoadTarget& target, const ReadOptions& options) {
+          [&, text](const format::LoadTarget& target, const format::ReadOptions& options) {
             TextObject object(text);
-            return ReadFile(engine, object, kName, format, target, options);
+            return format::ReadFile(engine, object, kName, format, target, options);
           }};
 }
 
-/// An error without the place that it has in a portion of one row, which is not the place that the row had.
-std::string WithoutPlace(std::string_view error, const Portion& portion) {
-  if (!formats::Consume(error, portion.name)) return std::string(error);
+/// An error without the place that it has in a unit of one row, which is not the place that the row had.
+std::string WithoutPlace(std::string_view error, const load::LoadUnit& unit) {
+  if (!format::Consume(error, unit.name)) return std::string(error);
   if (error.starts_with(": line ") || error.starts_with(": row ")) error.remove_prefix(2);
   const size_t end = error.find_first_of(",:");
-  return std::string(end == std::string_view::npos ? error : formats::Strip(error.substr(end + 1)));
+  return std::string(end == std::string_view::npos ? error : format::Strip(error.substr(end + 1)));
 }
 
-/// Nothing if the query's rows cannot be told apart by the portion that they come from.
-std::optional<Reread> StageAlone(const table::Lake& lake, const table::Table& table, const Copy& copy,
-                                 const std::vector<Portion>& portions, const LoadHooks& hooks) {
+/// Nothing if the query's rows cannot be told apart by the unit that they come from.
+std::optional<Reread> StageAlone(const table::Lake& lake, const table::Table& table, const load::Copy& copy,
+                                 const std::vector<load::LoadUnit>& units, const load::LoadHooks& hooks) {
   // A table like it, which is never committed.
   table::Transaction scratch(lake);
   const ObjectId id = scratch.CreateTable(copy.table, table.definition)->record.id;
-  Follower follower(scratch, copy, "");
+  load::FeedTracker tracker(scratch, copy, "");
   Reread read;
   try {
-    for (const FileOutcome& outcome : Stage(scratch, copy, portions, OnFailure::kPass, follower, hooks)) {
+    for (const load::LoadOutcome& outcome : load::Stage(scratch, copy, units, load::OnFailure::kPass, tracker, hooks)) {
       if (outcome.status.empty()) throw UnavailableError("{}", outcome.error);
-      read.errors.push_back(WithoutPlace(outcome.error, portions[read.counts.size()]));
+      read.errors.push_back(WithoutPlace(outcome.error, units[read.counts.size()]));
       read.counts.push_back(outcome.rows_loaded);
     }
-  } catch (const BatchError& error) {
-    if (portions.size() > 1) return std::nullopt;
+  } catch (const load::BatchError& error) {
+    if (units.size() > 1) return std::nullopt;
     return Reread{{}, {0}, {error.what()}};
   } catch (const InputError& error) {
-    return Reread{{}, std::vector<int64_t>(portions.size()), std::vector<std::string>(portions.size(), error.what())};
+    return Reread{{}, std::vector<int64_t>(units.size()), std::vector<std::string>(units.size(), error.what())};
   }
   read.rows = scratch.Read(id).staged.rows;
-  if (portions.size() == 1) read.counts = {read.rows.Rows()};
+  if (units.size() == 1) read.counts = {read.rows.Rows()};
   return std::reduce(read.counts.begin(), read.counts.end()) == read.rows.Rows() ? std::optional(read) : std::nullopt;
 }
 
 }  // namespace
 
-Reread ReadAgain(const table::Lake& lake, const table::Table& table, const RejectedBatch& batch,
-                 std::span<const RejectedRow> rows, std::span<const LoadErrorRecord* const> records,
-                 const LoadHooks& hooks) {
-  const RawForm form = rows.front().form;
+Reread ReadAgain(const table::Lake& lake, const table::Table& table, const load::RejectedBatch& batch,
+                 std::span<const load::RejectedRow> rows, std::span<const LoadErrorRecord* const> records,
+                 const load::LoadHooks& hooks) {
+  const format::RawForm form = rows.front().form;
   Reread all{columnar::RowBuffer(table::WithStagingColumns(table.definition.columns))};
-  if (form == RawForm::kUnfit) {
+  if (form == format::RawForm::kUnfit) {
     for (const LoadErrorRecord* record : records) all.errors.push_back(record->error);
     all.counts.resize(records.size());
     return all;
   }
-  Copy copy{{std::string(catalog::kDefaultDatabase), NewUuid()}, batch.columns, DecodeSource(batch.source)};
+  load::Copy copy{{std::string(catalog::kDefaultDatabase), NewUuid()}, batch.columns, load::DecodeOrigin(batch.source)};
   copy.query = batch.query;
-  FileFormat& format = copy.source.format;
+  format::FileFormat& format = copy.source.format;
   const bool is_message = !copy.source.kafka.empty();
   if (!is_message) format = FormatOfRow(format, form, batch.spellings.at(rows.front().spelling));
-  formats::Arena bytes;
+  format::Arena bytes;
   std::deque<kafka::Record> messages;
-  std::deque<kafka::Run> runs;
-  std::vector<Portion> portions;
+  std::deque<kafka::MessageRange> runs;
+  std::vector<load::LoadUnit> units;
   for (size_t i = 0; i < rows.size(); ++i) {
     if (is_message) {
       kafka::Partition partition;
       messages.push_back(kafka::TakenBack(*records[i], partition, bytes));
-      portions.push_back(
-          PortionOf(lake.Engine(), runs.emplace_back(partition, std::span(&messages.back(), 1)), format));
-      portions.back().lane.reset();
+      units.push_back(
+          kafka::UnitOf(lake.Engine(), runs.emplace_back(partition, std::span(&messages.back(), 1)), format));
+      units.back().lane.reset();
     } else {
-      portions.push_back(PortionOfRow(lake.Engine(), format, *records[i]));
+      units.push_back(UnitOfRow(lake.Engine(), format, *records[i]));
     }
     if (rows[i].part < 0) continue;
-    portions.back().read = [read = portions.back().read, part = rows[i].part](const LoadTarget& target,
-                                                                              ReadOptions options) {
+    units.back().read = [read = units.back().read, part = rows[i].part](const format::LoadTarget& target,
+                                                                        format::ReadOptions options) {
       options.parts = {part};
       return read(target, options);
     };
   }
-  LoadHooks quiet = hooks;
+  load::LoadHooks quiet = hooks;
   quiet.progress = nullptr;
-  // A query may put the rows of several portions in any order.
-  const bool may_reorder = !copy.query.empty() && QueryNames(copy.query).Mentions("order");
-  if (std::optional<Reread> read = may_reorder ? std::nullopt : StageAlone(lake, table, copy, portions, quiet))
+  // A query may put the rows of several units in any order.
+  const bool may_reorder = !copy.query.empty() && load::QueryNames(copy.query).Mentions("order");
+  if (std::optional<Reread> read = may_reorder ? std::nullopt : StageAlone(lake, table, copy, units, quiet))
     return *read;
-  for (const Portion& portion : portions) {
-    const Reread read = *StageAlone(lake, table, copy, {portion}, quiet);
+  for (const load::LoadUnit& unit : units) {
+    const Reread read = *StageAlone(lake, table, copy, {unit}, quiet);
     if (!read.rows.Empty()) all.rows.Add(read.rows);
     all.counts.push_back(read.counts.front());
     all.errors.push_back(read.errors.front());

@@ -18,9 +18,9 @@ struct Reread {
 
 /// Reads rejected rows for the table as it is now, as their load would. They have one form and one spelling, and
 /// `records` are their entries in load_errors.
-Reread ReadAgain(const table::Lake& lake, const table::Table& table, const RejectedBatch& batch,
-                 std::span<const RejectedRow> rows, std::span<const catalog::LoadErrorRecord* const> records,
-                 const LoadHooks& hooks);
+Reread ReadAgain(const table::Lake& lake, const table::Table& table, const load::RejectedBatch& batch,
+                 std::span<const load::RejectedRow> rows, std::span<const catalog::LoadErrorRecord* const> records,
+                 const load::LoadHooks& hooks);
 
 /// Its file and line, or its partition and offset.
 std::string NameOf(const catalog::LoadErrorRecord& record);

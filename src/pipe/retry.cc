@@ -14,18 +14,18 @@ namespace moulin::pipe {
 namespace {
 
 using catalog::LoadErrorRecord;
-using Standing = LaterWrites::Standing;
+using Standing = load::LaterWrites::Standing;
 using ErrorKey = std::pair<Millis, std::string>;
 
-std::map<std::string, size_t> SizesOf(const std::vector<RejectedBatch>& batches) {
+std::map<std::string, size_t> SizesOf(const std::vector<load::RejectedBatch>& batches) {
   std::map<std::string, size_t> sizes;
-  for (const RejectedBatch& batch : batches) sizes[batch.name] = batch.rows.size();
+  for (const load::RejectedBatch& batch : batches) sizes[batch.name] = batch.rows.size();
   return sizes;
 }
 
 /// A rejected row, and what becomes of it.
 struct Attempt {
-  RejectedRow* row = nullptr;
+  load::RejectedRow* row = nullptr;
   const LoadErrorRecord* record = nullptr;
   /// Why it is left. Empty if it is not.
   std::string error;
@@ -42,28 +42,28 @@ struct Settlement {
   /// By name, how many rows each batch had.
   std::map<std::string, size_t> sizes;
   /// As they are left. A row's last place has no transaction yet.
-  std::vector<RejectedBatch> batches;
+  std::vector<load::RejectedBatch> batches;
   std::map<ErrorKey, bool> is_done;
   /// Of the errors that are done.
   std::set<std::string> urls;
   std::map<std::string, int64_t> done_by_problem;
 
   void operator()(catalog::Writer& writer, table::CommitInfo& info) const {
-    const std::map<std::string, size_t> now = SizesOf(RejectedBatches(writer, table));
+    const std::map<std::string, size_t> now = SizesOf(load::RejectedBatches(writer, table));
     if (!std::ranges::includes(now, sizes)) throw ConflictError("conflict: another retry took the same rows first");
-    for (RejectedBatch batch : batches) {
-      for (RejectedRow& row : batch.rows) {
+    for (load::RejectedBatch batch : batches) {
+      for (load::RejectedRow& row : batch.rows) {
         if (!info.transactions.contains(table)) row.places.pop_back();
         if (info.transactions.contains(table)) row.places.back().first = info.transactions.at(table);
       }
-      PutRejectedBatch(writer, table, batch);
+      load::PutRejectedBatch(writer, table, batch);
     }
     RemoveErrors(writer);
-    for (auto& [name, problem] : LoadProblems(writer, table)) {
+    for (auto& [name, problem] : load::LoadProblems(writer, table)) {
       if (!done_by_problem.contains(name)) continue;
       problem.rows -= done_by_problem.at(name);
-      if (problem.rows > 0) PutLoadProblem(writer, table, name, problem);
-      if (problem.rows <= 0) DeleteLoadProblem(writer, table, name);
+      if (problem.rows > 0) load::PutLoadProblem(writer, table, name, problem);
+      if (problem.rows <= 0) load::DeleteLoadProblem(writer, table, name);
     }
   }
 
@@ -72,7 +72,7 @@ struct Settlement {
     std::map<std::string, int64_t> removed;
     for (LoadErrorRecord& error : writer.LoadErrors(table)) {
       if (!urls.contains(error.url)) continue;
-      const auto done = is_done.find({error.loaded_at, IdOf(error)});
+      const auto done = is_done.find({error.loaded_at, load::IdOf(error)});
       if (done != is_done.end() && done->second) {
         ++removed[error.url];
       } else {
@@ -87,7 +87,7 @@ struct Settlement {
       const int64_t count = std::min(removed[url], load->rows_rejected);
       load->rows_loaded += count;
       load->rows_rejected -= count;
-      if (load->status == kLoaded && load->rows_rejected == 0) load->error.clear();
+      if (load->status == load::kLoaded && load->rows_rejected == 0) load->error.clear();
       writer.PutLoad(table, *load);
     }
   }
@@ -95,22 +95,22 @@ struct Settlement {
 
 class Retry {
  public:
-  Retry(table::Transaction& transaction, ObjectId table, const LoadHooks& hooks)
+  Retry(table::Transaction& transaction, ObjectId table, const load::LoadHooks& hooks)
       : transaction_(transaction),
         table_(transaction.FindTable(table)),
         hooks_(hooks),
         errors_(transaction.Snapshot().LoadErrors(table)),
-        batches_(RejectedBatches(transaction.Snapshot(), table)),
+        batches_(load::RejectedBatches(transaction.Snapshot(), table)),
         sizes_(SizesOf(batches_)),
         rows_(table::WithStagingColumns(table_->definition.columns)) {}
 
   Retried Run() {
     std::map<ErrorKey, const LoadErrorRecord*> records;
-    for (const LoadErrorRecord& error : errors_) records[{error.loaded_at, IdOf(error)}] = &error;
-    for (RejectedBatch& batch : batches_) Read(batch, records);
+    for (const LoadErrorRecord& error : errors_) records[{error.loaded_at, load::IdOf(error)}] = &error;
+    for (load::RejectedBatch& batch : batches_) Read(batch, records);
     for (size_t i = 0; i + 1 < attempts_.size(); ++i) {
       if (!attempts_[i].row->is_first_half || attempts_[i].error.empty() == attempts_[i + 1].error.empty()) continue;
-      attempts_[attempts_[i].error.empty() ? i : i + 1].error = kOtherHalfIsBad;
+      attempts_[attempts_[i].error.empty() ? i : i + 1].error = format::kOtherHalfIsBad;
     }
     StageWhatIsNotOvertaken();
     CountThoseWithoutRecipe();
@@ -119,16 +119,16 @@ class Retry {
   }
 
  private:
-  void Read(RejectedBatch& batch, const std::map<ErrorKey, const LoadErrorRecord*>& records) {
-    std::erase_if(batch.rows, [&](const RejectedRow& row) { return !records.contains({batch.time, row.error}); });
-    for (std::span<RejectedRow> rest = batch.rows; !rest.empty();) {
-      const auto differs = [&](const RejectedRow& row) {
+  void Read(load::RejectedBatch& batch, const std::map<ErrorKey, const LoadErrorRecord*>& records) {
+    std::erase_if(batch.rows, [&](const load::RejectedRow& row) { return !records.contains({batch.time, row.error}); });
+    for (std::span<load::RejectedRow> rest = batch.rows; !rest.empty();) {
+      const auto differs = [&](const load::RejectedRow& row) {
         return row.form != rest.front().form || row.spelling != rest.front().spelling;
       };
-      const std::span<RejectedRow> alike(rest.begin(), std::ranges::find_if(rest, differs));
+      const std::span<load::RejectedRow> alike(rest.begin(), std::ranges::find_if(rest, differs));
       rest = rest.subspan(alike.size());
       std::vector<const LoadErrorRecord*> given;
-      for (const RejectedRow& row : alike) given.push_back(records.at({batch.time, row.error}));
+      for (const load::RejectedRow& row : alike) given.push_back(records.at({batch.time, row.error}));
       const Reread read = ReadAgain(transaction_.GetLake(), *table_, batch, alike, given, hooks_);
       int64_t next = rows_.Rows();
       for (size_t i = 0; i < alike.size(); ++i) {
@@ -142,11 +142,11 @@ class Retry {
   void StageWhatIsNotOvertaken() {
     const ObjectId id = table_->record.id;
     std::vector<std::string> keys;
-    std::optional<LaterWrites> later;
+    std::optional<load::LaterWrites> later;
     if (table_->definition.HasKey() && !rows_.Empty()) {
       // A write of one of the keys meanwhile makes this start again.
       transaction_.Read(id);
-      keys = KeysOf(*table_, rows_);
+      keys = load::KeysOf(*table_, rows_);
       later.emplace(transaction_, *table_, keys, attempts_.front().row->places.front().first);
     }
     const auto kept = std::make_shared<columnar::Positions>();
@@ -185,7 +185,7 @@ class Retry {
     std::set<ErrorKey> known;
     for (const Attempt& attempt : attempts_) known.emplace(attempt.record->loaded_at, attempt.row->error);
     for (const LoadErrorRecord& error : errors_) {
-      if (error.line && !error.raw.empty() && !known.contains({error.loaded_at, IdOf(error)})) {
+      if (error.line && !error.raw.empty() && !known.contains({error.loaded_at, load::IdOf(error)})) {
         Leave(error, "its place among the table's writes is not known");
       }
     }
@@ -205,8 +205,8 @@ class Retry {
       attempt.row->error.clear();
     }
     if (settlement.urls.empty()) return;
-    for (RejectedBatch& batch : batches_) {
-      std::erase_if(batch.rows, [](const RejectedRow& row) { return row.error.empty(); });
+    for (load::RejectedBatch& batch : batches_) {
+      std::erase_if(batch.rows, [](const load::RejectedRow& row) { return row.error.empty(); });
     }
     settlement.batches = std::move(batches_);
     transaction_.OnCommit(std::move(settlement));
@@ -214,9 +214,9 @@ class Retry {
 
   table::Transaction& transaction_;
   table::TablePtr table_;
-  const LoadHooks& hooks_;
+  const load::LoadHooks& hooks_;
   std::vector<LoadErrorRecord> errors_;
-  std::vector<RejectedBatch> batches_;
+  std::vector<load::RejectedBatch> batches_;
   std::map<std::string, size_t> sizes_;
   std::vector<Attempt> attempts_;
   columnar::RowBuffer rows_;
@@ -225,7 +225,7 @@ class Retry {
 
 }  // namespace
 
-Retried RetryErrors(table::Transaction& transaction, ObjectId table, const LoadHooks& hooks) {
+Retried RetryErrors(table::Transaction& transaction, ObjectId table, const load::LoadHooks& hooks) {
   return Retry(transaction, table, hooks).Run();
 }
 

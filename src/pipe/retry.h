@@ -18,6 +18,6 @@ struct Retried {
 
 /// Stages the table's rejected rows that now fit, read as their loads read them, and has the commit take them out of
 /// load_errors. None is loaded over a later write of its key.
-Retried RetryErrors(table::Transaction& transaction, ObjectId table, const LoadHooks& hooks);
+Retried RetryErrors(table::Transaction& transaction, ObjectId table, const load::LoadHooks& hooks);
 
 }  // namespace moulin::pipe

@@ -24,7 +24,7 @@ constexpr int kThreads = 256;
 constexpr int kCatalogCalls = 64;
 constexpr int kDashboardCalls = 32;
 
-void Answer(Response& response, const rest::Response& answer) {
+void Answer(Response& response, const rest::RestResponse& answer) {
   response.status = answer.status;
   if (!answer.body.empty()) response.set_content(answer.body, kJson);
 }
@@ -195,12 +195,12 @@ class HttpServer::Service final : public httplib::Server {
   }
 
   void AnswerDashboard(const Request& request, Response& response) const {
-    dashboard::Response answer =
+    dashboard::PageResponse answer =
         dashboard::Handle(lake_, access_.GetLimits(),
                           {.method = request.method,
                            .target = request.target,
                            .body = request.body,
-                           .permit = access_.Authorize(request.get_header_value("Authorization")),
+                           .rights = access_.Authorize(request.get_header_value("Authorization")),
                            .abandoned = [&] { return stopping_.stop_requested() || request.is_connection_closed(); }});
     response.status = answer.status;
     response.set_content(std::move(answer.body), answer.content_type);
@@ -211,12 +211,12 @@ class HttpServer::Service final : public httplib::Server {
   }
 
   void AnswerCatalog(const Request& request, Response& response) {
-    const rest::Request asked{.method = request.method,
-                              .target = request.target,
-                              .body = request.body,
-                              .client = request.get_header_value(rest::kClientHeader),
-                              .agent = request.get_header_value("User-Agent"),
-                              .permit = access_.Authorize(request.get_header_value("Authorization"))};
+    const rest::RestRequest asked{.method = request.method,
+                                  .target = request.target,
+                                  .body = request.body,
+                                  .client = request.get_header_value(rest::kClientHeader),
+                                  .agent = request.get_header_value("User-Agent"),
+                                  .rights = access_.Authorize(request.get_header_value("Authorization"))};
     Answer(response, asked.target.starts_with("/optimizer/") ? optimizing_.Handle(asked) : routes_.Handle(asked));
   }
 

@@ -10,7 +10,7 @@
 namespace moulin::server {
 namespace {
 
-void LogUpkeep(const std::string& table, const std::string& what, bool failed) {
+void LogMaintenance(const std::string& table, const std::string& what, bool failed) {
   Log(failed ? Severity::kError : Severity::kInfo, Formatted("table {}: {}", table, what));
 }
 
@@ -19,7 +19,7 @@ void LogUpkeep(const std::string& table, const std::string& what, bool failed) {
 Optimizing::Optimizing(const table::Lake& lake, const optimize::QueueOptions& options, const std::string& server,
                        const std::function<optimize::Share()>& share)
     : queue_(lake, options),
-      service_(lake, queue_, server, LogUpkeep),
+      service_(lake, queue_, server, LogMaintenance),
       dispatcher_(lake, queue_),
       threads_(lake, queue_),
       scheduling_("optimizing", kSecond / 4,
@@ -30,13 +30,13 @@ Optimizing::Optimizing(const table::Lake& lake, const optimize::QueueOptions& op
                   }),
       deleting_("cleanup", kSecond, [&lake, share] {
         if (share().self != 0) return;
-        table::AttemptUpkeep(lake, ObjectId(), table::kDeletionUpkeep, [&] {
+        table::AttemptMaintenance(lake, ObjectId(), table::kDeletionMaintenance, [&] {
           table::PurgeDroppedTables(lake);
           table::DeleteGarbage(lake);
         });
       }) {}
 
-rest::Response Optimizing::Route(const rest::Request& request) {
+rest::RestResponse Optimizing::Route(const rest::RestRequest& request) {
   constexpr std::string_view kBacklog = "/optimizer/backlog?vcluster=";
   const std::string& target = request.target;
   if (request.method == "GET" && (target == "/optimizer/backlog" || target.starts_with(kBacklog))) {
@@ -45,16 +45,16 @@ rest::Response Optimizing::Route(const rest::Request& request) {
     return {200, Formatted(R"({{"tasks": {}}})", dispatcher_.Backlog(Upper(group)))};
   }
   if (request.method == "POST") {
-    request.permit.CheckWrite("an optimizer");
-    const auto message = [&] { return optimize::Message::Decode(request.body); };
+    request.rights.CheckWrite("an optimizer");
+    const auto message = [&] { return optimize::OptimizerMessage::Decode(request.body); };
     const auto still = [](bool has_task) {
-      return has_task ? rest::Response() : rest::Failure(410, "the task has been taken back");
+      return has_task ? rest::RestResponse() : rest::Failure(410, "the task has been taken back");
     };
     if (target == "/optimizer/heartbeat") return still(dispatcher_.Heartbeat(message()));
     if (target == "/optimizer/hand-in") return still(dispatcher_.HandIn(message()));
     if (target == "/optimizer/poll") {
       const auto order = dispatcher_.Poll(message());
-      return order ? rest::Response{200, order->Encode()} : rest::Response();
+      return order ? rest::RestResponse{200, order->Encode()} : rest::RestResponse();
     }
     if (target == "/optimizer/leave") {
       dispatcher_.Leave(message());
@@ -64,7 +64,7 @@ rest::Response Optimizing::Route(const rest::Request& request) {
   return rest::Failure(404, Formatted("the optimizer protocol has no {} {}", request.method, target));
 }
 
-rest::Response Optimizing::Handle(const rest::Request& request) {
+rest::RestResponse Optimizing::Handle(const rest::RestRequest& request) {
   try {
     return Route(request);
   } catch (const sql::ForbiddenError& error) {

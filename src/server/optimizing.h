@@ -19,13 +19,13 @@ class Optimizing {
              const std::function<optimize::Share()>& share);
 
   /// Answers a request under `/optimizer/`. Never throws. Safe on any thread.
-  rest::Response Handle(const rest::Request& request);
+  rest::RestResponse Handle(const rest::RestRequest& request);
 
  private:
-  rest::Response Route(const rest::Request& request);
+  rest::RestResponse Route(const rest::RestRequest& request);
 
   optimize::Queue queue_;
-  optimize::Service service_;
+  optimize::Scheduler service_;
   optimize::Dispatcher dispatcher_;
   optimize::Threads threads_;
   Repeater scheduling_;

@@ -19,15 +19,15 @@ using std::chrono::steady_clock;
 
 constexpr int kLeastPassesAtOnce = 8;
 
-void Report(const std::string& pipe, const std::vector<pipe::FileOutcome>& outcomes) {
-  for (const pipe::FileOutcome& outcome : outcomes) {
+void Report(const std::string& pipe, const std::vector<load::LoadOutcome>& outcomes) {
+  for (const load::LoadOutcome& outcome : outcomes) {
     if (outcome.error.empty()) continue;
     Log(Severity::kWarning,
         Formatted("pipe {}: {} {}: {}", pipe, outcome.status.empty() ? "will retry" : outcome.status, outcome.name,
                   outcome.error));
   }
-  if (std::ranges::count(outcomes, pipe::kLoaded, &pipe::FileOutcome::status) == 0) return;
-  Log(Severity::kInfo, Formatted("pipe {}: loaded {}", pipe, PassSummary(outcomes)));
+  if (std::ranges::count(outcomes, load::kLoaded, &load::LoadOutcome::status) == 0) return;
+  Log(Severity::kInfo, Formatted("pipe {}: loaded {}", pipe, connector::RunSummary(outcomes)));
 }
 
 }  // namespace
@@ -36,7 +36,7 @@ void Report(const std::string& pipe, const std::vector<pipe::FileOutcome>& outco
 class PipeScheduler::Worker {
  public:
   /// `passes` is null if the pipe's cluster bounds it.
-  Worker(const table::Lake& lake, pipe::Pipe pipe, std::counting_semaphore<>* passes)
+  Worker(const table::Lake& lake, connector::Pipe pipe, std::counting_semaphore<>* passes)
       : pipe_(std::move(pipe)),
         passes_(passes),
         runner_(lake, pipe_.record.id),
@@ -45,11 +45,11 @@ class PipeScheduler::Worker {
           ended_ = true;
         }) {}
 
-  bool Runs(const pipe::Pipe& pipe) const {
+  bool Runs(const connector::Pipe& pipe) const {
     return pipe.record.id == pipe_.record.id && pipe.state.options == pipe_.state.options &&
            !thread_.get_stop_token().stop_requested();
   }
-  /// A pass that is under way goes on.
+  /// A run that is under way goes on.
   void Retire() { thread_.request_stop(); }
   void Interrupt() { runner_.Interrupt(); }
   bool Ended() const { return ended_; }
@@ -58,8 +58,8 @@ class PipeScheduler::Worker {
   void Work(const std::stop_token& stop) {
     const Millis interval = std::min(pipe_.Options().interval, 365 * kDay);
     for (int outages = 0; !stop.stop_requested();) {
-      const pipe::Deadline start = steady_clock::now();
-      const pipe::Deadline due = start + milliseconds(interval);
+      const connector::Deadline start = steady_clock::now();
+      const connector::Deadline due = start + milliseconds(interval);
       try {
         Pass();
         outages = 0;
@@ -72,10 +72,10 @@ class PipeScheduler::Worker {
           Log(Severity::kError, Formatted("pipe {}: {}", pipe_.Name(), error.what()));
         }
         // It may fail for days, so it takes a tenth of the time at most.
-        pipe::SleepUntil(std::max(due, start + (10 * (steady_clock::now() - start))), stop);
+        connector::SleepUntil(std::max(due, start + (10 * (steady_clock::now() - start))), stop);
       } catch (const std::exception& error) {
         Log(Severity::kError, Formatted("pipe {}: {}", pipe_.Name(), columnar::MessageOf(error)));
-        pipe::SleepUntil(std::max(due, steady_clock::now() + milliseconds(Backoff(++outages))), stop);
+        connector::SleepUntil(std::max(due, steady_clock::now() + milliseconds(Backoff(++outages))), stop);
       }
     }
   }
@@ -87,7 +87,7 @@ class PipeScheduler::Worker {
     Report(pipe_.Name(), runner_.Run(false));
   }
 
-  pipe::Pipe pipe_;
+  connector::Pipe pipe_;
   std::counting_semaphore<>* passes_;
   sql::PipeRunner runner_;
   std::string last_fault_;
@@ -98,8 +98,8 @@ class PipeScheduler::Worker {
 PipeScheduler::PipeScheduler(const table::Lake& lake, const std::string& cluster)
     : lake_(lake), passes_(std::max(kLeastPassesAtOnce, lake.Engine().Threads())) {
   table::Transaction transaction(lake);
-  self_ = std::make_unique<pipe::ServerInfo>(
-      pipe::ServerInfo::OfThisProcess(lake, cluster.empty() ? "" : pipe::GetCluster(transaction, cluster).name));
+  self_ = std::make_unique<compute::ServerInfo>(
+      compute::ServerInfo::OfThisProcess(lake, cluster.empty() ? "" : compute::GetCluster(transaction, cluster).name));
   presence_ = Announce(lake, *self_);
   OwnPipes();
   constexpr Millis kLookForPipes = 250;
@@ -122,9 +122,9 @@ optimize::Share PipeScheduler::OptimizingShare() const {
   return share_;
 }
 
-std::vector<pipe::Pipe> PipeScheduler::OwnPipes() {
-  const std::vector<pipe::ServerInfo> servers = pipe::LiveServers(lake_);
-  const int64_t index = std::ranges::find(servers, self_->id, &pipe::ServerInfo::id) - servers.begin();
+std::vector<connector::Pipe> PipeScheduler::OwnPipes() {
+  const std::vector<compute::ServerInfo> servers = compute::LiveServers(lake_);
+  const int64_t index = std::ranges::find(servers, self_->id, &compute::ServerInfo::id) - servers.begin();
   if (index == std::ssize(servers)) {
     Log(Severity::kWarning, "this server's lease ran out, so its pipes fell to any others; it joins them again");
     presence_.reset();
@@ -134,23 +134,23 @@ std::vector<pipe::Pipe> PipeScheduler::OwnPipes() {
   {
     const std::scoped_lock lock(share_mutex_);
     share_ = {{}, static_cast<size_t>(index)};
-    for (const pipe::ServerInfo& server : servers) share_.clusters.push_back(server.cluster);
+    for (const compute::ServerInfo& server : servers) share_.clusters.push_back(server.cluster);
   }
   return std::move(DealPipes(servers, lake_.Catalog().Snapshot()->Objects(catalog::ObjectKind::kPipe))[index]);
 }
 
 void PipeScheduler::FindPipes() {
-  std::vector<pipe::Pipe> wanted = OwnPipes();
-  std::erase_if(wanted, [&](const pipe::Pipe& pipe) {
+  std::vector<connector::Pipe> wanted = OwnPipes();
+  std::erase_if(wanted, [&](const connector::Pipe& pipe) {
     const Millis delay = pipe.Options().initial_delay;
     return delay > 0 && lake_.Now() - pipe.record.created_at < delay;
   });
   workers_.remove_if([](const Worker& worker) { return worker.Ended(); });
   for (Worker& worker : workers_) {
-    if (std::erase_if(wanted, [&](const pipe::Pipe& pipe) { return worker.Runs(pipe); }) == 0) worker.Retire();
+    if (std::erase_if(wanted, [&](const connector::Pipe& pipe) { return worker.Runs(pipe); }) == 0) worker.Retire();
   }
-  for (const pipe::Pipe& pipe : wanted) {
-    workers_.emplace_back(lake_, pipe, pipe.Options().cluster == pipe::kDefaultCluster ? &passes_ : nullptr);
+  for (const connector::Pipe& pipe : wanted) {
+    workers_.emplace_back(lake_, pipe, pipe.Options().cluster == compute::kDefaultCluster ? &passes_ : nullptr);
   }
 }
 

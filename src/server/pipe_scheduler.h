@@ -10,10 +10,12 @@
 #include "server/background/repeater.h"
 #include "table/lake/lake.h"
 
-namespace moulin::pipe {
-struct Pipe;
+namespace moulin::compute {
 struct ServerInfo;
-}  // namespace moulin::pipe
+}
+namespace moulin::connector {
+struct Pipe;
+}
 
 namespace moulin::server {
 
@@ -34,11 +36,11 @@ class PipeScheduler {
   class Worker;
 
   /// The running pipes that fall to this server now.
-  std::vector<pipe::Pipe> OwnPipes();
+  std::vector<connector::Pipe> OwnPipes();
   void FindPipes();
 
   const table::Lake& lake_;
-  std::unique_ptr<pipe::ServerInfo> self_;
+  std::unique_ptr<compute::ServerInfo> self_;
   std::unique_ptr<catalog::Lease> presence_;
   mutable std::mutex share_mutex_;
   /// Nothing, until it knows of the others.

@@ -14,12 +14,12 @@ namespace {
 using duckdb::LogicalType;
 using duckdb::LogicalTypeId;
 
-pipe::LoadTarget ColumnsOfNewTable(const Heading& given) {
+format::LoadTarget ColumnsOfNewTable(const Heading& given) {
   const auto in_micros = [](const LogicalType& type) -> LogicalType {
     if (type.id() == LogicalTypeId::TIMESTAMP_NS) return LogicalType::TIMESTAMP;
     return type.id() == LogicalTypeId::TIME_NS ? LogicalType::TIME : type;
   };
-  pipe::LoadTarget target;
+  format::LoadTarget target;
   FieldId last;
   const auto next_id = [&] { return last = last.Next(); };
   for (size_t i = 0; i < given.names.size(); ++i) {
@@ -31,9 +31,9 @@ pipe::LoadTarget ColumnsOfNewTable(const Heading& given) {
   return target;
 }
 
-pipe::LoadTarget ColumnsOf(const table::Table& table, const Heading& given) {
-  const pipe::formats::NameIndex names(table.definition.columns);
-  pipe::LoadTarget target{.json = table.definition.json};
+format::LoadTarget ColumnsOf(const table::Table& table, const Heading& given) {
+  const format::NameIndex names(table.definition.columns);
+  format::LoadTarget target{.json = table.definition.json};
   for (const std::string& name : given.names) {
     const std::optional<size_t> place = names.Find(name);
     if (!place) throw InputError("table {} has no column '{}'{}", table.Name(), name, DidYouMean(name, names.Names()));
@@ -49,8 +49,8 @@ columnar::RowBuffer Fitted(columnar::Engine& engine, const GivenRows& rows, cons
     const auto batch = kept->Load();
     auto fitted = columnar::NewBatch(columns, batch->size());
     for (size_t i = 0; i < columns.size(); ++i) {
-      const pipe::formats::Faults faults = pipe::formats::CastVector(
-          engine, batch->data[i], batch->size(), columns[i].type, {}, columns[i].name, fitted->data[i]);
+      const format::Faults faults = format::CastVector(engine, batch->data[i], batch->size(), columns[i].type, {},
+                                                       columns[i].name, fitted->data[i]);
       if (faults.empty()) continue;
       throw InputError("row {}, column '{}{}': {}", before + faults[0].row + 1, columns[i].name, faults[0].path,
                        faults[0].error);
@@ -80,7 +80,8 @@ Statement PlanIngest(Context& context, const IngestTarget& target, const GivenRo
     throw ExistsError("table {} already exists; ingest in a mode that appends or replaces", name.ToString());
   }
   const bool appends = there && target.if_there == IfThere::kAppend;
-  const pipe::LoadTarget columns = appends && table ? ColumnsOf(*table, rows.columns) : ColumnsOfNewTable(rows.columns);
+  const format::LoadTarget columns =
+      appends && table ? ColumnsOf(*table, rows.columns) : ColumnsOfNewTable(rows.columns);
 
   std::vector<std::string> values;
   std::set<std::string> seen;
@@ -93,7 +94,7 @@ Statement PlanIngest(Context& context, const IngestTarget& target, const GivenRo
   columnar::Engine& engine = context.Lake().Engine();
   context.State().source_rows =
       RelationOfRows(engine, "the rows", {{columns.columns}, Fitted(engine, rows, columns.columns)});
-  const std::string query = Formatted("SELECT {} FROM {}()", Join(values, ", "), pipe::kSourceRows);
+  const std::string query = Formatted("SELECT {} FROM {}()", Join(values, ", "), load::kSourceRows);
   const std::string sql_name = target.temporary
                                    ? QuoteName(name.name)
                                    : Formatted("{}.{}.{}", kWorkspace, QuoteName(name.db), QuoteName(name.name));

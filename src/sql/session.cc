@@ -29,7 +29,7 @@ const Syntax* FindSyntax(const Tokens& tokens) {
   static const std::vector<Syntax> kAll = [] {
     std::vector<Syntax> all;
     for (const auto group :
-         {CreateTableSyntax, AlterTableSyntax, DatabaseSyntax, ShowSyntax, UpkeepSyntax, LoadSyntax, ClusterSyntax,
+         {CreateTableSyntax, AlterTableSyntax, DatabaseSyntax, ShowSyntax, MaintenanceSyntax, LoadSyntax, ClusterSyntax,
           ConnectionSyntax, VolumeSyntax, PipeSyntax, StreamSyntax, ServerSyntax, IndexSyntax}) {
       std::ranges::move(group(), std::back_inserter(all));
     }
@@ -41,11 +41,11 @@ const Syntax* FindSyntax(const Tokens& tokens) {
   return found == kAll.end() ? nullptr : &*found;
 }
 
-Outcome RunOwn(const Syntax& syntax, Tokens& tokens, Context& context) {
-  CheckOwnStatement(context.GetPermit(), syntax.phrase);
+StatementResult RunOwn(const Syntax& syntax, Tokens& tokens, Context& context) {
+  CheckOwnStatement(context.Rights(), syntax.phrase);
   tokens.Seek(0);
   if (syntax.consumes_phrase) tokens.Expect(syntax.phrase);
-  Outcome outcome = syntax.run(tokens, context);
+  StatementResult outcome = syntax.run(tokens, context);
   if (!outcome.for_duckdb) tokens.ExpectEnd();
   return outcome;
 }
@@ -55,15 +55,15 @@ void RefuseParameters(const Context& context) {
 }
 
 /// Runs a statement in the transaction that the context is in. `syntax` is null for one of DuckDB's.
-Outcome RunInside(const Statement& statement, Tokens& tokens, const Syntax* syntax, Context& context,
-                  ResultSink& sink) {
-  Outcome outcome = syntax != nullptr ? RunOwn(*syntax, tokens, context) : Outcome{.for_duckdb = true};
-  return outcome.for_duckdb ? Outcome{.written = context.Run(statement.text, &sink)} : outcome;
+StatementResult RunInside(const Statement& statement, Tokens& tokens, const Syntax* syntax, Context& context,
+                          ResultSink& sink) {
+  StatementResult outcome = syntax != nullptr ? RunOwn(*syntax, tokens, context) : StatementResult{.for_duckdb = true};
+  return outcome.for_duckdb ? StatementResult{.written = context.Run(statement.text, &sink)} : outcome;
 }
 
-Outcome Transact(Context& context, const std::function<Outcome()>& run) {
+StatementResult Transact(Context& context, const std::function<StatementResult()>& run) {
   const ThreadBudget::Place place(EngineOf(context.Lake().Engine(), context.cluster).Budget());
-  Outcome outcome;
+  StatementResult outcome;
   context.InTransaction([&, parameters = context.parameters] {
     context.parameters = parameters;
     outcome = run();
@@ -72,14 +72,14 @@ Outcome Transact(Context& context, const std::function<Outcome()>& run) {
   return outcome;
 }
 
-Outcome RunStatement(const Statement& statement, Context& context, ResultSink& sink) {
+StatementResult RunStatement(const Statement& statement, Context& context, ResultSink& sink) {
   Tokens tokens(statement);
   if (Control(tokens, context)) return {};
   context.CheckNotAborted();
   const Syntax* syntax = FindSyntax(tokens);
   if (syntax != nullptr && syntax->commits_itself) {
     RefuseParameters(context);
-    Outcome outcome = RunOwn(*syntax, tokens, context);
+    StatementResult outcome = RunOwn(*syntax, tokens, context);
     if (!outcome.for_duckdb) return outcome;
     syntax = nullptr;
   }
@@ -106,8 +106,9 @@ Description DescribeStatement(const Statement& statement, Context& context) {
   // Our other statements that have rows change nothing, so running one tells its columns.
   if (syntax != nullptr && !sees("SHOW") && !sees("DESC") && !sees("DESCRIBE")) return {};
   Description description;
-  context.Peeking([&] {
-    const Outcome outcome = syntax != nullptr ? RunOwn(*syntax, tokens, context) : Outcome{.for_duckdb = true};
+  context.ReadOnly([&] {
+    const StatementResult outcome =
+        syntax != nullptr ? RunOwn(*syntax, tokens, context) : StatementResult{.for_duckdb = true};
     if (outcome.for_duckdb) description = context.Describe(statement.text);
     if (outcome.rows) description.columns = HeadingOf(outcome.rows->Columns());
   });
@@ -124,7 +125,7 @@ Description DescribeStatement(const Statement& statement, Context& context) {
     }
   } catch (const Error& error) {
     const std::string message = RedactedError(error.what(), statement.text);
-    if (context.job) pipe::RecordFailedJob(context.Lake(), *context.job, message);
+    if (context.job) compute::RecordFailedJob(context.Lake(), *context.job, message);
     if (message == error.what()) throw;
     throw InputError("{}", message);
   }
@@ -155,7 +156,7 @@ void Attempt(const Statement& statement, Context& context, const ResultSink* rea
   }
 }
 
-void Show(const Outcome& outcome, Context& context, ResultSink& sink) {
+void Show(const StatementResult& outcome, Context& context, ResultSink& sink) {
   if (outcome.rows) {
     const Heading heading = HeadingOf(outcome.rows->Columns());
     sink.Expect(context.DuckDb(), heading.types, false);
@@ -173,13 +174,13 @@ void Show(const Outcome& outcome, Context& context, ResultSink& sink) {
 
 }  // namespace
 
-Session::Session(const table::Lake& lake, Permit permit)
-    : context_(std::make_unique<Context>(lake, std::move(permit))) {}
+Session::Session(const table::Lake& lake, SessionRights rights)
+    : context_(std::make_unique<Context>(lake, std::move(rights))) {}
 Session::~Session() = default;
 
 void Session::Execute(const Statement& statement, ResultSink& sink, const GivenRows* parameters) {
   if (parameters != nullptr && parameters->batches.empty()) return;
-  Outcome outcome;
+  StatementResult outcome;
   Attempt(statement, *context_, &sink, [&] {
     context_->parameters = parameters;
     outcome = RunStatement(statement, *context_, sink);
@@ -188,7 +189,7 @@ void Session::Execute(const Statement& statement, ResultSink& sink, const GivenR
 }
 
 void Session::Ingest(const IngestTarget& target, const GivenRows& rows, ResultSink& sink) {
-  Outcome outcome;
+  StatementResult outcome;
   Attempt({}, *context_, nullptr, [&] {
     context_->CheckNotAborted();
     outcome = Transact(*context_, [&] {
@@ -218,7 +219,7 @@ TransactionState Session::Transaction() const { return context_->GetTransactionS
 
 std::vector<std::string> Session::Databases() {
   std::vector<std::string> names;
-  context_->Peeking([&] {
+  context_->ReadOnly([&] {
     for (const auto& database : context_->Objects().List(catalog::ObjectKind::kDatabase))
       names.push_back(database.name.name);
   });
@@ -227,7 +228,7 @@ std::vector<std::string> Session::Databases() {
 
 std::vector<TableSummary> Session::Tables(const std::function<bool(const catalog::Name&)>& wanted) {
   std::vector<TableSummary> tables;
-  context_->Peeking([&] {
+  context_->ReadOnly([&] {
     for (const catalog::TableRecord& record : context_->Transaction().Tables()) {
       if (!wanted(record.name)) continue;
       const table::TablePtr table = context_->Transaction().GetTable(record.name);
@@ -247,7 +248,7 @@ std::vector<TableSummary> Session::Tables(const std::function<bool(const catalog
 std::string Session::Database() const { return CurrentDatabase(DuckDb()); }
 
 void Session::Use(const std::string& database) {
-  context_->Peeking([&] {
+  context_->ReadOnly([&] {
     SetCurrentDatabase(DuckDb(), context_->Objects().Get(catalog::ObjectKind::kDatabase, {"", database}).name.name);
   });
 }
@@ -256,7 +257,7 @@ std::optional<double> Session::Progress() const { return context_->Progress(); }
 
 void Session::Interrupt() { context_->Interrupt(); }
 
-const Permit& Session::GetPermit() const { return context_->GetPermit(); }
+const SessionRights& Session::Rights() const { return context_->Rights(); }
 
 duckdb::ClientContext& Session::DuckDb() const { return context_->DuckDb(); }
 

@@ -20,7 +20,7 @@ class Context;
 /// conflict. Inside, an error undoes the whole transaction. For one thread at a time, except where noted.
 class Session {
  public:
-  explicit Session(const table::Lake& lake, Permit permit = {});
+  explicit Session(const table::Lake& lake, SessionRights rights = {});
   ~Session();
 
   /// With `parameters`, runs the statement for each of their rows, all in one transaction.
@@ -49,7 +49,7 @@ class Session {
   /// Makes the statement that is running fail. Safe in a signal handler.
   void Interrupt();
 
-  const Permit& GetPermit() const;
+  const SessionRights& Rights() const;
   duckdb::ClientContext& DuckDb() const;
   /// A name as a user wrote it on the command line, such as `sales.orders`.
   catalog::Name ParseName(const std::string& text) const;

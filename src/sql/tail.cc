@@ -16,7 +16,7 @@ Tail::Tail(const table::Lake& lake, Session& session, TailOptions options, Termi
       name_(session.ParseName(options_.stream)),
       output_(output),
       printer_(NewPrinter(options_.format, output, options_.follow)) {
-  if (!options_.peek) session.GetPermit().CheckWrite("tail without --peek");
+  if (!options_.peek) session.Rights().CheckWrite("tail without --peek");
 }
 
 void Tail::Print() {
@@ -24,9 +24,9 @@ void Tail::Print() {
   auto transaction = std::make_unique<table::Transaction>(lake_);
   stream::Stream stream = stream::GetStream(*transaction, name_);
   if (peeked_) stream.state.offsets = *peeked_;
-  pipe::CheckNotStale(*transaction, stream);
+  connector::CheckNotStale(*transaction, stream);
   if (!options_.peek) {
-    pipe::CheckFeedsNoPipe(*transaction, stream, "add --peek to look at it, or create another stream to consume");
+    connector::CheckFeedsNoPipe(*transaction, stream, "add --peek to look at it, or create another stream to consume");
   }
   const stream::StreamRead read = OpenStream(*transaction, stream);
   Print(*transaction, read);

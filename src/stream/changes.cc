@@ -117,7 +117,7 @@ ChangeRange RangeOf(table::Transaction& transaction, table::TablePtr table, Offs
     const table::Lake& lake = transaction.GetLake();
     folded = lake.Load(*lake.Catalog().Snapshot(), table->record.id);
     if (folded->record.watermark < through) {
-      transaction.ReleaseTurns();
+      transaction.ReleaseLocks();
       folded = table::Fold(lake, table->record.id);
     }
     // The fold may be newer than the transaction's snapshot, and so may a trim.

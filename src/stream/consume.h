@@ -20,7 +20,7 @@ struct ReadLimits {
   std::optional<std::vector<std::string>> units;
   /// Counts only transactions that have rows to read. Initial rows come whole.
   std::optional<int64_t> max_transactions;
-  /// Stops at the table's last fold, so that the transaction need not give up its turns for another.
+  /// Stops at the table's last fold, so that the transaction need not give up its locks for another.
   bool only_folded = false;
 };
 

@@ -70,7 +70,7 @@ class Round {
     for (const Link& link : before_.tables) MakeWay(link, tables);
     DropOldViews();
     for (const table::TablePtr& table : tables) {
-      Copy(std::make_shared<table::Table>(WithShelvedSnapshots(source_.GetLake(), *table)));
+      Copy(std::make_shared<table::Table>(WithArchivedSnapshots(source_.GetLake(), *table)));
     }
     if (name_.name.empty()) CopyViews();
     if (after_ == before_ && done_.empty()) return {};

@@ -81,12 +81,12 @@ void TrimBinlog(const table::Lake& lake, ObjectId table) {
     if (sized || PlanTrim(FactsOf(lake, *snapshot, *now)).through > now->record.watermark) table::Fold(lake, table);
   }
   table::NewFiles files(lake);
-  ChangeTable(lake, files, table, [&](table::Draft& draft, catalog::Reader& snapshot) {
-    const auto trim = DueTrim(lake, snapshot, draft.Current());
+  ChangeTable(lake, files, table, [&](table::PendingCommit& commit, catalog::Reader& snapshot) {
+    const auto trim = DueTrim(lake, snapshot, commit.Current());
     if (!trim) return;
-    TrimLog(draft, Store::kBinlog, trim->through);
+    TrimLog(commit, Store::kBinlog, trim->through);
     if (!trim->forced_by.empty())
-      draft.Edit(Store::kBinlog).properties[std::string(kForcedByProperty)] = trim->forced_by;
+      commit.Edit(Store::kBinlog).properties[std::string(kForcedByProperty)] = trim->forced_by;
   });
 }
 

@@ -39,7 +39,7 @@ std::vector<UnitStatus> StatusByUnit(table::Transaction& transaction, const Stre
                   });
   }
   if (table && table->HasPendingChanges()) {
-    transaction.ReleaseTurns();
+    transaction.ReleaseLocks();
     table = table::Fold(lake, table->record.id);
   }
   for (const std::string& unit : table ? StoredUnits(lake, *table) : std::set<std::string>()) unread[unit];

@@ -6,9 +6,9 @@
 #include "source/kafka/kafka.h"
 #include "storage/s3/settings.h"
 
-namespace moulin::pipe {
+namespace moulin::volume {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Connection, type, settings, comment, creator)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StorageConnection, type, settings, comment, creator)
 
 namespace {
 
@@ -47,37 +47,40 @@ std::string UserOf(table::Transaction& transaction, const std::string& name) {
     if (EqualsIgnoreCase(Volume::From(record).connection, name)) return "volume " + record.name.ToString();
   }
   for (const catalog::ObjectRecord& record : transaction.GetObjects().List(ObjectKind::kPipe)) {
-    const PipeState state = Pipe::From(record).state;
-    const std::string topic = state.kind == PipeKind::kKafkaToTable ? DecodeSource(state.source).kafka : state.kafka;
-    if (!topic.empty() && EqualsIgnoreCase(KafkaConnection(topic), name)) return "pipe " + record.name.ToString();
+    const connector::PipeState state = connector::Pipe::From(record).state;
+    const std::string topic =
+        state.kind == connector::PipeKind::kKafkaToTable ? load::DecodeOrigin(state.source).kafka : state.kafka;
+    if (!topic.empty() && EqualsIgnoreCase(kafka::KafkaConnection(topic), name))
+      return "pipe " + record.name.ToString();
   }
   return "";
 }
 
 }  // namespace
 
-Connection Connection::From(const catalog::ObjectRecord& record) {
+StorageConnection StorageConnection::From(const catalog::ObjectRecord& record) {
   try {
-    return catalog::FromJson<Connection>(record.definition, "");
+    return catalog::FromJson<StorageConnection>(record.definition, "");
   } catch (const CorruptError&) {
     // The parser's message quotes the text.
     throw CorruptError("the catalog's record of connection {} cannot be read; create it again", record.name.name);
   }
 }
 
-void CreateConnection(table::Transaction& transaction, const std::string& name, Connection connection, bool replace) {
+void CreateConnection(table::Transaction& transaction, const std::string& name, StorageConnection connection,
+                      bool replace) {
   connection.type = ParseChoice("TYPE", connection.type, {"S3", "OSS", "COS", "KAFKA"});
   for (const auto& [key, value] : connection.settings) {
     if (value == kHiddenSecret) throw InputError("{} is '{}', as SHOW hides it; give the real value", key, value);
   }
-  connection.settings = connection.type == "KAFKA" ? CheckKafkaSettings(connection.settings)
+  connection.settings = connection.type == "KAFKA" ? kafka::CheckKafkaSettings(connection.settings)
                                                    : StoreSettings(connection.type, connection.settings);
   table::Objects& objects = transaction.GetObjects();
   if (const auto old = replace ? objects.Find(ObjectKind::kConnection, {"", name}) : std::nullopt) {
     const std::string user = UserOf(transaction, name);
-    if (!user.empty() && Connection::From(*old).type != connection.type) {
+    if (!user.empty() && StorageConnection::From(*old).type != connection.type) {
       throw InputError("connection {} is used by {}, so its TYPE must stay {}", name, user,
-                       Connection::From(*old).type);
+                       StorageConnection::From(*old).type);
     }
     objects.Drop(*old);
   }
@@ -92,8 +95,8 @@ void DropConnection(table::Transaction& transaction, const std::string& name) {
   transaction.GetObjects().Drop(record);
 }
 
-Connection GetConnection(table::Transaction& transaction, const std::string& name) {
-  return Connection::From(transaction.GetObjects().Get(ObjectKind::kConnection, {"", name}));
+StorageConnection GetConnection(table::Transaction& transaction, const std::string& name) {
+  return StorageConnection::From(transaction.GetObjects().Get(ObjectKind::kConnection, {"", name}));
 }
 
 Properties WithSecrets(Properties settings) {
@@ -101,4 +104,4 @@ Properties WithSecrets(Properties settings) {
   return settings;
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::volume

@@ -6,7 +6,7 @@
 
 #include "storage/s3/bucket_store.h"
 
-namespace moulin::pipe {
+namespace moulin::volume {
 namespace {
 
 constexpr int kFilesAhead = 16;
@@ -61,4 +61,4 @@ Volume ReadingAhead(const table::Lake& lake, Volume volume, const std::vector<st
   return volume;
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::volume

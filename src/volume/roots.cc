@@ -6,7 +6,7 @@
 #include "common/error.h"
 #include "storage/s3/location.h"
 
-namespace moulin::pipe {
+namespace moulin::volume {
 
 bool IsUnderRoots(const table::Lake& lake, const std::vector<std::string>& roots, const std::string& url) {
   // The system would stop reading the path there.
@@ -26,4 +26,4 @@ bool IsUnderRoots(const table::Lake& lake, const std::vector<std::string>& roots
   return std::ranges::any_of(roots, holds) && !lake.Owns(resolved);
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::volume

@@ -11,7 +11,7 @@
 #include "volume/connection.h"
 #include "volume/volume_store.h"
 
-namespace moulin::pipe {
+namespace moulin::volume {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Volume, location, recursive, comment, connection)
 
@@ -41,12 +41,12 @@ std::function<bool(const std::string&)> MatcherOf(const std::string& regexp) {
   // The standard library compiles it recursively.
   constexpr size_t kLongest = 1000;
   if (regexp.size() > kLongest) throw InputError("a REGEXP has at most {} characters; list files with FILES", kLongest);
-  return formats::CompileNamePattern("REGEXP", regexp);
+  return format::CompileNamePattern("REGEXP", regexp);
 }
 
 void CheckConnection(table::Transaction& transaction, const Volume& volume) {
   if (volume.IsLocal()) throw InputError("a local folder needs no connection; leave out USING CONNECTION");
-  const Connection connection = GetConnection(transaction, volume.connection);
+  const StorageConnection connection = GetConnection(transaction, volume.connection);
   const std::string type = Upper(storage::BucketLocation::Parse(volume.location).scheme);
   // With an endpoint, S3 names a protocol, which they all speak.
   if (connection.type == type || (connection.type == "S3" && connection.settings.contains("ENDPOINT"))) return;
@@ -122,4 +122,4 @@ std::vector<storage::ObjectInfo> ListFiles(const table::Lake& lake, const Volume
   return files;
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::volume

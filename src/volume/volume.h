@@ -6,7 +6,7 @@
 
 #include "table/commit/transaction.h"
 
-namespace moulin::pipe {
+namespace moulin::volume {
 
 /// A named folder of files, on this machine or in an object store.
 struct Volume {
@@ -46,4 +46,4 @@ struct FileChoice {
 std::vector<storage::ObjectInfo> ListFiles(const table::Lake& lake, const Volume& volume,
                                            const FileChoice& choice = {});
 
-}  // namespace moulin::pipe
+}  // namespace moulin::volume

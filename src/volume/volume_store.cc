@@ -4,13 +4,13 @@
 #include "storage/s3/location.h"
 #include "volume/connection.h"
 
-namespace moulin::pipe {
+namespace moulin::volume {
 
 storage::CloudSettings SettingsOf(table::Transaction& transaction, const Volume& volume) {
   if (volume.connection.empty()) {
     return storage::CloudSettings::From(storage::BucketLocation::Parse(volume.location).scheme, {});
   }
-  const Connection connection = GetConnection(transaction, volume.connection);
+  const StorageConnection connection = GetConnection(transaction, volume.connection);
   return storage::CloudSettings::From(Lower(connection.type), WithSecrets(connection.settings));
 }
 
@@ -32,4 +32,4 @@ std::shared_ptr<storage::BucketStore> BucketOf(table::Transaction& transaction, 
   return store;
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::volume

@@ -17,7 +17,7 @@
 namespace moulin::fuzz {
 namespace {
 
-using pipe::formats::CsvTokenizer;
+using format::CsvTokenizer;
 
 // Queue events
 
@@ -36,13 +36,13 @@ std::vector<std::string> Events() {
 }
 
 bool ParseEvent(std::string_view message) {
-  const pipe::Event event = pipe::ReadEnvelope(std::string(message), "s3");
+  const volume::Event event = volume::ReadEnvelope(std::string(message), "s3");
   for (const std::string& url : event.urls) Require(url.starts_with("s3://"), "an event names objects of its store");
 
   std::string key;
   for (const char byte : message.substr(0, 32)) key += Formatted("%{:02X}", static_cast<uint8_t>(byte));
   const std::string named = R"({"Records":[{"s3":{"bucket":{"name":"b"},"object":{"key":"k)" + key + R"("}}}]})";
-  Require(pipe::ReadEnvelope(named, "s3").urls == std::vector{"s3://b/k" + std::string(message.substr(0, 32))},
+  Require(volume::ReadEnvelope(named, "s3").urls == std::vector{"s3://b/k" + std::string(message.substr(0, 32))},
           "any key survives being form-encoded");
   return !event.incomplete;
 }
@@ -77,9 +77,9 @@ constexpr std::string_view kColumns = R"x(
     {"type":"list","element-id":22,"element-required":false,"element":
       {"type":"struct","fields":[{"id":23,"name":"a","required":false,"type":"long"}]}}})x";
 
-const pipe::LoadTarget& TheTable() {
-  static const pipe::LoadTarget kTable = [] {
-    pipe::LoadTarget table{.key = {FieldId(1)}, .json = {FieldId(2)}, .for_table = true};
+const format::LoadTarget& TheTable() {
+  static const format::LoadTarget kTable = [] {
+    format::LoadTarget table{.key = {FieldId(1)}, .json = {FieldId(2)}, .for_table = true};
     for (const std::string& column : Split(kColumns, ';')) {
       std::string_view type = column;
       const std::string_view name = TakeUntil(type, ' ');
@@ -92,7 +92,7 @@ const pipe::LoadTarget& TheTable() {
   return kTable;
 }
 
-void CheckRows(const pipe::FileRows& file) {
+void CheckRows(const format::FileRows& file) {
   file.rows.ForEach([](duckdb::DataChunk& batch) {
     for (duckdb::Vector& column : batch.data) {
       if (column.GetType().id() != duckdb::LogicalTypeId::VARCHAR && !column.GetType().IsNested()) continue;
@@ -101,7 +101,7 @@ void CheckRows(const pipe::FileRows& file) {
     }
   });
   Require(std::ssize(file.bad_rows) <= file.rejected, "every bad row is counted");
-  for (const pipe::BadRow& row : file.bad_rows) {
+  for (const format::BadRow& row : file.bad_rows) {
     Require(row.line > 0 && !row.error.empty(), "a bad row has a line and a reason");
     const std::string shown = row.column + " " + row.error + " " + row.raw;
     Require(ValidUtf8(shown) == shown, "a bad row can be stored as text");
@@ -111,14 +111,14 @@ void CheckRows(const pipe::FileRows& file) {
 using Rows = std::vector<std::vector<std::string>>;
 
 void Tokenize(const CsvTokenizer& tokenizer, std::string_view text, Rows& rows) {
-  pipe::formats::Arena arena;
-  for (pipe::formats::CsvRow row; tokenizer.Next(text, arena, row);) {
+  format::Arena arena;
+  for (format::CsvRow row; tokenizer.Next(text, arena, row);) {
     rows.emplace_back();
-    for (const pipe::formats::Cell& cell : row.fields) rows.back().emplace_back(cell.Text());
+    for (const format::Cell& cell : row.fields) rows.back().emplace_back(cell.Text());
   }
 }
 
-void CheckTokenizer(const pipe::formats::Settings& settings, std::string_view text) {
+void CheckTokenizer(const format::FormatSettings& settings, std::string_view text) {
   const std::string separator = settings.separator.empty() ? "," : settings.separator;
   const CsvTokenizer tokenizer(
       {separator, settings.quote, settings.escape.value_or(0), settings.line_end, settings.multi_line});
@@ -134,18 +134,18 @@ void CheckTokenizer(const pipe::formats::Settings& settings, std::string_view te
 
   std::string written;
   for (std::vector<std::string>& row : whole) {
-    row.resize(std::min(row.size(), pipe::formats::kMaxColumns));
+    row.resize(std::min(row.size(), format::kMaxColumns));
     for (const std::string& field : row) written += QuoteName(field) + ",";
     written += row.emplace_back("end") + "\r\n";
   }
   Rows read;
-  Tokenize(CsvTokenizer(pipe::formats::CsvDialect()), written, read);
+  Tokenize(CsvTokenizer(format::CsvDialect()), written, read);
   Require(read == whole, "fields survive being quoted");
 }
 
 bool ParseFile(std::string_view input) {
   std::string_view head = TakeUntil(input, '\n');
-  pipe::FileFormat format{.name = std::string(TakeUntil(head, '\t'))};
+  format::FileFormat format{.name = std::string(TakeUntil(head, '\t'))};
   const std::string_view way = TakeUntil(head, '\t');
   while (!head.empty()) {
     std::string_view option = TakeUntil(head, '\t');
@@ -154,7 +154,7 @@ bool ParseFile(std::string_view input) {
     format.options[name] = ValidUtf8(option);
   }
   const bool for_table = way.find('T') != std::string_view::npos;
-  const pipe::ReadOptions options = {.skip_bad_rows = true};
+  const format::ReadOptions options = {.skip_bad_rows = true};
   const auto read = [&] {
     if (way.find('M') == std::string_view::npos) {
       BytesReader file(input);
@@ -162,10 +162,11 @@ bool ParseFile(std::string_view input) {
       return ReadFile(TheEngine(), file, "in", format, target, options);
     }
     CheckMessageFormat(format);
-    std::vector<pipe::Message> messages;
+    std::vector<format::Message> messages;
     while (!input.empty()) {
       const std::string_view line = TakeUntil(input, '\n');
-      messages.push_back(line.starts_with('-') ? pipe::Message{.key = line.substr(1)} : pipe::Message{.value = line});
+      messages.push_back(line.starts_with('-') ? format::Message{.key = line.substr(1)}
+                                               : format::Message{.value = line});
     }
     const auto target = for_table ? TheTable() : DescribeMessages(TheEngine(), messages, format);
     return ReadMessages(TheEngine(), messages, format, target, options);
@@ -174,8 +175,8 @@ bool ParseFile(std::string_view input) {
     format = CheckFormat(format);
     // Parquet and ORC are parsed by their libraries.
     if (format.name == "PARQUET" || format.name == "ORC") return false;
-    if (format.name == "CSV") CheckTokenizer(pipe::formats::ReadSettings(format.options), input);
-    const pipe::FileRows rows = read();
+    if (format.name == "CSV") CheckTokenizer(format::ReadSettings(format.options), input);
+    const format::FileRows rows = read();
     CheckRows(rows);
     return rows.rejected == 0;
   } catch (const InputError&) {

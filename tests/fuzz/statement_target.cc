@@ -125,7 +125,7 @@ class Playground {
   ~Playground() { std::filesystem::current_path("/"); }
 
   bool Run(const sql::Statement& statement) {
-    sql::Session session(lake_.Get(), OnlyRecords(statement) ? sql::Permit() : confined_);
+    sql::Session session(lake_.Get(), OnlyRecords(statement) ? sql::SessionRights() : confined_);
     session.BeginDeferred();
     bool taken = true;
     try {
@@ -142,7 +142,7 @@ class Playground {
   testing::TempFolder folder_;
   FencedStore store_{folder_.Path()};
   table::OpenedLake lake_{{.location = folder_.Path("lake"), .threads = 1, .memory = 512 << 20}, &store_};
-  sql::Permit confined_{.confined = true, .roots = {storage::LocalUrl(folder_.Path("in"))}};
+  sql::SessionRights confined_{.confined = true, .roots = {storage::LocalUrl(folder_.Path("in"))}};
   NoSink sink_;
 };
 

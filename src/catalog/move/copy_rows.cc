@@ -13,9 +13,9 @@ void Insert(Connection& target, const std::string& table, const std::vector<Row>
   constexpr size_t kAtOnce = 200;
   for (size_t first = 0; first < rows.size(); first += kAtOnce) {
     std::vector<std::string> tuples;
-    std::vector<Cell> cells;
+    std::vector<SqlValue> cells;
     for (size_t i = first; i < std::min(rows.size(), first + kAtOnce); ++i) {
-      const std::vector<Cell>& row = rows[i].Cells();
+      const std::vector<SqlValue>& row = rows[i].Cells();
       tuples.push_back("(" + Join(std::vector<std::string>(row.size(), "?"), ", ") + ")");
       cells.insert(cells.end(), row.begin(), row.end());
     }

@@ -14,7 +14,7 @@ inline constexpr std::string_view kNeedsWarehouse =
 
 bool IsPostgresUrl(std::string_view location);
 
-/// A catalog in a PostgreSQL database, whose turns and read leases are advisory locks. The server frees them when their
+/// A catalog in a PostgreSQL database, whose locks and read leases are advisory locks. The server frees them when their
 /// process ends, or has been silent for kLeaseTime by the server's clock.
 class PostgresBackend : public Backend {
  public:

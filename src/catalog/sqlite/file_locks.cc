@@ -49,9 +49,9 @@ bool LockWithin(const FileDescriptor& file, int16_t type, Millis patience) {
 
 void ReadLease::ReleaseThrough(int64_t garbage_id) { LockBytes(file_, F_OFD_SETLK, F_UNLCK, 0, garbage_id + 1); }
 
-class FileLocks::Turn final : public Lease {
+class FileLocks::HeldLock final : public Lease {
  public:
-  Turn(FileLocks& locks, FileDescriptor file) : locks_(locks), file_(std::move(file)) {
+  HeldLock(FileLocks& locks, FileDescriptor file) : locks_(locks), file_(std::move(file)) {
     futimens(file_.Get(), nullptr);
     const std::scoped_lock lock(locks_.mutex_);
     locks_.held_.insert(file_.Get());
@@ -60,7 +60,7 @@ class FileLocks::Turn final : public Lease {
     }
   }
 
-  ~Turn() override {
+  ~HeldLock() override {
     const std::scoped_lock lock(locks_.mutex_);
     locks_.held_.erase(file_.Get());
   }
@@ -70,11 +70,11 @@ class FileLocks::Turn final : public Lease {
   FileDescriptor file_;
 };
 
-FileLocks::FileLocks(std::string folder, Millis turn_lease) : folder_(std::move(folder)), turn_lease_(turn_lease) {
+FileLocks::FileLocks(std::string folder, Millis lock_lease) : folder_(std::move(folder)), lock_lease_(lock_lease) {
   CreateFolders(folder_);
 }
 
-std::unique_ptr<Lease> FileLocks::TakeTurn(const std::string& name, bool wait) {
+std::unique_ptr<Lease> FileLocks::TakeLock(const std::string& name, bool wait) {
   using std::chrono::microseconds;
   FileDescriptor file = OpenLockFile(folder_, name);
   // The lock is polled because a blocked flock() could not give up on a frozen holder.
@@ -84,18 +84,18 @@ std::unique_ptr<Lease> FileLocks::TakeTurn(const std::string& name, bool wait) {
     if (errno != EWOULDBLOCK && errno != EINTR) ThrowSystemError("lock", file.Path());
     // A new holder touches the file just after it locks it, so one old date is not yet proof.
     constexpr int kProof = 20;
-    times_stale = SinceTouched(file) > turn_lease_ ? times_stale + 1 : 0;
+    times_stale = SinceTouched(file) > lock_lease_ ? times_stale + 1 : 0;
     if (times_stale == kProof) return std::make_unique<Lease>();
     if (!wait && times_stale == 0) return nullptr;
     std::this_thread::sleep_for(pause);
   }
-  return std::make_unique<Turn>(*this, std::move(file));
+  return std::make_unique<HeldLock>(*this, std::move(file));
 }
 
 void FileLocks::Beat(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (
-      !wake_.wait_for(lock, stop, std::chrono::milliseconds(turn_lease_ / 5), [&] { return stop.stop_requested(); })) {
+      !wake_.wait_for(lock, stop, std::chrono::milliseconds(lock_lease_ / 5), [&] { return stop.stop_requested(); })) {
     for (const int fd : held_) futimens(fd, nullptr);
   }
 }
@@ -119,7 +119,7 @@ int64_t FileLocks::FirstHeldGarbage() const {
 
 FileDescriptor FileLocks::ExcludeReaders() const {
   FileDescriptor file = OpenLockFile(folder_, "readers");
-  if (!LockWithin(file, F_WRLCK, turn_lease_)) {
+  if (!LockWithin(file, F_WRLCK, lock_lease_)) {
     throw UnavailableError("another process is in a transaction on this lake; let it end, or stop it, and try again");
   }
   return file;
@@ -136,7 +136,7 @@ std::unique_ptr<Lease> FileLocks::Announce(const std::string& note) {
   if (flock(file.Get(), LOCK_EX) != 0 || rename(file.Path().c_str(), (folder_ + "/servers/" + id).c_str()) != 0) {
     ThrowSystemError("lock", file.Path());
   }
-  return std::make_unique<Turn>(*this, std::move(file));
+  return std::make_unique<HeldLock>(*this, std::move(file));
 }
 
 std::vector<std::string> FileLocks::Announced() const {
@@ -147,7 +147,7 @@ std::vector<std::string> FileLocks::Announced() const {
       const FileDescriptor file(entry.path(), O_RDONLY);
       if (flock(file.Get(), LOCK_SH | LOCK_NB) == 0) {
         unlink(file.Path().c_str());
-      } else if (SinceTouched(file) <= turn_lease_) {
+      } else if (SinceTouched(file) <= lock_lease_) {
         constexpr size_t kLongestNote = 64 << 10;
         std::string note(kLongestNote, '\0');
         notes.push_back(note.substr(0, file.ReadAt(0, note)));

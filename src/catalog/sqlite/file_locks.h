@@ -26,30 +26,30 @@ class ReadLease {
   FileDescriptor file_;
 };
 
-/// Backend's turns, read leases and announcements for the processes of one machine. It must outlive them.
+/// Backend's locks, read leases and announcements for the processes of one machine. It must outlive them.
 class FileLocks {
  public:
-  FileLocks(std::string folder, Millis turn_lease);
+  FileLocks(std::string folder, Millis lock_lease);
 
-  std::unique_ptr<Lease> TakeTurn(const std::string& name, bool wait);
+  std::unique_ptr<Lease> TakeLock(const std::string& name, bool wait);
 
   ReadLease TakeReadLease() const;
   int64_t FirstHeldGarbage() const;
   /// Waits until there is no read lease, and makes new ones wait while the file is open. Throws UnavailableError if
-  /// that takes longer than a turn's lease.
+  /// that takes longer than a lock's lease.
   FileDescriptor ExcludeReaders() const;
 
   std::unique_ptr<Lease> Announce(const std::string& note);
   std::vector<std::string> Announced() const;
 
  private:
-  class Turn;
+  class HeldLock;
 
-  /// Touches the files of the turns that this process holds, as its sign of life.
+  /// Touches the files of the locks that this process holds, as its sign of life.
   void Beat(const std::stop_token& stop);
 
   const std::string folder_;
-  const Millis turn_lease_;
+  const Millis lock_lease_;
   std::mutex mutex_;
   std::condition_variable_any wake_;
   std::set<int> held_;

@@ -69,7 +69,7 @@ class SqliteConnection final : public Connection {
     lease_.reset();
   }
 
-  std::vector<Row> Query(const std::string& sql, const std::vector<Cell>& parameters) override {
+  std::vector<Row> Query(const std::string& sql, const std::vector<SqlValue>& parameters) override {
     // After some errors SQLite rolls back by itself. Each later statement would then see, or be, a commit of its own.
     if (begun_ && sqlite3_get_autocommit(database_.get()) != 0) {
       throw UnavailableError("the catalog {} ended this transaction after an error; run it again", path_);
@@ -80,7 +80,7 @@ class SqliteConnection final : public Connection {
     std::vector<Row> rows;
     int code = SQLITE_OK;
     while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
-      std::vector<Cell> cells(sqlite3_column_count(statement));
+      std::vector<SqlValue> cells(sqlite3_column_count(statement));
       for (int i = 0; i < std::ssize(cells); ++i) cells[i] = Column(statement, i);
       rows.emplace_back(std::move(cells));
     }
@@ -88,7 +88,7 @@ class SqliteConnection final : public Connection {
     return rows;
   }
 
-  int64_t Execute(const std::string& sql, const std::vector<Cell>& parameters) override {
+  int64_t Execute(const std::string& sql, const std::vector<SqlValue>& parameters) override {
     Query(sql, parameters);
     return sqlite3_changes64(database_.get());
   }
@@ -107,14 +107,14 @@ class SqliteConnection final : public Connection {
     }
   }
 
-  static int Bind(sqlite3_stmt* statement, int index, const Cell& cell) {
+  static int Bind(sqlite3_stmt* statement, int index, const SqlValue& cell) {
     if (const auto* integer = std::get_if<int64_t>(&cell)) return sqlite3_bind_int64(statement, index, *integer);
     const auto* text = std::get_if<std::string>(&cell);
     if (text == nullptr) return sqlite3_bind_null(statement, index);
     return sqlite3_bind_text64(statement, index, text->data(), text->size(), nullptr, SQLITE_UTF8);
   }
 
-  static Cell Column(sqlite3_stmt* statement, int index) {
+  static SqlValue Column(sqlite3_stmt* statement, int index) {
     const int type = sqlite3_column_type(statement, index);
     if (type == SQLITE_NULL) return {};
     if (type == SQLITE_INTEGER) return sqlite3_column_int64(statement, index);
@@ -181,8 +181,8 @@ bool HasTables(const std::string& warehouse) {
 
 class SqliteBackend final : public Backend {
  public:
-  SqliteBackend(const std::string& folder, Millis turn_lease)
-      : path_(folder + "/catalog.db"), locks_(folder + "/locks", turn_lease) {
+  SqliteBackend(const std::string& folder, Millis lock_lease)
+      : path_(folder + "/catalog.db"), locks_(folder + "/locks", lock_lease) {
     const auto is_absent = [&] { return access(path_.c_str(), F_OK) != 0; };
     // Asked again, as another process may be starting the lake right now.
     if (is_absent() && HasTables(folder + "/warehouse") && is_absent()) {
@@ -205,7 +205,7 @@ class SqliteBackend final : public Backend {
     return connection;
   }
   const Clock& GetClock() const override { return clock_; }
-  std::unique_ptr<Lease> TakeTurn(const std::string& name, bool wait) override { return locks_.TakeTurn(name, wait); }
+  std::unique_ptr<Lease> TakeLock(const std::string& name, bool wait) override { return locks_.TakeLock(name, wait); }
   int64_t FirstHeldGarbage() override { return locks_.FirstHeldGarbage(); }
   std::unique_ptr<Lease> Announce(const std::string& note) override { return locks_.Announce(note); }
   std::vector<std::string> Announced() override { return locks_.Announced(); }
@@ -235,8 +235,8 @@ class SqliteBackend final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> OpenSqlite(const std::string& folder, Millis turn_lease) {
-  return std::make_unique<SqliteBackend>(folder, turn_lease);
+std::unique_ptr<Backend> OpenSqlite(const std::string& folder, Millis lock_lease) {
+  return std::make_unique<SqliteBackend>(folder, lock_lease);
 }
 
 }  // namespace moulin::catalog

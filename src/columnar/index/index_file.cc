@@ -154,7 +154,7 @@ void IndexFile::Replace(std::string_view bytes) const {
   try {
     storage::WriteObject(engine_.Store(), url_, bytes);
   } catch (const UnavailableError&) {
-    // A builder that took over the turn while this one was frozen may have written it.
+    // A builder that took over the lock while this one was frozen may have written it.
     if (!IsSound()) throw;
   }
 }

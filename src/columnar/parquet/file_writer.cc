@@ -129,7 +129,7 @@ void FileWriter::SortRuns(bool all) {
       const int64_t row_bytes = std::max<int64_t>(unsorted.Bytes() / unsorted.Rows(), 1);
       int64_t groups = std::max<int64_t>(run_bytes / row_bytes / kRowGroupRows, 1);
       if (groups > threads) groups -= groups % threads;
-      partition->queued.Add(SortedView(unsorted.TakeFront(groups * kRowGroupRows, run_bytes), layout_.sort_runs_by));
+      partition->queued.Add(SortInMemory(unsorted.TakeFront(groups * kRowGroupRows, run_bytes), layout_.sort_runs_by));
       Drain(false, partition.get());
     }
   }

@@ -20,7 +20,7 @@ using duckdb::idx_t;
 using duckdb::ParquetReader;
 using Footer = duckdb::shared_ptr<duckdb::ParquetFileMetadataCache>;
 
-/// Runs `read`, and turns what DuckDB or Thrift throw about a bad file into a CorruptError that names it.
+/// Runs `read`, and locks what DuckDB or Thrift throw about a bad file into a CorruptError that names it.
 template <typename Read>
 auto Reading(const std::string& url, const Read& read) {
   try {

@@ -211,7 +211,7 @@ class GatheredBatch final : public KeptBatch {
 
 }  // namespace
 
-RowBuffer SortedView(const RowBuffer& rows, const std::vector<size_t>& by) {
+RowBuffer SortInMemory(const RowBuffer& rows, const std::vector<size_t>& by) {
   if (rows.Empty()) return rows;
   const auto count = static_cast<size_t>(rows.Rows());
   Batches batches;

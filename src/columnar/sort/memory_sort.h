@@ -9,6 +9,6 @@ namespace moulin::columnar {
 /// `rows` in stable ascending order of the columns `by`, NULLs first. All of them stay in memory while any batch of the
 /// result lives. Only their order is found here: a batch is put together when it is loaded, on the thread that loads
 /// it.
-RowBuffer SortedView(const RowBuffer& rows, const std::vector<size_t>& by);
+RowBuffer SortInMemory(const RowBuffer& rows, const std::vector<size_t>& by);
 
 }  // namespace moulin::columnar

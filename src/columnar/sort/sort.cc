@@ -100,7 +100,7 @@ class Merger {
 
 RowBuffer SortInMemory(Engine& engine, const RowBuffer& rows, const std::vector<size_t>& by) {
   RowBufferWriter sorted(engine, rows.Columns());
-  const RowBuffer view = SortedView(rows, by);
+  const RowBuffer view = SortInMemory(rows, by);
   if (view.Batches() == rows.Batches()) return rows;
   view.ForEach([&](duckdb::DataChunk& batch) { sorted.Append(batch); });
   return sorted.Finish();

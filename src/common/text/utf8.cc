@@ -3,7 +3,7 @@
 #include <array>
 #include <bit>
 
-namespace moulin::iceberg {
+namespace moulin {
 namespace {
 
 /// The lowest code point that takes each number of bytes.
@@ -36,4 +36,4 @@ std::string ToUtf8(char32_t code_point) {
   return bytes;
 }
 
-}  // namespace moulin::iceberg
+}  // namespace moulin

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace moulin::iceberg {
+namespace moulin {
 
 inline constexpr char32_t kFirstSurrogate = 0xD800;
 inline constexpr char32_t kLastSurrogate = 0xDFFF;
@@ -23,4 +23,4 @@ std::optional<CodePoint> FirstCodePoint(std::string_view text);
 
 std::string ToUtf8(char32_t code_point);
 
-}  // namespace moulin::iceberg
+}  // namespace moulin

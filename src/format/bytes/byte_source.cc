@@ -7,7 +7,7 @@
 #include "common/text/properties.h"
 #include "format/bytes/stored_bytes.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 /// By Compression.
@@ -66,4 +66,4 @@ std::unique_ptr<ByteSource> OpenContent(storage::ObjectReader& object, Compressi
   }
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -8,7 +8,7 @@
 
 #include "storage/object_store.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// Bytes in order, for one thread at a time.
 class ByteSource {
@@ -33,4 +33,4 @@ std::unique_ptr<ByteSource> OpenContent(storage::ObjectReader& object, Compressi
 /// The compression of a file that starts with `head`.
 Compression DetectCompression(std::string_view head);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

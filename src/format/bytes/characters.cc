@@ -5,7 +5,7 @@
 #include "common/format.h"
 #include "common/text/utf8.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 bool IsUtf8(std::string_view text) { return simdjson::validate_utf8(text.data(), text.size()); }
 
@@ -35,7 +35,7 @@ int64_t CountLines(std::string_view text, std::string_view line_end) {
 std::string Printable(std::string_view text, size_t limit) {
   std::string printable;
   while (!text.empty() && printable.size() < limit) {
-    const auto code_point = iceberg::FirstCodePoint(text);
+    const auto code_point = FirstCodePoint(text);
     if (code_point && code_point->value != 0) {
       printable += text.substr(0, code_point->size);
     } else {
@@ -61,4 +61,4 @@ std::string Shown(std::string_view text) {
   return shown + "'";
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -4,10 +4,11 @@
 #include <string>
 #include <string_view>
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 constexpr bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 constexpr bool IsLetter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
+constexpr bool IsHigh(char byte) { return static_cast<unsigned char>(byte) >= 0x80; }
 constexpr bool IsLineBreak(char c) { return c == '\n' || c == '\r'; }
 constexpr bool IsSpace(char c) { return c == ' ' || c == '\t' || IsLineBreak(c); }
 
@@ -44,4 +45,4 @@ std::string Printable(std::string_view text, size_t limit);
 /// A value or name for a message: short, on one line and in quotes.
 std::string Shown(std::string_view text);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -8,10 +8,9 @@
 
 #include "format/bytes/characters.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
-bool IsHigh(char byte) { return static_cast<unsigned char>(byte) >= 0x80; }
 bool IsAccented(char byte) { return static_cast<unsigned char>(byte) >= 0xC0 && byte != '\xD7' && byte != '\xF7'; }
 bool IsOneOf(char byte, std::string_view bytes) { return bytes.find(byte) != std::string_view::npos; }
 
@@ -82,4 +81,4 @@ bool LooksWestern(std::string_view text) {
   return foreign * 4 <= high;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// Turns text in an encoding that iconv knows into UTF-8. For one thread.
 class Transcoder {
@@ -28,4 +28,4 @@ class Transcoder {
 /// letter, or signs in the middle of words.
 bool LooksWestern(std::string_view text);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -8,7 +8,7 @@
 #include "format/bytes/limits.h"
 #include "format/bytes/stored_bytes.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 /// Feeds a codec, and checks that the file ends where a stream does.
@@ -135,4 +135,4 @@ bool StartsAsZlib(std::string_view head) {
   return status == Z_STREAM_END || (status == Z_OK && output.size() - room.size() >= kConvincingBytes);
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

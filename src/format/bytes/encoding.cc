@@ -10,7 +10,7 @@
 #include "format/bytes/characters.h"
 #include "format/bytes/code_pages.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using namespace std::string_view_literals;
@@ -23,8 +23,6 @@ constexpr int kStrayZeros = 3;
 /// What Windows-1252 has from 0x80, where Latin-1 has control characters.
 constexpr std::u32string_view kWindowsSigns = U"€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8DŽ\x8F\x90‘’“”•–—˜™š›œ\x9DžŸ";
 static_assert(kWindowsSigns.size() == 32);
-
-bool IsHigh(char byte) { return static_cast<unsigned char>(byte) >= 0x80; }
 
 bool IsAscii(std::string_view text) {
   char all = 0;
@@ -60,8 +58,7 @@ std::optional<Kind> GuessUtf16(std::string_view head) {
 size_t OpenSequence(std::string_view text) {
   for (size_t back = 1; back <= std::min<size_t>(3, text.size()); ++back) {
     const auto byte = static_cast<unsigned char>(text[text.size() - back]);
-    if (!iceberg::IsContinuationByte(static_cast<char>(byte)))
-      return std::cmp_greater(std::countl_one(byte), back) ? back : 0;
+    if (!IsContinuationByte(static_cast<char>(byte))) return std::cmp_greater(std::countl_one(byte), back) ? back : 0;
   }
   return 0;
 }
@@ -72,7 +69,7 @@ bool IsMeantAsUtf8(std::string_view text) {
   size_t valid = 0;
   size_t invalid = 0;
   while (!text.empty()) {
-    const auto code_point = iceberg::FirstCodePoint(text);
+    const auto code_point = FirstCodePoint(text);
     if (IsHigh(text.front())) ++(code_point ? valid : invalid);
     text.remove_prefix(code_point ? code_point->size : 1);
   }
@@ -85,7 +82,7 @@ void AppendWindows1252(std::string_view bytes, std::string& text) {
     if (code < 0x80) {
       text += byte;
     } else {
-      text += iceberg::ToUtf8(code < 0xA0 ? kWindowsSigns[code - 0x80] : code);
+      text += ToUtf8(code < 0xA0 ? kWindowsSigns[code - 0x80] : code);
     }
   }
 }
@@ -103,13 +100,13 @@ size_t AppendUtf16(std::string_view bytes, bool big_endian, std::string& text) {
     const char32_t code = unit(at);
     if (code < 0x80) {
       text += static_cast<char>(code);
-    } else if (code < iceberg::kFirstSurrogate || code > iceberg::kLastSurrogate) {
-      text += iceberg::ToUtf8(code);
+    } else if (code < kFirstSurrogate || code > kLastSurrogate) {
+      text += ToUtf8(code);
     } else if (at + 4 > bytes.size()) {
       break;
     } else if (code < kFirstLowSurrogate && (unit(at + 2) & 0xFC00) == kFirstLowSurrogate) {
       at += 2;
-      text += iceberg::ToUtf8(0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF));
+      text += ToUtf8(0x10000 + ((code & 0x3FF) << 10) + (unit(at) & 0x3FF));
     } else {
       text += kInvalidByte;
     }
@@ -236,4 +233,4 @@ std::unique_ptr<ByteSource> Decoding(std::unique_ptr<ByteSource> content, const 
   return std::make_unique<Decoder>(std::move(content), encoding);
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -6,7 +6,7 @@
 
 #include "format/bytes/byte_source.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 struct Encoding {
   enum class Kind : uint8_t { kDetect, kUtf8, kUtf16, kUtf16Le, kUtf16Be, kWindows1252, kOther };
@@ -22,4 +22,4 @@ Encoding EncodingNamed(std::string_view name);
 /// comes out as invalid UTF-8, so that only its row is lost. Reading throws InputError if the content is not text.
 std::unique_ptr<ByteSource> Decoding(std::unique_ptr<ByteSource> content, const Encoding& encoding);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

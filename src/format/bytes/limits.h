@@ -2,7 +2,7 @@
 
 #include <cstddef>
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// Of a CSV row or a JSON object, as UTF-8.
 inline constexpr size_t kMaxRowBytes = 64 << 20;
@@ -20,4 +20,4 @@ inline constexpr size_t kMaxRawBytes = 1 << 20;
 /// About how much text one thread takes at a time.
 inline constexpr size_t kBlockBytes = 1 << 20;
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

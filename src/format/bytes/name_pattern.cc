@@ -8,7 +8,7 @@
 #include "common/error.h"
 #include "format/bytes/characters.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 /// Gives this file templates of its own, so that the linker cannot swap in those with the usual limit.
@@ -34,4 +34,4 @@ NamePattern CompileNamePattern(std::string_view option, const std::string& patte
   }
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

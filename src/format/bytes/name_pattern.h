@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// Whether a whole name matches. Safe on any thread.
 using NamePattern = std::function<bool(std::string_view name)>;
@@ -13,4 +13,4 @@ using NamePattern = std::function<bool(std::string_view name)>;
 /// pattern such as `(\w+_?)+` takes no longer than any other. Throws InputError, naming `option`.
 NamePattern CompileNamePattern(std::string_view option, const std::string& pattern);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

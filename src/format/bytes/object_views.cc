@@ -5,7 +5,7 @@
 
 #include "columnar/vectors.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 constexpr int64_t kTemporaryBlock = 256 << 10;
@@ -93,4 +93,4 @@ size_t TemporaryObject::ReadAt(int64_t offset, std::span<char> buffer) {
                     });
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

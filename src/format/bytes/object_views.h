@@ -10,7 +10,7 @@
 #include "columnar/engine/spill.h"
 #include "storage/object_store.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// Turns the many small reads of a columnar reader into few large ones, since each may be a request to a distant
 /// store. Unlike other readers, it is for one thread.
@@ -55,4 +55,4 @@ class TemporaryObject final : public storage::ObjectReader, public storage::Obje
   std::vector<std::shared_ptr<const columnar::KeptBatch>> blocks_;
 };
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -5,7 +5,7 @@
 #include "common/error.h"
 #include "format/bytes/limits.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 bool StoredBytes::AppendTo(std::string& bytes) {
   if (!peeked_.empty()) {
@@ -39,4 +39,4 @@ void StoredBytes::Seek(int64_t position) {
   position_ = position;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

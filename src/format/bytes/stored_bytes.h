@@ -6,7 +6,7 @@
 
 #include "format/bytes/byte_source.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// A file as it is stored, a block at a time.
 class StoredBytes final : public ByteSource {
@@ -40,4 +40,4 @@ std::unique_ptr<ByteSource> Unarchiving(std::unique_ptr<StoredBytes> stored, Com
 /// Whether `head` decodes as the start of a zlib stream.
 bool StartsAsZlib(std::string_view head);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

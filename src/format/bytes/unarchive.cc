@@ -8,7 +8,7 @@
 #include "format/bytes/limits.h"
 #include "format/bytes/stored_bytes.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 /// Not a folder, nor what a desktop adds to an archive unasked.
@@ -115,4 +115,4 @@ std::unique_ptr<ByteSource> Unarchiving(std::unique_ptr<StoredBytes> stored, Com
   return std::make_unique<Unarchiver>(std::move(stored), compression);
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

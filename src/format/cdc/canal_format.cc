@@ -7,7 +7,7 @@
 #include "format/cdc/connect_schema.h"
 #include "format/cdc/mysql_type.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using table::Action;
@@ -19,7 +19,7 @@ std::optional<Action> ActionOf(std::string_view type) {
   return type == "DELETE" ? std::optional(Action::kDelete) : std::nullopt;
 }
 
-bool IsAboutNoRow(std::string_view type) {
+bool IsCanalNotice(std::string_view type) {
   constexpr auto kTypes =
       std::to_array<std::string_view>({"CREATE", "ALTER", "ERASE", "RENAME", "CINDEX", "DINDEX", "DDL", "QUERY", "GTID",
                                        "XACOMMIT", "XAROLLBACK", "MHEARTBEAT", "TIDB_WATERMARK"});
@@ -28,7 +28,7 @@ bool IsAboutNoRow(std::string_view type) {
 
 bool IsArray(const Cell& value) { return value.kind == CellKind::kJson && value.Text().starts_with('['); }
 
-Origin OriginOf(const std::vector<Member>& message, const std::vector<Member>& extension) {
+ChangeOrigin OriginOf(const std::vector<Member>& message, const std::vector<Member>& extension) {
   const auto number = [](const Cell& value) { return ParseInteger(value.Text()).value_or(0); };
   // Canal numbers its batches from 1, and dates them in order. The binlog's own time is in whole seconds, and of a
   // statement's start. TiCDC has no batches, and the time of the commit.
@@ -76,10 +76,10 @@ class CanalRows : public ChangeRows {
     const Cell tidb = ValueOf(message, "_tidb");
     extension_.clear();
     if (IsObject(tidb)) Parser().Split(tidb.Text(), arena, extension_);
-    const Origin origin = OriginOf(message, extension_);
+    const ChangeOrigin origin = OriginOf(message, extension_);
     const std::optional<Action> action = ActionOf(type);
     const std::string_view sql = ValueOf(message, "sql").Text();
-    if (!action && (type == "TRUNCATE" || IsAboutNoRow(type) || ValueOf(message, "isDdl").Text() == "true")) {
+    if (!action && (type == "TRUNCATE" || IsCanalNotice(type) || ValueOf(message, "isDdl").Text() == "true")) {
       return OfStatement(type == "TRUNCATE" && sql.empty() ? type : sql, origin);
     }
     if (action == Action::kDelete) Notes().NoteDelete();
@@ -140,7 +140,7 @@ class CanalRows : public ChangeRows {
       Member& member = row.members[i];
       const MysqlType* type = member.value.kind == CellKind::kString ? Find(member.key, i) : nullptr;
       if (type == nullptr) continue;
-      const Problem problem = type->Decode(TypeAt(i, member.key), member.value, arena);
+      const Mismatch problem = type->Decode(TypeAt(i, member.key), member.value, arena);
       if (member.value.kind != CellKind::kString) member.escaped = {};
       if (problem.empty()) continue;
       row.bad = {.column = std::string(member.key),
@@ -158,7 +158,7 @@ class CanalRows : public ChangeRows {
   size_t schema_number_ = 0;
 };
 
-std::unique_ptr<JsonRows> NewRows(const Input& input, const ColumnMap* columns, const Here& here) {
+std::unique_ptr<JsonRows> NewCanalRows(const Input& input, const ColumnMap* columns, const Here& here) {
   return std::make_unique<CanalRows>(input, columns, here);
 }
 
@@ -167,9 +167,9 @@ std::unique_ptr<JsonRows> NewRows(const Input& input, const ColumnMap* columns, 
 Format CanalFormat() {
   return {.name = "CANAL_JSON",
           .options = ChangeOptions(),
-          .read = [](const Input& input, const LoadTarget& target) { return ReadJson(input, target, NewRows); },
-          .describe = [](const Input& input) { return DescribeJson(input, NewRows); },
+          .read = [](const Input& input, const LoadTarget& target) { return ReadJson(input, target, NewCanalRows); },
+          .describe = [](const Input& input) { return DescribeJson(input, NewCanalRows); },
           .check = CheckChangeOptions};
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -9,7 +9,7 @@
 #include "format/cdc/message_key.h"
 #include "format/values/fillers.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using table::Action;
@@ -111,7 +111,7 @@ ChangeRows::Rows ChangeRows::OfKey(JsonRecord& record, const std::string& reason
   return {&row, 1};
 }
 
-std::optional<ChangeRows::Rows> ChangeRows::Screen(const Origin& origin) {
+std::optional<ChangeRows::Rows> ChangeRows::Screen(const ChangeOrigin& origin) {
   std::optional<BadRow> bad;
   if (!notes_.IsWanted(origin) || !notes_.Admit(origin, bad)) return Rows();
   return bad ? std::optional(Refuse(std::move(*bad))) : std::nullopt;
@@ -121,7 +121,7 @@ void ChangeRows::SetSourceBlock(const std::function<std::string()>& block) {
   if (has_source_block_) source_block_ = block();
 }
 
-ChangeRows::Rows ChangeRows::OfStatement(std::string_view sql, Origin origin) {
+ChangeRows::Rows ChangeRows::OfStatement(std::string_view sql, ChangeOrigin origin) {
   const MysqlStatement statement = ReadStatement(sql);
   if (origin.table.empty()) origin.table = statement.table;
   NoteRenames(statement, origin);
@@ -142,7 +142,7 @@ ChangeRows::Rows ChangeRows::OfStatement(std::string_view sql, Origin origin) {
   return {};
 }
 
-void ChangeRows::NoteRenames(const MysqlStatement& statement, Origin origin) {
+void ChangeRows::NoteRenames(const MysqlStatement& statement, ChangeOrigin origin) {
   // The tools that alter a table online, gh-ost and pt-online-schema-change, put a copy of its rows in its place.
   const auto swaps_in_copy = [](const auto& rename) {
     return rename.first == Formatted("_{}_gho", rename.second) || rename.first == Formatted("_{}_new", rename.second);
@@ -312,4 +312,4 @@ bool ChangeRows::KeyChanges() {
   });
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -12,7 +12,7 @@
 #include "format/cdc/mysql_statement.h"
 #include "table/model/change_columns.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// The options of every such format, and `more`.
 std::vector<std::string> ChangeOptions(const std::vector<std::string>& more = {});
@@ -26,7 +26,7 @@ class ChangeRows : public JsonRows {
 
   size_t MostRows() const final { return 2; }
   std::span<const JsonRow> Of(JsonRecord& record, Arena& arena) final;
-  Outline TakeOutline() final { return notes_.Take(); }
+  FeedSummary TakeSummary() final { return notes_.Take(); }
 
  protected:
   using Rows = std::span<const JsonRow>;
@@ -55,11 +55,11 @@ class ChangeRows : public JsonRows {
   virtual bool RespellKey(std::vector<Member>& /*key*/, Arena& /*arena*/) { return true; }
 
   /// For a message of rows. Nothing if they are to be read, and otherwise what the message gives instead.
-  std::optional<Rows> Screen(const Origin& origin);
+  std::optional<Rows> Screen(const ChangeOrigin& origin);
   /// Has the rows of the message at hand fill kSourceBlock, if there is such a column, with what `block` gives.
   void SetSourceBlock(const std::function<std::string()>& block);
   /// For a message with a statement of MySQL's, which gives no row unless it cannot be followed.
-  Rows OfStatement(std::string_view sql, Origin origin);
+  Rows OfStatement(std::string_view sql, ChangeOrigin origin);
 
   /// For a delete that has no row, but only the key of its message.
   Rows DeletedByKey(Arena& arena);
@@ -99,7 +99,7 @@ class ChangeRows : public JsonRows {
   Rows OfTombstone(JsonRecord& record, Arena& arena);
   /// `record` is a message's key. It is bad for `reason`, if there is one, unless it names its table.
   Rows OfKey(JsonRecord& record, const std::string& reason, Arena& arena);
-  void NoteRenames(const MysqlStatement& statement, Origin origin);
+  void NoteRenames(const MysqlStatement& statement, ChangeOrigin origin);
   Rows ClosePair(Arena& arena);
   Rows NoNewRow(const Image& image);
   Cell KeyValue(const JsonRow& row, size_t column);
@@ -123,4 +123,4 @@ class ChangeRows : public JsonRows {
 /// The members of a message but for some, as a JSON object.
 std::string ObjectWithout(const std::vector<Member>& members, std::initializer_list<std::string_view> left_out);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

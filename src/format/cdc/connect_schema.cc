@@ -10,7 +10,7 @@
 #include "format/values/cell_cast.h"
 #include "iceberg/calendar.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using Kind = ConnectSchema::Kind;
@@ -241,7 +241,7 @@ ConnectSchema ConnectReader::ReadSchema(const Cell& json) {
   return schema;
 }
 
-Problem ConnectReader::Decode(const ConnectSchema& schema, Cell& value) {
+Mismatch ConnectReader::Decode(const ConnectSchema& schema, Cell& value) {
   const std::string_view text = value.Text();
   const bool is_string = value.kind == CellKind::kString;
   if (value.IsNull()) return {};
@@ -250,9 +250,9 @@ Problem ConnectReader::Decode(const ConnectSchema& schema, Cell& value) {
       if (is_string && schema.type && schema.type->id == TypeId::kTimestampTz) value = {PlainIsoText(text), value.kind};
       return {};
     case Kind::kParts:
-      return IsObject(value) ? DecodeParts(value) : Problem();
+      return IsObject(value) ? DecodeParts(value) : Mismatch();
     case Kind::kBytes:
-      return is_string ? DecodeBase64(value, arena_) : Problem();
+      return is_string ? DecodeBase64(value, arena_) : Mismatch();
     case Kind::kJson:
       if (is_string) {
         const bool is_nested = (text.starts_with('{') || text.starts_with('[')) && parser_.Check(text).empty();
@@ -264,7 +264,7 @@ Problem ConnectReader::Decode(const ConnectSchema& schema, Cell& value) {
       return {};
     case Kind::kDecimal:
       // With decimal.format=NUMERIC it is a number already, under the same schema.
-      return is_string ? DecodeDecimal(value, schema.scale, value) : Problem();
+      return is_string ? DecodeDecimal(value, schema.scale, value) : Mismatch();
     case Kind::kVariableDecimal: {
       if (value.kind != CellKind::kJson) return {};
       const std::vector<Member> members = Members(value);
@@ -282,21 +282,21 @@ Problem ConnectReader::Decode(const ConnectSchema& schema, Cell& value) {
       return {};
     }
     default:
-      return value.kind == CellKind::kJson ? DecodeNested(schema, value) : Problem();
+      return value.kind == CellKind::kJson ? DecodeNested(schema, value) : Mismatch();
   }
 }
 
-Problem ConnectReader::DecodeDecimal(Cell bytes, std::optional<int64_t> scale, Cell& value) {
+Mismatch ConnectReader::DecodeDecimal(Cell bytes, std::optional<int64_t> scale, Cell& value) {
   if (!scale) return "the decimal has no scale";
   if (bytes.kind != CellKind::kString || bytes.size == 0) return "the decimal has no bytes";
-  if (const Problem problem = DecodeBase64(bytes, arena_); !problem.empty()) return problem;
+  if (const Mismatch problem = DecodeBase64(bytes, arena_); !problem.empty()) return problem;
   if (bytes.size > kMaxDecimalDigits / 2 || *scale > kMaxDecimalDigits || *scale < -kMaxDecimalDigits)
     return kOutOfRange;
   value = {arena_.Keep(DecimalText(bytes.Text(), *scale)), CellKind::kNumber};
   return {};
 }
 
-Problem ConnectReader::DecodeParts(Cell& value) {
+Mismatch ConnectReader::DecodeParts(Cell& value) {
   const std::vector<Member> members = Members(value);
   const auto has = [&](std::string_view name) { return !ValueOf(members, name).IsNull(); };
   const auto part = [&](std::string_view name) { return ParseInteger(ValueOf(members, name).Text()).value_or(0); };
@@ -318,7 +318,7 @@ Problem ConnectReader::DecodeParts(Cell& value) {
   return {};
 }
 
-Problem ConnectReader::DecodeNested(const ConnectSchema& schema, Cell& value) {
+Mismatch ConnectReader::DecodeNested(const ConnectSchema& schema, Cell& value) {
   const bool is_array = value.Text().starts_with('[');
   if (schema.kind != Kind::kMap && is_array != (schema.kind == Kind::kArray)) return "it has another shape";
   const std::vector<Member> members = Members(value);
@@ -327,7 +327,7 @@ Problem ConnectReader::DecodeNested(const ConnectSchema& schema, Cell& value) {
   for (size_t i = 0; i < members.size(); ++i) {
     const Member& member = members[i];
     if (i > 0) json += ',';
-    Problem problem;
+    Mismatch problem;
     if (schema.kind == Kind::kArray) {
       problem = AppendJson(&schema.parts.front(), member.value, json);
     } else if (schema.kind == Kind::kStruct) {
@@ -347,21 +347,21 @@ Problem ConnectReader::DecodeNested(const ConnectSchema& schema, Cell& value) {
   return {};
 }
 
-Problem ConnectReader::AppendEntry(const ConnectSchema& map, const Cell& key, const Cell& value, std::string& json) {
+Mismatch ConnectReader::AppendEntry(const ConnectSchema& map, const Cell& key, const Cell& value, std::string& json) {
   if (key.IsNull()) return "a key of the map is null";
   // A key becomes a JSON string, so its escapes would double with each map in it.
   if (HoldsMap(map.parts.front())) return "the keys of a map cannot hold maps";
   std::string name;
-  if (const Problem problem = AppendJson(&map.parts.front(), key, name); !problem.empty()) return problem;
+  if (const Mismatch problem = AppendJson(&map.parts.front(), key, name); !problem.empty()) return problem;
   json += (name.starts_with('"') ? name : QuoteJson(name)) + ':';
   return AppendJson(&map.parts.back(), value, json);
 }
 
-Problem ConnectReader::AppendJson(const ConnectSchema* schema, Cell value, std::string& json) {
+Mismatch ConnectReader::AppendJson(const ConnectSchema* schema, Cell value, std::string& json) {
   const bool is_boolean = value.kind == CellKind::kLiteral;
   // Within JSON, bytes and documents can only stay the strings that they are.
   if (schema != nullptr && schema->kind != Kind::kBytes && schema->kind != Kind::kJson) {
-    if (const Problem problem = Decode(*schema, value); !problem.empty()) return problem;
+    if (const Mismatch problem = Decode(*schema, value); !problem.empty()) return problem;
   }
   if (value.kind == CellKind::kString || (value.kind == CellKind::kLiteral && !is_boolean)) {
     json += QuoteJson(value.Text());
@@ -371,4 +371,4 @@ Problem ConnectReader::AppendJson(const ConnectSchema* schema, Cell value, std::
   return {};
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -8,7 +8,7 @@
 #include "format/rows/type_guess.h"
 #include "format/values/json_parser.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// What a Kafka Connect schema says of a value, as far as the value's JSON does not show it.
 struct ConnectSchema {
@@ -60,16 +60,16 @@ class ConnectReader {
 
   /// Respells a value as a plain JSON file would have it: 12.34 for a decimal's bytes, a date for a count of days.
   /// Leaves it alone if there is a problem.
-  Problem Decode(const ConnectSchema& schema, Cell& value);
+  Mismatch Decode(const ConnectSchema& schema, Cell& value);
 
  private:
   /// None unless it is an object or an array.
   std::vector<Member> Members(const Cell& json);
-  Problem DecodeDecimal(Cell bytes, std::optional<int64_t> scale, Cell& value);
-  Problem DecodeParts(Cell& value);
-  Problem DecodeNested(const ConnectSchema& schema, Cell& value);
-  Problem AppendJson(const ConnectSchema* schema, Cell value, std::string& json);
-  Problem AppendEntry(const ConnectSchema& map, const Cell& key, const Cell& value, std::string& json);
+  Mismatch DecodeDecimal(Cell bytes, std::optional<int64_t> scale, Cell& value);
+  Mismatch DecodeParts(Cell& value);
+  Mismatch DecodeNested(const ConnectSchema& schema, Cell& value);
+  Mismatch AppendJson(const ConnectSchema* schema, Cell value, std::string& json);
+  Mismatch AppendEntry(const ConnectSchema& map, const Cell& key, const Cell& value, std::string& json);
 
   JsonParser& parser_;
   Arena& arena_;
@@ -90,4 +90,4 @@ std::string JsonOf(const Cell& value);
 /// The value under `key`, which is NULL if there is none.
 Cell ValueOf(const std::vector<Member>& members, std::string_view key);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -13,7 +13,7 @@
 #include "format/cdc/unavailable.h"
 #include "format/values/fillers.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using iceberg::TypeId;
@@ -30,7 +30,7 @@ bool Has(const std::vector<Member>& members, std::string_view key) {
 int64_t NumberIn(const Cell& value) { return ParseInteger(value.Text()).value_or(0); }
 
 /// Whether a message without an op is a heartbeat, or the start or end of a transaction.
-bool IsAboutNoRow(const std::vector<Member>& message) {
+bool IsDebeziumNotice(const std::vector<Member>& message) {
   const std::string_view status = ValueOf(message, "status").Text();
   if (status == "BEGIN" || status == "END") return Has(message, "event_count") && Has(message, "data_collections");
   return message.size() == 1 && Has(message, "ts_ms");
@@ -53,7 +53,7 @@ std::string NotAChange(const Cell& op) {
 
 /// What a change's `source` says.
 struct Source {
-  Origin origin;
+  ChangeOrigin origin;
   std::string_view connector;
   int64_t lsn = 0;
 
@@ -131,13 +131,13 @@ class DebeziumRows : public ChangeRows {
       Parser().Split(block.Text(), arena, members_);
       for (const Member& member : members_) source_.Take(member.key, member.value);
     }
-    Origin& origin = source_.origin;
+    ChangeOrigin& origin = source_.origin;
     // Without a time, nothing tells a server's log from that of one which has taken its place.
     if (origin.position.time <= 0 && op.Text() == "r") origin.position = {};
     origin.is_snapshot = origin.is_snapshot || op.Text() == "r";
     is_mysql_ = source_.connector == "mysql" || source_.connector == "mariadb";
     if (op.Text() == "d") Notes().NoteDelete();
-    if (op.Text() == "m" || (op.IsNull() && IsAboutNoRow(message))) return {};
+    if (op.Text() == "m" || (op.IsNull() && IsDebeziumNotice(message))) return {};
     if (op.IsNull() && Has(message, "ddl") && !block.IsNull()) {
       // A snapshot begins with statements that only describe the tables.
       return origin.is_snapshot ? Rows() : OfStatement(ValueOf(message, "ddl").Text(), origin);
@@ -245,7 +245,7 @@ class DebeziumRows : public ChangeRows {
     for (size_t i = 0; i < images.size(); ++i) {
       const Cell text = ValueOf(message, images[i].name);
       if (text.IsNull()) continue;
-      if (const Problem problem = json.ReadDocument(text, documents[i]); !problem.empty()) {
+      if (const Mismatch problem = json.ReadDocument(text, documents[i]); !problem.empty()) {
         return Refuse({.error = Formatted("the message's '{}' cannot be read: {}", images[i].name, problem)});
       }
       images[i].members = &documents[i];
@@ -334,7 +334,7 @@ class DebeziumRows : public ChangeRows {
       const Cell given = member.value;
       if (given.IsNull()) continue;
       const ConnectSchema* schema = image == nullptr ? nullptr : image->Field(member.key, i);
-      const Problem problem = DecodeValue(reader, schema, i, member, arena);
+      const Mismatch problem = DecodeValue(reader, schema, i, member, arena);
       if (member.value.kind != given.kind) member.escaped = {};
       if (problem.empty()) continue;
       const iceberg::Type* type = TypeAt(i, member.key);
@@ -344,7 +344,7 @@ class DebeziumRows : public ChangeRows {
     }
   }
 
-  Problem DecodeValue(ConnectReader& reader, const ConnectSchema* schema, size_t place, Member& member, Arena& arena) {
+  Mismatch DecodeValue(ConnectReader& reader, const ConnectSchema* schema, size_t place, Member& member, Arena& arena) {
     Cell& value = member.value;
     const bool is_string = value.kind == CellKind::kString;
     if (schema != nullptr && (schema->kind != ConnectSchema::Kind::kPlain || !is_string))
@@ -352,7 +352,7 @@ class DebeziumRows : public ChangeRows {
     const Slot* slot = SlotAt(place, member.key);
     const iceberg::Type* type = TypeAt(place, member.key);
     if (type == nullptr || form_ == Form::kDocument)
-      return schema == nullptr ? Problem() : reader.Decode(*schema, value);
+      return schema == nullptr ? Mismatch() : reader.Decode(*schema, value);
     if (schema != nullptr) {
       const bool says_text = schema->type && schema->type->id == TypeId::kString;
       if (says_text && (type->id == TypeId::kBinary || type->id == TypeId::kFixed))
@@ -365,7 +365,7 @@ class DebeziumRows : public ChangeRows {
     if (!Columns()->HoldsJson(*slot)) return implied_.Decode(reader, arena, member.key, *type, value);
     return is_string && Parser().Check(value.Text()).empty()
                ? reader.Decode({.kind = ConnectSchema::Kind::kJson}, value)
-               : Problem();
+               : Mismatch();
   }
 
   /// Makes NULL of what only stands in for the old values of a row whose key alone was logged.
@@ -446,7 +446,7 @@ class DebeziumRows : public ChangeRows {
   size_t noted_schema_ = 0;
 };
 
-FileRows Read(const Input& input, const LoadTarget& target) {
+FileRows ReadDebezium(const Input& input, const LoadTarget& target) {
   Input with_base64 = input;
   with_base64.settings.values.base64 = true;
   return ReadJson(with_base64, target, NewDebeziumRows);
@@ -454,7 +454,7 @@ FileRows Read(const Input& input, const LoadTarget& target) {
 
 LoadTarget Describe(const Input& input) { return DescribeJson(input, NewDebeziumRows); }
 
-void Check(const Properties& options) {
+void CheckDebeziumOptions(const Properties& options) {
   CheckChangeOptions(options);
   const ImpliedSchema implied(options);
   ParseChoice("replica.identity", PropertyOr(options, "replica.identity", "default"), {"default", "full"});
@@ -477,9 +477,9 @@ Format DebeziumFormat() {
   return {.name = "DEBEZIUM_JSON",
           .options = ChangeOptions(
               {"schema.include", "timeUnit", "decimal.handling.mode", "binary.handling.mode", "replica.identity"}),
-          .read = Read,
+          .read = ReadDebezium,
           .describe = Describe,
-          .check = Check};
+          .check = CheckDebeziumOptions};
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

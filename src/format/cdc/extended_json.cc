@@ -4,19 +4,19 @@
 #include "format/bytes/characters.h"
 #include "format/cdc/connect_schema.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
-Problem ExtendedJson::ReadDocument(const Cell& text, std::vector<Member>& fields) {
+Mismatch ExtendedJson::ReadDocument(const Cell& text, std::vector<Member>& fields) {
   const std::string_view json = arena_.Keep(Strip(text.Text()), kPadding);
   if (!json.starts_with('{')) return "it is not a JSON object";
-  if (const Problem problem = parser_.SplitRow(json, arena_, fields); !problem.empty()) return problem;
+  if (const Mismatch problem = parser_.SplitRow(json, arena_, fields); !problem.empty()) return problem;
   for (Member& field : fields) field.value = Plain(field.value);
   return {};
 }
 
-Problem ExtendedJson::ReadValue(const Cell& text, Cell& value) {
+Mismatch ExtendedJson::ReadValue(const Cell& text, Cell& value) {
   std::vector<Member> items;
-  const Problem problem = parser_.Split(arena_.Keep(Formatted("[{}]", text.Text()), kPadding), arena_, items);
+  const Mismatch problem = parser_.Split(arena_.Keep(Formatted("[{}]", text.Text()), kPadding), arena_, items);
   if (!problem.empty() || items.size() != 1) return "it is not one JSON value";
   value = Plain(items.front().value);
   return {};
@@ -54,7 +54,7 @@ std::optional<Cell> ExtendedJson::Unwrapped(const std::vector<Member>& members) 
   if (name != "$date") return std::nullopt;
   Cell date = Plain(inner);
   if (date.kind != CellKind::kNumber) return date;
-  const Problem problem =
+  const Mismatch problem =
       ConnectReader(parser_, arena_).Decode({.kind = ConnectSchema::Kind::kTimestamp, .scale = 3}, date);
   if (!problem.empty()) return std::nullopt;
   std::string text(date.Text());
@@ -62,4 +62,4 @@ std::optional<Cell> ExtendedJson::Unwrapped(const std::vector<Member>& members) 
   return Cell(arena_.Keep(text), CellKind::kString);
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -5,7 +5,7 @@
 #include "format/rows/type_guess.h"
 #include "format/values/json_parser.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// Reads MongoDB's extended JSON, in any of its modes. What it returns points into its input or `arena`.
 class ExtendedJson {
@@ -14,9 +14,9 @@ class ExtendedJson {
 
   /// The fields of the document that a string holds, as a plain JSON file would have their values: an id as its
   /// digits, a number as a number, a date as ISO text, and bytes as base64.
-  Problem ReadDocument(const Cell& text, std::vector<Member>& fields);
+  Mismatch ReadDocument(const Cell& text, std::vector<Member>& fields);
   /// The same for a string that holds one value.
-  Problem ReadValue(const Cell& text, Cell& value);
+  Mismatch ReadValue(const Cell& text, Cell& value);
 
  private:
   Cell Plain(const Cell& value);
@@ -27,4 +27,4 @@ class ExtendedJson {
   Arena& arena_;
 };
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

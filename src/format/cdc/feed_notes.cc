@@ -5,16 +5,14 @@
 #include "common/error.h"
 #include "common/text/text.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
-
-using Kind = SourceEvent::Kind;
 
 /// Rows that leave columns out at will say nothing by it.
 constexpr size_t kMostChangesOfNames = 64;
 
 /// The tables in which the tools keep their own state, and those that they write to show that they are alive.
-bool IsBookkeeping(const Origin& origin) {
+bool IsBookkeeping(const ChangeOrigin& origin) {
   const auto is_one_of = [&](std::initializer_list<std::string_view> names) {
     return std::ranges::find(names, origin.table) != names.end();
   };
@@ -27,7 +25,7 @@ bool IsBookkeeping(const Origin& origin) {
          is_one_of({"debezium_signal", "debezium_signals", "dbz_signal", "debezium_heartbeat", "dbz_heartbeat"});
 }
 
-SourceTable TableOf(const Origin& origin) {
+SourceTable TableOf(const ChangeOrigin& origin) {
   return {std::string(origin.database), std::string(origin.schema), std::string(origin.table)};
 }
 
@@ -60,25 +58,25 @@ FeedNotes::FeedNotes(const Input& input, const Here& here)
       schemas_(input.given, "schema.include"),
       tables_(input.given, "table.include") {}
 
-bool FeedNotes::IsWanted(const Origin& origin) {
+bool FeedNotes::IsWanted(const ChangeOrigin& origin) {
   if (IsBookkeeping(origin) && !(databases_.IsGiven() && tables_.IsGiven())) return false;
   const bool is_kept =
       databases_.Keeps(origin.database) && schemas_.Keeps(origin.schema) && tables_.Keeps(origin.table);
-  outline_.has_others = outline_.has_others || !is_kept;
+  summary_.has_others = summary_.has_others || !is_kept;
   return is_kept;
 }
 
-bool FeedNotes::Admit(const Origin& origin, std::optional<BadRow>& bad) {
-  if (!outline_.has_rows || origin.table != table_.table || origin.database != table_.database ||
+bool FeedNotes::Admit(const ChangeOrigin& origin, std::optional<BadRow>& bad) {
+  if (!summary_.has_rows || origin.table != table_.table || origin.database != table_.database ||
       origin.schema != table_.schema) {
     table_ = TableOf(origin);
-    if (!table_.table.empty()) outline_.Add({.tables = {table_}});
+    if (!table_.table.empty()) summary_.Add({.tables = {table_}});
   }
   position_ = origin.position;
-  outline_.has_rows = true;
-  outline_.last_row = here_.place;
-  outline_.earliest = std::min(position_, outline_.earliest.value_or(position_));
-  if (!origin.is_snapshot) outline_.latest = std::max(outline_.latest, position_);
+  summary_.has_rows = true;
+  summary_.last_row = here_.place;
+  summary_.earliest = std::min(position_, summary_.earliest.value_or(position_));
+  if (!origin.is_snapshot) summary_.latest = std::max(summary_.latest, position_);
   if (rules_.table && !rules_.table->MayBe(table_)) {
     bad = {.error = OfAnotherTable(table_, *rules_.table, has_options_), .form = RawForm::kUnfit};
   } else if (rules_.truncated && position_.IsKnown() && position_ < *rules_.truncated) {
@@ -91,26 +89,26 @@ bool FeedNotes::Admit(const Origin& origin, std::optional<BadRow>& bad) {
   return true;
 }
 
-SourceEvent FeedNotes::EventOf(Kind kind, const Origin& origin) const {
+SourceEvent FeedNotes::EventOf(SourceEvent::Kind kind, const ChangeOrigin& origin) const {
   return {kind, here_.place, here_.line(), TableOf(origin), origin.position};
 }
 
-void FeedNotes::Note(SourceEvent event) { outline_.events.push_back(std::move(event)); }
+void FeedNotes::Note(SourceEvent event) { summary_.events.push_back(std::move(event)); }
 
 void FeedNotes::NoteSchema(std::string_view schema, const std::function<std::vector<SourceColumn>()>& columns) {
   std::string& last = schemas_by_table_[table_.Name()];
   if (last == schema) return;
   last = schema;
-  Note({Kind::kSchema, here_.place, here_.line(), table_, position_, columns()});
+  Note({SourceEvent::Kind::kSchema, here_.place, here_.line(), table_, position_, columns()});
 }
 
 void FeedNotes::NoteNames(const std::vector<Member>& row, bool is_whole) {
   std::vector<std::string>& names = names_[is_whole ? 0 : 1];
   if (std::ranges::equal(row, names, {}, &Member::key)) return;
   names.clear();
-  for (const Member& member : row) outline_.names.insert(Lower(names.emplace_back(member.key)));
+  for (const Member& member : row) summary_.names.insert(Lower(names.emplace_back(member.key)));
   if (!is_whole || ++changes_of_names_ > kMostChangesOfNames) return;
-  SourceEvent event{Kind::kNames, here_.place, here_.line(), table_, position_};
+  SourceEvent event{SourceEvent::Kind::kNames, here_.place, here_.line(), table_, position_};
   for (const auto& [name, value, escaped] : row) {
     const char* kind = value.kind == CellKind::kNumber ? "number" : "text";
     event.columns.push_back({std::string(name), value.IsNull() || value.kind == CellKind::kLiteral ? "" : kind});
@@ -119,17 +117,17 @@ void FeedNotes::NoteNames(const std::vector<Member>& row, bool is_whole) {
 }
 
 void FeedNotes::NoteDelete() {
-  if (here_.message != nullptr && here_.message->key) outline_.deletes.push_back(here_.line());
+  if (here_.message != nullptr && here_.message->key) summary_.deletes.push_back(here_.line());
 }
 
 const std::string* FeedNotes::TakeTombstone() {
   const int64_t line = here_.line();
-  std::vector<int64_t>& deletes = outline_.deletes;
+  std::vector<int64_t>& deletes = summary_.deletes;
   if (!deletes.empty() && deletes.back() == line - 1 && std::prev(here_.message)->key == here_.message->key) {
     deletes.pop_back();
     return nullptr;
   }
-  outline_.tombstones.push_back(line);
+  summary_.tombstones.push_back(line);
   const auto lone = rules_.tombstones.find(line);
   return lone == rules_.tombstones.end() ? nullptr : &lone->second;
 }
@@ -154,4 +152,4 @@ void FeedNotes::Update(std::vector<Member>& row, bool adds) const {
   }
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -8,7 +8,7 @@
 #include "format/bytes/name_pattern.h"
 #include "format/json/json_rows.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// One of the options such as table.include: a regular expression that a name must match whole. For one thread.
 class NameFilter {
@@ -27,7 +27,7 @@ class NameFilter {
 };
 
 /// Where a message says that its change comes from.
-struct Origin {
+struct ChangeOrigin {
   std::string_view database;
   std::string_view schema;
   std::string_view table;
@@ -36,24 +36,24 @@ struct Origin {
   bool is_snapshot = false;
 };
 
-/// Makes the outline of one block, and applies the FeedRules to its records. For one thread.
+/// Makes the summary of one block, and applies the FeedRules to its records. For one thread.
 class FeedNotes {
  public:
   /// It refers to both.
   FeedNotes(const Input& input, const Here& here);
 
   /// Whether the options keep the changes of this table.
-  bool IsWanted(const Origin& origin);
+  bool IsWanted(const ChangeOrigin& origin);
   /// For a message of rows that is wanted. False if they are to be passed over; or else `bad` may be given a reason.
-  bool Admit(const Origin& origin, std::optional<BadRow>& bad);
+  bool Admit(const ChangeOrigin& origin, std::optional<BadRow>& bad);
 
   void Note(SourceEvent event);
-  SourceEvent EventOf(SourceEvent::Kind kind, const Origin& origin) const;
+  SourceEvent EventOf(SourceEvent::Kind kind, const ChangeOrigin& origin) const;
   /// `schema` tells one from another, and `columns` is asked only for one that is new to the last table admitted.
   void NoteSchema(std::string_view schema, const std::function<std::vector<SourceColumn>()>& columns);
   /// Of a row of that table. If it `is_whole`, its columns are likely to be all of the table's.
   void NoteNames(const std::vector<Member>& row, bool is_whole);
-  void NoteOldRows(bool has_them) { outline_.has_old_rows = has_them; }
+  void NoteOldRows(bool has_them) { summary_.has_old_rows = has_them; }
 
   void NoteDelete();
   /// Null if it gives no row. Otherwise, why it is bad if it is.
@@ -65,7 +65,7 @@ class FeedNotes {
   void Update(std::vector<Member>& row, bool adds) const;
   bool HasColumnRules() const { return !rules_.columns.empty(); }
 
-  Outline Take() { return std::exchange(outline_, {}); }
+  FeedSummary Take() { return std::exchange(summary_, {}); }
 
  private:
   std::string_view NameAfter(std::string_view name, size_t first_rule) const;
@@ -76,7 +76,7 @@ class FeedNotes {
   NameFilter databases_;
   NameFilter schemas_;
   NameFilter tables_;
-  Outline outline_;
+  FeedSummary summary_;
   /// Of the last row admitted.
   SourceTable table_;
   LogPosition position_;
@@ -86,4 +86,4 @@ class FeedNotes {
   size_t changes_of_names_ = 0;
 };
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -7,7 +7,7 @@
 #include "common/text/text.h"
 #include "format/bytes/characters.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using Kind = ConnectSchema::Kind;
@@ -29,8 +29,8 @@ bool IsVariableDecimal(const Cell& value) {
          text.find("\"value\"") != std::string_view::npos && std::ranges::count(text, ':') == 2;
 }
 
-Problem DecodeHex(Cell& value, Arena& arena) {
-  constexpr Problem kNotHex = "it is not hexadecimal";
+Mismatch DecodeHex(Cell& value, Arena& arena) {
+  constexpr Mismatch kNotHex = "it is not hexadecimal";
   if (value.size % 2 != 0) return kNotHex;
   char* bytes = arena.Allocate(value.size / 2);
   for (size_t i = 0; i < value.size; i += 2) {
@@ -69,8 +69,8 @@ std::optional<int64_t> ImpliedSchema::ScaleOf(std::string_view column) const {
   return found == time_scales_.end() ? std::nullopt : std::optional(found->second);
 }
 
-Problem ImpliedSchema::Decode(ConnectReader& reader, Arena& arena, std::string_view column, const iceberg::Type& type,
-                              Cell& value) const {
+Mismatch ImpliedSchema::Decode(ConnectReader& reader, Arena& arena, std::string_view column, const iceberg::Type& type,
+                               Cell& value) const {
   using enum iceberg::TypeId;
   if (value.kind == CellKind::kNumber && (type.id == kTime || type.id == kTimestamp || type.id == kTimestampTz)) {
     const std::optional<int64_t> scale = ScaleOf(column);
@@ -97,7 +97,7 @@ Problem ImpliedSchema::Decode(ConnectReader& reader, Arena& arena, std::string_v
          "default, and give the column the scale of the source's";
 }
 
-Problem ImpliedSchema::DecodeBytes(Cell& value, bool says_text, Arena& arena) const {
+Mismatch ImpliedSchema::DecodeBytes(Cell& value, bool says_text, Arena& arena) const {
   const std::string_view text = value.Text();
   if (binary_mode_ == "hex") return DecodeHex(value, arena);
   // Short base64 is often all hexadecimal digits by chance, and is what comes by default.
@@ -120,4 +120,4 @@ void RespellSpecialNumber(Cell& value) {
   if (value.Text() == "NEGATIVE_INFINITY") value = {"-Infinity", value.kind};
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

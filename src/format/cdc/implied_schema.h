@@ -8,7 +8,7 @@
 #include "common/text/properties.h"
 #include "format/cdc/connect_schema.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// Reads the values of a Debezium message that has no schema, by their columns' types and the options. What these do
 /// not settle is refused, never guessed from the size of a number.
@@ -18,11 +18,11 @@ class ImpliedSchema {
   explicit ImpliedSchema(const Properties& options);
 
   /// As ConnectReader::Decode, for a value of `column`, which has `type`.
-  Problem Decode(ConnectReader& reader, Arena& arena, std::string_view column, const iceberg::Type& type,
-                 Cell& value) const;
+  Mismatch Decode(ConnectReader& reader, Arena& arena, std::string_view column, const iceberg::Type& type,
+                  Cell& value) const;
 
   /// Makes bytes of a string. If a schema `says_text`, the connector has encoded them itself, in a way of its choice.
-  Problem DecodeBytes(Cell& value, bool says_text, Arena& arena) const;
+  Mismatch DecodeBytes(Cell& value, bool says_text, Arena& arena) const;
   /// Takes text for a decimal as the number that it spells, as other formats do.
   void TrustDigits() { decimal_mode_ = "string"; }
 
@@ -41,4 +41,4 @@ class ImpliedSchema {
 /// Respells what decimal.handling.mode = string makes of NaN and the infinities.
 void RespellSpecialNumber(Cell& value);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -7,10 +7,10 @@
 #include "format/cdc/connect_schema.h"
 #include "format/cdc/mysql_type.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
-bool IsAboutNoRow(std::string_view type) {
+bool IsMaxwellNotice(std::string_view type) {
   return type == "bootstrap-start" || type == "bootstrap-complete" || type == "heartbeat" ||
          type.starts_with("table-") || type.starts_with("database-") || type == "truncate";
 }
@@ -19,8 +19,8 @@ bool LeavesOutNulls(const Properties& options) {
   return !ParseBool("output_nulls", PropertyOr(options, "output_nulls", "true"));
 }
 
-Origin OriginOf(const std::vector<Member>& message) {
-  Origin origin{ValueOf(message, "database").Text(), "", ValueOf(message, "table").Text()};
+ChangeOrigin OriginOf(const std::vector<Member>& message) {
+  ChangeOrigin origin{ValueOf(message, "database").Text(), "", ValueOf(message, "table").Text()};
   // That of a row counts seconds, and that of a statement milliseconds.
   constexpr int64_t kLongestSeconds = 100'000'000'000;
   const int64_t time = ParseInteger(ValueOf(message, "ts").Text()).value_or(0);
@@ -44,9 +44,9 @@ class MaxwellRows : public ChangeRows {
       return Refuse(
           {.error = "the message has no 'type', so it is not a Maxwell change; load plain rows with USING JSON"});
     }
-    const Origin origin = OriginOf(message);
+    const ChangeOrigin origin = OriginOf(message);
     const std::string_view sql = ValueOf(message, "sql").Text();
-    if (IsAboutNoRow(type)) return OfStatement(type.ends_with("truncate") && sql.empty() ? "TRUNCATE" : sql, origin);
+    if (IsMaxwellNotice(type)) return OfStatement(type.ends_with("truncate") && sql.empty() ? "TRUNCATE" : sql, origin);
     if (type == "delete") Notes().NoteDelete();
     if (const std::optional<Rows> instead = Screen(origin)) return *instead;
     SetSourceBlock([&] { return ObjectWithout(message, {"data", "old"}); });
@@ -77,19 +77,19 @@ class MaxwellRows : public ChangeRows {
   bool leaves_out_nulls_;
 };
 
-std::unique_ptr<JsonRows> NewRows(const Input& input, const ColumnMap* columns, const Here& here) {
+std::unique_ptr<JsonRows> NewMaxwellRows(const Input& input, const ColumnMap* columns, const Here& here) {
   return std::make_unique<MaxwellRows>(input, columns, here);
 }
 
-FileRows Read(const Input& input, const LoadTarget& target) {
+FileRows ReadMaxwell(const Input& input, const LoadTarget& target) {
   Input own = input;
   own.settings.values.base64 = true;
   // It writes a TIMESTAMP in UTC, wherever it runs.
   own.settings.values.zone = {};
-  return ReadJson(own, target, NewRows);
+  return ReadJson(own, target, NewMaxwellRows);
 }
 
-void Check(const Properties& options) {
+void CheckMaxwellOptions(const Properties& options) {
   CheckChangeOptions(options);
   LeavesOutNulls(options);
 }
@@ -99,9 +99,9 @@ void Check(const Properties& options) {
 Format MaxwellFormat() {
   return {.name = "MAXWELL_JSON",
           .options = ChangeOptions({"output_nulls"}),
-          .read = Read,
-          .describe = [](const Input& input) { return DescribeJson(input, NewRows); },
-          .check = Check};
+          .read = ReadMaxwell,
+          .describe = [](const Input& input) { return DescribeJson(input, NewMaxwellRows); },
+          .check = CheckMaxwellOptions};
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -7,7 +7,7 @@
 #include "format/bytes/characters.h"
 #include "format/cdc/connect_schema.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 std::optional<BadRow> TakeLoneValue(const Cell& value, const ColumnMap& columns, std::vector<Member>& key) {
@@ -50,7 +50,7 @@ std::optional<BadRow> ReadKey(JsonRecord& record, const ColumnMap& columns, Json
   ConnectReader reader(parser, arena);
   const ConnectSchema schema = reader.ReadSchema(ValueOf(key, "schema"));
   Cell payload = ValueOf(key, "payload");
-  if (const Problem problem = reader.Decode(schema, payload); !problem.empty()) {
+  if (const Mismatch problem = reader.Decode(schema, payload); !problem.empty()) {
     return BadRow{.error = Misfit(0, payload, "its schema says", problem).error};
   }
   if (!IsObject(payload)) return TakeLoneValue(payload, columns, key);
@@ -69,4 +69,4 @@ std::optional<BadRow> CheckKey(const std::vector<Member>& key, const ColumnMap& 
   return std::nullopt;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -5,7 +5,7 @@
 
 #include "format/json/json_rows.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// Reads the key of a tombstone, `record`, into `key`: a JSON object, bare or in Kafka Connect's envelope, or else the
 /// value of the target's one key column. Returns why it cannot.
@@ -17,4 +17,4 @@ std::optional<BadRow> CheckKey(const std::vector<Member>& key, const ColumnMap& 
 
 bool IsKey(const Slot& slot, const ColumnMap& columns);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -7,10 +7,8 @@
 #include "format/bytes/characters.h"
 #include "format/cdc/mysql_type.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
-
-using Kind = SourceEvent::Kind;
 
 struct Token {
   enum class Sort : uint8_t { kWord, kName, kString, kSymbol };
@@ -175,11 +173,11 @@ void ReadClause(Tokens clause, MysqlStatement& statement) {
                                               "fulltext", "spatial", "period", "system"});
   if (is_other) return;
   if (verb.Is("drop")) {
-    statement.events.push_back({.kind = Kind::kDropColumn, .columns = {{TakeText(clause)}}});
+    statement.events.push_back({.kind = SourceEvent::Kind::kDropColumn, .columns = {{TakeText(clause)}}});
   } else if (verb.Is("change") || (verb.Is("rename") && says_column)) {
     const std::string from = TakeText(clause);
     if (verb.Is("rename")) Accept(clause, {"to"});
-    statement.events.push_back({.kind = Kind::kRenameColumn, .columns = {{from}, {TakeText(clause)}}});
+    statement.events.push_back({.kind = SourceEvent::Kind::kRenameColumn, .columns = {{from}, {TakeText(clause)}}});
   } else if (verb.Is("rename")) {
     if (!Accept(clause, {"to"})) Accept(clause, {"as"});
     statement.renames.emplace_back(statement.table, TakeTableName(clause));
@@ -188,7 +186,7 @@ void ReadClause(Tokens clause, MysqlStatement& statement) {
     while (!clause.empty()) {
       const Tokens definition = TakeClause(clause);
       if (definition.size() > 1)
-        statement.events.push_back({.kind = Kind::kAddColumn, .columns = {ColumnOf(definition)}});
+        statement.events.push_back({.kind = SourceEvent::Kind::kAddColumn, .columns = {ColumnOf(definition)}});
     }
   }
 }
@@ -209,10 +207,10 @@ MysqlStatement ReadStatement(std::string_view sql) {
   }
   if (Accept(tokens, {"truncate"})) {
     Accept(tokens, {"table"});
-    statement.events.push_back({Kind::kTruncate});
+    statement.events.push_back({SourceEvent::Kind::kTruncate});
   } else if (Accept(tokens, {"drop", "table"})) {
     Accept(tokens, {"if", "exists"});
-    statement.events.push_back({Kind::kDropTable});
+    statement.events.push_back({SourceEvent::Kind::kDropTable});
   } else if (!Accept(tokens, {"alter", "table"}) && !Accept(tokens, {"alter", "ignore", "table"}) &&
              !Accept(tokens, {"alter", "online", "table"})) {
     return statement;
@@ -223,4 +221,4 @@ MysqlStatement ReadStatement(std::string_view sql) {
   return statement;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -6,7 +6,7 @@
 
 #include "format/rows/feed_summary.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// What a statement in MySQL's binlog does to a table's rows and columns, for which the binlog has no rows.
 struct MysqlStatement {
@@ -23,4 +23,4 @@ struct MysqlStatement {
 /// What it does not know, it takes to do nothing.
 MysqlStatement ReadStatement(std::string_view sql);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

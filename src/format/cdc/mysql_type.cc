@@ -7,7 +7,7 @@
 #include "common/text/text.h"
 #include "format/bytes/characters.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using iceberg::Type;
@@ -61,7 +61,7 @@ bool HoldsBytes(std::string_view name) {
 }
 
 /// Canal writes each byte as the character with its number.
-Problem DecodeLatin1(Cell& value, Arena& arena) {
+Mismatch DecodeLatin1(Cell& value, Arena& arena) {
   const std::string_view text = value.Text();
   char* bytes = arena.Allocate(text.size());
   size_t size = 0;
@@ -102,7 +102,7 @@ MysqlType::MysqlType(std::string_view spelling) {
   }
 }
 
-Problem MysqlType::Decode(const Type* target, Cell& value, Arena& arena) const {
+Mismatch MysqlType::Decode(const Type* target, Cell& value, Arena& arena) const {
   switch (kind_) {
     case Kind::kNumber:
       if (value.size > 0 && IsDigit(value.Text().back())) value.kind = CellKind::kNumber;
@@ -118,21 +118,21 @@ Problem MysqlType::Decode(const Type* target, Cell& value, Arena& arena) const {
         return "it is a member's number, and the type does not list the members; set content-compatible in TiCDC's "
                "sink, or make the column a number";
       }
-      return target == nullptr || target->id == TypeId::kString ? DecodeLabels(value, arena) : Problem();
+      return target == nullptr || target->id == TypeId::kString ? DecodeLabels(value, arena) : Mismatch();
     default:
       return {};
   }
 }
 
 // The binlog has an enum's place, counted from 1, and a bit for each member of a set.
-Problem MysqlType::DecodeLabels(Cell& value, Arena& arena) const {
+Mismatch MysqlType::DecodeLabels(Cell& value, Arena& arena) const {
   const std::string_view text = value.Text();
   uint64_t number = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
   if (labels_.empty() || error != std::errc() || end != text.end()) return {};
   const size_t count = labels_.size();
   if (kind_ == Kind::kEnum ? number > count : count < 64 && number >> count != 0) {
-    return std::ranges::count(labels_, text) > 0 ? Problem() : "the type has no member of that number";
+    return std::ranges::count(labels_, text) > 0 ? Mismatch() : "the type has no member of that number";
   }
   std::vector<std::string> chosen;
   if (kind_ == Kind::kEnum && number > 0) chosen.push_back(labels_[number - 1]);
@@ -143,4 +143,4 @@ Problem MysqlType::DecodeLabels(Cell& value, Arena& arena) const {
   return {};
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

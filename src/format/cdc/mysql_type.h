@@ -9,7 +9,7 @@
 
 #include "format/rows/type_guess.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// A column's type as MySQL spells it, such as `int(10) unsigned`, and how Canal writes its values as text.
 class MysqlType {
@@ -23,12 +23,12 @@ class MysqlType {
 
   /// Respells a string as a plain JSON file would have the value, for a column of type `target` if that is not null.
   /// Leaves it alone if there is a problem.
-  Problem Decode(const iceberg::Type* target, Cell& value, Arena& arena) const;
+  Mismatch Decode(const iceberg::Type* target, Cell& value, Arena& arena) const;
 
  private:
   enum class Kind : uint8_t { kText, kNumber, kJson, kBytes, kEnum, kSet };
 
-  Problem DecodeLabels(Cell& value, Arena& arena) const;
+  Mismatch DecodeLabels(Cell& value, Arena& arena) const;
 
   Kind kind_ = Kind::kText;
   std::optional<StatedType> stated_;
@@ -38,4 +38,4 @@ class MysqlType {
 inline constexpr std::string_view kNeedsWholeRows =
     "give this table the source table's primary key, or set binlog_row_image to FULL in MySQL";
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -6,7 +6,7 @@
 #include "format/bytes/characters.h"
 #include "format/values/json_parser.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 bool IsUnavailable(const Cell& value) {
   constexpr std::string_view kAsBytes = "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==";
@@ -30,4 +30,4 @@ bool IsUnavailable(const Cell& value) {
   return std::ranges::count(kNested, compact) > 0;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -8,7 +8,7 @@
 #include "format/bytes/characters.h"
 #include "format/values/number_text.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 constexpr size_t kSampleRows = 32;
@@ -24,8 +24,8 @@ size_t CountNames(const CsvRow& row, const ColumnMap& columns) {
   return slots.size();
 }
 
-Reading Read(std::string_view sample, const CsvDialect& dialect, const ColumnMap* columns, Arena& arena) {
-  Reading reading{.dialect = dialect};
+CsvCandidate Read(std::string_view sample, const CsvDialect& dialect, const ColumnMap* columns, Arena& arena) {
+  CsvCandidate reading{.dialect = dialect};
   const CsvTokenizer tokenizer(dialect);
   std::map<size_t, size_t> widths;
   for (CsvRow row; reading.rows.size() < kSampleRows && tokenizer.Next(sample, arena, row);) {
@@ -45,7 +45,7 @@ Reading Read(std::string_view sample, const CsvDialect& dialect, const ColumnMap
 }
 
 /// Tells 1;2,5 split at the semicolon from the same split at the comma.
-size_t BytesOfNumbers(const Reading& reading) {
+size_t BytesOfNumbers(const CsvCandidate& reading) {
   size_t bytes = 0;
   for (const CsvRow& row : reading.rows) {
     for (const Cell& cell : row.fields) {
@@ -56,7 +56,7 @@ size_t BytesOfNumbers(const Reading& reading) {
   return bytes;
 }
 
-auto Merit(const Reading& reading, const ColumnMap* columns) {
+auto Merit(const CsvCandidate& reading, const ColumnMap* columns) {
   const bool splits = reading.usual_width > 1;
   const bool fits = splits && columns != nullptr && reading.usual_width == columns->Width();
   const size_t even_rows = splits ? reading.usual_rows : 0;
@@ -64,12 +64,12 @@ auto Merit(const Reading& reading, const ColumnMap* columns) {
 }
 
 /// Whether a backslash escapes quotes shows in the rows that are malformed without it.
-Reading ReadWithBestEscape(std::string_view sample, CsvDialect dialect, const Settings& settings,
-                           const ColumnMap* columns, Arena& arena) {
-  Reading plain = Read(sample, dialect, columns, arena);
+CsvCandidate ReadWithBestEscape(std::string_view sample, CsvDialect dialect, const FormatSettings& settings,
+                                const ColumnMap* columns, Arena& arena) {
+  CsvCandidate plain = Read(sample, dialect, columns, arena);
   if (settings.escape || plain.bad_quotes == 0) return plain;
   dialect.escape = '\\';
-  Reading escaped = Read(sample, dialect, columns, arena);
+  CsvCandidate escaped = Read(sample, dialect, columns, arena);
   return escaped.bad_quotes == 0 ? escaped : plain;
 }
 
@@ -79,16 +79,16 @@ size_t CountFilled(const CsvRow& row) {
   return std::ranges::count_if(row.fields, [](const Cell& cell) { return !Strip(cell.Text()).empty(); });
 }
 
-Reading BestReading(std::string_view sample, CsvDialect dialect, bool knows_separator, const Settings& settings,
-                    const ColumnMap* columns, Arena& arena) {
-  Reading best = ReadWithBestEscape(sample, dialect, settings, columns, arena);
+CsvCandidate BestCandidate(std::string_view sample, CsvDialect dialect, bool knows_separator,
+                           const FormatSettings& settings, const ColumnMap* columns, Arena& arena) {
+  CsvCandidate best = ReadWithBestEscape(sample, dialect, settings, columns, arena);
   if (knows_separator) return best;
   std::string_view rival;
   for (const std::string_view separator : std::span(kSeparators).subspan(1)) {
     const bool is_taken = separator.front() == dialect.quote || dialect.line_end == separator;
     if (is_taken || sample.find(separator) == std::string_view::npos) continue;
     dialect.separator = separator;
-    Reading other = ReadWithBestEscape(sample, dialect, settings, columns, arena);
+    CsvCandidate other = ReadWithBestEscape(sample, dialect, settings, columns, arena);
     // Where a header has the one name of a file's one column, another separator is only text in its values.
     const bool is_single = other.most_names == 1 && other.rows[other.named_row].fields.size() == 1;
     const bool is_text = is_single || (columns != nullptr && columns->Width() == 1 && other.most_names == 0);
@@ -104,4 +104,4 @@ Reading BestReading(std::string_view sample, CsvDialect dialect, bool knows_sepa
   return best;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -6,10 +6,10 @@
 #include "format/csv/csv_tokenizer.h"
 #include "format/rows/column_map.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// The first rows of a file as one dialect splits them.
-struct Reading {
+struct CsvCandidate {
   CsvDialect dialect;
   std::vector<CsvRow> rows;
   size_t bad_quotes = 0;
@@ -24,7 +24,7 @@ size_t CountFilled(const CsvRow& row);
 
 /// Reads `sample` by the escape, and unless `knows_separator` the separator, that make the best table of it. `columns`
 /// may be null. Throws InputError if two separators do equally well.
-Reading BestReading(std::string_view sample, CsvDialect dialect, bool knows_separator, const Settings& settings,
-                    const ColumnMap* columns, Arena& arena);
+CsvCandidate BestCandidate(std::string_view sample, CsvDialect dialect, bool knows_separator,
+                           const FormatSettings& settings, const ColumnMap* columns, Arena& arena);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -6,7 +6,7 @@
 #include "format/bytes/characters.h"
 #include "format/bytes/limits.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 bool IsFiller(char c, const CsvDialect& dialect) {
@@ -64,4 +64,4 @@ bool LooksLikeTotals(const CsvRow& row) {
   return has_number;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

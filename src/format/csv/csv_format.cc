@@ -12,7 +12,7 @@
 #include "format/rows/spelling.h"
 #include "format/rows/type_guess.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 /// The slot of each field of a row. Null for one that the header does not name, which must then be empty.
@@ -203,7 +203,7 @@ LoadTarget Describe(const Input& input) {
   ValueRules rules = input.settings.values;
   if (rules.decimal == DecimalMark::kUnknown) rules.decimal = JudgeDecimalMark(text, tokenizer);
   std::vector<TypeGuess> guesses(layout.width);
-  RunInOrder(input, [&]() -> Task {
+  RunInOrder(input, [&]() -> OrderedWork {
     const auto block = NextBlock(text, tokenizer, input.settings.skip_footer.value_or(0));
     if (!block) return nullptr;
     return [&, block]() -> Merge {
@@ -237,4 +237,4 @@ Format CsvFormat() {
           .describe = Describe};
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -10,7 +10,7 @@
 #include "format/values/number_text.h"
 #include "format/values/time_text.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using iceberg::TypeId;
@@ -80,7 +80,7 @@ bool LooksLikeHeader(std::span<const CsvRow> rows, const ColumnMap& columns) {
 }
 
 /// How many rows at the top are a line of text each, above a table that is wider.
-size_t CountTitles(const Reading& reading) {
+size_t CountTitles(const CsvCandidate& reading) {
   const auto is_title = [](const CsvRow& row) { return CountFilled(row) == 1 && !row.fields[0].IsNull(); };
   const size_t titles = std::ranges::find_if_not(reading.rows, is_title) - reading.rows.begin();
   if (titles == reading.rows.size() || reading.usual_width == 1) return 0;
@@ -88,7 +88,8 @@ size_t CountTitles(const Reading& reading) {
   return HasValue(below) || CountFilled(below) < reading.usual_width ? 0 : titles;
 }
 
-std::optional<size_t> FindHeader(const Reading& reading, const Settings& settings, const ColumnMap* columns) {
+std::optional<size_t> FindHeader(const CsvCandidate& reading, const FormatSettings& settings,
+                                 const ColumnMap* columns) {
   if (settings.header == false || reading.rows.empty()) return std::nullopt;
   if (reading.most_names > 0) return reading.named_row;
   const size_t titles = CountTitles(reading);
@@ -164,7 +165,7 @@ std::string_view SampleRows(TextBlocks& text, const CsvTokenizer& tokenizer, siz
   }
 }
 
-CsvLayout DetectLayout(TextBlocks& text, const Settings& settings, const ColumnMap* columns) {
+CsvLayout DetectLayout(TextBlocks& text, const FormatSettings& settings, const ColumnMap* columns) {
   CsvDialect dialect{.quote = settings.quote,
                      .escape = settings.escape.value_or(0),
                      .line_end = settings.line_end,
@@ -179,7 +180,8 @@ CsvLayout DetectLayout(TextBlocks& text, const Settings& settings, const ColumnM
 
   Arena arena;
   const std::string_view sample = SampleRows(text, CsvTokenizer(dialect), kBlockBytes);
-  const Reading reading = BestReading(sample, dialect, hinted || !settings.separator.empty(), settings, columns, arena);
+  const CsvCandidate reading =
+      BestCandidate(sample, dialect, hinted || !settings.separator.empty(), settings, columns, arena);
   CsvLayout layout{.dialect = reading.dialect, .width = std::max<size_t>(reading.usual_width, !reading.rows.empty())};
   const auto line_of = [&](const CsvRow& row) {
     return text.Line() + CountLines({sample.data(), row.raw.data()}, settings.line_end);
@@ -221,4 +223,4 @@ CsvLayout DetectLayout(TextBlocks& text, const Settings& settings, const ColumnM
   return layout;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

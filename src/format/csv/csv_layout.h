@@ -8,7 +8,7 @@
 #include "format/rows/column_map.h"
 #include "format/rows/text_blocks.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// How a CSV file is written: what the options say, and what its first rows show.
 struct CsvLayout {
@@ -25,9 +25,9 @@ struct CsvLayout {
 
 /// Reads the start of a file, and leaves `text` at its first row of data. `columns` is null if there is no target to
 /// go by. Throws InputError if it cannot be told where the data starts.
-CsvLayout DetectLayout(TextBlocks& text, const Settings& settings, const ColumnMap* columns);
+CsvLayout DetectLayout(TextBlocks& text, const FormatSettings& settings, const ColumnMap* columns);
 
 /// Whole rows from the start of the text that has not been taken, enough to judge by. Valid until `text` is next used.
 std::string_view SampleRows(TextBlocks& text, const CsvTokenizer& tokenizer, size_t size);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -10,7 +10,7 @@
 #include "format/bytes/characters.h"
 #include "format/bytes/limits.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
@@ -212,4 +212,4 @@ size_t CsvTokenizer::WholeRows(std::string_view text) const {
   return whole - text.begin();
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -7,7 +7,7 @@
 
 #include "format/values/cell.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 struct CsvDialect {
   std::string separator = ",";
@@ -69,4 +69,4 @@ class CsvTokenizer {
   bool stops_are_whole_;
 };
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -6,7 +6,7 @@
 #include "format/bytes/characters.h"
 #include "format/bytes/limits.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
@@ -222,7 +222,7 @@ bool JsonRecords::NextInMessages(Arena& arena, JsonRecord& record) {
     Parse(text, arena, record);
     if (record.problem.empty()) return true;
     if (text.starts_with('[')) {
-      if (const Problem problem = parser_.Split(text, arena, record.members); !problem.empty()) {
+      if (const Mismatch problem = parser_.Split(text, arena, record.members); !problem.empty()) {
         record.problem = problem;
         return true;
       }
@@ -262,4 +262,4 @@ bool JsonRecords::Next(Arena& arena, JsonRecord& record) {
   return true;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

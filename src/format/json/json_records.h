@@ -8,7 +8,7 @@
 #include "format/rows/text_blocks.h"
 #include "format/values/json_parser.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 struct JsonBlock {
   std::shared_ptr<const TextBlock> text;
@@ -47,7 +47,7 @@ class JsonBlocks {
 
 struct JsonRecord {
   std::string_view raw;
-  Problem problem;  ///< If it is not a valid object.
+  Mismatch problem;  ///< If it is not a valid object.
   std::vector<Member> members;
   /// Whether it is the key of a message without a value. A key that is no object has a problem.
   bool is_tombstone = false;
@@ -78,4 +78,4 @@ class JsonRecords {
   bool tries_lines_ = true;
 };
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -11,7 +11,7 @@
 #include "table/model/change_columns.h"
 #include "table/read/retraction.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 /// Goes through the rows of a block.
@@ -104,7 +104,7 @@ class BlockReader {
       }
       rows.End([&](size_t row, BadRow& bad) { Locate(row, bad); });
     }
-    rows.AddOutline(cursor_.Rows().TakeOutline());
+    rows.AddOutline(cursor_.Rows().TakeSummary());
     if (is_relational_) rows.SetRelational();
     if (has_defaults_) rows.SetHasDefaults();
   }
@@ -314,7 +314,7 @@ FileRows ReadJson(const Input& input, const LoadTarget& target, NewJsonRows new_
 LoadTarget DescribeJson(const Input& input, NewJsonRows new_rows) {
   JsonBlocks blocks(input);
   KeyGuesses all;
-  RunInOrder(input, [&]() -> Task {
+  RunInOrder(input, [&]() -> OrderedWork {
     std::optional<JsonBlock> block = blocks.Next();
     if (!block) return nullptr;
     return [&, block = std::move(*block)]() -> Merge {
@@ -337,4 +337,4 @@ LoadTarget DescribeJson(const Input& input, NewJsonRows new_rows) {
   return target;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -12,7 +12,7 @@
 #include "format/rows/column_map.h"
 #include "format/rows/type_guess.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 struct JsonRow {
   /// What becomes of a column that it has no key for.
@@ -80,7 +80,7 @@ class JsonRows {
   /// What the last record's own schema says of a column.
   virtual std::optional<StatedType> TypeOf(std::string_view /*column*/) const { return std::nullopt; }
 
-  virtual Outline TakeOutline() { return {}; }
+  virtual FeedSummary TakeSummary() { return {}; }
 };
 
 /// `columns` is null while the file is being described. The rows refer to all three.
@@ -92,4 +92,4 @@ LoadTarget DescribeJson(const Input& input, NewJsonRows new_rows);
 /// The bad row that a record makes if it is not a valid object.
 std::optional<BadRow> Malformed(const JsonRecord& record);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

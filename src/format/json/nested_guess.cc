@@ -3,7 +3,7 @@
 #include "format/bytes/characters.h"
 #include "format/bytes/limits.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 using iceberg::TypeId;
 
@@ -44,4 +44,4 @@ void NestedGuess::Add(Node& node, std::string_view json) {
   }
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

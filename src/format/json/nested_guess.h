@@ -7,7 +7,7 @@
 #include "format/values/json_parser.h"
 #include "format/values/name_index.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// Finds the fields that JSON values have and the structs of a nested type lack. For one thread.
 class NestedGuess {
@@ -39,4 +39,4 @@ class NestedGuess {
   Arena arena_;
 };
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

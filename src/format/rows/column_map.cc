@@ -7,7 +7,7 @@
 #include "format/bytes/characters.h"
 #include "table/model/change_columns.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 /// The slot of the last stands for all others.
@@ -129,4 +129,4 @@ void ColumnMap::CheckEnough(std::span<const size_t> slots) const {
   }
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

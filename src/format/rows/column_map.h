@@ -8,7 +8,7 @@
 #include "format/rows/format.h"
 #include "format/values/name_index.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// What a column of a flattened change says, unless the table takes it as data.
 enum class Flattening : uint8_t { kNone, kAction, kDeleted, kTable, kNothing };
@@ -70,4 +70,4 @@ class ColumnMap {
   bool needs_action_ = false;
 };
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

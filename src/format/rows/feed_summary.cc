@@ -6,7 +6,7 @@
 #include "common/text/text.h"
 #include "format/bytes/characters.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 
 bool SourceTable::MayBe(const SourceTable& other) const {
   const auto agree = [](const std::string& a, const std::string& b) { return a.empty() || b.empty() || a == b; };
@@ -19,7 +19,7 @@ std::string SourceTable::Name() const {
   return Join(parts, ".");
 }
 
-void Outline::Add(Outline later) {
+void FeedSummary::Add(FeedSummary later) {
   // Two are enough to know that there are several, and more only help to choose among them.
   constexpr size_t kMostTables = 100;
   std::ranges::move(later.events, std::back_inserter(events));
@@ -46,4 +46,4 @@ std::string OfAnotherTable(const SourceTable& table, const SourceTable& only, bo
                   : "keep each table's changes apart, or choose with 'table.include' under DEBEZIUM_JSON");
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::format

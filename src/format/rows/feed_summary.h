@@ -1,6 +1,6 @@
 #pragma once
 
-// What a feed of changes says besides its rows, and how that bears on reading them. A reader gives an Outline, its
+// What a feed of changes says besides its rows, and how that bears on reading them. A reader gives a FeedSummary, its
 // caller settles what it means, and where that changes anything the input is read again under FeedRules.
 
 #include <cstdint>
@@ -13,7 +13,7 @@
 #include "format/values/cell.h"
 #include "iceberg/schema.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 
 /// Of a record in its file or run of messages. It is the same in every reading.
 struct Place {
@@ -48,12 +48,10 @@ struct SourceTable {
 
 /// A cell that owns its text.
 struct GivenValue {
-  formats::CellKind kind = formats::CellKind::kNull;
+  CellKind kind = CellKind::kNull;
   std::string text;
 
-  formats::Cell AsCell() const {
-    return kind == formats::CellKind::kNull ? formats::Cell() : formats::Cell(text, kind);
-  }
+  Cell AsCell() const { return kind == CellKind::kNull ? Cell() : Cell(text, kind); }
   bool operator==(const GivenValue&) const = default;
 };
 
@@ -93,7 +91,7 @@ struct SourceEvent {
   std::vector<SourceColumn> columns;
 };
 
-struct Outline {
+struct FeedSummary {
   /// In order.
   std::vector<SourceEvent> events;
   /// Those that have rows and that the options keep, as they first appear.
@@ -114,7 +112,7 @@ struct Outline {
   std::vector<int64_t> tombstones;
 
   bool Empty() const { return events.empty() && !has_rows && !has_others && deletes.empty() && tombstones.empty(); }
-  void Add(Outline later);
+  void Add(FeedSummary later);
 };
 
 /// The source's column `from` is the table's `to` in the records before `until`, or is passed over if that is empty.
@@ -171,4 +169,4 @@ struct KeyMove {
 /// Why a row of `table` is bad, in a load that copies `only`.
 std::string OfAnotherTable(const SourceTable& table, const SourceTable& only, bool has_options);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::format

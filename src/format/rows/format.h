@@ -8,14 +8,14 @@
 #include "format/rows/rows.h"
 #include "format/rows/settings.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// A file, and how the user said to read it.
 struct Input {
   columnar::Engine& engine;
   const std::string& url;
   storage::ObjectReader& object;
-  Settings settings;
+  FormatSettings settings;
   const columnar::Fields& declared;
   const ReadOptions& options;
   /// What `settings` was read from, for options that only some formats know.
@@ -53,4 +53,4 @@ Format MaxwellFormat();
 Format OrcFormat();
 Format ParquetFormat();
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

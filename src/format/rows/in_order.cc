@@ -7,9 +7,9 @@
 
 #include "common/threads/parallel.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
-void RunInOrder(const Input& input, const std::function<Task()>& next) {
+void RunInOrder(const Input& input, const std::function<OrderedWork()>& next) {
   // Starting threads costs more than reading a small file does.
   constexpr int64_t kSmallFile = 256 << 10;
   const int threads = input.object.Info().size < kSmallFile ? 1 : input.engine.Threads();
@@ -23,24 +23,24 @@ void RunInOrder(const Input& input, const std::function<Task()>& next) {
 
   ParallelFor(threads, threads, [&](size_t /*thread*/) {
     while (true) {
-      std::unique_lock turn(taking);
+      std::unique_lock held(taking);
       if (stopped) return;
       const size_t number = taken++;
       Merge merge;
       try {
         input.engine.CheckCancelled();
-        const Task task = next();
+        const OrderedWork task = next();
         if (!task) {
           stopped = true;
           return;
         }
-        turn.unlock();
+        held.unlock();
         merge = task();
       } catch (...) {
         stopped = true;
         merge = [failure = std::current_exception()] { std::rethrow_exception(failure); };
       }
-      if (turn) turn.unlock();
+      if (held) held.unlock();
 
       const std::scoped_lock lock(merging);
       waiting.emplace(number, std::move(merge));
@@ -57,4 +57,4 @@ void RunInOrder(const Input& input, const std::function<Task()>& next) {
   });
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

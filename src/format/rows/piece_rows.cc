@@ -18,7 +18,7 @@
 #include "table/model/change_columns.h"
 #include "table/model/merge_hint.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using duckdb::string_t;
@@ -181,7 +181,7 @@ void PieceRows::FillFlattening(const Slot& slot, std::span<const Cell> cells) {
     if (text.empty()) continue;
     if (slot.flattening == Flattening::kTable) {
       const SourceTable table{.table = std::string(text)};
-      if (done_.outline.tables.empty() || done_.outline.tables.back() != table)
+      if (done_.summary.tables.empty() || done_.summary.tables.back() != table)
         AddOutline({.tables = {table}, .has_rows = true});
       const std::optional<SourceTable>& only = input_.options.rules.table;
       if (only && !only->MayBe(table)) Reject(row, slot.name, OfAnotherTable(table, *only, false), RawForm::kUnfit);
@@ -387,7 +387,7 @@ void JoinedPieces::Add(PieceRows& piece) {
     move.row += first;
     file_.moves.push_back(move);
   }
-  file_.outline.Add(std::move(done.outline));
+  file_.summary.Add(std::move(done.summary));
   file_.is_relational = file_.is_relational || done.is_relational;
   file_.has_defaults = file_.has_defaults || done.has_defaults;
   for (auto& [head, tail] : piece.edges_) {
@@ -422,7 +422,7 @@ FileRows JoinedPieces::Finish() {
 FileRows ReadPieces(const Input& input, const ColumnMap& columns, std::string_view unit,
                     const std::function<Piece()>& next) {
   JoinedPieces file(input.engine, {.rows = columnar::RowBuffer(ColumnsOfRows(columns.Target()))});
-  RunInOrder(input, [&]() -> Task {
+  RunInOrder(input, [&]() -> OrderedWork {
     Piece piece = next();
     if (!piece) return nullptr;
     return [&, piece = std::move(piece)]() -> Merge {
@@ -434,4 +434,4 @@ FileRows ReadPieces(const Input& input, const ColumnMap& columns, std::string_vi
   return file.Finish();
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

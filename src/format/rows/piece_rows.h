@@ -9,7 +9,7 @@
 #include "format/rows/format.h"
 #include "table/model/change_columns.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// Says where a row of the current batch is, by filling in `line` and `raw`. It is asked in the order of the rows.
 using Locate = std::function<void(size_t row, BadRow& bad)>;
@@ -32,7 +32,7 @@ class PieceRows {
   void Hint(size_t row, std::string_view hint);
   /// Rows are given in order.
   void NoteMove(size_t row, KeyMove move);
-  void AddOutline(Outline outline) { done_.outline.Add(std::move(outline)); }
+  void AddOutline(FeedSummary summary) { done_.summary.Add(std::move(summary)); }
   void SetRelational() { done_.is_relational = true; }
   void SetHasDefaults() { done_.has_defaults = true; }
   /// Each slot is filled at most once in a batch. The values are copied.
@@ -118,4 +118,4 @@ using Piece = std::function<void(PieceRows&)>;
 FileRows ReadPieces(const Input& input, const ColumnMap& columns, std::string_view unit,
                     const std::function<Piece()>& next);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

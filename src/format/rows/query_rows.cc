@@ -6,14 +6,12 @@
 #include "format/rows/size_only.h"
 #include "table/model/change_columns.h"
 
-namespace moulin::pipe {
-
-using formats::JoinedPieces;
+namespace moulin::format {
 
 namespace {
 
-formats::ValueRules RulesOf(const FileFormat& format) {
-  formats::ValueRules rules = formats::ReadSettings(format.options).values;
+ValueRules RulesOf(const FileFormat& format) {
+  ValueRules rules = ReadSettings(format.options).values;
   rules.fits_times = IsChangeFormat(format);
   if (format.name == "MAXWELL_JSON") rules.zone = {};
   return rules;
@@ -29,13 +27,13 @@ struct QueryRows::State {
         slots(columns.Match(names)),
         rows(input, columns, "row") {}
 
-  formats::SizeOnly object{0};
+  SizeOnly object{0};
   columnar::Fields declared;
   ReadOptions options{.skip_bad_rows = true};
-  formats::Input input;
-  formats::ColumnMap columns;
+  Input input;
+  ColumnMap columns;
   std::vector<size_t> slots;
-  formats::PieceRows rows;
+  PieceRows rows;
 };
 
 QueryRows::QueryRows(columnar::Engine& engine, const FileFormat& format, const LoadTarget& target,
@@ -46,7 +44,7 @@ QueryRows::~QueryRows() = default;
 
 void QueryRows::Add(std::span<duckdb::Vector* const> columns, std::span<const int64_t> lines,
                     std::span<const std::string_view> hints) {
-  formats::PieceRows& rows = state_->rows;
+  PieceRows& rows = state_->rows;
   rows.Begin(lines.size());
   for (size_t i = 0; i < columns.size(); ++i) rows.Fill(state_->columns.Slots()[state_->slots[i]], *columns[i]);
   for (size_t row = 0; row < hints.size(); ++row) {
@@ -63,4 +61,4 @@ FileRows QueryRows::Finish() {
   return pieces.Finish();
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::format

@@ -7,7 +7,7 @@
 
 #include "format/rows/rows.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 
 /// Reads a query's result as the target's types, as strictly as a file is read. For one thread.
 class QueryRows {
@@ -28,4 +28,4 @@ class QueryRows {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace moulin::pipe
+}  // namespace moulin::format

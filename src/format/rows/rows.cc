@@ -2,7 +2,7 @@
 
 #include "table/model/change_columns.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 
 std::string ActionColumnOf(const FileFormat& format) {
   return PropertyOr(format.options, "action_column", table::ActionField().name);
@@ -19,4 +19,4 @@ void AddSourceBlock(const FileFormat& format, LoadTarget& described) {
   described.metadata.insert(id);
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::format

@@ -12,7 +12,7 @@
 #include "common/text/properties.h"
 #include "format/rows/feed_summary.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 
 /// What a file showed of how it is written, without which one of its rows would not read as it did there.
 struct Spelling {
@@ -118,7 +118,7 @@ struct FileRows {
   /// `rejected`.
   std::vector<BadRow> bad_rows;
   Spelling spelling;
-  Outline outline;
+  FeedSummary summary;
   std::vector<KeyMove> moves;
   /// Whether an update leaves the columns that it lacks as they were. The hint of any row may then name columns that it
   /// lacks.
@@ -145,4 +145,4 @@ struct Message {
   bool changes_key = false;
 };
 
-}  // namespace moulin::pipe
+}  // namespace moulin::format

@@ -8,7 +8,7 @@
 #include "common/text/utf8.h"
 #include "format/bytes/characters.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 /// Takes what follows a backslash, if it is an escape.
@@ -32,7 +32,7 @@ std::string Unescaped(std::string_view text) {
     const char c = text.front();
     text.remove_prefix(1);
     const std::optional<char32_t> code = c == '\\' ? TakeEscape(text) : std::nullopt;
-    result += code ? iceberg::ToUtf8(*code) : std::string(1, c);
+    result += code ? ToUtf8(*code) : std::string(1, c);
   }
   return result;
 }
@@ -54,7 +54,7 @@ std::string ReadDelimiter(std::string_view name, std::string_view value) {
   return text;
 }
 
-void CheckDelimitersDiffer(const Settings& settings) {
+void CheckDelimitersDiffer(const FormatSettings& settings) {
   const auto has = [](const std::string& text, char c) { return c != 0 && text.find(c) != std::string::npos; };
   if (has(settings.separator + settings.line_end, settings.quote)) {
     throw InputError("quote cannot be part of sep or lineSep");
@@ -67,8 +67,8 @@ void CheckDelimitersDiffer(const Settings& settings) {
 
 }  // namespace
 
-Settings ReadSettings(const Properties& options) {
-  Settings settings;
+FormatSettings ReadSettings(const Properties& options) {
+  FormatSettings settings;
   for (const auto& [name, value] : options) {
     if (name == "compression") {
       settings.compression = CompressionNamed(value);
@@ -109,4 +109,4 @@ Settings ReadSettings(const Properties& options) {
   return settings;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -9,10 +9,10 @@
 #include "format/bytes/encoding.h"
 #include "format/values/cell_cast.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// The options of a COPY's format, read. What is empty or absent was not given.
-struct Settings {
+struct FormatSettings {
   Compression compression = Compression::kDetect;
   Encoding encoding;
   std::string action_column;
@@ -33,6 +33,6 @@ struct Settings {
 };
 
 /// `options` has its names in their usual spelling. Throws InputError for a value that cannot work.
-Settings ReadSettings(const Properties& options);
+FormatSettings ReadSettings(const Properties& options);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -3,7 +3,7 @@
 #include "common/error.h"
 #include "storage/object_store.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// The object of an Input that is no file. Its size decides how many threads read the input.
 class SizeOnly final : public storage::ObjectReader {
@@ -19,4 +19,4 @@ class SizeOnly final : public storage::ObjectReader {
   storage::ObjectInfo info_;
 };
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -1,6 +1,6 @@
 #include "format/rows/spelling.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 DecimalMark MarkShown(Clues clues) {
@@ -44,4 +44,4 @@ FileRows ReadByItsSpelling(const Input& input, const LoadTarget& target,
   return rows;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

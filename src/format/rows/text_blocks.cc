@@ -7,7 +7,7 @@
 #include "format/bytes/characters.h"
 #include "format/bytes/limits.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 const Progress kNoProgress;
@@ -87,4 +87,4 @@ void CellGrid::Clear() {
   arena.Clear();
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

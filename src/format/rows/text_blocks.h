@@ -9,7 +9,7 @@
 
 #include "format/rows/format.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// Whole rows of a text file.
 struct TextBlock {
@@ -82,4 +82,4 @@ class CellGrid {
   int64_t line_;
 };
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -7,7 +7,7 @@
 #include "format/bytes/characters.h"
 #include "format/values/time_text.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using iceberg::TypeId;
@@ -70,7 +70,7 @@ TypeGuess::Kind TypeGuess::KindOfNumber(std::string_view text, DecimalMark mark)
 TypeGuess::Kind TypeGuess::KindOfMoment(std::string_view text, const ValueRules& rules) {
   Moment moment;
   const bool is_iso = text.size() >= 10 && text[4] == '-' && text[7] == '-';
-  const bool is_moment = (rules.date_pattern && rules.date_pattern->Read(text, moment) == Problem()) ||
+  const bool is_moment = (rules.date_pattern && rules.date_pattern->Read(text, moment) == Mismatch()) ||
                          (is_iso && ReadMoment(text, rules.date_pattern.get(), moment).empty());
   if (!is_moment) return kText;
   if (moment.offset) return kTimestampTz;
@@ -144,4 +144,4 @@ void TypeGuess::AddColumn(const std::string& name, LoadTarget& target) const {
   if ((kinds_ & kNested) != 0) target.json.insert(id);
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -7,7 +7,7 @@
 #include "format/rows/rows.h"
 #include "format/values/cell_cast.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// The type that a source's own schema gives a column.
 struct StatedType {
@@ -62,4 +62,4 @@ class TypeGuess {
   bool contradicted_ = false;
 };
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

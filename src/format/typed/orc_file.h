@@ -6,4 +6,4 @@
 #include "format/typed/typed_file.h"
 
 /// The caller owns the result, which does not keep `object`.
-extern "C" moulin::pipe::formats::TypedFile* MoulinOpenOrc(moulin::storage::ObjectReader& object);
+extern "C" moulin::format::TypedFile* MoulinOpenOrc(moulin::storage::ObjectReader& object);

@@ -2,7 +2,7 @@
 #include "format/typed/orc_file.h"
 #include "format/typed/typed_format.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 std::unique_ptr<TypedFile> Open(columnar::Engine& /*engine*/, storage::ObjectReader& object) {
@@ -20,4 +20,4 @@ Format OrcFormat() {
           .describe = [](const Input& input) { return DescribeTyped(kOrc, input); }};
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

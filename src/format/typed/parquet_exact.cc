@@ -10,7 +10,7 @@
 #include "format/values/typed_vectors.h"
 #include "iceberg/calendar.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using duckdb::FlatVector;
@@ -149,4 +149,4 @@ Vector DecodeRaw(const duckdb::ParquetColumnSchema& column, const std::vector<Ra
   return StructsOf(names, fields, FlatVector::Validity(values), count);
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -15,7 +15,7 @@ namespace duckdb_parquet {
 class FileMetaData;
 }
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// What the values of a leaf column mean, beyond what the changed footer says.
 struct RawLeaf {
@@ -32,4 +32,4 @@ std::vector<RawLeaf> KeepRaw(duckdb_parquet::FileMetaData& footer);
 duckdb::Vector DecodeRaw(const duckdb::ParquetColumnSchema& column, const std::vector<RawLeaf>& leaves,
                          duckdb::Vector& values, size_t count);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

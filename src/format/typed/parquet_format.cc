@@ -9,14 +9,14 @@
 #include "format/typed/parquet_rewrite.h"
 #include "format/typed/typed_format.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using duckdb::ParquetReader;
 using duckdb_parquet::FileMetaData;
 using Footer = duckdb::shared_ptr<duckdb::ParquetFileMetadataCache>;
 
-/// Runs `read`, and turns what DuckDB, Arrow or Thrift throw about a bad file into an InputError.
+/// Runs `read`, and locks what DuckDB, Arrow or Thrift throw about a bad file into an InputError.
 template <typename Read>
 auto Reading(storage::ObjectReader& object, const Read& read) {
   try {
@@ -141,4 +141,4 @@ Format ParquetFormat() {
           .describe = [](const Input& input) { return DescribeTyped(kParquet, input); }};
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -7,7 +7,7 @@
 #include "columnar/types.h"
 #include "storage/object_store.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// Anybody's Parquet or ORC file, in its own names and types. Safe on any thread.
 /// Opening and reading throw InputError if it is damaged.
@@ -37,4 +37,4 @@ class TypedFile {
   size_t streams = 0;
 };
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -12,7 +12,7 @@
 #include "format/values/json_parser.h"
 #include "format/values/vector_cast.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using duckdb::LogicalType;
@@ -196,4 +196,4 @@ LoadTarget DescribeTyped(const TypedFormat& format, const Input& input) {
   return target;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -8,7 +8,7 @@
 #include "format/rows/format.h"
 #include "format/typed/typed_file.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 struct TypedFormat {
   std::string_view magic;  ///< With which its files start.
@@ -19,4 +19,4 @@ struct TypedFormat {
 FileRows ReadTyped(const TypedFormat& format, const Input& input, const LoadTarget& target);
 LoadTarget DescribeTyped(const TypedFormat& format, const Input& input);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// What the file itself says of a value, which limits the types and spellings that it may take.
 enum class CellKind : uint8_t {
@@ -34,7 +34,7 @@ struct Cell {
 };
 
 /// Why a text is not a value of some type, as the end of a sentence that lasts for ever. Empty if it is one.
-using Problem = std::string_view;
+using Mismatch = std::string_view;
 
 /// A value that does not fit its column.
 struct Fault {
@@ -64,4 +64,4 @@ class Arena {
   std::pmr::monotonic_buffer_resource memory_;
 };
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

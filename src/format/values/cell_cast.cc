@@ -13,7 +13,7 @@
 #include "format/values/time_text.h"
 #include "iceberg/calendar.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using duckdb::FlatVector;
@@ -21,7 +21,7 @@ using duckdb::Vector;
 using iceberg::Int128;
 using iceberg::TypeId;
 
-constexpr Problem kNotUtf8 = "it is not valid UTF-8";
+constexpr Mismatch kNotUtf8 = "it is not valid UTF-8";
 
 // Spreadsheets save these in their own language.
 constexpr auto kWordsForTrue =
@@ -46,7 +46,7 @@ class ScalarCast {
       : cells_(cells), type_(type), rules_(rules), zone_(rules.zone), out_(out) {}
 
   Faults Booleans() {
-    return Each<bool>([](std::string_view text, CellKind /*kind*/, bool& value) -> Problem {
+    return Each<bool>([](std::string_view text, CellKind /*kind*/, bool& value) -> Mismatch {
       const auto spells = [&](std::string_view word) { return EqualsIgnoreCase(text, word); };
       value = std::ranges::any_of(kWordsForTrue, spells);
       if (value || std::ranges::any_of(kWordsForFalse, spells)) return {};
@@ -58,7 +58,7 @@ class ScalarCast {
   Faults Integers() {
     return Each<T>([&](std::string_view text, CellKind kind, T& value) {
       Int128 wide = 0;
-      const Problem problem = ReadExact(text, MarkFor(kind), 19, 0, wide, seen_);
+      const Mismatch problem = ReadExact(text, MarkFor(kind), 19, 0, wide, seen_);
       value = static_cast<T>(wide);
       return value == wide ? problem : kOutOfRange;
     });
@@ -68,7 +68,7 @@ class ScalarCast {
   Faults Decimals() {
     return Each<T>([&](std::string_view text, CellKind kind, T& value) {
       Int128 wide = 0;
-      const Problem problem = ReadExact(text, MarkFor(kind), type_.precision, type_.scale, wide, seen_);
+      const Mismatch problem = ReadExact(text, MarkFor(kind), type_.precision, type_.scale, wide, seen_);
       if constexpr (std::is_integral_v<T>) {
         value = static_cast<T>(wide);
       } else {
@@ -86,14 +86,14 @@ class ScalarCast {
   }
 
   Faults Dates() {
-    return Each<int32_t>([&](std::string_view text, CellKind kind, int32_t& days) -> Problem {
+    return Each<int32_t>([&](std::string_view text, CellKind kind, int32_t& days) -> Mismatch {
       int64_t micros = 0;
       if (FitsInfinity(text, micros)) {
         days = static_cast<int32_t>(iceberg::FloorDiv(micros, iceberg::kMicrosPerDay));
         return {};
       }
-      if (const Problem problem = ReadInstant(text, kind, micros); !problem.empty()) {
-        return MayBePrinted(kind) && ReadPrintedDate(text, days) ? Problem() : problem;
+      if (const Mismatch problem = ReadInstant(text, kind, micros); !problem.empty()) {
+        return MayBePrinted(kind) && ReadPrintedDate(text, days) ? Mismatch() : problem;
       }
       days = static_cast<int32_t>(micros / iceberg::kMicrosPerDay);
       return micros % iceberg::kMicrosPerDay == 0 ? "" : "it has a time of day";
@@ -103,26 +103,26 @@ class ScalarCast {
   Faults Times() {
     return Each<int64_t>([&](std::string_view text, CellKind kind, int64_t& micros) {
       micros = iceberg::kMicrosPerDay - (rules_.fits_times ? 1 : 0);
-      return MayBePrinted(kind) && text == "24:00:00" ? Problem() : ReadTimeOfDay(Fitted(text), micros);
+      return MayBePrinted(kind) && text == "24:00:00" ? Mismatch() : ReadTimeOfDay(Fitted(text), micros);
     });
   }
 
   Faults Timestamps() {
     return Each<int64_t>([&](std::string_view text, CellKind kind, int64_t& micros) {
-      if (FitsInfinity(text, micros)) return Problem();
-      const Problem problem = ReadInstant(Fitted(text), kind, micros);
+      if (FitsInfinity(text, micros)) return Mismatch();
+      const Mismatch problem = ReadInstant(Fitted(text), kind, micros);
       if (problem.empty() || !MayBePrinted(kind)) return problem;
       // No zone has rules for such times, so they are taken only where none applies.
       const bool in_utc = text.ends_with("+00:00");
       const bool needs_zone =
           !zone_.IsUtc() && !text.ends_with("infinity") && in_utc != (type_.id == TypeId::kTimestampTz);
       if (in_utc) text.remove_suffix(6);
-      return !needs_zone && ReadPrintedTimestamp(text, micros) ? Problem() : problem;
+      return !needs_zone && ReadPrintedTimestamp(text, micros) ? Mismatch() : problem;
     });
   }
 
   Faults Uuids() {
-    return Each<duckdb::hugeint_t>([](std::string_view text, CellKind kind, duckdb::hugeint_t& value) -> Problem {
+    return Each<duckdb::hugeint_t>([](std::string_view text, CellKind kind, duckdb::hugeint_t& value) -> Mismatch {
       if (kind == CellKind::kBytes && text.size() == 16) {
         value = duckdb::BaseUUID::FromBlob(duckdb::const_data_ptr_cast(text.data()));
         return {};
@@ -145,7 +145,7 @@ class ScalarCast {
       const std::string_view text = is_raw_uuid ? cell.Text() : Strip(cell.Text());
       if (!text.empty() && text != rules_.null_text) {
         seen_ = 0;
-        const Problem problem = read(text, cell.kind, values[row]);
+        const Mismatch problem = read(text, cell.kind, values[row]);
         if (IsWrittenByHand(cell.kind)) clues |= seen_;
         if (problem.empty()) continue;
         if (rules_.clues != nullptr && IsWrittenByHand(cell.kind) && (seen_ & open) != 0) {
@@ -188,15 +188,15 @@ class ScalarCast {
   DecimalMark MarkFor(CellKind kind) const { return IsWrittenByHand(kind) ? rules_.decimal : DecimalMark::kPlainPoint; }
 
   /// In UTC for a timestamptz, and otherwise by the clocks of the file's zone.
-  Problem ReadInstant(std::string_view text, CellKind kind, int64_t& micros) {
+  Mismatch ReadInstant(std::string_view text, CellKind kind, int64_t& micros) {
     const DatePattern* pattern = kind == CellKind::kLiteral ? nullptr : rules_.date_pattern.get();
     Moment moment;
     if (kind == CellKind::kNumber) {
-      const std::optional<Problem> outcome = pattern == nullptr ? std::nullopt : pattern->Read(text, moment);
+      const std::optional<Mismatch> outcome = pattern == nullptr ? std::nullopt : pattern->Read(text, moment);
       if (!outcome) return "a number does not say its unit; convert it in a SELECT, with epoch_ms for example";
       if (!outcome->empty()) return *outcome;
     } else {
-      const Problem problem = ReadMoment(text, pattern, moment, rules_.date_order);
+      const Mismatch problem = ReadMoment(text, pattern, moment, rules_.date_order);
       seen_ = problem.empty() ? moment.clues : moment.clues & kLeftOpen;
       if (!problem.empty()) return problem;
     }
@@ -249,7 +249,7 @@ Faults CastStrings(std::span<const Cell> cells, Vector& out) {
   return faults;
 }
 
-Problem DecodeBytes(Cell& cell, const ValueRules& rules, Arena& arena) {
+Mismatch DecodeBytes(Cell& cell, const ValueRules& rules, Arena& arena) {
   if (cell.kind == CellKind::kBytes) return {};
   if (cell.kind != CellKind::kText && cell.kind != CellKind::kString) return "it is neither bytes nor text";
   if (rules.base64) return DecodeBase64(cell, arena);
@@ -284,10 +284,10 @@ Faults CastBytes(std::span<const Cell> cells, const iceberg::Type& type, const V
 
 }  // namespace
 
-Problem DecodeBase64(Cell& cell, Arena& arena) {
+Mismatch DecodeBase64(Cell& cell, Arena& arena) {
   // DuckDB's decoder throws for each bad value, and takes padding in the middle.
   constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  constexpr Problem kNotBase64 = "it is not base64";
+  constexpr Mismatch kNotBase64 = "it is not base64";
   static constexpr auto kValues = [&] {
     std::array<int8_t, 256> values{};
     values.fill(-1);
@@ -362,7 +362,7 @@ Faults CastCellsToJson(std::span<const Cell> cells, Vector& out) {
     } else if (Strip(cell.Text()).empty()) {
       cell = {};
     } else if (cell.kind != CellKind::kJson) {
-      const Problem problem = parser.Check(cell.Text());
+      const Mismatch problem = parser.Check(cell.Text());
       if (!problem.empty()) faults.push_back(Misfit(row, cell, "JSON", problem));
     }
   }
@@ -370,4 +370,4 @@ Faults CastCellsToJson(std::span<const Cell> cells, Vector& out) {
   return faults;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -12,7 +12,7 @@
 #include "format/values/time_zone.h"
 #include "iceberg/schema.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// How a file spells its values.
 struct ValueRules {
@@ -37,9 +37,9 @@ Faults CastCells(std::span<const Cell> cells, const iceberg::Type& type, const V
 Faults CastCellsToJson(std::span<const Cell> cells, duckdb::Vector& out);
 
 /// Makes a cell of base64 text one of bytes, which `arena` holds.
-Problem DecodeBase64(Cell& cell, Arena& arena);
+Mismatch DecodeBase64(Cell& cell, Arena& arena);
 
 /// The fault of a cell that is not a value of the type so named.
 Fault Misfit(size_t row, const Cell& cell, std::string_view type, std::string_view problem);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

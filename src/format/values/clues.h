@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// What the values of a file have shown of how it spells numbers and dates, as a set of the bits below.
 using Clues = uint32_t;
@@ -16,4 +16,4 @@ inline constexpr Clues kShowsMonthFirst = 32;  ///< As in 12/25/2026.
 inline constexpr Clues kMayBeThousands = 64;   ///< A number like 1.234 or 1,234.
 inline constexpr Clues kLeftOpen = 128;        ///< A value was not read, as the other clues may yet settle it.
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -7,7 +7,7 @@
 #include "format/bytes/characters.h"
 #include "iceberg/calendar.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 constexpr size_t kNowhere = std::string_view::npos;
@@ -107,7 +107,7 @@ DatePattern::DatePattern(std::string_view pattern) : format_(std::make_unique<du
 
 DatePattern::~DatePattern() = default;
 
-std::optional<Problem> DatePattern::Read(std::string_view text, Moment& moment) const {
+std::optional<Mismatch> DatePattern::Read(std::string_view text, Moment& moment) const {
   duckdb::StrpTimeFormat::ParseResult parsed{};
   if (!format_->Parse(text.data(), text.size(), parsed) || parsed.is_special) return std::nullopt;
   const auto [year, month, day, hour, minute, second, nanos, offset] = parsed.data;
@@ -119,7 +119,7 @@ std::optional<Problem> DatePattern::Read(std::string_view text, Moment& moment) 
   moment = {.local = (date.days * iceberg::kMicrosPerDay) + (seconds * iceberg::kMicrosPerSecond) + (nanos / 1000),
             .has_time = has_time_};
   if (has_offset_) moment.offset = offset * iceberg::kMicrosPerSecond;
-  return Problem();
+  return Mismatch();
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -10,7 +10,7 @@ namespace duckdb {
 struct StrpTimeFormat;
 }
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// The option `dateFormat`. Safe on any thread.
 class DatePattern {
@@ -20,7 +20,7 @@ class DatePattern {
   ~DatePattern();
 
   /// Nothing if `text` is not in this pattern.
-  std::optional<Problem> Read(std::string_view text, Moment& moment) const;
+  std::optional<Mismatch> Read(std::string_view text, Moment& moment) const;
 
   bool StartsWithYear() const { return year_at_ < day_at_ && year_at_ < month_at_; }
   bool HasDayBeforeMonth() const { return day_at_ < month_at_; }
@@ -38,4 +38,4 @@ class DatePattern {
   bool has_offset_ = false;
 };
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

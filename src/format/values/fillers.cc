@@ -2,7 +2,7 @@
 
 #include "format/bytes/characters.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 bool LooksLikeFiller(const Cell& value) {
   std::string_view text = value.Text();
@@ -12,4 +12,4 @@ bool LooksLikeFiller(const Cell& value) {
   return text.find_first_not_of(std::string_view("0.:+-TZ \0", 9)) == std::string_view::npos;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

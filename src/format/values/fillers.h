@@ -4,7 +4,7 @@
 
 #include "format/values/cell.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// Whether a value is the zero of its type, such as 0, '', false or the start of 1970.
 bool LooksLikeFiller(const Cell& value);
@@ -14,4 +14,4 @@ inline constexpr std::string_view kNeedsOldRow =
     "row; "
     "set REPLICA IDENTITY FULL on the source table, or binlog_row_image to FULL";
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

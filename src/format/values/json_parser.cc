@@ -6,7 +6,7 @@
 #include "format/bytes/characters.h"
 #include "format/bytes/limits.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 namespace ondemand = simdjson::ondemand;
@@ -14,7 +14,7 @@ using simdjson::error_code;
 
 static_assert(kPadding >= simdjson::SIMDJSON_PADDING);
 
-Problem ProblemOf(error_code error) {
+Mismatch ProblemOf(error_code error) {
   static const std::string kTooDeep = Formatted("it is nested more than {} levels deep", kMaxDepth);
   static const std::string kTooWide = Formatted("it has more than the limit of {} keys", kMaxColumns);
   switch (error) {
@@ -202,17 +202,17 @@ struct JsonParser::State {
 JsonParser::JsonParser() : state_(std::make_unique<State>()) {}
 JsonParser::~JsonParser() = default;
 
-Problem JsonParser::Split(std::string_view text, Arena& arena, std::vector<Member>& members) {
+Mismatch JsonParser::Split(std::string_view text, Arena& arena, std::vector<Member>& members) {
   members.clear();
   return ProblemOf(Parse(state_->parser, text, arena, &members));
 }
 
-Problem JsonParser::SplitRow(std::string_view text, Arena& arena, std::vector<Member>& members) {
+Mismatch JsonParser::SplitRow(std::string_view text, Arena& arena, std::vector<Member>& members) {
   members.clear();
   return ProblemOf(Parse(state_->parser, text, arena, &members, kMaxColumns));
 }
 
-Problem JsonParser::Check(std::string_view text) {
+Mismatch JsonParser::Check(std::string_view text) {
   // simdjson has other rules for a scalar at the root, so one is checked as the only element of an array.
   const std::string_view stripped = Strip(text);
   const bool nested = stripped.starts_with('{') || stripped.starts_with('[');
@@ -222,10 +222,10 @@ Problem JsonParser::Check(std::string_view text) {
   state_->scratch.Clear();
   if (nested) return ProblemOf(Parse(state_->parser, padded, state_->scratch, nullptr));
   std::vector<Member> members;
-  if (const Problem problem = Split(padded, state_->scratch, members); !problem.empty()) return problem;
+  if (const Mismatch problem = Split(padded, state_->scratch, members); !problem.empty()) return problem;
   const bool valid =
       members.size() == 1 && (members[0].value.kind != CellKind::kNumber || IsNumber(members[0].value.Text()));
-  return valid ? Problem() : ProblemOf(simdjson::NUMBER_ERROR);
+  return valid ? Mismatch() : ProblemOf(simdjson::NUMBER_ERROR);
 }
 
 std::string QuoteJson(std::string_view text) {
@@ -242,4 +242,4 @@ std::string QuoteJson(std::string_view text) {
   return quoted + '"';
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

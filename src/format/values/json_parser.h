@@ -6,7 +6,7 @@
 
 #include "format/values/cell.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// A key of an object with its value, or an element of an array.
 struct Member {
@@ -23,12 +23,12 @@ class JsonParser {
 
   /// Replaces `members` with those of the one object or array that `text` is. They point into `text` or `arena`.
   /// The kPadding bytes after `text` must be readable. As Python writes them, a member may be NaN or Infinity.
-  Problem Split(std::string_view text, Arena& arena, std::vector<Member>& members);
+  Mismatch Split(std::string_view text, Arena& arena, std::vector<Member>& members);
   /// The same for an object whose keys are columns, of which it may not have more than the limit.
-  Problem SplitRow(std::string_view text, Arena& arena, std::vector<Member>& members);
+  Mismatch SplitRow(std::string_view text, Arena& arena, std::vector<Member>& members);
 
   /// Checks that `text` is one JSON value of any kind.
-  Problem Check(std::string_view text);
+  Mismatch Check(std::string_view text);
 
  private:
   struct State;
@@ -42,4 +42,4 @@ void SplitValid(std::string_view text, std::vector<Member>& members);
 /// `text` as a JSON string.
 std::string QuoteJson(std::string_view text);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -8,7 +8,7 @@
 #include "common/text/utf8.h"
 #include "format/bytes/characters.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 /// In lower case, and with each accent joined to its letter, which a Mac may have kept apart.
@@ -20,9 +20,8 @@ std::string Folded(std::string_view name) {
       duckdb::Utf8Proc::Normalize(std::string(name).c_str(), name.size()), std::free);
   if (!joined) return Lower(name);
   std::string folded;
-  for (std::string_view rest = joined.get(); const auto code = iceberg::FirstCodePoint(rest);
-       rest.remove_prefix(code->size)) {
-    folded += iceberg::ToUtf8(duckdb::Utf8Proc::CodepointToLower(static_cast<int32_t>(code->value)));
+  for (std::string_view rest = joined.get(); const auto code = FirstCodePoint(rest); rest.remove_prefix(code->size)) {
+    folded += ToUtf8(duckdb::Utf8Proc::CodepointToLower(static_cast<int32_t>(code->value)));
   }
   return folded;
 }
@@ -46,4 +45,4 @@ std::optional<size_t> NameIndex::Find(std::string_view name) const {
   return std::nullopt;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -8,7 +8,7 @@
 
 #include "iceberg/schema.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// Finds a name ignoring case and surrounding spaces. Of names that differ only in those, the exact one wins.
 class NameIndex {
@@ -27,4 +27,4 @@ class NameIndex {
   std::unordered_map<std::string, size_t> folded_;
 };
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -9,7 +9,7 @@
 #include "format/values/json_parser.h"
 #include "format/values/name_index.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using duckdb::FlatVector;
@@ -67,7 +67,8 @@ class Parts {
     if (!text.starts_with(is_list ? '[' : '{')) return is_list ? "it is not a JSON array" : "it is not a JSON object";
     if (kind == CellKind::kJson && text.find('\\') == std::string_view::npos) {
       SplitValid(text, members_);
-    } else if (const Problem problem = parser_.Split(arena_.Keep(text, kPadding), arena_, members_); !problem.empty()) {
+    } else if (const Mismatch problem = parser_.Split(arena_.Keep(text, kPadding), arena_, members_);
+               !problem.empty()) {
       return std::string(problem);
     }
     if (type_.id == TypeId::kStruct) return AddFields(row);
@@ -161,4 +162,4 @@ Faults CastNestedCells(std::span<const Cell> cells, const iceberg::Type& type, c
   return faults;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

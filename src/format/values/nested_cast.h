@@ -4,7 +4,7 @@
 
 #include "format/values/cell_cast.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// CastCells for a struct, list or map.
 Faults CastNestedCells(std::span<const Cell> cells, const iceberg::Type& type, const ValueRules& rules,
@@ -18,4 +18,4 @@ duckdb::Vector& PartOf(duckdb::Vector& nested, size_t index);
 void CheckPart(duckdb::Vector& nested, size_t count, const iceberg::Type& type, size_t index, Faults part_faults,
                Faults& faults);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

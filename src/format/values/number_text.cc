@@ -7,13 +7,13 @@
 
 #include "format/bytes/characters.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using iceberg::Int128;
 
-constexpr Problem kNotANumber = "it is not a number";
-constexpr Problem kAmbiguous =
+constexpr Mismatch kNotANumber = "it is not a number";
+constexpr Mismatch kAmbiguous =
     "its mark may be a decimal mark or may group thousands; set the option 'decimal' to '.' or ','";
 constexpr std::string_view kMinusSign = "\xE2\x88\x92";
 constexpr std::string_view kCurlyApostrophe = "\xE2\x80\x99";
@@ -96,7 +96,7 @@ Clues CluesOf(std::string_view text, char decimal) {
   return text.find(decimal) == std::string_view::npos ? 0 : mark;
 }
 
-Problem Parse(std::string_view text, DecimalMark mark, Digits& number) {
+Mismatch Parse(std::string_view text, DecimalMark mark, Digits& number) {
   number.negative = TakeSign(text, mark);
   const char decimal = ChooseMark(text, mark);
   const Clues clues = CluesOf(text, decimal);
@@ -160,10 +160,10 @@ bool TryReadShort(std::string_view text, DecimalMark mark, int precision, int sc
 }
 
 /// Apart from ReadExact, so that the usual case does not pay for setting it up.
-[[gnu::noinline]] Problem ReadAnyExact(std::string_view text, DecimalMark mark, int precision, int scale,
-                                       Int128& unscaled, Clues& clues) {
+[[gnu::noinline]] Mismatch ReadAnyExact(std::string_view text, DecimalMark mark, int precision, int scale,
+                                        Int128& unscaled, Clues& clues) {
   Digits number;
-  const Problem problem = Parse(text, mark, number);
+  const Mismatch problem = Parse(text, mark, number);
   clues |= number.clues;
   if (!problem.empty()) return problem;
   unscaled = 0;
@@ -184,7 +184,7 @@ bool TryReadShort(std::string_view text, DecimalMark mark, int precision, int sc
 }
 
 template <typename T>
-Problem ReadNearest(std::string_view text, DecimalMark mark, T& value, Clues& clues) {
+Mismatch ReadNearest(std::string_view text, DecimalMark mark, T& value, Clues& clues) {
   if (!text.empty() && !text.ends_with(')')) {
     const std::string_view plain = text.starts_with('+') && !text.starts_with("+-") ? text.substr(1) : text;
     const auto [end, error] = std::from_chars(plain.begin(), plain.end(), value);
@@ -194,11 +194,11 @@ Problem ReadNearest(std::string_view text, DecimalMark mark, T& value, Clues& cl
     }
   }
   Digits number;
-  const Problem problem = Parse(text, mark, number);
+  const Mismatch problem = Parse(text, mark, number);
   clues |= number.clues;
   if (!problem.empty()) return problem;
   const std::string plain = (number.negative ? "-" : "") + number.digits + "e" + std::to_string(number.exponent);
-  return std::from_chars(plain.data(), plain.data() + plain.size(), value).ec == std::errc() ? Problem() : kOutOfRange;
+  return std::from_chars(plain.data(), plain.data() + plain.size(), value).ec == std::errc() ? Mismatch() : kOutOfRange;
 }
 
 }  // namespace
@@ -211,21 +211,21 @@ std::optional<DecimalMark> EvidentMark(std::string_view text) {
   return point ? DecimalMark::kPoint : DecimalMark::kComma;
 }
 
-Problem ReadExact(std::string_view text, DecimalMark mark, int precision, int scale, Int128& unscaled, Clues& clues) {
+Mismatch ReadExact(std::string_view text, DecimalMark mark, int precision, int scale, Int128& unscaled, Clues& clues) {
   if (TryReadShort(text, mark, precision, scale, unscaled, clues)) return {};
   return ReadAnyExact(text, mark, precision, scale, unscaled, clues);
 }
 
-Problem ReadFloating(std::string_view text, DecimalMark mark, double& value) {
+Mismatch ReadFloating(std::string_view text, DecimalMark mark, double& value) {
   Clues ignored = 0;
   return ReadNearest(text, mark, value, ignored);
 }
 
-Problem ReadFloating(std::string_view text, DecimalMark mark, double& value, Clues& clues) {
+Mismatch ReadFloating(std::string_view text, DecimalMark mark, double& value, Clues& clues) {
   return ReadNearest(text, mark, value, clues);
 }
-Problem ReadFloating(std::string_view text, DecimalMark mark, float& value, Clues& clues) {
+Mismatch ReadFloating(std::string_view text, DecimalMark mark, float& value, Clues& clues) {
   return ReadNearest(text, mark, value, clues);
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

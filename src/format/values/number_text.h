@@ -9,7 +9,7 @@
 #include "format/values/clues.h"
 #include "iceberg/literal.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 enum class DecimalMark : uint8_t {
   kUnknown,      ///< Either mark, where only one reading is possible. 1.234 has a point, and 1,234 is refused.
@@ -25,15 +25,15 @@ std::optional<DecimalMark> EvidentMark(std::string_view text);
 
 /// Reads the number times ten to the `scale`, which must be whole and have at most `precision` digits. Adds to
 /// `clues` what its spelling shows.
-Problem ReadExact(std::string_view text, DecimalMark mark, int precision, int scale, iceberg::Int128& unscaled,
-                  Clues& clues);
+Mismatch ReadExact(std::string_view text, DecimalMark mark, int precision, int scale, iceberg::Int128& unscaled,
+                   Clues& clues);
 
 // These read the nearest value of the type, unless that makes an infinity or a zero of a number that is neither.
 
-Problem ReadFloating(std::string_view text, DecimalMark mark, double& value);
-Problem ReadFloating(std::string_view text, DecimalMark mark, double& value, Clues& clues);
-Problem ReadFloating(std::string_view text, DecimalMark mark, float& value, Clues& clues);
+Mismatch ReadFloating(std::string_view text, DecimalMark mark, double& value);
+Mismatch ReadFloating(std::string_view text, DecimalMark mark, double& value, Clues& clues);
+Mismatch ReadFloating(std::string_view text, DecimalMark mark, float& value, Clues& clues);
 
-inline constexpr Problem kOutOfRange = "it is out of range";
+inline constexpr Mismatch kOutOfRange = "it is out of range";
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -11,15 +11,15 @@
 #include "format/values/time_zone.h"
 #include "iceberg/calendar.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
-constexpr Problem kNotADate = "write it like 2026-03-04 or 2026-03-04 15:30:00, or set the option 'dateFormat'";
-constexpr Problem kDayCount =
+constexpr Mismatch kNotADate = "write it like 2026-03-04 or 2026-03-04 15:30:00, or set the option 'dateFormat'";
+constexpr Mismatch kDayCount =
     "it looks like a spreadsheet's count of days; save the column as dates, and name their spelling in the option "
     "'dateFormat' if it has two meanings";
-constexpr Problem kNotATime = "its time is not like 15:30:00 or 3:30 PM";
-constexpr Problem kNoSuchDay = "the calendar has no such day";
+constexpr Mismatch kNotATime = "its time is not like 15:30:00 or 3:30 PM";
+constexpr Mismatch kNoSuchDay = "the calendar has no such day";
 
 constexpr std::array<std::string_view, 12> kMonths = {"january",   "february", "march",    "april",
                                                       "may",       "june",     "july",     "august",
@@ -90,10 +90,10 @@ char TakeSeparator(std::string_view& text, std::string_view unit) {
 }
 
 /// Puts the parts in the order year, month, day.
-Problem Arrange(std::array<Part, 3>& parts, char mark, const DatePattern* pattern, DateOrder order, Clues& clues) {
+Mismatch Arrange(std::array<Part, 3>& parts, char mark, const DatePattern* pattern, DateOrder order, Clues& clues) {
   auto [first, second, third] = parts;
   if (first.digits >= 4) {
-    return pattern != nullptr && pattern->HasDayBetween() && !second.is_name ? kNotADate : Problem();
+    return pattern != nullptr && pattern->HasDayBetween() && !second.is_name ? kNotADate : Mismatch();
   }
   if (third.digits == 2 && pattern != nullptr && pattern->HasShortYear() && !pattern->StartsWithYear()) {
     third = {third.value + (third.value < 69 ? 2000 : 1900), 4};  // As strptime has it.
@@ -121,7 +121,7 @@ Problem Arrange(std::array<Part, 3>& parts, char mark, const DatePattern* patter
   return {};
 }
 
-Problem TakeDate(std::string_view& text, const DatePattern* pattern, DateOrder order, Moment& moment) {
+Mismatch TakeDate(std::string_view& text, const DatePattern* pattern, DateOrder order, Moment& moment) {
   if (!text.empty() && IsLetter(text.front()) && TakeName(text, kWeekdays) != 0) TakeSeparator(text, "");
   std::array<Part, 3> parts = {TakePart(text)};
   if (parts[0].digits == 5 && (text.empty() || std::ranges::all_of(text.substr(1), IsDigit))) return kDayCount;
@@ -137,7 +137,7 @@ Problem TakeDate(std::string_view& text, const DatePattern* pattern, DateOrder o
     Consume(text, "日");
     if (std::ranges::any_of(parts, [](const Part& part) { return part.digits == 0 && !part.is_name; }))
       return kNotADate;
-    if (const Problem problem = Arrange(parts, mark, pattern, order, moment.clues); !problem.empty()) return problem;
+    if (const Mismatch problem = Arrange(parts, mark, pattern, order, moment.clues); !problem.empty()) return problem;
   }
   const auto [year, month, day] = parts;
   if (year.digits > 5 || month.digits > 2 || day.digits > 2 || day.is_name) return kNotADate;
@@ -147,18 +147,18 @@ Problem TakeDate(std::string_view& text, const DatePattern* pattern, DateOrder o
   return {};
 }
 
-Problem TakeFraction(std::string_view& text, int64_t& micros) {
+Mismatch TakeFraction(std::string_view& text, int64_t& micros) {
   if (!Consume(text, ".") && !Consume(text, ",")) return {};
   constexpr std::array<int, 7> kMicrosOfLastDigit = {0, 100'000, 10'000, 1000, 100, 10, 1};
   const Part fraction = TakeNumber(text, 6);
   if (fraction.digits == 0) return kNotATime;
   micros = fraction.value * kMicrosOfLastDigit[fraction.digits];
   while (Consume(text, "0")) continue;
-  return !text.empty() && IsDigit(text.front()) ? kFinerThanMicros : Problem();
+  return !text.empty() && IsDigit(text.front()) ? kFinerThanMicros : Mismatch();
 }
 
 /// `may_be_packed` allows 153000.
-Problem TakeTime(std::string_view& text, bool may_be_packed, int64_t& micros) {
+Mismatch TakeTime(std::string_view& text, bool may_be_packed, int64_t& micros) {
   Part hour = TakeNumber(text, 2);
   const bool colons = Consume(text, ":");
   const Part minute = TakeNumber(text, 2);
@@ -168,7 +168,7 @@ Problem TakeTime(std::string_view& text, bool may_be_packed, int64_t& micros) {
   if (!colons || Consume(text, ":")) {
     second = TakeNumber(text, 2);
     if (second.digits != 2) return kNotATime;
-    if (const Problem problem = TakeFraction(text, fraction); !problem.empty()) return problem;
+    if (const Mismatch problem = TakeFraction(text, fraction); !problem.empty()) return problem;
   }
   SkipSpaces(text);
   if (text.size() >= 2 && IsLetter(text.front())) {
@@ -210,26 +210,26 @@ bool TryReadIso(std::string_view text, Moment& moment) {
 
 }  // namespace
 
-Problem ReadMoment(std::string_view text, const DatePattern* pattern, Moment& moment, DateOrder order) {
+Mismatch ReadMoment(std::string_view text, const DatePattern* pattern, Moment& moment, DateOrder order) {
   if (pattern == nullptr && TryReadIso(text, moment)) return {};
   if (pattern != nullptr) {
-    if (const std::optional<Problem> outcome = pattern->Read(text, moment)) return *outcome;
+    if (const std::optional<Mismatch> outcome = pattern->Read(text, moment)) return *outcome;
   }
   moment = {};
   const bool packed = text.size() >= 8 && std::ranges::all_of(text.substr(0, 8), IsDigit);
-  if (const Problem problem = TakeDate(text, pattern, order, moment); !problem.empty()) return problem;
+  if (const Mismatch problem = TakeDate(text, pattern, order, moment); !problem.empty()) return problem;
   if (text.empty()) return {};
   const size_t before = text.size();
   if (!Consume(text, "T") && !Consume(text, "t")) Consume(text, ",");
   SkipSpaces(text);
   if (text.size() == before && !packed) return kNotADate;
   int64_t time = 0;
-  if (const Problem problem = TakeTime(text, packed, time); !problem.empty()) return problem;
+  if (const Mismatch problem = TakeTime(text, packed, time); !problem.empty()) return problem;
   moment.local += time;
   moment.has_time = true;
   if (text.empty()) return {};
   moment.offset = ReadOffset(text);
-  return moment.offset ? Problem() : "what follows its time is not an offset such as Z or +08:00";
+  return moment.offset ? Mismatch() : "what follows its time is not an offset such as Z or +08:00";
 }
 
 bool ReadPrintedDate(std::string_view text, int32_t& days) {
@@ -250,9 +250,9 @@ bool ReadPrintedTimestamp(std::string_view text, int64_t& micros) {
   return outcome == duckdb::TimestampCastResult::SUCCESS && duckdb::Timestamp::ToString(timestamp) == spaced;
 }
 
-Problem ReadTimeOfDay(std::string_view text, int64_t& micros) {
-  const Problem problem = TakeTime(text, false, micros);
+Mismatch ReadTimeOfDay(std::string_view text, int64_t& micros) {
+  const Mismatch problem = TakeTime(text, false, micros);
   return !problem.empty() || text.empty() ? problem : kNotATime;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -10,7 +10,7 @@
 #include "format/values/cell.h"
 #include "format/values/clues.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 class DatePattern;
 
@@ -27,10 +27,10 @@ struct Moment {
 };
 
 /// Reads any spelling that has only one meaning, or that `pattern` or else `order` settles. `pattern` may be null.
-Problem ReadMoment(std::string_view text, const DatePattern* pattern, Moment& moment,
-                   DateOrder order = DateOrder::kUnknown);
+Mismatch ReadMoment(std::string_view text, const DatePattern* pattern, Moment& moment,
+                    DateOrder order = DateOrder::kUnknown);
 
-Problem ReadTimeOfDay(std::string_view text, int64_t& micros);
+Mismatch ReadTimeOfDay(std::string_view text, int64_t& micros);
 
 // These read only a value's own spelling in SQL, which also covers infinity, years BC and years past 99999.
 
@@ -38,6 +38,6 @@ bool ReadPrintedDate(std::string_view text, int32_t& days);
 /// A T may stand before the time.
 bool ReadPrintedTimestamp(std::string_view text, int64_t& micros);
 
-inline constexpr Problem kFinerThanMicros = "it is finer than a microsecond";
+inline constexpr Mismatch kFinerThanMicros = "it is finer than a microsecond";
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

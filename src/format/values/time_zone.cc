@@ -7,7 +7,7 @@
 #include "format/bytes/characters.h"
 #include "iceberg/calendar.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 using iceberg::FloorDiv;
 using iceberg::kMicrosPerSecond;
@@ -77,4 +77,4 @@ std::optional<int64_t> ReadOffset(std::string_view text) {
   return (behind ? -seconds : seconds) * kMicrosPerSecond;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

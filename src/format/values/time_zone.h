@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// Converts between UTC and one place's clocks, in microseconds. It remembers the offset that it last found, so each
 /// thread takes its own copy.
@@ -35,4 +35,4 @@ class TimeZone {
 /// The whole of `text` as microseconds ahead of UTC: Z, UTC, GMT, +08, -0330, +05:30 or UTC+8.
 std::optional<int64_t> ReadOffset(std::string_view text);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -5,7 +5,7 @@
 #include "columnar/vectors.h"
 #include "common/format.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using duckdb::FlatVector;
@@ -87,4 +87,4 @@ Vector ListsOf(std::span<const duckdb::list_entry_t> lists, Vector& elements, si
   return out;
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

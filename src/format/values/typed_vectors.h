@@ -11,7 +11,7 @@
 
 #include "format/values/cell.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// A time since 1970, exactly.
 struct FineTime {
@@ -38,4 +38,4 @@ duckdb::Vector StructsOf(const std::vector<std::string>& names, std::vector<duck
 duckdb::Vector ListsOf(std::span<const duckdb::list_entry_t> lists, duckdb::Vector& elements, size_t size,
                        const duckdb::ValidityMask& validity, bool are_maps);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -13,7 +13,7 @@
 #include "format/values/nested_cast.h"
 #include "format/values/typed_vectors.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using duckdb::FlatVector;
@@ -185,4 +185,4 @@ Faults CastVector(columnar::Engine& engine, Vector& source, size_t count, const 
   return CastCells(CellsFor(engine, source, count, type.id, arena), type, rules, out);
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -5,7 +5,7 @@
 #include "columnar/engine/engine.h"
 #include "format/values/cell_cast.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// CastCells for values that have a type already. Structs match by name. Throws InputError, naming `column`, if one has
 /// a field that `type` lacks.
@@ -16,4 +16,4 @@ Faults CastVector(columnar::Engine& engine, duckdb::Vector& source, size_t count
 /// `as_json` so does everything but text.
 std::vector<Cell> CellsOf(columnar::Engine& engine, duckdb::Vector& source, size_t count, bool as_json, Arena& arena);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

@@ -49,7 +49,7 @@ std::string Decompress(std::string_view codec, std::string_view bytes, size_t li
 
 }  // namespace
 
-FileWriter::FileWriter(std::string_view schema, const Properties& metadata) {
+AvroFileWriter::AvroFileWriter(std::string_view schema, const Properties& metadata) {
   header_.Fixed(kMagic);
   header_.BeginArray(metadata.size() + 2);
   header_.Bytes("avro.schema");
@@ -64,14 +64,14 @@ FileWriter::FileWriter(std::string_view schema, const Properties& metadata) {
   checksum_ = Crc32(header_.Written());
 }
 
-Encoder& FileWriter::NextRecord() {
+Encoder& AvroFileWriter::NextRecord() {
   if (block_.Written().size() >= kBlockSize) CloseBlock();
   ++block_records_;
   ++records_;
   return block_;
 }
 
-std::string FileWriter::Finish() {
+std::string AvroFileWriter::Finish() {
   if (block_records_ > 0) CloseBlock();
   const std::string sync = SyncMarker(records_, checksum_);
   std::string file = header_.Written() + sync;
@@ -79,7 +79,7 @@ std::string FileWriter::Finish() {
   return file;
 }
 
-void FileWriter::CloseBlock() {
+void AvroFileWriter::CloseBlock() {
   Encoder framed;
   framed.Long(block_records_);
   framed.Bytes(Deflate(block_.Written()));

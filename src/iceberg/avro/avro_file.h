@@ -18,9 +18,9 @@
 namespace moulin::iceberg::avro {
 
 /// Builds a file in memory, with deflated blocks. The same input gives the same bytes.
-class FileWriter {
+class AvroFileWriter {
  public:
-  FileWriter(std::string_view schema, const Properties& metadata);
+  AvroFileWriter(std::string_view schema, const Properties& metadata);
 
   /// Where the caller writes one whole record next.
   Encoder& NextRecord();

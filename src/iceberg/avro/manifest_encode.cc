@@ -189,7 +189,7 @@ EncodedManifest EncodeManifest(const std::string& path, const Schema& schema, co
                            .sequence_number = snapshot.sequence_number,
                            .min_sequence_number = snapshot.sequence_number,
                            .added_snapshot_id = snapshot.id};
-  avro::FileWriter file(AvroSchema(spec, types), Header(schema, spec, content));
+  avro::AvroFileWriter file(AvroSchema(spec, types), Header(schema, spec, content));
   for (const ManifestEntry& entry : entries) {
     CheckBelongs(entry.file, spec, content);
     WriteEntry(entry, snapshot, types, file.NextRecord());

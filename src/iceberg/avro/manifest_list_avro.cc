@@ -167,7 +167,7 @@ ManifestFile ReadManifestFile(Decoder& in, const Node& record) {
 
 std::string EncodeManifestList(const SnapshotStamp& snapshot, const std::vector<ManifestFile>& manifests) {
   static const std::string kSchema = ManifestFileType();
-  avro::FileWriter file(
+  avro::AvroFileWriter file(
       kSchema, {{"snapshot-id", std::to_string(snapshot.id.value)},
                 {"parent-snapshot-id", snapshot.parent_id ? std::to_string(snapshot.parent_id->value) : "null"},
                 {"sequence-number", std::to_string(snapshot.sequence_number)},

@@ -12,7 +12,7 @@
 #include "table/lake/validation.h"
 #include "table/model/change_columns.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
 using iceberg::Field;
@@ -22,7 +22,7 @@ using table::Definition;
 
 Field* Named(columnar::Fields& fields, std::string_view name) {
   const auto found = std::ranges::find_if(
-      fields, [&](const Field& field) { return EqualsIgnoreCase(formats::Strip(field.name), formats::Strip(name)); });
+      fields, [&](const Field& field) { return EqualsIgnoreCase(format::Strip(field.name), format::Strip(name)); });
   return found == fields.end() ? nullptr : &*found;
 }
 
@@ -31,7 +31,7 @@ Field& ColumnOf(Definition& definition, FieldId id) {
 }
 
 Field NewField(Definition& definition, const Field& found) {
-  Field field{definition.NewFieldId(), std::string(formats::Strip(found.name)), found.type};
+  Field field{definition.NewFieldId(), std::string(format::Strip(found.name)), found.type};
   for (Field& part : field.type.fields) part = NewField(definition, part);
   if (field.type.id == TypeId::kMap) field.type.fields.front().required = true;
   return field;
@@ -43,7 +43,7 @@ void AddFields(Definition& definition, Type& type, const Type& found) {
   for (const Field& part : found.fields) {
     if (Field* known = Named(type.fields, part.name)) {
       AddFields(definition, known->type, part.type);
-    } else if (!formats::Strip(part.name).empty()) {
+    } else if (!format::Strip(part.name).empty()) {
       type.fields.push_back(NewField(definition, part));
     }
   }
@@ -62,12 +62,12 @@ bool CanWiden(const Definition& definition, const Field& column) {
   return !column.type.IsFloating() || !definition.IsKey(column.id);
 }
 
-bool IsData(const LoadTarget& found, const Field& column) {
+bool IsData(const format::LoadTarget& found, const Field& column) {
   return !found.metadata.contains(column.id) && !table::IsReservedColumn(column.name) &&
-         !formats::Strip(column.name).empty();
+         !format::Strip(column.name).empty();
 }
 
-FieldId AddColumn(Definition& definition, const LoadTarget& found, Field column) {
+FieldId AddColumn(Definition& definition, const format::LoadTarget& found, Field column) {
   if (const auto guess = found.guessed.find(column.id); guess != found.guessed.end()) column.type = guess->second;
   const FieldId id = definition.columns.emplace_back(NewField(definition, column)).id;
   if (found.json.contains(column.id)) definition.json.insert(id);
@@ -87,7 +87,7 @@ bool HasValue(const columnar::RowBuffer& rows, size_t column) {
 }
 
 /// AWS DMS and others have their actions in such a column. As data, it would leave deleted rows in the table.
-void CheckIsNoAction(const std::string& portion, const columnar::RowBuffer& rows, size_t column) {
+void CheckIsNoAction(const std::string& unit, const columnar::RowBuffer& rows, size_t column) {
   const Field& field = rows.Columns()[column];
   if (field.type.id != TypeId::kString || !EqualsIgnoreCase(field.name, "op")) return;
   bool are_actions = HasValue(rows, column);
@@ -102,7 +102,7 @@ void CheckIsNoAction(const std::string& portion, const columnar::RowBuffer& rows
       "{}: the column {} looks like the rows' actions; name it in the option 'action_column', or add it to the table "
       "if "
       "it is data",
-      portion, QuoteString(field.name));
+      unit, QuoteString(field.name));
 }
 
 void Forget(Definition& definition, FieldId id) {
@@ -114,16 +114,16 @@ void Forget(Definition& definition, FieldId id) {
 /// value is. They then show what is needed, and are narrowed to that.
 class Evolution {
  public:
-  Evolution(columnar::Engine& engine, const Portion& portion, const FeedRules& rules, LoadTarget target,
+  Evolution(columnar::Engine& engine, const LoadUnit& unit, const format::FeedRules& rules, format::LoadTarget target,
             Definition definition)
       : engine_(engine),
-        portion_(portion),
+        portion_(unit),
         rules_(rules),
         target_(std::move(target)),
         definition_(std::move(definition)) {}
 
-  FileRows Read(const ReadOptions& options) {
-    FileRows file;
+  format::FileRows Read(const format::ReadOptions& options) {
+    format::FileRows file;
     try {
       file = portion_.read(WidestTarget(), {.on_progress = options.on_progress, .rules = rules_});
     } catch (const InputError&) {
@@ -139,8 +139,8 @@ class Evolution {
   const Definition& Result() const { return definition_; }
 
  private:
-  LoadTarget WidestTarget() const {
-    LoadTarget wide = target_;
+  format::LoadTarget WidestTarget() const {
+    format::LoadTarget wide = target_;
     for (Field& column : wide.columns) {
       column = definition_.Column(column.id);
       if (CanWiden(definition_, column)) column.type = Widest(column.type);
@@ -150,7 +150,7 @@ class Evolution {
   }
 
   void AddWhatIsNew() {
-    LoadTarget found;
+    format::LoadTarget found;
     try {
       found = portion_.describe(rules_);
     } catch (const InputError&) {
@@ -174,7 +174,7 @@ class Evolution {
   }
 
   /// Whether the names that were found are none of the table's because the input has no names.
-  bool GoesByPosition(const LoadTarget& found) {
+  bool GoesByPosition(const format::LoadTarget& found) {
     const auto is_known = [&](const Field& column) { return Named(definition_.columns, column.name) != nullptr; };
     if (std::ranges::any_of(found.columns, is_known)) return false;
     const auto is_numbered = [](const Field& column) { return column.name == "column1" || column.name == "_col0"; };
@@ -187,15 +187,15 @@ class Evolution {
   }
 
   void AddFieldsInText(const std::set<FieldId>& columns) {
-    LoadTarget as_text = WidestTarget();
+    format::LoadTarget as_text = WidestTarget();
     for (Field& column : as_text.columns) {
       if (columns.contains(column.id)) column.type = {TypeId::kString};
     }
-    const FileRows file = portion_.read(as_text, {.skip_bad_rows = true, .rules = rules_});
+    const format::FileRows file = portion_.read(as_text, {.skip_bad_rows = true, .rules = rules_});
     for (size_t i = 0; i < as_text.columns.size(); ++i) {
       if (!columns.contains(as_text.columns[i].id)) continue;
       Type& type = ColumnOf(definition_, as_text.columns[i].id).type;
-      formats::NestedGuess guess(type);
+      format::NestedGuess guess(type);
       file.rows.ForEach([&](duckdb::DataChunk& batch) {
         columnar::ForEachStored<duckdb::string_t>(
             batch.data[i], batch.size(), [&](size_t /*row*/, const auto& json) { guess.Add(columnar::View(json)); });
@@ -230,9 +230,9 @@ class Evolution {
   }
 
   columnar::Engine& engine_;
-  const Portion& portion_;
-  const FeedRules& rules_;
-  LoadTarget target_;
+  const LoadUnit& portion_;
+  const format::FeedRules& rules_;
+  format::LoadTarget target_;
   Definition definition_;
   /// New columns whose types only their values tell.
   std::set<FieldId> guessed_;
@@ -240,19 +240,19 @@ class Evolution {
 
 }  // namespace
 
-FileRows ReadEvolving(columnar::Engine& engine, const Portion& portion, const LoadTarget& target,
-                      const ReadOptions& options, Definition& definition) {
-  Evolution evolution(engine, portion, options.rules, target, definition);
-  FileRows file = evolution.Read(options);
+format::FileRows ReadEvolving(columnar::Engine& engine, const LoadUnit& unit, const format::LoadTarget& target,
+                              const format::ReadOptions& options, Definition& definition) {
+  Evolution evolution(engine, unit, options.rules, target, definition);
+  format::FileRows file = evolution.Read(options);
   if (evolution.Result().columns == definition.columns) return file;
   for (size_t i = 0; definition.HasKey() && i < file.rows.Columns().size(); ++i) {
     const bool is_new = iceberg::FindField(definition.columns, file.rows.Columns()[i].id) == nullptr;
-    if (is_new) CheckIsNoAction(portion.name, file.rows, i);
+    if (is_new) CheckIsNoAction(unit.name, file.rows, i);
   }
   try {
     table::Validate(evolution.Result());
   } catch (const InputError& error) {
-    throw InputError("{}: the table cannot take its columns: {}", portion.name, error.what());
+    throw InputError("{}: the table cannot take its columns: {}", unit.name, error.what());
   }
   definition = evolution.Result();
   return file;
@@ -268,7 +268,7 @@ Definition WithoutEmptyNewColumns(Definition evolved, const Definition& before, 
   return evolved;
 }
 
-std::optional<Definition> Evolved(const Definition& definition, const LoadTarget& found) {
+std::optional<Definition> Evolved(const Definition& definition, const format::LoadTarget& found) {
   Definition evolved = definition;
   for (const Field& column : found.columns) {
     if (!IsData(found, column)) continue;
@@ -282,4 +282,4 @@ std::optional<Definition> Evolved(const Definition& definition, const LoadTarget
   return evolved == definition ? std::nullopt : std::optional(evolved);
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

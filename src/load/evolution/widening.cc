@@ -7,7 +7,7 @@
 
 #include "columnar/vectors.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
 using duckdb::ListVector;
@@ -100,4 +100,4 @@ columnar::RowBuffer Narrowed(columnar::Engine& engine, columnar::RowBuffer rows,
   return out.Finish();
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

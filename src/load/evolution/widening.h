@@ -4,7 +4,7 @@
 
 #include "columnar/rows/row_buffer.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 
 /// `type` with every promotion made.
 iceberg::Type Widest(iceberg::Type type);
@@ -17,4 +17,4 @@ void WidenToHold(iceberg::Type& type, duckdb::Vector& values, size_t count);
 /// Those of the rows' columns that `columns` has, in its types, which hold their values.
 columnar::RowBuffer Narrowed(columnar::Engine& engine, columnar::RowBuffer rows, const columnar::Fields& columns);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

@@ -9,21 +9,21 @@
 #include "table/model/change_columns.h"
 #include "table/resolve/scan_plan.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
 using duckdb::Value;
 using duckdb::Vector;
 
-Value ValueFor(const table::Definition& definition, const iceberg::Field& column, const FileFormat& format,
-               const GivenValue& given) {
-  formats::ValueRules rules = formats::ReadSettings(format.options).values;
+Value ValueFor(const table::Definition& definition, const iceberg::Field& column, const format::FileFormat& format,
+               const format::GivenValue& given) {
+  format::ValueRules rules = format::ReadSettings(format.options).values;
   rules.base64 = format.name == "DEBEZIUM_JSON";
-  const formats::Cell cell = given.AsCell();
+  const format::Cell cell = given.AsCell();
   Vector values(columnar::ToDuckDb(column.type), 1);
-  const formats::Faults faults = definition.json.contains(column.id)
-                                     ? formats::CastCellsToJson({&cell, 1}, values)
-                                     : formats::CastCells({&cell, 1}, column.type, rules, values);
+  const format::Faults faults = definition.json.contains(column.id)
+                                    ? format::CastCellsToJson({&cell, 1}, values)
+                                    : format::CastCells({&cell, 1}, column.type, rules, values);
   if (faults.empty()) return values.GetValue(0);
   throw InputError("the source added the column {} with a default, but {}", QuoteString(column.name),
                    faults.front().error);
@@ -31,8 +31,8 @@ Value ValueFor(const table::Definition& definition, const iceberg::Field& column
 
 }  // namespace
 
-void Backfill(table::Transaction& transaction, ObjectId table, const FileFormat& format,
-              const std::map<std::string, GivenValue>& fills, const std::string& operation) {
+void Backfill(table::Transaction& transaction, ObjectId table, const format::FileFormat& format,
+              const std::map<std::string, format::GivenValue>& fills, const std::string& operation) {
   const table::TablePtr stored = transaction.FindTable(table);
   const table::Definition& definition = stored->definition;
   std::map<size_t, Value> values;
@@ -79,4 +79,4 @@ void Backfill(table::Transaction& transaction, ObjectId table, const FileFormat&
   transaction.Stage(table, rows, operation);
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

@@ -6,11 +6,11 @@
 #include "format/rows/rows.h"
 #include "table/commit/transaction.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 
 /// Gives the table's rows these values in the columns so named where they are NULL, as an UPDATE would. A database
 /// sends no rows when it adds a column with a default. Throws InputError if a value does not fit.
-void Backfill(table::Transaction& transaction, ObjectId table, const FileFormat& format,
-              const std::map<std::string, GivenValue>& fills, const std::string& operation);
+void Backfill(table::Transaction& transaction, ObjectId table, const format::FileFormat& format,
+              const std::map<std::string, format::GivenValue>& fills, const std::string& operation);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

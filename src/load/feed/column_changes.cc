@@ -9,17 +9,17 @@
 #include "load/table_state.h"
 #include "table/lake/alter.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
-using Kind = SourceEvent::Kind;
+using Kind = format::SourceEvent::Kind;
 using Shape = std::vector<std::pair<std::string, std::string>>;
 
 constexpr size_t kMostFormerShapes = 16;
 
-Shape ShapeOf(const SourceEvent& event) {
+Shape ShapeOf(const format::SourceEvent& event) {
   Shape shape;
-  for (const SourceColumn& column : event.columns) shape.emplace_back(column.name, column.type);
+  for (const format::SourceColumn& column : event.columns) shape.emplace_back(column.name, column.type);
   return shape;
 }
 
@@ -41,23 +41,23 @@ std::set<std::string> NamesOf(const Shape& shape) {
 
 class ColumnFollower {
  public:
-  ColumnFollower(const FollowedLoad& load, const std::string& lane, FeedMemory& memory, Following& following)
+  ColumnFollower(const TrackedLoad& load, const std::string& lane, FeedState& memory, FeedPlan& plan)
       : load_(load),
         lane_(lane),
         memory_(memory),
-        following_(following),
+        following_(plan),
         definition_(load.table.definition),
         loaded_names_(NamesOf(memory.shape)) {}
 
-  void Run(const std::vector<const SourceEvent*>& events, const std::set<std::string>& names) {
+  void Run(const std::vector<const format::SourceEvent*>& events, const std::set<std::string>& names) {
     const std::map<std::string, std::string> former_names = memory_.former_names;
     for (size_t i = 0; i < events.size(); ++i) {
-      const SourceEvent& event = *events[i];
+      const format::SourceEvent& event = *events[i];
       const bool is_shape = event.kind == Kind::kSchema || event.kind == Kind::kNames;
       if (is_shape && IsLate(event)) {
         const auto next = std::find_if(events.begin() + static_cast<ptrdiff_t>(i) + 1, events.end(),
-                                       [&](const SourceEvent* later) { return later->kind == event.kind; });
-        GiveAddedValues(event, next == events.end() ? kPastAll : (*next)->place);
+                                       [&](const format::SourceEvent* later) { return later->kind == event.kind; });
+        GiveAddedValues(event, next == events.end() ? format::kPastAll : (*next)->place);
         continue;
       }
       try {
@@ -70,7 +70,8 @@ class ColumnFollower {
     // Another partition, or a tool that sends changes again, may still have a column under an old name.
     for (const auto& [from, to] : memory_.former_names) {
       const bool is_old_news = former_names.contains(from);
-      if (is_old_news && names.contains(from) && !Uses(from)) following_.rules.columns.push_back({kPastAll, from, to});
+      if (is_old_news && names.contains(from) && !Uses(from))
+        following_.rules.columns.push_back({format::kPastAll, from, to});
     }
     if (definition_ != load_.table.definition) following_.definition = std::move(definition_);
   }
@@ -93,7 +94,7 @@ class ColumnFollower {
   std::string Alter() const { return "ALTER TABLE " + AsSql(load_.table.record.name); }
 
   /// Whether rows from before the last change of columns have come after it.
-  bool IsLate(const SourceEvent& event) const {
+  bool IsLate(const format::SourceEvent& event) const {
     const std::string shape = FingerprintOf(ShapeOf(event));
     if (shape == FingerprintOf(memory_.shape)) return false;
     const bool is_former = std::ranges::count(memory_.former_shapes, shape) > 0;
@@ -102,7 +103,7 @@ class ColumnFollower {
     return is_former && is_elsewhere && (!event.position.IsKnown() || event.position == memory_.shape_position);
   }
 
-  void GiveAddedValues(const SourceEvent& event, Place until) {
+  void GiveAddedValues(const format::SourceEvent& event, format::Place until) {
     const std::set<std::string> names = NamesOf(ShapeOf(event));
     for (const auto& [name, value] : memory_.added) {
       if (!names.contains(Lower(name)) && (Uses(name) || following_.fills.contains(name)))
@@ -110,7 +111,7 @@ class ColumnFollower {
     }
   }
 
-  void SetShape(Shape shape, const SourceEvent& event) {
+  void SetShape(Shape shape, const format::SourceEvent& event) {
     if (FingerprintOf(shape) != FingerprintOf(memory_.shape)) {
       std::vector<std::string>& former = memory_.former_shapes;
       if (!memory_.shape.empty()) former.push_back(FingerprintOf(memory_.shape));
@@ -121,17 +122,17 @@ class ColumnFollower {
     memory_.shape = std::move(shape);
   }
 
-  void Adopt(const SourceEvent& event) {
+  void Adopt(const format::SourceEvent& event) {
     if (event.kind == Kind::kNames && memory_.is_shape_stated) return;
     memory_.is_shape_stated = event.kind == Kind::kSchema;
     SetShape(ShapeOf(event), event);
   }
 
   /// Throws InputError if the event cannot be followed.
-  void Take(const SourceEvent& event) {
+  void Take(const format::SourceEvent& event) {
     if (event.kind == Kind::kTruncate || event.kind == Kind::kDropTable || event.kind == Kind::kReplaceTable) return;
     if (event.kind == Kind::kSchema || event.kind == Kind::kNames) return Compare(event);
-    const SourceColumn& column = event.columns.front();
+    const format::SourceColumn& column = event.columns.front();
     Shape shape = memory_.shape;
     const auto known = Find(shape, column.name);
     const bool is_late =
@@ -154,12 +155,12 @@ class ColumnFollower {
   }
 
   /// Works out what happened from the columns before and after.
-  void Compare(const SourceEvent& event) {
+  void Compare(const format::SourceEvent& event) {
     const Shape& before = memory_.shape;
     const Shape after = ShapeOf(event);
     const bool is_stated = event.kind == Kind::kSchema && memory_.is_shape_stated;
     if (before.empty()) {
-      for (const SourceColumn& column : event.columns) {
+      for (const format::SourceColumn& column : event.columns) {
         if (column.old_value && !Has(column.name) && load_.copy.schema_evolution) Add(column, event.place);
       }
       return;
@@ -198,7 +199,8 @@ class ColumnFollower {
     for (const size_t i : added) Add(event.columns[i], event.place);
   }
 
-  bool MayBeRenamed(const Shape::value_type& from, const Shape::value_type& to, const SourceEvent& event) const {
+  bool MayBeRenamed(const Shape::value_type& from, const Shape::value_type& to,
+                    const format::SourceEvent& event) const {
     // A table with both has been told that they are two.
     if (Has(from.first) && Has(to.first)) return false;
     const bool are_comparable = (event.kind == Kind::kSchema) == memory_.is_shape_stated;
@@ -208,7 +210,7 @@ class ColumnFollower {
   }
 
   /// A new column comes last, so one that is followed by old ones has been renamed.
-  void InferRename(const std::string& from, const SourceColumn& to, Place place, bool is_certain) {
+  void InferRename(const std::string& from, const format::SourceColumn& to, format::Place place, bool is_certain) {
     const iceberg::Field* column = iceberg::FindField(definition_.columns, to.name);
     const bool was_added =
         column != nullptr && memory_.last_column_id != FieldId() && column->id > memory_.last_column_id;
@@ -230,7 +232,7 @@ class ColumnFollower {
     throw InputError("the source {}; run {} {}, or load with SCHEMA_EVOLUTION = true", did, Alter(), clause);
   }
 
-  void Rename(const std::string& from, const std::string& to, Place place) {
+  void Rename(const std::string& from, const std::string& to, format::Place place) {
     if (EqualsIgnoreCase(from, to)) return;
     // If it has both, a statement is being sent again, or the new name has been taken for a new column.
     if (Uses(from) && !(Uses(to) && memory_.former_names.contains(Lower(from)))) {
@@ -251,7 +253,7 @@ class ColumnFollower {
     }
   }
 
-  void Drop(const std::string& name, Place place) {
+  void Drop(const std::string& name, format::Place place) {
     if (Uses(name)) {
       CheckMayFollow(name, "dropped the column " + QuoteString(name), "DROP COLUMN " + QuoteName(name));
       table::Definition without = definition_;
@@ -265,19 +267,19 @@ class ColumnFollower {
     following_.fills.erase(name);
   }
 
-  void Add(const SourceColumn& column, Place place) {
+  void Add(const format::SourceColumn& column, format::Place place) {
     const std::string& name = column.name;
     memory_.former_names.erase(Lower(name));
     const bool may_add = load_.copy.schema_evolution && TakesAll();
     if (!Uses(name) && !TakesAll()) return;
     if (!column.old_value) {
-      if (Uses(name) || (!load_.has_rows && place == Place())) return;
+      if (Uses(name) || (!load_.has_rows && place == format::Place())) return;
       throw InputError(
           "the source added the column {}, and does not say what its older rows have in it; add it with {} ADD COLUMN, "
           "and give those rows their values, or have the source send them again",
           QuoteString(name), Alter());
     }
-    if (column.old_value->kind == formats::CellKind::kNull || memory_.added.contains(name)) return;
+    if (column.old_value->kind == format::CellKind::kNull || memory_.added.contains(name)) return;
     if (!Uses(name) && !may_add) {
       const std::string type = column.stated ? BoundQuery::TypeText(*column.stated) : "with its type";
       CheckMayFollow("", "added the column " + QuoteString(name),
@@ -292,10 +294,10 @@ class ColumnFollower {
     following_.fills[name] = memory_.added[name] = *column.old_value;
   }
 
-  const FollowedLoad& load_;
+  const TrackedLoad& load_;
   const std::string& lane_;
-  FeedMemory& memory_;
-  Following& following_;
+  FeedState& memory_;
+  FeedPlan& following_;
   table::Definition definition_;
   /// Of the columns that the last rows to be loaded had.
   std::set<std::string> loaded_names_;
@@ -303,9 +305,10 @@ class ColumnFollower {
 
 }  // namespace
 
-void FollowColumns(const FollowedLoad& load, const std::string& lane, const std::vector<const SourceEvent*>& events,
-                   const std::set<std::string>& names, FeedMemory& memory, Following& following) {
-  ColumnFollower(load, lane, memory, following).Run(events, names);
+void FollowColumns(const TrackedLoad& load, const std::string& lane,
+                   const std::vector<const format::SourceEvent*>& events, const std::set<std::string>& names,
+                   FeedState& memory, FeedPlan& plan) {
+  ColumnFollower(load, lane, memory, plan).Run(events, names);
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

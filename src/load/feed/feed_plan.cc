@@ -7,10 +7,10 @@
 #include "load/query_names.h"
 #include "load/table_state.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
-using Kind = SourceEvent::Kind;
+using Kind = format::SourceEvent::Kind;
 
 /// A tombstone comes right after its delete, unless other producers write to the partition too.
 constexpr size_t kMostAwaitedTombstones = 64;
@@ -24,42 +24,42 @@ std::string SeriesOf(const std::string& name) {
 
 class Planner {
  public:
-  Planner(const FollowedLoad& load, const Portion& portion, const Outline& outline, FeedMemory memory)
+  Planner(const TrackedLoad& load, const LoadUnit& unit, const format::FeedSummary& summary, FeedState memory)
       : load_(load),
-        portion_(portion),
-        lane_(portion.messages ? *portion.lane : SeriesOf(portion.name)),
-        outline_(outline),
+        portion_(unit),
+        lane_(unit.messages ? *unit.lane : SeriesOf(unit.name)),
+        summary_(summary),
         memory_(std::move(memory)) {}
 
-  Following Plan() {
+  FeedPlan Plan() {
     ChooseTable();
-    std::vector<const SourceEvent*> events;
-    for (const SourceEvent& event : outline_.events) {
+    std::vector<const format::SourceEvent*> events;
+    for (const format::SourceEvent& event : summary_.events) {
       if (Concerns(event)) events.push_back(&event);
     }
     PassOverTruncatedRows();
     FollowTruncates(events);
-    FollowColumns(load_, lane_, events, outline_.names, memory_, following_);
+    FollowColumns(load_, lane_, events, summary_.names, memory_, following_);
     FollowTombstones();
     // A tombstone's key may name its table.
     if (!following_.rules.tombstones.empty() && memory_.table) following_.rules.table = Fixed(*memory_.table);
-    if (outline_.has_old_rows) memory_.has_bare_deletes = !*outline_.has_old_rows && NeedsOldRows();
+    if (summary_.has_old_rows) memory_.has_bare_deletes = !*summary_.has_old_rows && NeedsOldRows();
     following_.rules.has_bare_deletes = memory_.has_bare_deletes;
-    if (outline_.latest > memory_.latest)
-      std::tie(memory_.latest, memory_.latest_lane) = std::tie(outline_.latest, lane_);
+    if (summary_.latest > memory_.latest)
+      std::tie(memory_.latest, memory_.latest_lane) = std::tie(summary_.latest, lane_);
     following_.memory = std::move(memory_);
     return std::move(following_);
   }
 
  private:
   bool Has(const char* option) const { return load_.copy.source.format.options.contains(option); }
-  bool IsNamesake(const SourceTable& table) const {
+  bool IsNamesake(const format::SourceTable& table) const {
     return EqualsIgnoreCase(table.table, load_.table.record.name.name);
   }
   bool NeedsOldRows() const { return !load_.table.rules.sequence.empty() || load_.table.rules.Retracts(); }
 
   /// `table` without the parts in which the load asks for several.
-  SourceTable Fixed(SourceTable table) const {
+  format::SourceTable Fixed(format::SourceTable table) const {
     // A query that looks at the names of tables knows that there are several.
     if (QueryNames(load_.copy.query).ReadsSourceTable()) return {};
     if (Has("database.include")) table.database.clear();
@@ -69,24 +69,27 @@ class Planner {
   }
 
   void ChooseTable() {
-    const std::vector<SourceTable>& tables = outline_.tables;
-    memory_.has_others = memory_.has_others || outline_.has_others;
+    const std::vector<format::SourceTable>& tables = summary_.tables;
+    memory_.has_others = memory_.has_others || summary_.has_others;
     if (tables.empty()) return;
-    const auto is_known = [&](const SourceTable& table) { return memory_.table && memory_.table->MayBe(table); };
+    const auto is_known = [&](const format::SourceTable& table) {
+      return memory_.table && memory_.table->MayBe(table);
+    };
     if (!memory_.table) {
-      const auto namesake = std::ranges::find_if(tables, [&](const SourceTable& table) { return IsNamesake(table); });
+      const auto namesake =
+          std::ranges::find_if(tables, [&](const format::SourceTable& table) { return IsNamesake(table); });
       memory_.table = namesake == tables.end() ? tables.front() : *namesake;
     }
     if (std::ranges::all_of(tables, is_known)) return;
     memory_.has_others = true;
-    const SourceTable fixed = Fixed(*memory_.table);
-    for (const SourceTable& table : tables) {
+    const format::SourceTable fixed = Fixed(*memory_.table);
+    for (const format::SourceTable& table : tables) {
       if (!fixed.MayBe(table)) following_.rules.table = fixed;
       if (fixed.MayBe(table) && !is_known(table)) memory_.is_mixed = true;
     }
   }
 
-  bool Concerns(const SourceEvent& event) {
+  bool Concerns(const format::SourceEvent& event) {
     if (memory_.table) return (memory_.is_mixed ? Fixed(*memory_.table) : *memory_.table).MayBe(event.table);
     if (Has("table.include") || event.table.table.empty() || IsNamesake(event.table)) return true;
     if (event.kind == Kind::kTruncate && load_.has_rows) {
@@ -97,22 +100,22 @@ class Planner {
     return false;
   }
 
-  void Refuse(const SourceEvent& event, std::string reason) {
+  void Refuse(const format::SourceEvent& event, std::string reason) {
     following_.rules.refused.emplace(event.place, std::move(reason));
   }
 
   /// Partitions are loaded side by side, so some changes come after a truncate that they were before.
   void PassOverTruncatedRows() {
-    if (!memory_.truncated || !outline_.earliest || lane_ == memory_.truncated_lane) return;
+    if (!memory_.truncated || !summary_.earliest || lane_ == memory_.truncated_lane) return;
     // The order of files is all that there is to go by then.
     const bool refuses_ties = portion_.messages != nullptr;
-    if (*outline_.earliest > *memory_.truncated || (*outline_.earliest == *memory_.truncated && !refuses_ties)) return;
+    if (*summary_.earliest > *memory_.truncated || (*summary_.earliest == *memory_.truncated && !refuses_ties)) return;
     following_.rules.truncated = memory_.truncated;
     following_.rules.refuses_ties = refuses_ties;
   }
 
   /// Empty if it can.
-  std::string WhyNotTruncate(const SourceEvent& event) const {
+  std::string WhyNotTruncate(const format::SourceEvent& event) const {
     if (memory_.is_mixed) {
       return Formatted("the source truncates {}, but this table has the rows of others too; delete its rows yourself",
                        event.table.Name());
@@ -128,20 +131,20 @@ class Planner {
     return "";
   }
 
-  void FollowTruncates(const std::vector<const SourceEvent*>& events) {
+  void FollowTruncates(const std::vector<const format::SourceEvent*>& events) {
     const table::Table& table = load_.table;
     const bool is_log = !table.definition.HasKey() && LogsActions();
-    if (memory_.is_dropped && outline_.has_rows) following_.truncated_at = 1;
-    memory_.is_dropped = memory_.is_dropped && !outline_.has_rows;
-    const auto is_replacement = [](const SourceEvent* event) { return event->kind == Kind::kReplaceTable; };
+    if (memory_.is_dropped && summary_.has_rows) following_.truncated_at = 1;
+    memory_.is_dropped = memory_.is_dropped && !summary_.has_rows;
+    const auto is_replacement = [](const format::SourceEvent* event) { return event->kind == Kind::kReplaceTable; };
     const auto replacement = std::ranges::find_if(events, is_replacement);
-    if (replacement != events.end() && !is_log && (load_.has_rows || outline_.has_rows)) {
+    if (replacement != events.end() && !is_log && (load_.has_rows || summary_.has_rows)) {
       Refuse(**replacement,
              Formatted("the source gives the name {} to another table, whose rows this one lacks; empty it, pass "
                        "this statement, and have the source send those rows",
                        (*replacement)->table.Name()));
     }
-    for (const SourceEvent* event : events) {
+    for (const format::SourceEvent* event : events) {
       if (replacement != events.end() && event->place == (*replacement)->place) continue;
       if (event->kind != Kind::kTruncate && event->kind != Kind::kDropTable) continue;
       // These keep what the source has deleted.
@@ -151,7 +154,7 @@ class Planner {
         continue;
       }
       if (event->kind == Kind::kDropTable && !memory_.is_mixed &&
-          (!outline_.has_rows || outline_.last_row < event->place)) {
+          (!summary_.has_rows || summary_.last_row < event->place)) {
         memory_.is_dropped = !portion_.has_rivals;
         if (memory_.is_dropped) continue;
       }
@@ -167,7 +170,7 @@ class Planner {
   }
 
   bool LogsActions() const {
-    const std::string action = ActionColumnOf(load_.copy.source.format);
+    const std::string action = format::ActionColumnOf(load_.copy.source.format);
     return load_.copy.query.empty() ? iceberg::FindField(load_.table.definition.columns, action) != nullptr
                                     : QueryNames(load_.copy.query).Mentions(action);
   }
@@ -175,15 +178,15 @@ class Planner {
   void FollowTombstones() {
     if (!portion_.messages) return;
     std::vector<std::string>& awaited = memory_.deletes[lane_];
-    if (!awaited.empty() || !outline_.deletes.empty() || !outline_.tombstones.empty()) MatchTombstones(awaited);
+    if (!awaited.empty() || !summary_.deletes.empty() || !summary_.tombstones.empty()) MatchTombstones(awaited);
     if (awaited.empty()) memory_.deletes.erase(lane_);
   }
 
   void MatchTombstones(std::vector<std::string>& awaited) {
-    const std::vector<Message> messages = portion_.messages();
+    const std::vector<format::Message> messages = portion_.messages();
     for (int64_t line = 1; line <= std::ssize(messages); ++line) {
-      const bool is_delete = std::ranges::binary_search(outline_.deletes, line);
-      const bool is_tombstone = std::ranges::binary_search(outline_.tombstones, line);
+      const bool is_delete = std::ranges::binary_search(summary_.deletes, line);
+      const bool is_tombstone = std::ranges::binary_search(summary_.tombstones, line);
       if (awaited.empty() && !is_delete && !is_tombstone) continue;
       const std::string key = Fingerprint(messages[line - 1].key.value_or(""));
       const bool was_awaited = std::erase(awaited, key) > 0;
@@ -197,18 +200,18 @@ class Planner {
     }
   }
 
-  const FollowedLoad& load_;
-  const Portion& portion_;
+  const TrackedLoad& load_;
+  const LoadUnit& portion_;
   std::string lane_;
-  const Outline& outline_;
-  FeedMemory memory_;
-  Following following_;
+  const format::FeedSummary& summary_;
+  FeedState memory_;
+  FeedPlan following_;
 };
 
 }  // namespace
 
-Following Follow(const FollowedLoad& load, const Portion& portion, const Outline& outline, FeedMemory memory) {
-  return Planner(load, portion, outline, std::move(memory)).Plan();
+FeedPlan PlanFeed(const TrackedLoad& load, const LoadUnit& unit, const format::FeedSummary& summary, FeedState memory) {
+  return Planner(load, unit, summary, std::move(memory)).Plan();
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

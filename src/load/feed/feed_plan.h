@@ -1,6 +1,6 @@
 #pragma once
 
-// What a portion's outline calls for, as pure functions.
+// What a unit's summary calls for, as pure functions.
 
 #include <map>
 #include <optional>
@@ -10,23 +10,23 @@
 #include "load/feed/feed_state.h"
 #include "load/load_unit.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 
-struct Following {
-  FeedRules rules;
+struct FeedPlan {
+  format::FeedRules rules;
   /// The line of the truncate that empties the table first.
   std::optional<int64_t> truncated_at;
   /// Absent if the table keeps its own.
   std::optional<table::Definition> definition;
   /// By column: the value that the rows which are in the table get, if they are NULL.
-  std::map<std::string, GivenValue> fills;
+  std::map<std::string, format::GivenValue> fills;
   /// What is known after it. Absent if it says nothing.
-  std::optional<FeedMemory> memory;
+  std::optional<FeedState> memory;
 
   bool ChangesTable() const { return truncated_at || definition || !fills.empty(); }
 };
 
-struct FollowedLoad {
+struct TrackedLoad {
   const Copy& copy;
   const table::Table& table;
   /// Whether the table may have rows.
@@ -34,6 +34,6 @@ struct FollowedLoad {
 };
 
 /// What cannot be followed is refused by the rules, and changes nothing.
-Following Follow(const FollowedLoad& load, const Portion& portion, const Outline& outline, FeedMemory memory);
+FeedPlan PlanFeed(const TrackedLoad& load, const LoadUnit& unit, const format::FeedSummary& summary, FeedState memory);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

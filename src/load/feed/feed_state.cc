@@ -11,8 +11,7 @@ struct nlohmann::adl_serializer<std::optional<T>> {
   }
 };
 
-namespace moulin::pipe {
-namespace formats {
+namespace moulin::format {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(CellKind, {{CellKind::kNull, "null"},
                                         {CellKind::kText, "text"},
@@ -21,13 +20,16 @@ NLOHMANN_JSON_SERIALIZE_ENUM(CellKind, {{CellKind::kNull, "null"},
                                         {CellKind::kLiteral, "literal"},
                                         {CellKind::kJson, "json"}})
 
-}  // namespace formats
-
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SourceTable, database, schema, table)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LogPosition, time, file, offset)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(GivenValue, kind, text)
+
+}  // namespace moulin::format
+
+namespace moulin::load {
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(MoveOrigin, txn, offset)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FeedMemory, table, is_mixed, has_others, is_dropped, shape,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FeedState, table, is_mixed, has_others, is_dropped, shape,
                                                 is_shape_stated, shape_position, shape_lane, former_shapes,
                                                 former_names, added, last_column_id, latest, latest_lane, truncated,
                                                 truncated_lane, has_bare_deletes, deletes)
@@ -40,14 +42,15 @@ std::string KindOf(ObjectId table, const std::string& source) {
 
 }  // namespace
 
-StoredMemory ReadMemory(catalog::Reader& reader, ObjectId table, const std::string& source) {
+StoredFeedState ReadMemory(catalog::Reader& reader, ObjectId table, const std::string& source) {
   const std::vector<catalog::StateRecord> states = reader.States(KindOf(table, source));
-  return states.empty() ? StoredMemory() : catalog::FromJson<StoredMemory>(states.front().body, "a feed of changes");
+  return states.empty() ? StoredFeedState()
+                        : catalog::FromJson<StoredFeedState>(states.front().body, "a feed of changes");
 }
 
-void WriteMemory(catalog::Writer& writer, ObjectId table, const std::string& source, const StoredMemory& memory,
+void WriteMemory(catalog::Writer& writer, ObjectId table, const std::string& source, const StoredFeedState& memory,
                  Millis now) {
   writer.PutState(KindOf(table, source), {"", now, catalog::ToJson(memory)});
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

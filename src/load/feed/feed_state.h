@@ -8,7 +8,7 @@
 #include "catalog/writer.h"
 #include "format/rows/feed_summary.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 
 /// A delete with which a change of key may have begun, by its place in the change store.
 struct MoveOrigin {
@@ -20,9 +20,9 @@ struct MoveOrigin {
 };
 
 /// What a table knows of a feed of changes from the batches before.
-struct FeedMemory {
+struct FeedState {
   /// The source's table that it copies.
-  std::optional<SourceTable> table;
+  std::optional<format::SourceTable> table;
   /// Whether the rows of several were asked for, and whether the feed has any more than that one.
   bool is_mixed = false;
   bool has_others = false;
@@ -32,35 +32,35 @@ struct FeedMemory {
   /// The names and types of its columns, since `shape_position`, as `shape_lane` first showed them.
   std::vector<std::pair<std::string, std::string>> shape;
   bool is_shape_stated = false;
-  LogPosition shape_position;
+  format::LogPosition shape_position;
   std::string shape_lane;
   /// The fingerprints of the last few shapes before.
   std::vector<std::string> former_shapes;
   /// By a name in lower case that a column no longer has: its new one, or nothing if it was dropped.
   std::map<std::string, std::string> former_names;
   /// By a column that was added with a value for the rows from before it.
-  std::map<std::string, GivenValue> added;
+  std::map<std::string, format::GivenValue> added;
 
-  /// The table's when the last portion was staged. A column with a higher id has been added since.
+  /// The table's when the last unit was staged. A column with a higher id has been added since.
   FieldId last_column_id;
 
-  LogPosition latest;
+  format::LogPosition latest;
   std::string latest_lane;
-  std::optional<LogPosition> truncated;
+  std::optional<format::LogPosition> truncated;
   std::string truncated_lane;
   bool has_bare_deletes = false;
   /// By lane, the fingerprints of the keys of its last deletes whose tombstones have not come.
   std::map<std::string, std::vector<std::string>> deletes;
 
-  bool operator==(const FeedMemory&) const = default;
+  bool operator==(const FeedState&) const = default;
 };
 
 /// With the origins of changes of key that may be under way, by their links.
-using StoredMemory = std::pair<FeedMemory, std::map<int64_t, MoveOrigin>>;
+using StoredFeedState = std::pair<FeedState, std::map<int64_t, MoveOrigin>>;
 
 /// `source` names the volume's folder or the topics.
-StoredMemory ReadMemory(catalog::Reader& reader, ObjectId table, const std::string& source);
-void WriteMemory(catalog::Writer& writer, ObjectId table, const std::string& source, const StoredMemory& memory,
+StoredFeedState ReadMemory(catalog::Reader& reader, ObjectId table, const std::string& source);
+void WriteMemory(catalog::Writer& writer, ObjectId table, const std::string& source, const StoredFeedState& memory,
                  Millis now);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

@@ -4,7 +4,7 @@
 #include "load/feed/key_moves.h"
 #include "load/ledger/rejections.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
 /// Of those whose new rows have not come by the end of a batch.
@@ -12,7 +12,7 @@ constexpr size_t kMostKeptOrigins = 256;
 
 }  // namespace
 
-Follower::Follower(table::Transaction& transaction, const Copy& copy, std::string source)
+FeedTracker::FeedTracker(table::Transaction& transaction, const Copy& copy, std::string source)
     : transaction_(transaction),
       copy_(copy),
       source_(std::move(source)),
@@ -22,21 +22,21 @@ Follower::Follower(table::Transaction& transaction, const Copy& copy, std::strin
   if (!copy.overwrite) memory_ = stored_;
 }
 
-Following Follower::Follow(const Portion& portion, const Outline& outline, const FeedMemory& memory) const {
-  if (source_.empty() || outline.Empty()) return {UsualRules()};
+FeedPlan FeedTracker::Plan(const LoadUnit& unit, const format::FeedSummary& summary, const FeedState& memory) const {
+  if (source_.empty() || summary.Empty()) return {UsualRules()};
   const table::TablePtr table = transaction_.GetTable(copy_.table);
   const bool has_rows = table->record.last_txn > TxnId() || transaction_.StagedRows(table_) > 0;
-  return pipe::Follow({copy_, *table, has_rows}, portion, outline, memory);
+  return PlanFeed({copy_, *table, has_rows}, unit, summary, memory);
 }
 
-bool Follower::RefuseUnmatchedMoves(std::span<const KeyMove> moves, FeedRules& rules) const {
+bool FeedTracker::RefuseUnmatchedMoves(std::span<const format::KeyMove> moves, format::FeedRules& rules) const {
   std::set<int64_t> links;
   bool any = false;
-  for (const KeyMove& move : moves) {
-    if (move.kind == KeyMove::Kind::kFrom) links.insert(move.link);
+  for (const format::KeyMove& move : moves) {
+    if (move.kind == format::KeyMove::Kind::kFrom) links.insert(move.link);
     const bool is_known =
-        move.kind != KeyMove::Kind::kTo || links.contains(move.link) || memory_.second.contains(move.link);
-    if (move.kind == KeyMove::Kind::kFrom || (is_known && !source_.empty())) continue;
+        move.kind != format::KeyMove::Kind::kTo || links.contains(move.link) || memory_.second.contains(move.link);
+    if (move.kind == format::KeyMove::Kind::kFrom || (is_known && !source_.empty())) continue;
     rules.refused[move.place] =
         "the row has a new key and lacks values that did not change, and the delete of its old key has not come before "
         "it; set REPLICA IDENTITY FULL on the source table";
@@ -45,8 +45,8 @@ bool Follower::RefuseUnmatchedMoves(std::span<const KeyMove> moves, FeedRules& r
   return any;
 }
 
-void Follower::Prepare(const Following& following, const std::string& operation) {
-  if (following.truncated_at) {
+void FeedTracker::Prepare(const FeedPlan& plan, const std::string& operation) {
+  if (plan.truncated_at) {
     transaction_.Truncate(table_, operation);
     memory_.second.clear();
     // Loaded now, they would come back after the truncate.
@@ -54,18 +54,18 @@ void Follower::Prepare(const Following& following, const std::string& operation)
       ForgetRejections(writer, table, INT64_MAX);
     });
   }
-  if (following.definition) transaction_.AlterTable(table_, *following.definition);
-  Backfill(transaction_, table_, copy_.source.format, following.fills, operation);
+  if (plan.definition) transaction_.AlterTable(table_, *plan.definition);
+  Backfill(transaction_, table_, copy_.source.format, plan.fills, operation);
 }
 
-bool Follower::Carry(std::span<const KeyMove> moves, columnar::RowBuffer& rows) {
+bool FeedTracker::Carry(std::span<const format::KeyMove> moves, columnar::RowBuffer& rows) {
   const int64_t first = transaction_.StagedRows(table_);
   std::map<int64_t, MoveOrigin> origins_here;
   std::map<int64_t, MoveOrigin> origins;
-  for (const KeyMove& move : moves) {
-    if (move.kind == KeyMove::Kind::kFrom) {
+  for (const format::KeyMove& move : moves) {
+    if (move.kind == format::KeyMove::Kind::kFrom) {
       origins_here[move.link] = {TxnId(), first + move.row + 1};
-    } else if (move.kind == KeyMove::Kind::kToFromPrevious) {
+    } else if (move.kind == format::KeyMove::Kind::kToFromPrevious) {
       origins[move.row] = {TxnId(), first + move.row};
     } else {
       origins[move.row] = origins_here.contains(move.link) ? origins_here.at(move.link) : memory_.second.at(move.link);
@@ -75,29 +75,29 @@ bool Follower::Carry(std::span<const KeyMove> moves, columnar::RowBuffer& rows) 
   return !origins.empty();
 }
 
-void Follower::NoteMoves(const Portion& portion, std::span<const KeyMove> moves, int64_t first) {
+void FeedTracker::NoteMoves(const LoadUnit& unit, std::span<const format::KeyMove> moves, int64_t first) {
   std::map<int64_t, MoveOrigin>& origins = memory_.second;
-  for (const KeyMove& move : moves) {
-    if (move.kind == KeyMove::Kind::kTo) origins.erase(move.link);
+  for (const format::KeyMove& move : moves) {
+    if (move.kind == format::KeyMove::Kind::kTo) origins.erase(move.link);
     // Among partitions, a message's headers tell the few deletes that matter.
-    const bool may_matter = !portion.has_rivals || move.is_announced || &move == &moves.back();
-    if (move.kind == KeyMove::Kind::kFrom && may_matter) origins[move.link] = {TxnId(), first + move.row + 1};
+    const bool may_matter = !unit.has_rivals || move.is_announced || &move == &moves.back();
+    if (move.kind == format::KeyMove::Kind::kFrom && may_matter) origins[move.link] = {TxnId(), first + move.row + 1};
   }
 }
 
-void Follower::Remember(std::optional<FeedMemory> memory) {
+void FeedTracker::Remember(std::optional<FeedState> memory) {
   if (!memory) return;
   memory_.first = std::move(*memory);
   memory_.first.last_column_id = transaction_.FindTable(table_)->definition.last_column_id;
 }
 
-void Follower::SaveOnCommit() {
+void FeedTracker::SaveOnCommit() {
   std::map<int64_t, MoveOrigin>& origins = memory_.second;
   while (origins.size() > kMostKeptOrigins) origins.erase(origins.begin());
   if (source_.empty() || memory_ == stored_) return;
   transaction_.OnCommit(
       [table = table_, source = source_, memory = memory_](catalog::Writer& writer, table::CommitInfo& info) {
-        StoredMemory stamped = memory;
+        StoredFeedState stamped = memory;
         for (auto& [link, origin] : stamped.second) {
           if (origin.txn == TxnId()) origin.txn = info.transactions.at(table);
         }
@@ -105,4 +105,4 @@ void Follower::SaveOnCommit() {
       });
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

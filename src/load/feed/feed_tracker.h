@@ -5,31 +5,31 @@
 
 #include "load/feed/feed_plan.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 
 /// Keeps a table in step with a feed of changes in all that is more than a row: truncates, changes of columns, changes
 /// of key and tombstones. It lasts for one transaction, and refers to that and to the COPY. For one thread.
-class Follower {
+class FeedTracker {
  public:
   /// `source` names the volume's folder or the topics. With none, it follows nothing.
-  Follower(table::Transaction& transaction, const Copy& copy, std::string source);
+  FeedTracker(table::Transaction& transaction, const Copy& copy, std::string source);
 
-  /// Those under which most portions can be read.
-  FeedRules UsualRules() const { return {.has_bare_deletes = memory_.first.has_bare_deletes}; }
-  const FeedMemory& Memory() const { return memory_.first; }
+  /// Those under which most units can be read.
+  format::FeedRules UsualRules() const { return {.has_bare_deletes = memory_.first.has_bare_deletes}; }
+  const FeedState& Memory() const { return memory_.first; }
 
   /// For the table as it is in the transaction. It changes nothing.
-  Following Follow(const Portion& portion, const Outline& outline, const FeedMemory& memory) const;
+  FeedPlan Plan(const LoadUnit& unit, const format::FeedSummary& summary, const FeedState& memory) const;
   /// Has the rules refuse each new row whose old one is not known. False if there is none.
-  bool RefuseUnmatchedMoves(std::span<const KeyMove> moves, FeedRules& rules) const;
+  bool RefuseUnmatchedMoves(std::span<const format::KeyMove> moves, format::FeedRules& rules) const;
 
   /// Truncates and alters the table, and fills its added columns.
-  void Prepare(const Following& following, const std::string& operation);
+  void Prepare(const FeedPlan& plan, const std::string& operation);
   /// Gives rows whose keys changed the values that they lack. They are about to be staged. False if there are none.
-  bool Carry(std::span<const KeyMove> moves, columnar::RowBuffer& rows);
+  bool Carry(std::span<const format::KeyMove> moves, columnar::RowBuffer& rows);
   /// After rows were staged behind `first` others.
-  void NoteMoves(const Portion& portion, std::span<const KeyMove> moves, int64_t first);
-  void Remember(std::optional<FeedMemory> memory);
+  void NoteMoves(const LoadUnit& unit, std::span<const format::KeyMove> moves, int64_t first);
+  void Remember(std::optional<FeedState> memory);
 
   void SaveOnCommit();
 
@@ -38,8 +38,8 @@ class Follower {
   const Copy& copy_;
   std::string source_;
   ObjectId table_;
-  StoredMemory stored_;
-  StoredMemory memory_;
+  StoredFeedState stored_;
+  StoredFeedState memory_;
 };
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

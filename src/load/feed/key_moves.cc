@@ -12,7 +12,7 @@
 #include "table/model/merge_hint.h"
 #include "table/resolve/scan_plan.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
 using columnar::RowBuffer;
@@ -34,7 +34,7 @@ class Replay {
         origins_(origins),
         rows_(rows),
         columns_(rows.Columns().begin(), rows.Columns().end() - 2),
-        staging_{rows.Columns()} {
+        loading_{rows.Columns()} {
     for (const FieldId id : view_.table->definition.key) key_.push_back(columnar::IndexOf(columns_, id));
     for (const auto& [row, origin] : origins) removed_[origin];
   }
@@ -66,7 +66,7 @@ class Replay {
     if (committed == removed_.end()) return;
     const TxnId before(committed->first.txn.value - 1);
     const table::TablePtr table = view_.table;
-    columnar::Projection projection = staging_;
+    columnar::Projection projection = loading_;
     projection.columns.insert(projection.columns.end(), {table::TransactionField(), table::OffsetField()});
     const auto log = PlanLogScan(lake_, *table, table::Store::kChange, before, table->record.last_txn, projection);
     const size_t width = projection.columns.size();
@@ -87,7 +87,7 @@ class Replay {
       batch.Flatten();
       columnar::SortKeys keys;
       keys.Append(batch, key_);
-      const size_t width = staging_.columns.size();
+      const size_t width = loading_.columns.size();
       for (size_t row = 0; row < batch.size(); ++row) {
         const auto number = [&](size_t column) { return columnar::FlatData<int64_t>(batch.data[column])[row]; };
         visit(batch, row, keys[row],
@@ -96,7 +96,7 @@ class Replay {
       }
     };
     logged_.ForEach(take);
-    if (!staged_.Empty()) BufferSource(lake_.Engine(), staged_)->ReadAll(staging_, {}, take);
+    if (!staged_.Empty()) BufferSource(lake_.Engine(), staged_)->ReadAll(loading_, {}, take);
     rows_.ForEach(take);
   }
 
@@ -187,7 +187,7 @@ class Replay {
   const std::map<int64_t, MoveOrigin>& origins_;
   const RowBuffer& rows_;
   columnar::Fields columns_;
-  columnar::Projection staging_;
+  columnar::Projection loading_;
   std::vector<size_t> key_;
   /// By old key, and the first column of each.
   std::map<std::string, Row, std::less<>> live_;
@@ -202,4 +202,4 @@ RowBuffer WithCarriedValues(table::Transaction& transaction, ObjectId table,
   return Replay(transaction, table, origins, rows).Run();
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

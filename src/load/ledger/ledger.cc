@@ -9,14 +9,14 @@
 #include "load/ledger/rejections.h"
 #include "load/table_state.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
 using catalog::LoadRecord;
 
 constexpr std::string_view kNotPurged = "loaded, but not purged: ";
 
-LoadRecord Recorded(const FileOutcome& outcome, const std::optional<LoadRecord>& before, std::optional<TxnId> txn,
+LoadRecord Recorded(const LoadOutcome& outcome, const std::optional<LoadRecord>& before, std::optional<TxnId> txn,
                     Millis now) {
   // What an earlier version put in the table stays on record, so that it is not loaded a second time.
   LoadRecord record = before.value_or(LoadRecord{.url = outcome.file.url});
@@ -39,13 +39,13 @@ void KeepGone(table::Transaction& transaction, std::vector<LoadRecord>& records)
   const auto is_local = [](const LoadRecord& record) { return record.url.starts_with("file:"); };
   std::set<std::string> gone;
   for (const catalog::ObjectRecord& object : transaction.GetObjects().List(catalog::ObjectKind::kVolume)) {
-    const std::string folder = Volume::From(object).location;
+    const std::string folder = volume::Volume::From(object).location;
     const auto inside = [&](const LoadRecord& record) {
       return !is_local(record) && record.url.starts_with(folder + "/");
     };
     if (std::ranges::none_of(records, inside)) continue;
     try {
-      const auto files = GetVolume(transaction, object.name).store->List(folder, true);
+      const auto files = volume::GetVolume(transaction, object.name).store->List(folder, true);
       for (const LoadRecord& record : records) {
         if (inside(record) && !std::ranges::binary_search(files, record.url, {}, &storage::ObjectInfo::url)) {
           gone.insert(record.url);
@@ -94,26 +94,26 @@ bool GiveUp(catalog::Writer& writer, ObjectId table, LoadRecord record, Millis n
 
 }  // namespace
 
-Verdict VerdictOn(const storage::ObjectInfo& file, const LoadRecord* recorded, bool load_changed_files) {
-  if (recorded == nullptr) return Verdict::kLoad;
-  if (recorded->loaded_version == file.version) return Verdict::kAlreadyLoaded;
+FileAction ActionFor(const storage::ObjectInfo& file, const LoadRecord* recorded, bool load_changed_files) {
+  if (recorded == nullptr) return FileAction::kLoad;
+  if (recorded->loaded_version == file.version) return FileAction::kAlreadyLoaded;
   const bool seen = recorded->version == file.version;
-  if (seen && (recorded->status == kLoadFailed || recorded->status == kPassed)) return Verdict::kLeave;
+  if (seen && (recorded->status == kLoadFailed || recorded->status == kPassed)) return FileAction::kLeave;
   // A file that gave no rows, such as one that was still empty, cannot give any twice.
-  if (recorded->rows_loaded == 0 || load_changed_files) return Verdict::kLoad;
-  return seen ? Verdict::kLeave : Verdict::kSkip;
+  if (recorded->rows_loaded == 0 || load_changed_files) return FileAction::kLoad;
+  return seen ? FileAction::kLeave : FileAction::kSkip;
 }
 
-void RecordLoads(table::Transaction& transaction, const Copy& copy, const std::vector<FileOutcome>& outcomes,
+void RecordLoads(table::Transaction& transaction, const Copy& copy, const std::vector<LoadOutcome>& outcomes,
                  const std::optional<std::string>& conditions) {
   const ObjectId table = transaction.GetTable(copy.table)->record.id;
-  std::vector<std::pair<FileOutcome, std::optional<LoadRecord>>> entries;
+  std::vector<std::pair<LoadOutcome, std::optional<LoadRecord>>> entries;
   Rejections rejections;
-  for (const FileOutcome& outcome : outcomes) {
+  for (const LoadOutcome& outcome : outcomes) {
     if (outcome.status.empty()) continue;
     const std::string& url = outcome.file.url;
     entries.emplace_back(outcome, conditions ? transaction.Snapshot().FindLoad(table, url) : std::nullopt);
-    for (const BadRow& row : std::exchange(entries.back().first.bad_rows, {})) {
+    for (const format::BadRow& row : std::exchange(entries.back().first.bad_rows, {})) {
       rejections.Add(url, {url, row.line, row.column, row.error, row.raw}, {&row, 1}, outcome.spelling, outcome.error);
     }
   }
@@ -158,7 +158,8 @@ bool Dismiss(catalog::Writer& writer, ObjectId table, const std::string& url, Mi
 void DismissAll(catalog::Writer& writer, ObjectId table, Millis now) {
   std::set<std::string> waited_at;
   for (catalog::ObjectRecord& record : writer.Objects(catalog::ObjectKind::kPipe)) {
-    for (const Block& block : Pipe::From(std::move(record)).state.blocks) waited_at.insert(block.place);
+    for (const connector::Block& block : connector::Pipe::From(std::move(record)).state.blocks)
+      waited_at.insert(block.place);
   }
   for (const auto& [name, problem] : LoadProblems(writer, table)) {
     if (problem.kind == table::ProblemKind::kRowsRejected) DeleteLoadProblem(writer, table, name);
@@ -187,17 +188,17 @@ bool PrunedFiles::Has(const storage::ObjectInfo& file) {
   return shard->second.contains(mark);
 }
 
-std::vector<storage::ObjectInfo> LoadedFiles(const std::vector<FileOutcome>& outcomes) {
+std::vector<storage::ObjectInfo> LoadedFiles(const std::vector<LoadOutcome>& outcomes) {
   std::vector<storage::ObjectInfo> files;
-  for (const FileOutcome& outcome : outcomes) {
+  for (const LoadOutcome& outcome : outcomes) {
     if (outcome.status == kLoaded) files.push_back(outcome.file);
   }
   return files;
 }
 
-int RequestsAtOnce(const Volume& volume) { return volume.IsLocal() ? 1 : 16; }
+int RequestsAtOnce(const volume::Volume& volume) { return volume.IsLocal() ? 1 : 16; }
 
-void Purge(const table::Lake& lake, ObjectId table, const Volume& volume,
+void Purge(const table::Lake& lake, ObjectId table, const volume::Volume& volume,
            const std::vector<storage::ObjectInfo>& files) {
   std::vector<std::string> notes(files.size());
   ParallelFor(RequestsAtOnce(volume), files.size(), [&](size_t i) {
@@ -223,7 +224,7 @@ void Purge(const table::Lake& lake, ObjectId table, const Volume& volume,
 }
 
 void PruneLedger(const table::Lake& lake, ObjectId table) {
-  const Millis before = lake.Now() - kHistoryAge;
+  const Millis before = lake.Now() - compute::kHistoryAge;
   table::Transaction transaction(lake);
   std::vector<LoadRecord> old = transaction.Snapshot().LoadsBefore(table, before);
   KeepGone(transaction, old);
@@ -247,4 +248,4 @@ void PruneLedger(const table::Lake& lake, ObjectId table) {
   });
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

@@ -5,10 +5,10 @@
 
 #include "load/copy.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 
 /// What a pipe does with a file that it finds.
-enum class Verdict : uint8_t {
+enum class FileAction : uint8_t {
   kLoad,
   kAlreadyLoaded,
   /// Another version was loaded under its name, which is to be recorded.
@@ -17,11 +17,11 @@ enum class Verdict : uint8_t {
   kLeave,
 };
 
-Verdict VerdictOn(const storage::ObjectInfo& file, const catalog::LoadRecord* recorded, bool load_changed_files);
+FileAction ActionFor(const storage::ObjectInfo& file, const catalog::LoadRecord* recorded, bool load_changed_files);
 
 /// Has the commit write the outcomes to the table's ledger, with its rows, and note their problems. A pipe gives its
 /// Conditions, and its commit conflicts when another has recorded one of the files since the transaction's snapshot.
-void RecordLoads(table::Transaction& transaction, const Copy& copy, const std::vector<FileOutcome>& outcomes,
+void RecordLoads(table::Transaction& transaction, const Copy& copy, const std::vector<LoadOutcome>& outcomes,
                  const std::optional<std::string>& conditions);
 
 /// Makes a problem of a file that failed or was skipped.
@@ -49,16 +49,16 @@ class PrunedFiles {
   std::map<std::string, std::set<std::string>> shards_;
 };
 
-std::vector<storage::ObjectInfo> LoadedFiles(const std::vector<FileOutcome>& outcomes);
+std::vector<storage::ObjectInfo> LoadedFiles(const std::vector<LoadOutcome>& outcomes);
 
 /// How many threads are worth having wait for a volume's store.
-int RequestsAtOnce(const Volume& volume);
+int RequestsAtOnce(const volume::Volume& volume);
 
 /// Deletes files whose load has been committed, unless they have changed. A failure is noted in the ledger.
-void Purge(const table::Lake& lake, ObjectId table, const Volume& volume,
+void Purge(const table::Lake& lake, ObjectId table, const volume::Volume& volume,
            const std::vector<storage::ObjectInfo>& files);
 
 /// Prunes entries that are older than kHistoryAge, have no problem, and whose files seem to be gone.
 void PruneLedger(const table::Lake& lake, ObjectId table);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

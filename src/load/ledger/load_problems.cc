@@ -11,13 +11,13 @@ NLOHMANN_JSON_SERIALIZE_ENUM(ProblemKind, {{ProblemKind::kFileFailed, "file-fail
 
 }  // namespace moulin::table
 
-namespace moulin::pipe {
+namespace moulin::load {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(LoadProblem, kind, place, error, rows, conditions, since)
 
 namespace {
 
-std::string KindOf(ObjectId table) { return StateKind(table, "problems"); }
+std::string ProblemsKind(ObjectId table) { return StateKind(table, "problems"); }
 
 }  // namespace
 
@@ -26,18 +26,18 @@ std::string RowsProblemName(const std::string& url) { return "rows/" + Fingerpri
 
 std::map<std::string, LoadProblem> LoadProblems(catalog::Reader& reader, ObjectId table) {
   std::map<std::string, LoadProblem> problems;
-  for (const catalog::StateRecord& state : reader.States(KindOf(table))) {
+  for (const catalog::StateRecord& state : reader.States(ProblemsKind(table))) {
     problems[state.name] = catalog::FromJson<LoadProblem>(state.body, "a load's problem");
   }
   return problems;
 }
 
 void PutLoadProblem(catalog::Writer& writer, ObjectId table, const std::string& name, const LoadProblem& problem) {
-  writer.PutState(KindOf(table), {name, problem.since, catalog::ToJson(problem)});
+  writer.PutState(ProblemsKind(table), {name, problem.since, catalog::ToJson(problem)});
 }
 
 void DeleteLoadProblem(catalog::Writer& writer, ObjectId table, const std::string& name) {
-  writer.DeleteState(KindOf(table), name);
+  writer.DeleteState(ProblemsKind(table), name);
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

@@ -8,7 +8,7 @@
 #include "catalog/writer.h"
 #include "table/model/problem.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 
 struct LoadProblem {
   /// kFileFailed, kFileSkipped or kRowsRejected.
@@ -33,4 +33,4 @@ std::map<std::string, LoadProblem> LoadProblems(catalog::Reader& reader, ObjectI
 void PutLoadProblem(catalog::Writer& writer, ObjectId table, const std::string& name, const LoadProblem& problem);
 void DeleteLoadProblem(catalog::Writer& writer, ObjectId table, const std::string& name);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

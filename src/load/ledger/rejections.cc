@@ -5,20 +5,25 @@
 #include "load/ledger/load_problems.h"
 #include "load/table_state.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(RawForm, {{RawForm::kUnfit, "unfit"},
                                        {RawForm::kAsGiven, "as-given"},
                                        {RawForm::kTexts, "texts"},
                                        {RawForm::kValues, "values"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Spelling, header, separator, quote, escape, decimal_mark, date_order)
+
+}  // namespace moulin::format
+
+namespace moulin::load {
+
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RejectedRow, error, problem, spelling, form, part, is_first_half,
                                                 places)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RejectedBatch, source, columns, query, spellings, rows)
 
 namespace {
 
-std::string KindOf(ObjectId table) { return StateKind(table, "rejected"); }
+std::string RejectedKind(ObjectId table) { return StateKind(table, "rejected"); }
 
 }  // namespace
 
@@ -26,14 +31,14 @@ std::string IdOf(const catalog::LoadErrorRecord& error) {
   return Fingerprint(Formatted("{}\n{}\n{}", error.url, error.line.value_or(-1), error.raw));
 }
 
-void Rejections::Add(const std::string& place, catalog::LoadErrorRecord error, std::span<const BadRow> rows,
-                     const Spelling& spelling, const std::string& summary) {
+void Rejections::Add(const std::string& place, catalog::LoadErrorRecord error, std::span<const format::BadRow> rows,
+                     const format::Spelling& spelling, const std::string& summary) {
   const std::string problem = RowsProblemName(place);
   Count& count = counts_.try_emplace(problem, ValidUtf8(place), ValidUtf8(summary)).first->second;
   count.rows += std::ssize(rows);
   if (batch_.spellings.empty() || batch_.spellings.back() != spelling) batch_.spellings.push_back(spelling);
   const std::string id = IdOf(error);
-  for (const BadRow& row : rows) {
+  for (const format::BadRow& row : rows) {
     batch_.rows.push_back(
         {id, problem, batch_.spellings.size() - 1, row.form, row.part, row.is_first_half, {{TxnId(), row.position}}});
   }
@@ -58,7 +63,7 @@ void Rejections::Add(Rejections later) {
 void Rejections::RecordOnCommit(table::Transaction& transaction, const Copy& copy, bool are_problems) && {
   if (errors_.empty()) return;
   if (!are_problems) counts_.clear();
-  batch_.source = EncodeSource({.format = copy.source.format, .kafka = copy.source.kafka.empty() ? "" : "kafka"});
+  batch_.source = EncodeOrigin({.format = copy.source.format, .kafka = copy.source.kafka.empty() ? "" : "kafka"});
   batch_.columns = copy.columns;
   batch_.query = copy.query;
   transaction.OnCommit([table = transaction.GetTable(copy.table)->record.id, all = std::move(*this)](
@@ -88,7 +93,7 @@ void Rejections::RecordOnCommit(table::Transaction& transaction, const Copy& cop
 
 std::vector<RejectedBatch> RejectedBatches(catalog::Reader& reader, ObjectId table) {
   std::vector<RejectedBatch> batches;
-  for (const catalog::StateRecord& state : reader.States(KindOf(table))) {
+  for (const catalog::StateRecord& state : reader.States(RejectedKind(table))) {
     batches.push_back(catalog::FromJson<RejectedBatch>(state.body, "rejected rows"));
     batches.back().name = state.name;
     batches.back().time = state.at;
@@ -97,14 +102,14 @@ std::vector<RejectedBatch> RejectedBatches(catalog::Reader& reader, ObjectId tab
 }
 
 void PutRejectedBatch(catalog::Writer& writer, ObjectId table, const RejectedBatch& batch) {
-  if (batch.rows.empty()) return writer.DeleteState(KindOf(table), batch.name);
-  writer.PutState(KindOf(table), {batch.name, batch.time, catalog::ToJson(batch)});
+  if (batch.rows.empty()) return writer.DeleteState(RejectedKind(table), batch.name);
+  writer.PutState(RejectedKind(table), {batch.name, batch.time, catalog::ToJson(batch)});
 }
 
 void ForgetRejections(catalog::Writer& writer, ObjectId table, Millis before) {
-  for (const catalog::StateRecord& state : writer.States(KindOf(table))) {
-    if (state.at < before) writer.DeleteState(KindOf(table), state.name);
+  for (const catalog::StateRecord& state : writer.States(RejectedKind(table))) {
+    if (state.at < before) writer.DeleteState(RejectedKind(table), state.name);
   }
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

@@ -10,7 +10,7 @@
 
 #include "load/copy.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 
 struct RejectedRow {
   /// Its IdOf in load_errors.
@@ -18,7 +18,7 @@ struct RejectedRow {
   /// The name of the LoadProblem that counts it.
   std::string problem;
   size_t spelling = 0;
-  RawForm form = RawForm::kUnfit;
+  format::RawForm form = format::RawForm::kUnfit;
   int32_t part = -1;
   bool is_first_half = false;
   /// The transaction that it would have been in, and then those of retries that left it, each with how many of its rows
@@ -30,10 +30,10 @@ struct RejectedRow {
 struct RejectedBatch {
   std::string name;
   Millis time = 0;
-  std::string source;  ///< By EncodeSource.
+  std::string source;  ///< By EncodeOrigin.
   std::vector<std::string> columns;
   std::string query;
-  std::vector<Spelling> spellings;
+  std::vector<format::Spelling> spellings;
   std::vector<RejectedRow> rows;
 };
 
@@ -44,8 +44,8 @@ class Rejections {
  public:
   /// `place` is the URL of its file or partition, and `rows` are the bad ones that `error` holds. `summary` tells of
   /// the place's first.
-  void Add(const std::string& place, catalog::LoadErrorRecord error, std::span<const BadRow> rows,
-           const Spelling& spelling, const std::string& summary);
+  void Add(const std::string& place, catalog::LoadErrorRecord error, std::span<const format::BadRow> rows,
+           const format::Spelling& spelling, const std::string& summary);
   void Add(Rejections later);
   /// About how much memory they hold.
   size_t Bytes() const { return bytes_; }
@@ -75,4 +75,4 @@ void PutRejectedBatch(catalog::Writer& writer, ObjectId table, const RejectedBat
 /// Those from before then can no longer be loaded.
 void ForgetRejections(catalog::Writer& writer, ObjectId table, Millis before);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

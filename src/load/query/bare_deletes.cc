@@ -6,15 +6,15 @@
 #include "common/text/text.h"
 #include "load/query_names.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 
-BareDeletes::BareDeletes(const Copy& copy, const LoadTarget& source, const columnar::RowBuffer& rows,
+BareDeletes::BareDeletes(const Copy& copy, const format::LoadTarget& source, const columnar::RowBuffer& rows,
                          std::span<const table::Action> actions, const BoundQuery& query)
     : rows_(rows) {
   const table::Definition& table = query.Definition();
   if (!table.HasKey() || std::ranges::count(actions, table::Action::kDelete) == 0) return;
   const QueryNames names(copy.query);
-  const std::string action = ActionColumnOf(copy.source.format);
+  const std::string action = format::ActionColumnOf(copy.source.format);
   // Such a query may mean to drop them.
   if (names.Computes(action) || names.Computes(table::ActionField().name) || names.ReadsSourceTable()) return;
   for (const BoundQuery::Output& output : query.Outputs()) {
@@ -29,7 +29,7 @@ BareDeletes::BareDeletes(const Copy& copy, const LoadTarget& source, const colum
   std::vector<size_t> used;
   for (size_t i = 0; i < source.columns.size(); ++i) {
     const iceberg::Field& column = source.columns[i];
-    if (source.key.contains(column.id) || source.metadata.contains(column.id) || column.name == kSourceBlock ||
+    if (source.key.contains(column.id) || source.metadata.contains(column.id) || column.name == format::kSourceBlock ||
         EqualsIgnoreCase(column.name, action)) {
       continue;
     }
@@ -62,4 +62,4 @@ std::vector<BoundQuery::AddedRow> BareDeletes::AsResults(const columnar::Positio
   return results;
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

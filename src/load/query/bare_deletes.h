@@ -6,14 +6,14 @@
 
 #include "load/query/bound_query.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 
 /// The deletes of a query's source that lack the values which the query goes by. A WHERE or a join drops them for that
 /// alone, though their rows may be in the table. It refers to what it is given.
 class BareDeletes {
  public:
   /// `rows` have the columns of `source`, and `actions` are theirs, or empty if all insert.
-  BareDeletes(const Copy& copy, const LoadTarget& source, const columnar::RowBuffer& rows,
+  BareDeletes(const Copy& copy, const format::LoadTarget& source, const columnar::RowBuffer& rows,
               std::span<const table::Action> actions, const BoundQuery& query);
 
   const columnar::Positions& All() const { return all_; }
@@ -30,4 +30,4 @@ class BareDeletes {
   std::vector<std::optional<size_t>> origins_;
 };
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

@@ -11,7 +11,7 @@
 #include "load/query_names.h"
 #include "source/kafka/kafka.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
 using table::Action;
@@ -24,14 +24,14 @@ struct Shape {
 };
 
 /// A source's `action_column` comes along with `*`, and has done its work by then.
-bool IsPassedOver(const std::string& name, const LoadTarget& source, const table::Definition& definition) {
+bool IsPassedOver(const std::string& name, const format::LoadTarget& source, const table::Definition& definition) {
   const iceberg::Field* column = iceberg::FindField(source.columns, name);
   return column != nullptr && source.metadata.contains(column->id) && !table::IsReservedColumn(name) &&
          iceberg::FindField(definition.columns, name) == nullptr;
 }
 
 /// A column that has had no value has no type either, so it suits whatever the query does with it.
-std::string WithUntypedNulls(std::string query, const LoadTarget& source) {
+std::string WithUntypedNulls(std::string query, const format::LoadTarget& source) {
   std::vector<std::string> nulls;
   for (const iceberg::Field& column : source.columns) {
     if (source.valueless.contains(column.id)) nulls.push_back("NULL AS " + QuoteName(column.name));
@@ -42,7 +42,7 @@ std::string WithUntypedNulls(std::string query, const LoadTarget& source) {
                        Formatted("(SELECT * REPLACE ({}) FROM {})", Join(nulls, ", "), call));
 }
 
-Shape ShapeOf(table::Transaction& transaction, const Copy& copy, const LoadTarget& source,
+Shape ShapeOf(table::Transaction& transaction, const Copy& copy, const format::LoadTarget& source,
               const table::Definition& definition, const LoadHooks& hooks) {
   Shape shape;
   const auto take_shape = [&](const std::vector<std::string>& names, const std::vector<duckdb::LogicalType>& types) {
@@ -58,8 +58,8 @@ Shape ShapeOf(table::Transaction& transaction, const Copy& copy, const LoadTarge
   return shape;
 }
 
-LoadTarget ColumnsOf(const Shape& shape, const table::Definition& definition) {
-  LoadTarget found;
+format::LoadTarget ColumnsOf(const Shape& shape, const table::Definition& definition) {
+  format::LoadTarget found;
   FieldId last;
   const auto next_id = [&] { return last = last.Next(); };
   for (size_t i = 0; i < shape.names.size(); ++i) {
@@ -78,7 +78,7 @@ LoadTarget ColumnsOf(const Shape& shape, const table::Definition& definition) {
 }
 
 /// By name if all are the table's. Otherwise by position, as they also are under a list of columns.
-std::vector<std::string> Matched(std::vector<std::string> names, const LoadTarget& target, bool listed) {
+std::vector<std::string> Matched(std::vector<std::string> names, const format::LoadTarget& target, bool listed) {
   std::vector<std::string*> data;
   for (std::string& name : names) {
     if (!table::IsReservedColumn(name)) data.push_back(&name);
@@ -108,7 +108,7 @@ std::vector<std::string> Matched(std::vector<std::string> names, const LoadTarge
 
 /// A JSON value that fills a column of another type loses its quotes.
 std::string Unquoting(const std::string& query, const Shape& shape, const std::vector<std::string>& names,
-                      const LoadTarget& target) {
+                      const format::LoadTarget& target) {
   std::vector<std::string> columns;
   for (size_t i = 0; i < names.size(); ++i) {
     const iceberg::Field* field = iceberg::FindField(target.columns, names[i]);
@@ -152,7 +152,8 @@ void Interleave(duckdb::DataChunk& batch, std::span<const BoundQuery::AddedRow>&
 
 }  // namespace
 
-BoundQuery::BoundQuery(table::Transaction& transaction, const Copy& copy, LoadTarget source, const LoadHooks& hooks)
+BoundQuery::BoundQuery(table::Transaction& transaction, const Copy& copy, format::LoadTarget source,
+                       const LoadHooks& hooks)
     : transaction_(transaction),
       copy_(copy),
       hooks_(hooks),
@@ -178,7 +179,7 @@ BoundQuery::BoundQuery(table::Transaction& transaction, const Copy& copy, LoadTa
   selects_action_ = selects(table::ActionField().name);
   if (!selects_action_) names_.push_back(table::ActionField().name);
   // A table without a key can only log changes, which is what a query that looks at the action is for.
-  const std::string action = ActionColumnOf(copy.source.format);
+  const std::string action = format::ActionColumnOf(copy.source.format);
   only_inserts_ = definition_.key.empty() && QueryNames(copy.query).Mentions(action);
 }
 
@@ -187,12 +188,12 @@ std::string BoundQuery::TypeText(const iceberg::Type& type) { return columnar::T
 // A scale that only this batch's values gave would refuse the next one's, so new columns take the types that the query
 // gives over the source's roomiest.
 void BoundQuery::LeaveRoomInNewColumns() {
-  LoadTarget roomy = source_;
+  format::LoadTarget roomy = source_;
   for (iceberg::Field& column : roomy.columns) {
     if (roomy.guessed.contains(column.id)) column.type = roomy.guessed.at(column.id);
   }
   if (roomy.columns == source_.columns) return;
-  LoadTarget other;
+  format::LoadTarget other;
   try {
     other = ColumnsOf(ShapeOf(transaction_, copy_, roomy, definition_, hooks_), definition_);
   } catch (const InputError&) {
@@ -204,8 +205,8 @@ void BoundQuery::LeaveRoomInNewColumns() {
   }
 }
 
-bool BoundQuery::Widen(const std::vector<BadRow>& bad_rows) {
-  for (const BadRow& bad : bad_rows) {
+bool BoundQuery::Widen(const std::vector<format::BadRow>& bad_rows) {
+  for (const format::BadRow& bad : bad_rows) {
     const iceberg::Field* column = iceberg::FindField(found_.columns, bad.column);
     if (column == nullptr)
       column = iceberg::FindField(found_.columns, bad.column.substr(0, bad.column.find_first_of(".[")));
@@ -223,7 +224,7 @@ BoundQuery::Result BoundQuery::Run(const columnar::RowBuffer& rows, const column
                                    std::span<const AddedRow> added) const {
   if (only_inserts_) actions = {};
   Result result;
-  QueryRows out(transaction_.GetLake().Engine(), copy_.source.format, target_, names_);
+  format::QueryRows out(transaction_.GetLake().Engine(), copy_.source.format, target_, names_);
   const auto take = [&](duckdb::DataChunk& batch) {
     batch.Flatten();
     std::vector<int64_t> positions(batch.size(), kUntraced);
@@ -266,12 +267,12 @@ BoundQuery::Result BoundQuery::Run(const columnar::RowBuffer& rows, const column
 }
 
 void CheckQuery(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks) {
-  const FileFormat& format = copy.source.format;
+  const format::FileFormat& format = copy.source.format;
   if (copy.query.empty() || (format.declared.empty() && !format.name.empty())) return;
-  const BoundQuery checked(
-      transaction, copy,
-      format.name.empty() ? PreviewOfKafka(transaction, copy.source).target : WithSourceBlock({format.declared}, copy),
-      hooks);
+  const BoundQuery checked(transaction, copy,
+                           format.name.empty() ? kafka::PreviewOfKafka(transaction, copy.source).target
+                                               : WithSourceBlock({format.declared}, copy),
+                           hooks);
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

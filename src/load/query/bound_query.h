@@ -9,7 +9,7 @@
 #include "load/copy.h"
 #include "table/model/change_columns.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 
 /// A COPY's query, with each column of its result matched to one of the table's. It refers to the COPY and the hooks.
 class BoundQuery {
@@ -20,7 +20,7 @@ class BoundQuery {
 
   struct Result {
     /// A bad row's `line` is the position of its source row, or kUntraced.
-    FileRows rows;
+    format::FileRows rows;
     /// Whether every row was traced to a source row.
     bool traced = true;
   };
@@ -41,7 +41,7 @@ class BoundQuery {
   static std::string TypeText(const iceberg::Type& type);
 
   /// Throws InputError if the query does not suit the source's columns, or its result does not suit the table.
-  BoundQuery(table::Transaction& transaction, const Copy& copy, LoadTarget source, const LoadHooks& hooks);
+  BoundQuery(table::Transaction& transaction, const Copy& copy, format::LoadTarget source, const LoadHooks& hooks);
 
   const std::vector<Output>& Outputs() const { return outputs_; }
 
@@ -49,7 +49,7 @@ class BoundQuery {
   const table::Definition& Definition() const { return definition_; }
 
   /// Under SCHEMA_EVOLUTION, widens the columns of these bad rows to the query's types. False if that changes nothing.
-  bool Widen(const std::vector<BadRow>& bad_rows);
+  bool Widen(const std::vector<format::BadRow>& bad_rows);
 
   /// Unless the query selects `_change_action`, a row has the action of its source row, which `actions` gives by
   /// position, or is empty if all insert. `on_row` is told the source position of each row that has one, and returns
@@ -64,10 +64,10 @@ class BoundQuery {
   table::Transaction& transaction_;
   const Copy& copy_;
   const LoadHooks& hooks_;
-  LoadTarget source_;
-  LoadTarget found_;
+  format::LoadTarget source_;
+  format::LoadTarget found_;
   table::Definition definition_;
-  LoadTarget target_;
+  format::LoadTarget target_;
   /// The table's name for each column of the result.
   std::vector<std::string> names_;
   std::vector<Output> outputs_;
@@ -79,4 +79,4 @@ class BoundQuery {
 /// Throws InputError if a COPY's query cannot work, as far as that can be told before there are rows.
 void CheckQuery(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

@@ -7,7 +7,7 @@
 #include "load/query_names.h"
 #include "table/model/merge_hint.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
 struct Meaning {
@@ -18,7 +18,7 @@ struct Meaning {
 
 }  // namespace
 
-QueryHints::QueryHints(const Copy& copy, const LoadTarget& source, const columnar::RowBuffer& rows,
+QueryHints::QueryHints(const Copy& copy, const format::LoadTarget& source, const columnar::RowBuffer& rows,
                        const BoundQuery& query) {
   if (!source.hinted) return;
   std::optional<QueryNames> names;
@@ -64,4 +64,4 @@ QueryHints::QueryHints(const Copy& copy, const LoadTarget& source, const columna
   });
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

@@ -8,7 +8,7 @@
 #include "load/query/bound_query.h"
 #include "load/query_names.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
 using iceberg::Field;
@@ -34,18 +34,18 @@ Edits Without(Edits edits, size_t place) {
 
 void RaiseToLastId(const columnar::Fields& fields, FieldId& last) {
   for (const Field& field : fields) {
-    if (field.name != kSourceBlock) last = std::max(last, field.id);
+    if (field.name != format::kSourceBlock) last = std::max(last, field.id);
     RaiseToLastId(field.type.fields, last);
   }
 }
 
-FieldId Append(LoadTarget& source, const std::string& name, const Type& type) {
+FieldId Append(format::LoadTarget& source, const std::string& name, const Type& type) {
   FieldId last;
   RaiseToLastId(source.columns, last);
   return source.columns.emplace_back(Field{last.Next(), name, type}).id;
 }
 
-LoadTarget Edited(LoadTarget source, const Edits& edits) {
+format::LoadTarget Edited(format::LoadTarget source, const Edits& edits) {
   for (const Edit& edit : edits) {
     if (const Field* known = iceberg::FindField(source.columns, edit.column)) {
       source.columns[columnar::IndexOf(source.columns, known->id)].type = edit.type;
@@ -64,7 +64,7 @@ bool IsTemporal(const Type& type) {
 
 class Typing {
  public:
-  Typing(table::Transaction& transaction, const Copy& copy, LoadTarget source, const LoadHooks& hooks)
+  Typing(table::Transaction& transaction, const Copy& copy, format::LoadTarget source, const LoadHooks& hooks)
       : transaction_(transaction),
         copy_(copy),
         hooks_(hooks),
@@ -72,16 +72,16 @@ class Typing {
         names_(copy.query),
         source_(std::move(source)) {}
 
-  LoadTarget Run() {
+  format::LoadTarget Run() {
     // Tombstones are not described, and may be all that there is.
-    const bool is_guessed = copy_.source.format.declared.empty() && !IsChangeFormat(copy_.source.format);
+    const bool is_guessed = copy_.source.format.declared.empty() && !format::IsChangeFormat(copy_.source.format);
     has_no_values_ = IsKafka() && (is_guessed ? source_.guessed.empty() : source_.columns.empty());
     if (has_no_values_ && source_.columns.empty() && table_->definition.HasKey()) {
       source_ = Edited(source_, {{names_.Origin(table_->definition.KeyColumns().front().name), {TypeId::kString}}});
     }
     if (source_.columns.empty()) return source_;
     if (Binds({}) || Mend()) KeepValuesAsGiven();
-    if (IsKafka() || IsChangeFormat(copy_.source.format)) MarkKey();
+    if (IsKafka() || format::IsChangeFormat(copy_.source.format)) MarkKey();
     return source_;
   }
 
@@ -204,7 +204,7 @@ class Typing {
   const LoadHooks& hooks_;
   table::TablePtr table_;
   QueryNames names_;
-  LoadTarget source_;
+  format::LoadTarget source_;
   bool has_no_values_ = false;
   /// Of the query as it last bound.
   std::vector<BoundQuery::Output> outputs_;
@@ -212,8 +212,8 @@ class Typing {
 
 }  // namespace
 
-LoadTarget TypedForQuery(table::Transaction& transaction, const Copy& copy, LoadTarget described,
-                         const LoadHooks& hooks) {
+format::LoadTarget TypedForQuery(table::Transaction& transaction, const Copy& copy, format::LoadTarget described,
+                                 const LoadHooks& hooks) {
   // Messages as they are have fixed columns, and no actions.
   if (copy.source.format.name.empty()) return described;
   const table::TablePtr table = transaction.GetTable(copy.table);
@@ -222,10 +222,10 @@ LoadTarget TypedForQuery(table::Transaction& transaction, const Copy& copy, Load
   for (const Field& column : described.columns) {
     const bool is_taken =
         names.Mentions(column.name) || iceberg::FindField(table->definition.columns, column.name) != nullptr;
-    if (formats::IsFlatteningColumn(column.name) && is_taken) described.metadata.erase(column.id);
+    if (format::IsFlatteningColumn(column.name) && is_taken) described.metadata.erase(column.id);
   }
-  LoadTarget source = Typing(transaction, copy, WithSourceBlock(std::move(described), copy), hooks).Run();
-  if (IsChangeFormat(copy.source.format) && table->definition.HasKey()) {
+  format::LoadTarget source = Typing(transaction, copy, WithSourceBlock(std::move(described), copy), hooks).Run();
+  if (format::IsChangeFormat(copy.source.format) && table->definition.HasKey()) {
     source.hinted = true;
     source.retracts = TargetOf(*table, {}).retracts;
     for (const FieldId id : table->rules.sequence) {
@@ -236,10 +236,10 @@ LoadTarget TypedForQuery(table::Transaction& transaction, const Copy& copy, Load
   return source;
 }
 
-LoadTarget WithSourceBlock(LoadTarget source, const Copy& copy) {
-  if (source.columns.empty() || !QueryNames(copy.query).Mentions(kSourceBlock)) return source;
-  AddSourceBlock(copy.source.format, source);
+format::LoadTarget WithSourceBlock(format::LoadTarget source, const Copy& copy) {
+  if (source.columns.empty() || !QueryNames(copy.query).Mentions(format::kSourceBlock)) return source;
+  format::AddSourceBlock(copy.source.format, source);
   return source;
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

@@ -7,7 +7,7 @@
 #include "table/model/merge_hint.h"
 #include "table/read/retraction.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
 using columnar::FlatData;
@@ -17,7 +17,7 @@ using table::Action;
 
 class Completion {
  public:
-  Completion(const table::Definition& definition, const FileRows& read, const LoadHooks& hooks)
+  Completion(const table::Definition& definition, const format::FileRows& read, const LoadHooks& hooks)
       : definition_(definition),
         hooks_(hooks),
         given_(read.rows.Columns()),
@@ -130,7 +130,7 @@ class Completion {
 
 }  // namespace
 
-columnar::RowBuffer Completed(columnar::Engine& engine, const table::Table& table, FileRows read,
+columnar::RowBuffer Completed(columnar::Engine& engine, const table::Table& table, format::FileRows read,
                               const LoadHooks& hooks) {
   Completion completion(table.definition, read, hooks);
   if (completion.ChangesNothing()) return std::move(read.rows);
@@ -143,4 +143,4 @@ columnar::RowBuffer Completed(columnar::Engine& engine, const table::Table& tabl
   return table::WithBareDeletes(engine, table, out.Finish(), completion.Absent());
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

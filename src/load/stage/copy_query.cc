@@ -13,21 +13,21 @@
 #include "load/query/query_hints.h"
 #include "load/query/source_typing.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
 using columnar::Positions;
 using columnar::RowMask;
 using table::Action;
 
-/// Finding a row that makes a query fail takes several runs of it, so a portion may have only so many.
+/// Finding a row that makes a query fail takes several runs of it, so a unit may have only so many.
 constexpr size_t kMostRowsSought = 1000;
 
-/// The portions from `first` up to `end`, as one source.
+/// The units from `first` up to `end`, as one source.
 class QueryLoad {
  public:
-  QueryLoad(Staging& staging, size_t first, size_t end)
-      : staging_(staging), first_(first), end_(end), parts_(end - first) {}
+  QueryLoad(LoadBatch& loading, size_t first, size_t end)
+      : loading_(loading), first_(first), end_(end), parts_(end - first) {}
 
   /// False if they cannot be taken together: the query does not suit their columns, or one of them calls for more than
   /// its rows. Fewer of them may.
@@ -40,14 +40,14 @@ class QueryLoad {
     }
     const int64_t first_row = Apply(std::move(result.rows));
     FillInRawRows();
-    for (size_t portion = first_; portion < end_; ++portion) {
-      if (staging_.Failed(portion)) continue;
-      Part& part = parts_[portion - first_];
+    for (size_t unit = first_; unit < end_; ++unit) {
+      if (loading_.Failed(unit)) continue;
+      Part& part = parts_[unit - first_];
       const auto given = static_cast<int64_t>(roaring_bitmap_range_cardinality(&live_.roaring, part.begin, part.end));
-      const std::string_view unit = part.bad_rows.empty() ? "row" : "line";
+      const std::string_view row_word = part.bad_rows.empty() ? "row" : "line";
       for (auto& [position, bad] : part.rejected) part.bad_rows.push_back(std::move(bad));
-      for (BadRow& bad : part.bad_rows) bad.position = first_row + ResultsBefore(bad.position);
-      staging_.Succeed(portion, result.traced ? part.results : given, std::move(part.bad_rows), part.spelling, unit);
+      for (format::BadRow& bad : part.bad_rows) bad.position = first_row + ResultsBefore(bad.position);
+      loading_.Succeed(unit, result.traced ? part.results : given, std::move(part.bad_rows), part.spelling, row_word);
     }
     return true;
   }
@@ -59,51 +59,50 @@ class QueryLoad {
     int64_t results = 0;
     size_t sought = 0;
     /// By the reader, and by the query.
-    std::vector<BadRow> bad_rows;
-    std::map<int64_t, BadRow> rejected;
-    Spelling spelling;
-    Following following;
+    std::vector<format::BadRow> bad_rows;
+    std::map<int64_t, format::BadRow> rejected;
+    format::Spelling spelling;
+    FeedPlan plan;
   };
 
-  std::vector<FileRows> Read(const FeedRules& rules, bool is_trial) {
-    std::vector<LoadTarget> described(parts_.size());
-    staging_.ForEach(first_, end_,
-                     [&](size_t at) { described[at - first_] = staging_.Portions()[at].describe(rules); });
-    columns_ = TypedForQuery(staging_.Transaction(), staging_.GetCopy(), Joined(described), staging_.Hooks());
-    std::vector<FileRows> read(parts_.size());
+  std::vector<format::FileRows> Read(const format::FeedRules& rules, bool is_trial) {
+    std::vector<format::LoadTarget> described(parts_.size());
+    loading_.ForEach(first_, end_, [&](size_t at) { described[at - first_] = loading_.Units()[at].describe(rules); });
+    columns_ = TypedForQuery(loading_.Transaction(), loading_.GetCopy(), Joined(described), loading_.Hooks());
+    std::vector<format::FileRows> read(parts_.size());
     // Changes with no row may still truncate the table.
-    if (!columns_.columns.empty() || IsChangeFormat(staging_.GetCopy().source.format)) {
-      staging_.ForEach(first_, end_,
-                       [&](size_t at) { read[at - first_] = staging_.Read(at, columns_, rules, is_trial); });
+    if (!columns_.columns.empty() || format::IsChangeFormat(loading_.GetCopy().source.format)) {
+      loading_.ForEach(first_, end_,
+                       [&](size_t at) { read[at - first_] = loading_.Read(at, columns_, rules, is_trial); });
     }
     return read;
   }
 
   bool ReadAndFollow() {
-    const Follower& follower = staging_.GetFollower();
-    const FeedRules usual = follower.UsualRules();
-    std::vector<FileRows> read = Read(usual, true);
-    const FeedMemory* memory = &follower.Memory();
+    const FeedTracker& tracker = loading_.Tracker();
+    const format::FeedRules usual = tracker.UsualRules();
+    std::vector<format::FileRows> read = Read(usual, true);
+    const FeedState* memory = &tracker.Memory();
     for (size_t i = 0; i < parts_.size(); ++i) {
-      if (staging_.Failed(first_ + i)) continue;
-      Following& following = parts_[i].following;
-      following = follower.Follow(staging_.Portions()[first_ + i], read[i].outline, *memory);
-      if (following.memory) memory = &*following.memory;
-      if (following.rules == usual && !following.ChangesTable() && staging_.IsFinal(read[i])) continue;
+      if (loading_.Failed(first_ + i)) continue;
+      FeedPlan& plan = parts_[i].plan;
+      plan = tracker.Plan(loading_.Units()[first_ + i], read[i].summary, *memory);
+      if (plan.memory) memory = &*plan.memory;
+      if (plan.rules == usual && !plan.ChangesTable() && loading_.IsFinal(read[i])) continue;
       if (parts_.size() > 1) return false;
       // The query is bound to the table as it is in the transaction.
-      if (following.definition) staging_.Apply(first_, {.definition = following.definition}, {});
-      is_altered_ = following.definition.has_value();
-      read = Read(following.rules, false);
+      if (plan.definition) loading_.Apply(first_, {.definition = plan.definition}, {});
+      is_altered_ = plan.definition.has_value();
+      read = Read(plan.rules, false);
     }
     for (size_t i = 0; i < parts_.size(); ++i) {
-      if (staging_.Failed(first_ + i)) read[i] = {};
+      if (loading_.Failed(first_ + i)) read[i] = {};
       if (rows_.Empty()) rows_ = columnar::RowBuffer(read[i].rows.Columns());
       Part& part = parts_[i];
       part.begin = rows_.Rows();
       part.end = part.begin + read[i].rows.Rows();
       part.bad_rows = std::move(read[i].bad_rows);
-      for (BadRow& bad : part.bad_rows) bad.position += part.begin;
+      for (format::BadRow& bad : part.bad_rows) bad.position += part.begin;
       part.spelling = read[i].spelling;
       is_relational_ = is_relational_ || read[i].is_relational;
       rows_.Add(read[i].rows);
@@ -117,23 +116,23 @@ class QueryLoad {
   }
 
   /// Returns how many rows were staged before these.
-  int64_t Apply(FileRows rows) {
-    if (is_altered_ && staging_.Failed(first_)) throw BatchError("{}", staging_.ErrorOf(first_));
+  int64_t Apply(format::FileRows rows) {
+    if (is_altered_ && loading_.Failed(first_)) throw BatchError("{}", loading_.ErrorOf(first_));
     std::optional<size_t> last;
-    Following following;
-    for (size_t portion = first_; portion < end_; ++portion) {
-      if (staging_.Failed(portion)) continue;
-      last = portion;
-      if (parts_[portion - first_].following.memory) following = std::move(parts_[portion - first_].following);
+    FeedPlan plan;
+    for (size_t unit = first_; unit < end_; ++unit) {
+      if (loading_.Failed(unit)) continue;
+      last = unit;
+      if (parts_[unit - first_].plan.memory) plan = std::move(parts_[unit - first_].plan);
     }
     if (!last) return 0;
-    following.definition.reset();
+    plan.definition.reset();
     if (!rows.rows.Empty()) {
-      following.definition = WithoutEmptyNewColumns(query_->Definition(), staging_.Definition(), rows.rows);
+      plan.definition = WithoutEmptyNewColumns(query_->Definition(), loading_.Definition(), rows.rows);
     }
     rows.is_relational = is_relational_;
     try {
-      return staging_.Apply(*last, std::move(following), std::move(rows));
+      return loading_.Apply(*last, std::move(plan), std::move(rows));
     } catch (const InputError& error) {
       throw BatchError("{}", error.what());
     }
@@ -156,26 +155,26 @@ class QueryLoad {
   }
 
   bool Bind() {
-    const Copy& copy = staging_.GetCopy();
+    const Copy& copy = loading_.GetCopy();
     try {
-      query_.emplace(staging_.Transaction(), copy, columns_, staging_.Hooks());
+      query_.emplace(loading_.Transaction(), copy, columns_, loading_.Hooks());
     } catch (const QueryError&) {
       throw;
     } catch (const InputError& error) {
-      if (!staging_.Tolerant() || !copy.source.format.declared.empty()) throw;
+      if (!loading_.Tolerant() || !copy.source.format.declared.empty()) throw;
       if (parts_.size() > 1) return false;
       // What is indented is a list of every form that a function takes.
       const std::string_view message = error.what();
-      staging_.Fail(first_, std::make_exception_ptr(
+      loading_.Fail(first_, std::make_exception_ptr(
                                 InputError("{}: {}", NameOf(first_), message.substr(0, message.find("\n\t")))));
     }
     return true;
   }
 
   BoundQuery::Result RunWithoutBadRows() {
-    hints_.emplace(staging_.GetCopy(), columns_, rows_, *query_);
-    for (const BadRow& fault : hints_->Faults()) Reject(fault.line, fault);
-    const BareDeletes bare(staging_.GetCopy(), columns_, rows_, actions_, *query_);
+    hints_.emplace(loading_.GetCopy(), columns_, rows_, *query_);
+    for (const format::BadRow& fault : hints_->Faults()) Reject(fault.line, fault);
+    const BareDeletes bare(loading_.GetCopy(), columns_, rows_, actions_, *query_);
     Positions dropped;
     while (true) {
       Positions unanswered = bare.All() & live_;
@@ -183,14 +182,14 @@ class QueryLoad {
       const uint64_t live = live_.cardinality();
       for (Part& part : parts_) part.results = 0;
       if (live == 0) return {};
-      std::vector<BadRow> faults;
+      std::vector<format::BadRow> faults;
       try {
         size_t at = 0;
         const auto count = [&](int64_t position) {
           unanswered.remove(position);
           if (position < parts_[at].begin || position >= parts_[at].end) at = PartAt(position);
           ++parts_[at].results;
-          if (staging_.GetCopy().continue_on_error) origins_.push_back(position);
+          if (loading_.GetCopy().continue_on_error) origins_.push_back(position);
         };
         BoundQuery::Result result = RunOver(live_, count, bare.AsResults(dropped & live_));
         if (result.rows.rejected == 0 && (unanswered.isEmpty() || !result.traced)) return result;
@@ -209,7 +208,7 @@ class QueryLoad {
         // No row fails by itself.
         if (live_.cardinality() == live) throw;
       }
-      for (const BadRow& fault : faults) Reject(fault.line, fault);
+      for (const format::BadRow& fault : faults) Reject(fault.line, fault);
     }
   }
 
@@ -234,7 +233,7 @@ class QueryLoad {
   }
 
   static void CheckTraced(const BoundQuery::Result& result) {
-    for (const BadRow& bad : result.rows.bad_rows) {
+    for (const format::BadRow& bad : result.rows.bad_rows) {
       if (bad.line == BoundQuery::kUntraced) throw InputError("column {}: {}", QuoteString(bad.column), bad.error);
     }
   }
@@ -263,34 +262,34 @@ class QueryLoad {
     Seek(middle, end);
   }
 
-  void Reject(int64_t position, BadRow bad) {
+  void Reject(int64_t position, format::BadRow bad) {
     if (!live_.contains(position)) return;
     const size_t at = PartAt(position);
     Part& part = parts_[at];
     bad.line = position - part.begin + 1;
-    const bool skips = staging_.GetCopy().continue_on_error;
-    if (skips && part.sought <= kMostRowsSought && part.rejected.size() < formats::kMaxBadRows) {
+    const bool skips = loading_.GetCopy().continue_on_error;
+    if (skips && part.sought <= kMostRowsSought && part.rejected.size() < format::kMaxBadRows) {
       // Half an update would be a delete, or would leave the old key.
-      if (IsUpdate(position, part)) SetAside(position + 1, {.error = std::string(kOtherHalfIsBad)});
-      if (IsUpdate(position - 1, part)) SetAside(position - 1, {.error = std::string(kOtherHalfIsBad)});
+      if (IsUpdate(position, part)) SetAside(position + 1, {.error = std::string(format::kOtherHalfIsBad)});
+      if (IsUpdate(position - 1, part)) SetAside(position - 1, {.error = std::string(format::kOtherHalfIsBad)});
       return SetAside(position, std::move(bad));
     }
-    staging_.Fail(first_ + at,
+    loading_.Fail(first_ + at,
                   std::make_exception_ptr(InputError(
                       "{}: {}row {}{}: {}", NameOf(first_ + at), skips ? "too many rows are bad, such as " : "",
                       bad.line, bad.column.empty() ? "" : ", column " + QuoteString(bad.column), bad.error)));
     for (size_t later = at; later < parts_.size(); ++later) {
-      if (!staging_.Failed(first_ + later)) continue;
+      if (!loading_.Failed(first_ + later)) continue;
       live_.removeRange(parts_[later].begin, parts_[later].end);
       parts_[later].rejected.clear();
     }
   }
 
-  void SetAside(int64_t position, BadRow bad) {
+  void SetAside(int64_t position, format::BadRow bad) {
     Part& part = parts_[PartAt(position)];
     bad.line = position - part.begin + 1;
     bad.position = position;
-    bad.form = hints_->IsHinted(position) ? RawForm::kUnfit : RawForm::kValues;
+    bad.form = hints_->IsHinted(position) ? format::RawForm::kUnfit : format::RawForm::kValues;
     bad.part = -1;
     bad.is_first_half = IsUpdate(position, part);
     part.rejected.emplace(position, std::move(bad));
@@ -304,7 +303,7 @@ class QueryLoad {
   }
 
   void FillInRawRows() {
-    std::vector<BadRow*> bad_rows;
+    std::vector<format::BadRow*> bad_rows;
     const auto positions = std::make_shared<Positions>();
     for (Part& part : parts_) {
       for (auto& [position, bad] : part.rejected) {
@@ -314,13 +313,13 @@ class QueryLoad {
     }
     if (bad_rows.empty()) return;
     columnar::Projection projection{columns_.columns};
-    const std::string action = ActionColumnOf(staging_.GetCopy().source.format);
+    const std::string action = format::ActionColumnOf(loading_.GetCopy().source.format);
     if (!actions_.empty() && iceberg::FindField(columns_.columns, action) == nullptr)
       projection.columns.push_back(table::ActionField());
     std::vector<std::string> names;
     for (const iceberg::Field& column : projection.columns) names.push_back(column.name);
     auto next = bad_rows.begin();
-    BufferSource(staging_.Engine(), rows_)
+    BufferSource(loading_.Engine(), rows_)
         ->ReadAll(projection, RowMask::Only(positions), [&](duckdb::DataChunk& batch) {
           const auto typed = columnar::WithJsonTypes(batch, projection.columns, columns_.json);
           for (std::string& raw : columnar::JsonObjects(*typed, names)) (*next++)->raw = std::move(raw);
@@ -331,16 +330,16 @@ class QueryLoad {
     return std::ranges::upper_bound(parts_, position, {}, &Part::end) - parts_.begin();
   }
 
-  const std::string& NameOf(size_t portion) const { return staging_.Portions()[portion].name; }
+  const std::string& NameOf(size_t unit) const { return loading_.Units()[unit].name; }
 
-  Staging& staging_;
+  LoadBatch& loading_;
   size_t first_;
   size_t end_;
   std::vector<Part> parts_;
-  LoadTarget columns_;
+  format::LoadTarget columns_;
   columnar::RowBuffer rows_;
   std::vector<Action> actions_;
-  /// The source rows that have been neither rejected nor failed with their portion.
+  /// The source rows that have been neither rejected nor failed with their unit.
   Positions live_;
   std::optional<BoundQuery> query_;
   std::optional<QueryHints> hints_;
@@ -350,15 +349,15 @@ class QueryLoad {
   bool is_altered_ = false;
 };
 
-void StageRange(Staging& staging, size_t first, size_t end) {
-  if (QueryLoad(staging, first, end).Run()) return;
+void StageRange(LoadBatch& loading, size_t first, size_t end) {
+  if (QueryLoad(loading, first, end).Run()) return;
   const size_t middle = (first + end) / 2;
-  StageRange(staging, first, middle);
-  StageRange(staging, middle, end);
+  StageRange(loading, first, middle);
+  StageRange(loading, middle, end);
 }
 
 }  // namespace
 
-void StageThroughQuery(Staging& staging) { StageRange(staging, 0, staging.Portions().size()); }
+void StageThroughQuery(LoadBatch& loading) { StageRange(loading, 0, loading.Units().size()); }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

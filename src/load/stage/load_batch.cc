@@ -5,37 +5,37 @@
 #include "load/evolution/evolution.h"
 #include "load/stage/completion.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 
-Staging::Staging(table::Transaction& transaction, const Copy& copy, std::span<const Portion> portions,
-                 OnFailure on_failure, Follower& follower, const LoadHooks& hooks)
+LoadBatch::LoadBatch(table::Transaction& transaction, const Copy& copy, std::span<const LoadUnit> units,
+                     OnFailure on_failure, FeedTracker& tracker, const LoadHooks& hooks)
     : transaction_(transaction),
       copy_(copy),
-      portions_(portions),
+      units_(units),
       on_failure_(on_failure),
-      follower_(follower),
+      tracker_(tracker),
       hooks_(hooks),
       table_(transaction.GetTable(copy.table)),
-      failed_(portions.size()) {
-  outcomes_.reserve(portions.size());
-  for (const Portion& portion : portions) {
-    outcomes_.push_back({portion.file, portion.name});
-    total_bytes_ += portion.file.size;
+      failed_(units.size()) {
+  outcomes_.reserve(units.size());
+  for (const LoadUnit& unit : units) {
+    outcomes_.push_back({unit.file, unit.name});
+    total_bytes_ += unit.file.size;
   }
 }
 
-size_t Staging::GroupEnd(size_t first, size_t end) const {
+size_t LoadBatch::GroupEnd(size_t first, size_t end) const {
   constexpr int64_t kSmall = 8 << 20;
   constexpr size_t kMostAtOnce = 256;
   size_t next = first + 1;
   while (next < std::min(end, first + kMostAtOnce) &&
-         std::max(portions_[next].file.size, portions_[first].file.size) < kSmall) {
+         std::max(units_[next].file.size, units_[first].file.size) < kSmall) {
     ++next;
   }
   return next;
 }
 
-void Staging::ForEach(size_t first, size_t end, const std::function<void(size_t)>& work) {
+void LoadBatch::ForEach(size_t first, size_t end, const std::function<void(size_t)>& work) {
   while (first < end) {
     std::vector<std::exception_ptr> failures(GroupEnd(first, end) - first);
     ParallelFor(Engine().Threads(), failures.size(), [&](size_t i) {
@@ -52,36 +52,36 @@ void Staging::ForEach(size_t first, size_t end, const std::function<void(size_t)
   }
 }
 
-FileRows Staging::Read(size_t portion, const LoadTarget& target, const FeedRules& rules, bool is_trial,
-                       table::Definition* evolving) {
+format::FileRows LoadBatch::Read(size_t unit, const format::LoadTarget& target, const format::FeedRules& rules,
+                                 bool is_trial, table::Definition* evolving) {
   const auto on_progress = [this](int64_t bytes) {
     if (hooks_.progress) hooks_.progress(std::min(read_bytes_ += bytes, total_bytes_), total_bytes_);
   };
-  const bool is_lenient = is_trial && IsChangeFormat(copy_.source.format);
-  const ReadOptions options{copy_.continue_on_error || is_lenient, on_progress, rules};
-  FileRows read = evolving != nullptr ? ReadEvolving(Engine(), portions_[portion], target, options, *evolving)
-                                      : portions_[portion].read(target, options);
+  const bool is_lenient = is_trial && format::IsChangeFormat(copy_.source.format);
+  const format::ReadOptions options{copy_.continue_on_error || is_lenient, on_progress, rules};
+  format::FileRows read = evolving != nullptr ? ReadEvolving(Engine(), units_[unit], target, options, *evolving)
+                                              : units_[unit].read(target, options);
   // Every rejected row has to stay somewhere, as the file may be purged.
   if (read.rejected > std::ssize(read.bad_rows) && !is_lenient) {
     throw InputError("{}: {} rows are bad, which is more than load_errors keeps; the first, on line {}: {}",
-                     portions_[portion].name, read.rejected, read.bad_rows.at(0).line, read.bad_rows.at(0).error);
+                     units_[unit].name, read.rejected, read.bad_rows.at(0).line, read.bad_rows.at(0).error);
   }
   return read;
 }
 
-bool Staging::IsFinal(const FileRows& trial) const {
+bool LoadBatch::IsFinal(const format::FileRows& trial) const {
   return copy_.continue_on_error ? trial.rejected == std::ssize(trial.bad_rows) : trial.rejected == 0;
 }
 
-void Staging::Hold(size_t portion) {
-  failed_[portion] = true;
-  outcomes_[portion] = {portions_[portion].file, portions_[portion].name};
+void LoadBatch::Hold(size_t unit) {
+  failed_[unit] = true;
+  outcomes_[unit] = {units_[unit].file, units_[unit].name};
 }
 
-void Staging::Fail(size_t portion, const std::exception_ptr& failure) {
+void LoadBatch::Fail(size_t unit, const std::exception_ptr& failure) {
   if (!Tolerant()) std::rethrow_exception(failure);
-  FileOutcome& outcome = outcomes_[portion];
-  failed_[portion] = true;
+  LoadOutcome& outcome = outcomes_[unit];
+  failed_[unit] = true;
   try {
     std::rethrow_exception(failure);
   } catch (const InputError& error) {
@@ -91,52 +91,52 @@ void Staging::Fail(size_t portion, const std::exception_ptr& failure) {
     if (on_failure_ == OnFailure::kThrow) outcome.status = kLoadFailed;
     outcome.error = error.what();
   }
-  if (!portions_[portion].lane || (on_failure_ != OnFailure::kWait && !outcome.status.empty())) return;
-  for (size_t later = portion + 1; later < portions_.size(); ++later) {
-    if (portions_[later].lane == portions_[portion].lane) Hold(later);
+  if (!units_[unit].lane || (on_failure_ != OnFailure::kWait && !outcome.status.empty())) return;
+  for (size_t later = unit + 1; later < units_.size(); ++later) {
+    if (units_[later].lane == units_[unit].lane) Hold(later);
   }
 }
 
-void Staging::Succeed(size_t portion, int64_t rows, std::vector<BadRow> bad_rows, const Spelling& spelling,
-                      std::string_view unit) {
-  FileOutcome& outcome = outcomes_[portion];
+void LoadBatch::Succeed(size_t unit, int64_t rows, std::vector<format::BadRow> bad_rows,
+                        const format::Spelling& spelling, std::string_view row_word) {
+  LoadOutcome& outcome = outcomes_[unit];
   outcome.status = kLoaded;
   outcome.rows_loaded = rows;
   outcome.rows_rejected = std::ssize(bad_rows);
   outcome.bad_rows = std::move(bad_rows);
   if (outcome.bad_rows.empty()) return;
   outcome.spelling = spelling;
-  const bool is_half = outcome.bad_rows.front().error == kOtherHalfIsBad && outcome.bad_rows.size() > 1;
-  const BadRow& first = outcome.bad_rows[is_half ? 1 : 0];
-  outcome.error =
-      Formatted("{} {}{}: {}", unit, first.line, first.column.empty() ? "" : ", column " + first.column, first.error);
+  const bool is_half = outcome.bad_rows.front().error == format::kOtherHalfIsBad && outcome.bad_rows.size() > 1;
+  const format::BadRow& first = outcome.bad_rows[is_half ? 1 : 0];
+  outcome.error = Formatted("{} {}{}: {}", row_word, first.line, first.column.empty() ? "" : ", column " + first.column,
+                            first.error);
 }
 
-int64_t Staging::Apply(size_t portion, Following following, FileRows rows) {
-  const Portion& input = portions_[portion];
+int64_t LoadBatch::Apply(size_t unit, FeedPlan plan, format::FileRows rows) {
+  const LoadUnit& input = units_[unit];
   const ObjectId id = table_->record.id;
   const std::string operation = copy_.overwrite ? "COPY OVERWRITE" : "COPY";
-  if (following.definition == Definition()) following.definition.reset();
+  if (plan.definition == Definition()) plan.definition.reset();
   int64_t first = 0;
   try {
-    follower_.Prepare(following, operation);
+    tracker_.Prepare(plan, operation);
     table_ = transaction_.GetTable(copy_.table);
     first = transaction_.StagedRows(id);
-    const std::vector<KeyMove> moves = std::move(rows.moves);
+    const std::vector<format::KeyMove> moves = std::move(rows.moves);
     // The rows' hints name all that they lack, and some may no longer lack a column that none had.
-    if (follower_.Carry(moves, rows.rows)) rows.absent.clear();
+    if (tracker_.Carry(moves, rows.rows)) rows.absent.clear();
     if (!rows.rows.Empty()) transaction_.Stage(id, Completed(Engine(), *table_, std::move(rows), hooks_), operation);
-    follower_.NoteMoves(input, moves, first);
+    tracker_.NoteMoves(input, moves, first);
   } catch (const InputError& error) {
-    if (following.ChangesTable()) throw BatchError("{}: {}", input.name, error.what());
+    if (plan.ChangesTable()) throw BatchError("{}: {}", input.name, error.what());
     throw InputError("{}: {}", input.name, error.what());
   }
-  follower_.Remember(std::move(following.memory));
-  outcomes_[portion].truncated_at = following.truncated_at;
-  for (size_t later = portion + 1; following.truncated_at && input.has_rivals && later < portions_.size(); ++later) {
-    if (portions_[later].lane != input.lane) Hold(later);
+  tracker_.Remember(std::move(plan.memory));
+  outcomes_[unit].truncated_at = plan.truncated_at;
+  for (size_t later = unit + 1; plan.truncated_at && input.has_rivals && later < units_.size(); ++later) {
+    if (units_[later].lane != input.lane) Hold(later);
   }
   return first;
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

@@ -3,91 +3,90 @@
 #include "load/stage/copy_query.h"
 #include "load/stage/load_batch.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 namespace {
 
-/// A portion's rows, and the table that they are for.
+/// A unit's rows, and the table that they are for.
 struct Reading {
-  FileRows rows;
+  format::FileRows rows;
   /// Absent if it is the table as it is.
   std::optional<table::Definition> definition;
 };
 
-Reading Read(Staging& staging, size_t portion, const table::Definition& definition, const FeedRules& rules,
+Reading Read(LoadBatch& loading, size_t unit, const table::Definition& definition, const format::FeedRules& rules,
              bool is_trial) {
-  const LoadTarget target = TargetOf(definition, staging.GetCopy().columns);
-  if (!staging.GetCopy().schema_evolution) return {staging.Read(portion, target, rules, is_trial)};
+  const format::LoadTarget target = TargetOf(definition, loading.GetCopy().columns);
+  if (!loading.GetCopy().schema_evolution) return {loading.Read(unit, target, rules, is_trial)};
   Reading reading{.definition = definition};
-  reading.rows = staging.Read(portion, target, rules, is_trial, &*reading.definition);
+  reading.rows = loading.Read(unit, target, rules, is_trial, &*reading.definition);
   return reading;
 }
 
 /// `reading` is a trial, under `tried`.
-void StagePortion(Staging& staging, size_t portion, Reading reading, const FeedRules& tried) {
-  Follower& follower = staging.GetFollower();
-  Following following = follower.Follow(staging.Portions()[portion], reading.rows.outline, follower.Memory());
+void StageUnit(LoadBatch& loading, size_t unit, Reading reading, const format::FeedRules& tried) {
+  FeedTracker& tracker = loading.Tracker();
+  FeedPlan plan = tracker.Plan(loading.Units()[unit], reading.rows.summary, tracker.Memory());
   const auto read_again = [&] {
     reading = {};
-    reading = Read(staging, portion, following.definition.value_or(staging.Definition()), following.rules, false);
+    reading = Read(loading, unit, plan.definition.value_or(loading.Definition()), plan.rules, false);
   };
-  if (following.rules != tried || following.definition || !staging.IsFinal(reading.rows)) read_again();
-  if (follower.RefuseUnmatchedMoves(reading.rows.moves, following.rules)) read_again();
-  if (reading.definition) following.definition = std::move(reading.definition);
+  if (plan.rules != tried || plan.definition || !loading.IsFinal(reading.rows)) read_again();
+  if (tracker.RefuseUnmatchedMoves(reading.rows.moves, plan.rules)) read_again();
+  if (reading.definition) plan.definition = std::move(reading.definition);
 
   const int64_t count = reading.rows.rows.Rows();
-  std::vector<BadRow> bad_rows = std::exchange(reading.rows.bad_rows, {});
-  const Spelling spelling = reading.rows.spelling;
-  const int64_t first = staging.Apply(portion, std::move(following), std::move(reading.rows));
-  for (BadRow& bad : bad_rows) bad.position += first;
-  staging.Succeed(portion, count, std::move(bad_rows), spelling);
+  std::vector<format::BadRow> bad_rows = std::exchange(reading.rows.bad_rows, {});
+  const format::Spelling spelling = reading.rows.spelling;
+  const int64_t first = loading.Apply(unit, std::move(plan), std::move(reading.rows));
+  for (format::BadRow& bad : bad_rows) bad.position += first;
+  loading.Succeed(unit, count, std::move(bad_rows), spelling);
 }
 
-/// Returns the next portion to stage.
-size_t StageGroup(Staging& staging, size_t first) {
-  const size_t end = staging.GroupEnd(first, staging.Portions().size());
-  const table::Definition definition = staging.Definition();
-  const FeedRules usual = staging.GetFollower().UsualRules();
-  const LoadTarget target = TargetOf(definition, staging.GetCopy().columns);
+/// Returns the next unit to stage.
+size_t StageGroup(LoadBatch& loading, size_t first) {
+  const size_t end = loading.GroupEnd(first, loading.Units().size());
+  const table::Definition definition = loading.Definition();
+  const format::FeedRules usual = loading.Tracker().UsualRules();
+  const format::LoadTarget target = TargetOf(definition, loading.GetCopy().columns);
   std::vector<Reading> readings(end - first);
   std::vector<std::exception_ptr> failures(end - first);
-  staging.ForEach(first, end, [&](size_t portion) {
+  loading.ForEach(first, end, [&](size_t unit) {
     try {
-      readings[portion - first] = staging.GetCopy().schema_evolution
-                                      ? Read(staging, portion, definition, usual, true)
-                                      : Reading{staging.Read(portion, target, usual, true)};
+      readings[unit - first] = loading.GetCopy().schema_evolution ? Read(loading, unit, definition, usual, true)
+                                                                  : Reading{loading.Read(unit, target, usual, true)};
     } catch (const InputError&) {
       // One before it may yet change the table.
-      failures[portion - first] = std::current_exception();
+      failures[unit - first] = std::current_exception();
     }
   });
-  for (size_t portion = first; portion < end; ++portion) {
-    if (staging.Failed(portion)) continue;
+  for (size_t unit = first; unit < end; ++unit) {
+    if (loading.Failed(unit)) continue;
     try {
-      if (failures[portion - first]) std::rethrow_exception(failures[portion - first]);
-      StagePortion(staging, portion, std::move(readings[portion - first]), usual);
+      if (failures[unit - first]) std::rethrow_exception(failures[unit - first]);
+      StageUnit(loading, unit, std::move(readings[unit - first]), usual);
     } catch (const BatchError&) {
       throw;
     } catch (const Error&) {
-      staging.Fail(portion, std::current_exception());
+      loading.Fail(unit, std::current_exception());
     }
     // The rest were read for the table as it was.
-    if (staging.Definition() != definition || staging.GetFollower().UsualRules() != usual) return portion + 1;
+    if (loading.Definition() != definition || loading.Tracker().UsualRules() != usual) return unit + 1;
   }
   return end;
 }
 
 }  // namespace
 
-std::vector<FileOutcome> Stage(table::Transaction& transaction, const Copy& copy, const std::vector<Portion>& portions,
-                               OnFailure on_failure, Follower& follower, const LoadHooks& hooks) {
-  Staging staging(transaction, copy, portions, on_failure, follower, hooks);
-  TargetOf(staging.Definition(), copy.columns);
+std::vector<LoadOutcome> Stage(table::Transaction& transaction, const Copy& copy, const std::vector<LoadUnit>& units,
+                               OnFailure on_failure, FeedTracker& tracker, const LoadHooks& hooks) {
+  LoadBatch loading(transaction, copy, units, on_failure, tracker, hooks);
+  TargetOf(loading.Definition(), copy.columns);
   if (!copy.query.empty()) {
-    StageThroughQuery(staging);
-    return staging.Finish();
+    StageThroughQuery(loading);
+    return loading.Finish();
   }
-  for (size_t next = 0; next < portions.size();) next = StageGroup(staging, next);
-  return staging.Finish();
+  for (size_t next = 0; next < units.size();) next = StageGroup(loading, next);
+  return loading.Finish();
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

@@ -6,15 +6,15 @@
 #include "load/feed/feed_tracker.h"
 #include "load/load_unit.h"
 
-namespace moulin::pipe {
+namespace moulin::load {
 
-/// Reads portions side by side, passes them through the COPY's query if it has one, changes the table as they and the
-/// COPY say, and stages their rows in order. Returns an outcome for each. A bad row fails its portion, unless the COPY
-/// continues on errors. What follows a portion that cannot be read for now always waits for it, if it has a lane; and
+/// Reads units side by side, passes them through the COPY's query if it has one, changes the table as they and the
+/// COPY say, and stages their rows in order. Returns an outcome for each. A bad row fails its unit, unless the COPY
+/// continues on errors. What follows a unit that cannot be read for now always waits for it, if it has a lane; and
 /// so do all other lanes after a truncate in one that has rivals.
 ///
-/// Throws BatchError if a portion fails once it has changed the transaction.
-std::vector<FileOutcome> Stage(table::Transaction& transaction, const Copy& copy, const std::vector<Portion>& portions,
-                               OnFailure on_failure, Follower& follower, const LoadHooks& hooks);
+/// Throws BatchError if a unit fails once it has changed the transaction.
+std::vector<LoadOutcome> Stage(table::Transaction& transaction, const Copy& copy, const std::vector<LoadUnit>& units,
+                               OnFailure on_failure, FeedTracker& tracker, const LoadHooks& hooks);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::load

@@ -41,14 +41,14 @@ Assessment Assess(const table::Lake& lake, catalog::Reader& snapshot, const tabl
       assessment.next = std::min(assessment.next, lake.Now() + std::max(settings.full_interval / 4, kSecond));
     }
   }
-  for (const Chore& chore : Chores()) {
-    if (chore.due) consider(chore.kind, Spaced(chore.due(lake, table, usage), last(chore.kind)));
-    const Millis every = chore.every ? std::min(chore.every(settings), 365 * kDay) : 0;
+  for (const MaintenanceKind& kind : MaintenanceKinds()) {
+    if (kind.due) consider(kind.kind, Spaced(kind.due(lake, table, usage), last(kind.kind)));
+    const Millis every = kind.every ? std::min(kind.every(settings), 365 * kDay) : 0;
     if (every == 0) continue;
     // First runs are spread over an hour, so that they do not all come at once, and a restart cannot put one off for
     // ever.
     const Millis first = started_at + std::min(every, kHour) - (record.id.value % std::min(every / 2 + 1, kHour / 2));
-    consider(chore.kind, {runs.contains(chore.kind) ? last(chore.kind).ended + every : first, "its time has come"});
+    consider(kind.kind, {runs.contains(kind.kind) ? last(kind.kind).ended + every : first, "its time has come"});
   }
   Millis last_commit = 0;
   for (const table::MetadataPtr& store : table.stores) {

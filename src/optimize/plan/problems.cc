@@ -7,14 +7,14 @@
 namespace moulin::optimize {
 namespace {
 
-table::Problem ProblemOf(const table::UpkeepFailure& failure, const catalog::Name& name) {
+table::Problem ProblemOf(const table::MaintenanceFailure& failure, const catalog::Name& name) {
   const auto problem = [&](const std::string& work, const std::string& remedy) {
-    return table::Problem{table::ProblemKind::kUpkeepFailing, name, failure.since,
+    return table::Problem{table::ProblemKind::kMaintenanceFailing, name, failure.since,
                           Formatted("{} keeps failing: {}", work, failure.error), remedy};
   };
   const std::string& kind = failure.kind;
   const std::string retried = "mend the cause; moulin serve then tries again by itself";
-  if (kind == table::kDeletionUpkeep) return problem("deleting expired files", retried + ", or run VACUUM");
+  if (kind == table::kDeletionMaintenance) return problem("deleting expired files", retried + ", or run VACUUM");
   if (kind == kReading) return problem("reading the table", "run moulin check, and restore the files that it names");
   const std::string task = Formatted("its {} task", kind);
   if (kind == kFold) return problem(task, Formatted("{}, or run OPTIMIZE {}", retried, catalog::AsSql(name)));
@@ -25,9 +25,9 @@ table::Problem ProblemOf(const table::UpkeepFailure& failure, const catalog::Nam
 
 }  // namespace
 
-std::vector<table::Problem> ProblemsOfUpkeep(catalog::Reader& snapshot) {
+std::vector<table::Problem> ProblemsOfMaintenance(catalog::Reader& snapshot) {
   std::vector<table::Problem> problems;
-  for (const table::UpkeepFailure& failure : table::UpkeepFailures(snapshot)) {
+  for (const table::MaintenanceFailure& failure : table::MaintenanceFailures(snapshot)) {
     if (!failure.Persists()) continue;
     const auto record = snapshot.FindTable(failure.table);
     problems.push_back(ProblemOf(failure, record ? record->name : catalog::Name()));

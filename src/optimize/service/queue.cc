@@ -93,7 +93,7 @@ bool Queue::Holds(const std::string& name, int64_t task) const {
   return found != optimizers_.end() && found->second.task == task;
 }
 
-void Queue::End(Optimizer& optimizer, const Outcome& outcome) {
+void Queue::End(Optimizer& optimizer, const TaskResult& outcome) {
   const auto task = std::ranges::find(tasks_, std::exchange(optimizer.task, 0), &Task::id);
   if (task == tasks_.end()) return;
   const Millis now = lake_.Now();
@@ -112,7 +112,7 @@ void Queue::End(Optimizer& optimizer, const Outcome& outcome) {
   task->not_before = now + RetryPause(task->attempt++);
 }
 
-void Queue::Finish(const std::string& name, const Outcome& outcome) {
+void Queue::Finish(const std::string& name, const TaskResult& outcome) {
   const std::scoped_lock lock(mutex_);
   if (const auto found = optimizers_.find(name); found != optimizers_.end()) End(found->second, outcome);
 }

@@ -53,7 +53,7 @@ class Queue {
   bool Touch(const std::string& name, int64_t task, bool handed_in = false);
   bool Holds(const std::string& name, int64_t task) const;
   /// A task that failed is tried again after a pause.
-  void Finish(const std::string& name, const Outcome& outcome);
+  void Finish(const std::string& name, const TaskResult& outcome);
   void Leave(const std::string& name);
 
   /// Drops the processes that have gone silent. Returns the attempts that have ended since the last call.
@@ -79,7 +79,7 @@ class Queue {
   bool IsReady(const Task& task) const { return task.optimizer.empty() && task.not_before <= lake_.Now(); }
   bool IsForThreads(const Task& task) const;
   int MostLongTasks() const { return std::max(options_.max_threads - 1, 1); }
-  void End(Optimizer& optimizer, const Outcome& outcome);
+  void End(Optimizer& optimizer, const TaskResult& outcome);
 
   const table::Lake& lake_;
   const QueueOptions options_;

@@ -93,14 +93,14 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TableRecord, id, name, version, last_txn, wat
 
 namespace moulin::table {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FileChanges, added, removed, join_manifests)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Draft::BaseSnapshot, files, watermark, change_sequence, tombstones)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(PendingCommit::BaseSnapshot, files, watermark, change_sequence, tombstones)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Folded, base, binlog)
 }  // namespace moulin::table
 
 namespace moulin::optimize {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, task, kind, warehouse, table, heartbeat)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Message, optimizer, group, task, written, error)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RemoteTask, task, kind, warehouse, table, heartbeat)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(OptimizerMessage, optimizer, group, task, written, error)
 
 namespace {
 
@@ -116,9 +116,9 @@ T Decoded(const std::string& json) {
 
 }  // namespace
 
-std::string Order::Encode() const { return catalog::ToJson(*this); }
-Order Order::Decode(const std::string& json) { return Decoded<Order>(json); }
-std::string Message::Encode() const { return catalog::ToJson(*this); }
-Message Message::Decode(const std::string& json) { return Decoded<Message>(json); }
+std::string RemoteTask::Encode() const { return catalog::ToJson(*this); }
+RemoteTask RemoteTask::Decode(const std::string& json) { return Decoded<RemoteTask>(json); }
+std::string OptimizerMessage::Encode() const { return catalog::ToJson(*this); }
+OptimizerMessage OptimizerMessage::Decode(const std::string& json) { return Decoded<OptimizerMessage>(json); }
 
 }  // namespace moulin::optimize

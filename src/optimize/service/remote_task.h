@@ -11,7 +11,7 @@
 namespace moulin::optimize {
 
 /// A fold or rewrite to write.
-struct Order {
+struct RemoteTask {
   int64_t task = 0;
   std::string kind;
   std::string warehouse;
@@ -20,11 +20,11 @@ struct Order {
   Millis heartbeat = 0;
 
   std::string Encode() const;
-  static Order Decode(const std::string& json);
+  static RemoteTask Decode(const std::string& json);
 };
 
 /// What an optimizer sends with each call.
-struct Message {
+struct OptimizerMessage {
   std::string optimizer;
   std::string group;
   int64_t task = 0;
@@ -33,7 +33,7 @@ struct Message {
   std::string error;
 
   std::string Encode() const;
-  static Message Decode(const std::string& json);
+  static OptimizerMessage Decode(const std::string& json);
 };
 
 }  // namespace moulin::optimize

@@ -17,7 +17,7 @@ bool Share::Owns(ObjectId table, const std::string& group) const {
   return !servers.empty() && servers[table.value % servers.size()] == self;
 }
 
-void Service::Tick(const Share& share) {
+void Scheduler::Tick(const Share& share) {
   // So that among many tables to look at, the first get their tasks soon.
   constexpr Millis kLongestTick = kSecond;
   for (const Task& task : queue_.Ended()) NoteEnd(task);
@@ -38,7 +38,7 @@ void Service::Tick(const Share& share) {
   PublishStatus();
 }
 
-void Service::ReadEvents(const Share& share) {
+void Scheduler::ReadEvents(const Share& share) {
   const auto snapshot = lake_.Catalog().Snapshot();
   if (share_ != share) {
     for (const catalog::TableRecord& record : snapshot->Tables()) tables_[record.id].look_at = 0;
@@ -49,25 +49,25 @@ void Service::ReadEvents(const Share& share) {
   for (const catalog::EventRecord& event : snapshot->EventsAfter(last_event_, kAtOnce)) {
     last_event_ = event.id;
     if (event.kind != table::kCommitEvent && event.kind != table::kScanEvent) continue;
-    Memory& memory = tables_[event.table];
+    TableMemory& memory = tables_[event.table];
     memory.look_at = 0;
     if (event.kind == table::kScanEvent) memory.usage.reset();
   }
 }
 
-void Service::NoteEnd(const Task& task) {
+void Scheduler::NoteEnd(const Task& task) {
   const auto& [status, done, error] = task.outcome;
   const Millis duration = task.ended_at - task.started_at;
-  Memory& memory = tables_[task.table];
+  TableMemory& memory = tables_[task.table];
   memory.look_at = 0;
   if (status == kFailed) {
     report_(task.name.ToString(), Formatted("{} failed: {}", task.kind, error), true);
-    NoteUpkeepFailure(lake_, task.table, task.kind, error);
+    NoteMaintenanceFailure(lake_, task.table, task.kind, error);
   } else {
     memory.runs[task.kind] = {task.ended_at, duration};
   }
   if (status == kSucceeded) {
-    ForgetUpkeepFailures(lake_, task.table, [&](const std::string& kind) { return kind == task.kind; });
+    ForgetMaintenanceFailures(lake_, task.table, [&](const std::string& kind) { return kind == task.kind; });
   }
   if (done.files_removed + done.files_added > 0) {
     const std::string verb = task.kind == kFold ? "folded" : task.kind == kRewrite ? "rewrote" : task.kind + ":";
@@ -78,7 +78,7 @@ void Service::NoteEnd(const Task& task) {
   ended_.push_back(task);
 }
 
-bool Service::Look(ObjectId id, Memory& memory) {
+bool Scheduler::Look(ObjectId id, TableMemory& memory) {
   // Unless a server is tied to a cluster, the table need not be read to know whose it is.
   if (std::ranges::all_of(share_->clusters, &std::string::empty) && !share_->Owns(id, "")) return false;
   const Millis start = lake_.Now();
@@ -92,7 +92,7 @@ bool Service::Look(ObjectId id, Memory& memory) {
     Assessment assessment = Assess(lake_, *snapshot, *table, *memory.usage, memory.runs, started_at_);
     queue_.Plan(id, std::move(assessment.tasks));
     // Work that someone else has done, or that has been turned off, is not tried again.
-    ForgetUpkeepFailures(lake_, id, [&](const std::string& kind) { return !assessment.foreseen.contains(kind); });
+    ForgetMaintenanceFailures(lake_, id, [&](const std::string& kind) { return !assessment.foreseen.contains(kind); });
     memory.look_at = assessment.next;
     memory.rested_at = lake_.Now() + (4 * (lake_.Now() - start));
     memory.failures = 0;
@@ -104,13 +104,13 @@ bool Service::Look(ObjectId id, Memory& memory) {
     constexpr Millis kLongestRest = 10 * kSecond;
     notes_[id] = {"the table cannot be read", ValidUtf8(columnar::MessageOf(error))};
     report_(record->name.ToString(), notes_[id].error, true);
-    NoteUpkeepFailure(lake_, id, kReading, notes_[id].error);
+    NoteMaintenanceFailure(lake_, id, kReading, notes_[id].error);
     memory.rested_at = lake_.Now() + std::min(RetryPause(++memory.failures), kLongestRest);
   }
   return true;
 }
 
-void Service::PublishStatus() {
+void Scheduler::PublishStatus() {
   const Millis now = lake_.Now();
   if (now - compared_at_ < kSecond) return;
   compared_at_ = now;

@@ -10,7 +10,7 @@
 
 namespace moulin::optimize {
 
-/// A server's part of a lake's upkeep. Servers that see the same list have no work in common.
+/// A server's part of a lake's maintenance. Servers that see the same list have no work in common.
 struct Share {
   /// For each live server, the only virtual cluster that it works for, or nothing.
   std::vector<std::string> clusters = {""};
@@ -23,18 +23,18 @@ struct Share {
 
 /// The scheduler. It looks at a table when an event says that it has been written or read, or when some of its work
 /// falls due, and keeps the queue filled. An idle table costs it nothing. For one thread.
-class Service {
+class Scheduler {
  public:
   /// `report` is told what was done to a table, or what failed.
   using Report = std::function<void(const std::string& table, const std::string& what, bool failed)>;
 
-  Service(const table::Lake& lake, Queue& queue, std::string server, Report report)
+  Scheduler(const table::Lake& lake, Queue& queue, std::string server, Report report)
       : lake_(lake), queue_(queue), server_(std::move(server)), report_(std::move(report)), started_at_(lake.Now()) {}
 
   void Tick(const Share& share = {});
 
  private:
-  struct Memory {
+  struct TableMemory {
     Millis look_at = 0;
     /// Looking costs time too, so it is spaced as tasks are.
     Millis rested_at = 0;
@@ -48,7 +48,7 @@ class Service {
   void ReadEvents(const Share& share);
   void NoteEnd(const Task& task);
   /// False if the table is gone, or is another server's.
-  bool Look(ObjectId id, Memory& memory);
+  bool Look(ObjectId id, TableMemory& memory);
   void PublishStatus();
 
   const table::Lake& lake_;
@@ -58,7 +58,7 @@ class Service {
   const Millis started_at_;
   std::optional<Share> share_;
   int64_t last_event_ = 0;
-  std::map<ObjectId, Memory> tables_;
+  std::map<ObjectId, TableMemory> tables_;
   std::map<ObjectId, Note> notes_;
   /// What has yet to reach the history.
   std::vector<Task> ended_;

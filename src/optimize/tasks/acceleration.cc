@@ -6,7 +6,7 @@
 
 namespace moulin::optimize {
 
-Chore IndexChore() {
+MaintenanceKind IndexKind() {
   return {.kind = "index",
           .due =
               [](const table::Lake& lake, const table::Table& table, const table::Usage& usage) {
@@ -16,11 +16,11 @@ Chore IndexChore() {
               [](const table::Lake& lake, ObjectId id, const table::Usage& usage) {
                 table::BuiltIndexes built;
                 InBackground([&] { built = TendIndexes(lake, id, usage); });
-                return Done{.files_added = built.files, .bytes_added = built.bytes};
+                return TaskMetrics{.files_added = built.files, .bytes_added = built.bytes};
               }};
 }
 
-Chore AnalyzeChore() {
+MaintenanceKind AnalyzeKind() {
   return {
       .kind = "analyze",
       .due = [](const table::Lake& /*lake*/, const table::Table& table,
@@ -29,7 +29,7 @@ Chore AnalyzeChore() {
           [](const table::Lake& lake, ObjectId id, const table::Usage& /*usage*/) {
             table::Analysis analysis;
             InBackground([&] { analysis = Analyze(lake, id, false); });
-            return Done{.files_added = analysis.files, .bytes_added = analysis.bytes};
+            return TaskMetrics{.files_added = analysis.files, .bytes_added = analysis.bytes};
           }};
 }
 

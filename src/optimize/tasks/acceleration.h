@@ -5,8 +5,8 @@
 namespace moulin::optimize {
 
 /// Indexes new files, and columns that queries keep looking up.
-Chore IndexChore();
+MaintenanceKind IndexKind();
 /// Keeps table and partition statistics current.
-Chore AnalyzeChore();
+MaintenanceKind AnalyzeKind();
 
 }  // namespace moulin::optimize

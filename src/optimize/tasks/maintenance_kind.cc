@@ -5,11 +5,11 @@
 
 namespace moulin::optimize {
 
-const std::vector<Chore>& Chores() {
-  static const std::vector<Chore> kChores = [] {
-    std::vector<Chore> chores = TableChores();
-    chores.insert(chores.end(), {IndexChore(), AnalyzeChore()});
-    return chores;
+const std::vector<MaintenanceKind>& MaintenanceKinds() {
+  static const std::vector<MaintenanceKind> kChores = [] {
+    std::vector<MaintenanceKind> kinds = TableKinds();
+    kinds.insert(kinds.end(), {IndexKind(), AnalyzeKind()});
+    return kinds;
   }();
   return kChores;
 }

@@ -10,14 +10,14 @@
 namespace moulin::optimize {
 
 /// What a task did.
-struct Done {
+struct TaskMetrics {
   int64_t files_removed = 0;
   int64_t files_added = 0;
   int64_t bytes_added = 0;
 };
 
-/// A kind of upkeep that runs on the service's own threads. It has `due` or `every`.
-struct Chore {
+/// A kind of maintenance that runs on the service's own threads. It has `due` or `every`.
+struct MaintenanceKind {
   /// As the optimizing history shows it, such as "index".
   std::string kind;
   /// Why it should run now, in words for the user, or nothing. Asked whenever the table has been written or read, so it
@@ -25,10 +25,10 @@ struct Chore {
   std::function<std::string(const table::Lake&, const table::Table&, const table::Usage&)> due;
   /// The time between two runs. Zero is never.
   std::function<Millis(const table::Settings&)> every;
-  /// Takes what turns it needs, and commits.
-  std::function<Done(const table::Lake&, ObjectId, const table::Usage&)> run;
+  /// Takes what locks it needs, and commits.
+  std::function<TaskMetrics(const table::Lake&, ObjectId, const table::Usage&)> run;
 };
 
-const std::vector<Chore>& Chores();
+const std::vector<MaintenanceKind>& MaintenanceKinds();
 
 }  // namespace moulin::optimize

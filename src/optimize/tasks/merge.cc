@@ -13,9 +13,9 @@ table::Folded WriteMerge(const table::Lake& lake, table::NewFiles& files, const 
   return written;
 }
 
-Outcome CommitMerge(const table::Lake& lake, table::NewFiles& files, const table::Table& planned,
-                    const std::string& kind, const table::Folded& written) {
-  Done done{.files_removed = std::ssize(written.base.files.removed)};
+TaskResult CommitMerge(const table::Lake& lake, table::NewFiles& files, const table::Table& planned,
+                       const std::string& kind, const table::Folded& written) {
+  TaskMetrics done{.files_removed = std::ssize(written.base.files.removed)};
   if (kind == kRewrite) {
     if (done.files_removed == 0) return {kSuperseded};
     CommitRewrite(lake, files, planned, written.base.files);

@@ -14,8 +14,8 @@ table::Folded WriteMerge(const table::Lake& lake, table::NewFiles& files, const 
                          const std::string& kind);
 
 /// The caller has held a snapshot of the catalog since it read `planned`.
-Outcome CommitMerge(const table::Lake& lake, table::NewFiles& files, const table::Table& planned,
-                    const std::string& kind, const table::Folded& written);
+TaskResult CommitMerge(const table::Lake& lake, table::NewFiles& files, const table::Table& planned,
+                       const std::string& kind, const table::Folded& written);
 
 std::vector<iceberg::DataFile> AddedFiles(const table::Folded& written);
 

@@ -18,7 +18,7 @@ using table::Table;
 using table::Usage;
 
 /// Optimizing, unlike cleanup, can be turned off.
-Chore Optimizing(std::string kind, decltype(Chore::due) due, decltype(Chore::run) run) {
+MaintenanceKind Optimizing(std::string kind, decltype(MaintenanceKind::due) due, decltype(MaintenanceKind::run) run) {
   return {.kind = std::move(kind),
           .due = [due = std::move(due)](
                      const Lake& lake, const Table& table,
@@ -26,7 +26,7 @@ Chore Optimizing(std::string kind, decltype(Chore::due) due, decltype(Chore::run
           .run = std::move(run)};
 }
 
-Chore Compaction(std::string kind, table::Store store) {
+MaintenanceKind Compaction(std::string kind, table::Store store) {
   return Optimizing(
       std::move(kind),
       [store](const Lake& lake, const Table& table, const Usage& /*usage*/) {
@@ -35,32 +35,33 @@ Chore Compaction(std::string kind, table::Store store) {
       [store](const Lake& lake, ObjectId table, const Usage& /*usage*/) {
         table::FileChanges changes;
         InBackground([&] { changes = CompactLog(lake, table, store); });
-        Done done{std::ssize(changes.removed), std::ssize(changes.added)};
+        TaskMetrics done{std::ssize(changes.removed), std::ssize(changes.added)};
         for (const iceberg::DataFile& file : changes.added) done.bytes_added += file.size;
         return done;
       });
 }
 
-Chore OfMetadata(std::string kind, std::string (*due)(const Lake&, const Table&), void (*run)(const Lake&, ObjectId)) {
+MaintenanceKind OfMetadata(std::string kind, std::string (*due)(const Lake&, const Table&),
+                           void (*run)(const Lake&, ObjectId)) {
   return Optimizing(
       std::move(kind), [due](const Lake& lake, const Table& table, const Usage& /*usage*/) { return due(lake, table); },
       [run](const Lake& lake, ObjectId table, const Usage& /*usage*/) {
         run(lake, table);
-        return Done();
+        return TaskMetrics();
       });
 }
 
-Chore SortOrder() {
+MaintenanceKind SortOrder() {
   return Optimizing(
       "sort-order",
       [](const Lake& /*lake*/, const Table& table, const Usage& usage) { return NewSortOrderDue(table, usage); },
       [](const Lake& lake, ObjectId table, const Usage& usage) {
         ChooseSortOrder(lake, table, usage);
-        return Done();
+        return TaskMetrics();
       });
 }
 
-Chore Orphans() {
+MaintenanceKind Orphans() {
   return {.kind = "orphans",
           .every =
               [](const table::Settings& settings) {
@@ -69,11 +70,11 @@ Chore Orphans() {
               },
           .run =
               [](const Lake& lake, ObjectId table, const Usage& /*usage*/) {
-                return Done{CleanOrphans(lake, table) + CleanAbandonedTables(lake, false)};
+                return TaskMetrics{CleanOrphans(lake, table) + CleanAbandonedTables(lake, false)};
               }};
 }
 
-Chore DataExpiry() {
+MaintenanceKind DataExpiry() {
   return {.kind = "data-expiry",
           .every =
               [](const table::Settings& settings) {
@@ -82,13 +83,13 @@ Chore DataExpiry() {
           .run =
               [](const Lake& lake, ObjectId table, const Usage& /*usage*/) {
                 ExpireData(lake, table);
-                return Done();
+                return TaskMetrics();
               }};
 }
 
 }  // namespace
 
-std::vector<Chore> TableChores() {
+std::vector<MaintenanceKind> TableKinds() {
   return {Compaction("change-compaction", table::Store::kChange),
           Compaction("binlog-compaction", table::Store::kBinlog),
           OfMetadata("manifests", table::ManifestRewriteDue, table::RewriteManifests),

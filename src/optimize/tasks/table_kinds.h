@@ -7,6 +7,6 @@
 namespace moulin::optimize {
 
 /// Compacting the logs and manifests, choosing buckets and a sort order, and removing orphans and expired rows.
-std::vector<Chore> TableChores();
+std::vector<MaintenanceKind> TableKinds();
 
 }  // namespace moulin::optimize

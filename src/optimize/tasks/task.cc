@@ -9,16 +9,17 @@
 
 namespace moulin::optimize {
 
-Outcome Perform(const table::Lake& lake, const Task& task) {
-  return OutcomeOf([&]() -> Outcome {
+TaskResult Perform(const table::Lake& lake, const Task& task) {
+  return ResultOf([&]() -> TaskResult {
     if (task.kind == kCleanup) {
       Vacuum(lake, task.table);
       return {};
     }
     if (!task.Merges())
-      return {.done = std::ranges::find(Chores(), task.kind, &Chore::kind)->run(lake, task.table, task.usage)};
+      return {.done = std::ranges::find(MaintenanceKinds(), task.kind, &MaintenanceKind::kind)
+                          ->run(lake, task.table, task.usage)};
     // Readers that need the fold wait for this one. They do not wait for a process, which may be frozen.
-    const auto turn = task.kind == kFold ? lake.TakeUpkeepTurn(task.table) : nullptr;
+    const auto held = task.kind == kFold ? lake.TakeMaintenanceLock(task.table) : nullptr;
     const auto snapshot = lake.Catalog().Snapshot();
     const table::TablePtr planned = lake.Load(*snapshot, task.table);
     table::NewFiles files(lake);
@@ -26,7 +27,7 @@ Outcome Perform(const table::Lake& lake, const Task& task) {
   });
 }
 
-Outcome OutcomeOf(const std::function<Outcome()>& attempt) {
+TaskResult ResultOf(const std::function<TaskResult()>& attempt) {
   try {
     return attempt();
   } catch (const CancelledError&) {

@@ -7,10 +7,10 @@
 
 namespace moulin::optimize {
 
-// Kinds of task, beside those of the chores.
-inline constexpr const char* kFold = table::kFoldUpkeep;
+// Kinds of task, beside those of the other kinds.
+inline constexpr const char* kFold = table::kFoldMaintenance;
 inline constexpr const char* kRewrite = "rewrite";
-inline constexpr const char* kCleanup = table::kCleanupUpkeep;
+inline constexpr const char* kCleanup = table::kCleanupMaintenance;
 /// No task, but it can keep failing as one does: reading a table to see what is due.
 inline constexpr const char* kReading = "reading";
 
@@ -20,9 +20,9 @@ inline constexpr const char* kFailed = "failed";
 /// Another commit did the work, or made its files useless.
 inline constexpr const char* kSuperseded = "superseded";
 
-struct Outcome {
+struct TaskResult {
   std::string status = kSucceeded;
-  Done done;
+  TaskMetrics done;
   std::string error;
 };
 
@@ -48,7 +48,7 @@ struct Task {
   Millis started_at = 0;
   Millis ended_at = 0;
   /// Of the last attempt that ended.
-  Outcome outcome;
+  TaskResult outcome;
 
   /// Whether a process without the catalog can do it.
   bool Merges() const { return kind == kFold || kind == kRewrite; }
@@ -57,9 +57,9 @@ struct Task {
 };
 
 /// Does a task in this process, and commits it.
-Outcome Perform(const table::Lake& lake, const Task& task);
+TaskResult Perform(const table::Lake& lake, const Task& task);
 
 /// The outcome of `attempt`, or of what it throws. Only CancelledError passes.
-Outcome OutcomeOf(const std::function<Outcome()>& attempt);
+TaskResult ResultOf(const std::function<TaskResult()>& attempt);
 
 }  // namespace moulin::optimize

@@ -9,9 +9,10 @@ namespace moulin::optimize {
 void Vacuum(const table::Lake& lake, ObjectId table, const table::ExpiryRequest& request) {
   stream::TrimBinlog(lake, table);
   table::NewFiles files(lake);
-  ChangeTable(lake, files, table,
-              [&](table::Draft& draft, catalog::Reader& snapshot) { ExpireInDraft(draft, snapshot, request); });
-  pipe::PruneLedger(lake, table);
+  ChangeTable(lake, files, table, [&](table::PendingCommit& commit, catalog::Reader& snapshot) {
+    ExpireInCommit(commit, snapshot, request);
+  });
+  load::PruneLedger(lake, table);
 }
 
 int64_t CleanOrphans(const table::Lake& lake, ObjectId table) {

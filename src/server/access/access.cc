@@ -88,9 +88,9 @@ void Access::AddTokens(const std::string& source, std::string_view text) {
   if (count == 0) throw InputError("{} holds no token; write read-only:TOKEN or read-write:TOKEN", source);
 }
 
-sql::Permit Access::Authorize(std::string_view authorization) const {
-  sql::Permit permit{.confined = true, .roots = options_.roots};
-  if (tokens_.empty()) return permit;
+sql::SessionRights Access::Authorize(std::string_view authorization) const {
+  sql::SessionRights rights{.confined = true, .roots = options_.roots};
+  if (tokens_.empty()) return rights;
   if (authorization.empty()) throw UnauthenticatedError("this server needs a token; send Authorization: Bearer TOKEN");
   // Digests have one length, so the time taken tells nothing of a token's either.
   const Digest given = DigestOf(TokenIn(authorization));
@@ -99,13 +99,13 @@ sql::Permit Access::Authorize(std::string_view authorization) const {
     if (CRYPTO_memcmp(token.digest.data(), given.data(), given.size()) == 0) match = &token;
   }
   if (match == nullptr) throw UnauthenticatedError("the token is not one of this server's");
-  permit.read_only = match->read_only;
-  return permit;
+  rights.read_only = match->read_only;
+  return rights;
 }
 
 void Access::CheckSecretsAreOutOfReach(const table::Lake& lake) const {
   for (const std::string& file : {options_.token_file, options_.tls.value_or(Tls()).key_file}) {
-    if (!pipe::IsUnderRoots(lake, options_.roots, file)) continue;
+    if (!volume::IsUnderRoots(lake, options_.roots, file)) continue;
     throw InputError("{} is under an --allow-root, where any client could read it; move it elsewhere", file);
   }
 }

@@ -56,8 +56,8 @@ class Access {
   explicit Access(AccessOptions options);
 
   /// `authorization` is the header's value: `Bearer TOKEN`, or Basic with the token as the password. If the server has
-  /// no tokens, it is ignored and the client may write. The permit is always confined. Throws UnauthenticatedError.
-  sql::Permit Authorize(std::string_view authorization) const;
+  /// no tokens, it is ignored and the client may write. The rights is always confined. Throws UnauthenticatedError.
+  sql::SessionRights Authorize(std::string_view authorization) const;
   /// Throws InputError for an address that is not loopback, unless there are tokens.
   void CheckListen(const Address& address) const;
   /// Throws InputError if the token file or the TLS key is under a root.

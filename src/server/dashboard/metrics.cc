@@ -114,10 +114,10 @@ Gauge GaugeOf(const Group& group, size_t measure, const Result& result) {
 }
 
 /// The `offsetLag` of DESC PIPE, which asks the brokers. Negative if they have not told it in `time`.
-int64_t UnreadMessages(const table::Lake& lake, const sql::Permit& permit, const std::string& pipe, Millis time,
+int64_t UnreadMessages(const table::Lake& lake, const sql::SessionRights& rights, const std::string& pipe, Millis time,
                        const std::function<bool()>& abandoned) {
   if (time <= 0) return -1;
-  for (const Result& result : RunScript(lake, permit, "DESC PIPE " + pipe, {.time = time}, abandoned).results) {
+  for (const Result& result : RunScript(lake, rights, "DESC PIPE " + pipe, {.time = time}, abandoned).results) {
     for (const auto& row : result.rows) {
       const std::string json = row.at(1).value_or("");
       if (row.at(0) == "pipe_latency") return iceberg::JsonValue::Parse(json).Get("kafka").Get("offsetLag").Long();
@@ -127,7 +127,7 @@ int64_t UnreadMessages(const table::Lake& lake, const sql::Permit& permit, const
 }
 
 /// Brokers that are down must not make the scrape fail, as Prometheus waits only ten seconds.
-Gauge TopicLag(const table::Lake& lake, const sql::Permit& permit, const Result& pipes,
+Gauge TopicLag(const table::Lake& lake, const sql::SessionRights& rights, const Result& pipes,
                const std::function<bool()>& abandoned) {
   constexpr int kSideBySide = 16;
   const Millis deadline = lake.Now() + (3 * kSecond);
@@ -137,7 +137,7 @@ Gauge TopicLag(const table::Lake& lake, const sql::Permit& permit, const Result&
     const std::string db = pipes.rows[i].at(0).value_or("");
     const std::string name = pipes.rows[i].at(1).value_or("");
     const int64_t unread =
-        UnreadMessages(lake, permit, QuoteName(db) + "." + QuoteName(name), deadline - lake.Now(), abandoned);
+        UnreadMessages(lake, rights, QuoteName(db) + "." + QuoteName(name), deadline - lake.Now(), abandoned);
     gauge.samples[i] = {{{"db", db}, {"pipe", name}}, static_cast<double>(unread)};
   });
   std::erase_if(gauge.samples, [](const Sample& sample) { return sample.value < 0; });
@@ -146,13 +146,13 @@ Gauge TopicLag(const table::Lake& lake, const sql::Permit& permit, const Result&
 
 }  // namespace
 
-std::string Metrics(const table::Lake& lake, const sql::Permit& permit, const std::function<bool()>& abandoned) {
+std::string Metrics(const table::Lake& lake, const sql::SessionRights& rights, const std::function<bool()>& abandoned) {
   const std::vector<Group> groups = {Problems(), ProblemsByObject(), Tables(),    Pipes(),
                                      Streams(),  Clusters(),         Optimizers()};
   std::string script;
   for (const Group& group : groups) script += group.Query();
   script += "SELECT db_name, pipe_name FROM information_schema.pipes WHERE input_kind = 'topic'";
-  const ScriptOutcome outcome = RunScript(lake, permit, script, {}, abandoned);
+  const ScriptOutcome outcome = RunScript(lake, rights, script, {}, abandoned);
   if (outcome.failure) std::rethrow_exception(outcome.failure);
 
   std::vector<Gauge> gauges;
@@ -160,7 +160,7 @@ std::string Metrics(const table::Lake& lake, const sql::Permit& permit, const st
     for (size_t measure = 0; measure < groups[i].measures.size(); ++measure)
       gauges.push_back(GaugeOf(groups[i], measure, outcome.results.at(i)));
   }
-  gauges.push_back(TopicLag(lake, permit, outcome.results.back(), abandoned));
+  gauges.push_back(TopicLag(lake, rights, outcome.results.back(), abandoned));
   std::string text;
   reinterpret_cast<decltype(&MoulinExposeGauges)>(ModuleSymbol("prometheus", "MoulinExposeGauges"))(gauges, text);
   return text;

@@ -19,7 +19,7 @@ constexpr ScriptLimits kConsoleLimits = {.rows = 10'000, .bytes = 8 << 20, .time
 
 std::string_view PathOf(std::string_view target) { return target.substr(0, target.find('?')); }
 
-Response Failure(int status, const std::string& message) { return {status, rest::Failure(status, message).body}; }
+PageResponse Failure(int status, const std::string& message) { return {status, rest::Failure(status, message).body}; }
 
 struct Fault {
   int status;
@@ -65,19 +65,19 @@ void Write(const Result& result, iceberg::JsonWriter& out) {
   out.EndArray().Key("truncated").Bool(result.truncated).Key("note").String(ValidUtf8(result.note)).EndObject();
 }
 
-Response Sql(const table::Lake& lake, const Limits& limits, const Request& request) {
+PageResponse Sql(const table::Lake& lake, const Limits& limits, const PageRequest& request) {
   if (request.body.size() > kMostScriptBytes)
     return Failure(413, Formatted("the SQL is over {} bytes; send it with `moulin sql`", kMostScriptBytes));
   ScriptLimits script_limits = kConsoleLimits;
   script_limits.time = std::min(script_limits.time, limits.statement_time);
-  const ScriptOutcome outcome = RunScript(lake, request.permit, request.body, script_limits, request.abandoned);
+  const ScriptOutcome outcome = RunScript(lake, request.rights, request.body, script_limits, request.abandoned);
 
   // The statements before one that failed have had their effect, so an error comes with their results.
   const Fault fault = outcome.failure ? FaultOf(outcome.failure) : Fault{200};
   iceberg::JsonWriter out;
   out.BeginObject().Key("results").BeginArray();
   for (const Result& result : outcome.results) Write(result, out);
-  out.EndArray().Key("now").Number(lake.Now()).Key("read_only").Bool(request.permit.read_only);
+  out.EndArray().Key("now").Number(lake.Now()).Key("read_only").Bool(request.rights.read_only);
   if (outcome.failure) {
     out.Key("error").BeginObject().Key("message").String(ValidUtf8(fault.message));
     out.Key("code").Number(fault.status).EndObject();
@@ -85,7 +85,7 @@ Response Sql(const table::Lake& lake, const Limits& limits, const Request& reque
   return {fault.status, out.EndObject().Finish()};
 }
 
-Response PageFile(std::string_view name) {
+PageResponse PageFile(std::string_view name) {
   static const std::map<std::string_view, std::string> kTypes = {
       {".html", "text/html"}, {".css", "text/css"}, {".js", "text/javascript"}, {".svg", "image/svg+xml"}};
   const auto file = PageFiles().find(name);
@@ -93,14 +93,14 @@ Response PageFile(std::string_view name) {
   return {200, std::string(file->second), kTypes.at(name.substr(name.rfind('.'))) + "; charset=utf-8"};
 }
 
-Response Dispatch(const table::Lake& lake, const Limits& limits, const Request& request) {
+PageResponse Dispatch(const table::Lake& lake, const Limits& limits, const PageRequest& request) {
   const std::string_view path = PathOf(request.target);
   const std::string_view wanted = path == kSqlPath ? "POST" : "GET";
   if ((request.method == "HEAD" ? "GET" : request.method) != wanted)
     return Failure(405, Formatted("{} takes {}", path, wanted));
   if (path == kSqlPath) return Sql(lake, limits, request);
   if (path == kMetricsPath)
-    return {200, Metrics(lake, request.permit, request.abandoned), "text/plain; version=0.0.4; charset=utf-8"};
+    return {200, Metrics(lake, request.rights, request.abandoned), "text/plain; version=0.0.4; charset=utf-8"};
   return PageFile(path == "/" ? "index.html" : path.substr(kFolder.size()));
 }
 
@@ -111,7 +111,7 @@ bool Serves(std::string_view target) {
   return path == "/" || path == kMetricsPath || path.starts_with(kFolder);
 }
 
-Response Handle(const table::Lake& lake, const Limits& limits, const Request& request) {
+PageResponse Handle(const table::Lake& lake, const Limits& limits, const PageRequest& request) {
   try {
     return Dispatch(lake, limits, request);
   } catch (const std::exception&) {

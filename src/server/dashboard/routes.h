@@ -15,17 +15,17 @@ inline constexpr const char* kContentSecurityPolicy =
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'";
 
-struct Request {
+struct PageRequest {
   std::string method;
   /// The path and the query, as they were sent.
   std::string target;
   std::string body;
-  sql::Permit permit;
+  sql::SessionRights rights;
   /// Whether nobody waits for the answer any more. Called on another thread.
   std::function<bool()> abandoned;
 };
 
-struct Response {
+struct PageResponse {
   int status = 200;
   std::string body;
   std::string content_type = "application/json";
@@ -35,6 +35,6 @@ struct Response {
 bool Serves(std::string_view target);
 
 /// Never throws. Safe on any thread.
-Response Handle(const table::Lake& lake, const Limits& limits, const Request& request);
+PageResponse Handle(const table::Lake& lake, const Limits& limits, const PageRequest& request);
 
 }  // namespace moulin::server::dashboard

@@ -105,11 +105,11 @@ class Watchdog {
 
 }  // namespace
 
-ScriptOutcome RunScript(const table::Lake& lake, const sql::Permit& permit, const std::string& script,
+ScriptOutcome RunScript(const table::Lake& lake, const sql::SessionRights& rights, const std::string& script,
                         const ScriptLimits& limits, const std::function<bool()>& abandoned) {
   ScriptOutcome outcome;
   try {
-    sql::Session session(lake, permit);
+    sql::Session session(lake, rights);
     const Watchdog watchdog(session, limits.time, abandoned);
     size_t room = limits.bytes;
     for (const sql::Statement& statement : sql::SplitScript(script)) {

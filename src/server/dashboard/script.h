@@ -39,7 +39,7 @@ struct ScriptOutcome {
 
 /// Runs statements in a session of their own, up to the first that fails. A transaction that they leave open is rolled
 /// back, which counts as a failure. They are interrupted once `abandoned`, which another thread calls, says so.
-ScriptOutcome RunScript(const table::Lake& lake, const sql::Permit& permit, const std::string& script,
+ScriptOutcome RunScript(const table::Lake& lake, const sql::SessionRights& rights, const std::string& script,
                         const ScriptLimits& limits, const std::function<bool()>& abandoned);
 
 }  // namespace moulin::server::dashboard

@@ -17,11 +17,11 @@ constexpr size_t kMostRemembered = 4096;
 constexpr size_t kMostRememberedSql = 64 << 10;
 
 /// Whether another SQL session would serve it as well.
-bool NeedsNoSession(const Client& client) {
+bool NeedsNoSession(const ClientSession& client) {
   return !client.taken && !client.has_state && client.state != TransactionState::kOpen && client.results.empty();
 }
 
-bool HoldsNothing(const Client& client) {
+bool HoldsNothing(const ClientSession& client) {
   return NeedsNoSession(client) && client.state == TransactionState::kNone && client.transaction.empty() &&
          client.prepared.empty() && client.loss.empty();
 }
@@ -34,7 +34,7 @@ int64_t SerialOf(const std::string& id, int64_t instance) {
 
 }  // namespace
 
-Clients::Turn::~Turn() {
+Clients::SessionLock::~SessionLock() {
   const std::scoped_lock lock(clients_.mutex_);
   if (client.session) {
     client.state = client.session->Transaction();
@@ -42,10 +42,10 @@ Clients::Turn::~Turn() {
     --clients_.sessions_;
   }
   client.taken = false;
-  clients_.turn_ended_.notify_all();
+  clients_.unlocked_.notify_all();
 }
 
-void Clients::Turn::ReportLoss() {
+void Clients::SessionLock::ReportLoss() {
   if (client.loss.empty()) return;
   client.has_state = false;
   throw sql::NotFoundError("{}, so its settings, temporary tables and any transaction are gone; set them up again",
@@ -62,8 +62,7 @@ Clients::Clients(const table::Lake& lake, const Access& access)
 Clients::~Clients() {
   Stop();
   std::unique_lock lock(mutex_);
-  turn_ended_.wait(lock,
-                   [&] { return std::ranges::none_of(clients_, [](auto& entry) { return entry.second->taken; }); });
+  unlocked_.wait(lock, [&] { return std::ranges::none_of(clients_, [](auto& entry) { return entry.second->taken; }); });
 }
 
 std::string Clients::NewId() {
@@ -71,25 +70,25 @@ std::string Clients::NewId() {
   return Formatted("{}.{}.{}", instance_, ++serial_, NewUuid());
 }
 
-std::string Clients::NewHandle(const Client& client) { return client.id + "/" + NewUuid(); }
+std::string Clients::NewHandle(const ClientSession& client) { return client.id + "/" + NewUuid(); }
 
 bool Clients::MayHaveBeenForgotten(const std::string& id) const { return SerialOf(id, instance_) <= forgotten_; }
 
-ClientPtr Clients::Find(const Call& call, const std::string& handle) {
+ClientSessionPtr Clients::Find(const FlightCall& call, const std::string& handle) {
   const std::string id = handle.empty() ? call.session : handle.substr(0, handle.rfind('/'));
   const std::pair key(access_.HasTokens() ? call.authorization : "", id);
   const std::scoped_lock lock(mutex_);
   if (!clients_.contains(key)) {
     if (id != call.session) throw sql::NotFoundError("the server knows no such handle; it may have expired");
     if (clients_.size() >= kMostRemembered + limits_.sessions) ForgetOne();
-    const auto client = std::make_shared<Client>(id, access_.Authorize(call.authorization));
+    const auto client = std::make_shared<ClientSession>(id, access_.Authorize(call.authorization));
     if (call.resumes && MayHaveBeenForgotten(id)) {
       client->loss = "the server has restarted, or has forgotten this session";
       client->has_state = true;
     }
     clients_[key] = client;
   }
-  const ClientPtr& client = clients_.at(key);
+  const ClientSessionPtr& client = clients_.at(key);
   if (client->closed) throw sql::NotFoundError("the session has been closed");
   client->used = Time::clock::now();
   client->resumed = client->resumed || (call.resumes && id == call.session);
@@ -97,7 +96,9 @@ ClientPtr Clients::Find(const Call& call, const std::string& handle) {
 }
 
 void Clients::ForgetOne() {
-  const auto busy = [](const ClientPtr& client) { return client->taken || client->session || client.use_count() > 1; };
+  const auto busy = [](const ClientSessionPtr& client) {
+    return client->taken || client->session || client.use_count() > 1;
+  };
   const auto oldest = std::ranges::min_element(
       clients_, {}, [&](const auto& entry) { return busy(entry.second) ? Time::max() : entry.second->used; });
   if (busy(oldest->second)) throw UnavailableError("the server has too many calls under way; try again later");
@@ -106,12 +107,12 @@ void Clients::ForgetOne() {
   clients_.erase(oldest);
 }
 
-std::shared_ptr<Clients::Turn> Clients::TakeTurn(const Call& call, Client& client) {
+std::shared_ptr<Clients::SessionLock> Clients::TakeLock(const FlightCall& call, ClientSession& client) {
   Released released;
   std::unique_lock lock(mutex_);
   while (client.taken) {
     if (client.running) client.running->Hurry();
-    turn_ended_.wait_for(lock, 20ms);
+    unlocked_.wait_for(lock, 20ms);
     if (call.cancelled()) throw CancelledError("interrupted");
   }
   if (stopped_) throw UnavailableError("the server is stopping");
@@ -130,35 +131,35 @@ std::shared_ptr<Clients::Turn> Clients::TakeTurn(const Call& call, Client& clien
   if (!client.session) ++sessions_;
   const TransactionState state = client.state;
   lock.unlock();
-  auto turn = std::make_shared<Turn>(*this, client);
-  if (client.session) return turn;
-  client.session = std::make_unique<sql::Session>(lake_, client.permit);
+  auto held = std::make_shared<SessionLock>(*this, client);
+  if (client.session) return held;
+  client.session = std::make_unique<sql::Session>(lake_, client.rights);
   if (state != TransactionState::kNone) client.session->BeginDeferred();
   if (state == TransactionState::kAborted) client.session->Abort();
-  return turn;
+  return held;
 }
 
-std::shared_ptr<Run> Clients::Start(std::shared_ptr<Turn> turn, Run::Work work) {
-  Client& client = turn->client;
-  // The run gets a copy, so that the turn is not ended under the mutex if no thread can be started.
-  const Run::Work in_turn = [turn = std::move(turn), work = std::move(work)](Run& run) { work(run); };
+std::shared_ptr<StatementRun> Clients::Start(std::shared_ptr<SessionLock> held, StatementRun::Work work) {
+  ClientSession& client = held->client;
+  // The run gets a copy, so that the lock is not ended under the mutex if no thread can be started.
+  const StatementRun::Work in_turn = [held = std::move(held), work = std::move(work)](StatementRun& run) { work(run); };
   const std::scoped_lock lock(mutex_);
-  client.running = std::make_shared<Run>(lake_.Engine(), *client.session, limits_.statement_time, in_turn);
+  client.running = std::make_shared<StatementRun>(lake_.Engine(), *client.session, limits_.statement_time, in_turn);
   return client.running;
 }
 
-bool Clients::InOpenTransaction(const Client& client) {
+bool Clients::InOpenTransaction(const ClientSession& client) {
   const std::scoped_lock lock(mutex_);
   return client.state == TransactionState::kOpen;
 }
 
-void Clients::Close(const Call& call) {
-  const ClientPtr client = Find(call);
+void Clients::Close(const FlightCall& call) {
+  const ClientSessionPtr client = Find(call);
   const std::scoped_lock lock(mutex_);
   client->closed = true;
 }
 
-std::string Clients::AddResult(Client& client, std::shared_ptr<Run> run) {
+std::string Clients::AddResult(ClientSession& client, std::shared_ptr<StatementRun> run) {
   Released released;
   const std::scoped_lock lock(mutex_);
   std::erase_if(client.results, [](const auto& result) { return result.second->Closed(); });
@@ -169,7 +170,7 @@ std::string Clients::AddResult(Client& client, std::shared_ptr<Run> run) {
   return client.results.emplace_front(NewHandle(client), std::move(run)).first;
 }
 
-std::shared_ptr<Run> Clients::FindResult(Client& client, const std::string& ticket) {
+std::shared_ptr<StatementRun> Clients::FindResult(ClientSession& client, const std::string& ticket) {
   const std::scoped_lock lock(mutex_);
   for (const auto& [handle, run] : client.results) {
     if (handle == ticket) return run;
@@ -177,7 +178,7 @@ std::shared_ptr<Run> Clients::FindResult(Client& client, const std::string& tick
   throw sql::NotFoundError("the server has no such result; it has been read, or has expired");
 }
 
-void Clients::AddPrepared(Client& client, PreparedStatement prepared) {
+void Clients::AddPrepared(ClientSession& client, PreparedStatement prepared) {
   const std::scoped_lock lock(mutex_);
   std::erase_if(client.prepared, [&](const PreparedStatement& old) { return old.handle == prepared.handle; });
   client.prepared.push_front(std::move(prepared));
@@ -185,7 +186,7 @@ void Clients::AddPrepared(Client& client, PreparedStatement prepared) {
   if (client.prepared.size() > kMostPrepared) client.prepared.pop_back();
 }
 
-PreparedStatement Clients::FindPrepared(Client& client, const std::string& handle) {
+PreparedStatement Clients::FindPrepared(ClientSession& client, const std::string& handle) {
   const std::scoped_lock lock(mutex_);
   const auto found = std::ranges::find(client.prepared, handle, &PreparedStatement::handle);
   if (found == client.prepared.end())
@@ -194,7 +195,7 @@ PreparedStatement Clients::FindPrepared(Client& client, const std::string& handl
   return *found;
 }
 
-void Clients::RemovePrepared(Client& client, const std::string& handle) {
+void Clients::RemovePrepared(ClientSession& client, const std::string& handle) {
   const std::scoped_lock lock(mutex_);
   std::erase_if(client.prepared, [&](const PreparedStatement& prepared) { return prepared.handle == handle; });
 }
@@ -204,14 +205,14 @@ void Clients::Stop() {
   stopped_ = true;
 }
 
-void Clients::Release(Client& client, Released& released) {
+void Clients::Release(ClientSession& client, Released& released) {
   if (!client.session) return;
   released.sessions.push_back(std::move(client.session));
   released.consoles.push_back(std::move(client.console));
   --sessions_;
 }
 
-void Clients::Expire(Client& client, Released& released) {
+void Clients::Expire(ClientSession& client, Released& released) {
   if (client.session && (client.has_state || client.state == TransactionState::kOpen))
     client.loss = Formatted("the session was idle for more than the server's limit of {:g} s", limits_.idle_time / 1e3);
   if (client.state == TransactionState::kOpen) client.state = TransactionState::kAborted;
@@ -228,7 +229,7 @@ void Clients::Tend() {
   const std::scoped_lock lock(mutex_);
   const Time now = Time::clock::now();
   std::erase_if(clients_, [&](const auto& entry) {
-    Client& client = *entry.second;
+    ClientSession& client = *entry.second;
     const bool in_call = entry.second.use_count() > 1;
     if (in_call) client.used = now;
     for (const auto& [ticket, run] : client.results) client.used = std::max(client.used, run->Attended());

@@ -22,12 +22,12 @@ struct PreparedStatement {
 
 /// What the server knows of one Flight session. It has a SQL session only while it needs one, so a client that is
 /// merely connected neither counts against the limit nor loses anything by being idle.
-struct Client {
+struct ClientSession {
   /// Starts each of its handles.
   std::string id;
-  sql::Permit permit;
+  sql::SessionRights rights;
 
-  // For the holder of its Turn.
+  // For the holder of its SessionLock.
   std::unique_ptr<sql::Session> session;
   std::unique_ptr<Console> console;
   /// The handle of BeginTransaction's. While there is one, the session is always in a transaction.
@@ -42,31 +42,31 @@ struct Client {
   bool resumed = false;
   bool closed = false;
   Time used;
-  /// As of the last turn.
+  /// As of when it was last unlocked.
   sql::TransactionState state = sql::TransactionState::kNone;
-  std::shared_ptr<Run> running;
+  std::shared_ptr<StatementRun> running;
   /// By ticket, the newest first.
-  std::list<std::pair<std::string, std::shared_ptr<Run>>> results;
+  std::list<std::pair<std::string, std::shared_ptr<StatementRun>>> results;
   /// The most recently used first.
   std::list<PreparedStatement> prepared;
 };
 
-using ClientPtr = std::shared_ptr<Client>;
+using ClientSessionPtr = std::shared_ptr<ClientSession>;
 
 /// The sessions of a server, and the limits on them. Each belongs to the token that began it. Safe on any thread.
 class Clients {
  public:
   /// The sole use of a client's SQL session.
-  class Turn {
+  class SessionLock {
    public:
-    Turn(Clients& clients, Client& taken) : client(taken), clients_(clients) {}
-    Turn(const Turn&) = delete;
-    ~Turn();
+    SessionLock(Clients& clients, ClientSession& taken) : client(taken), clients_(clients) {}
+    SessionLock(const SessionLock&) = delete;
+    ~SessionLock();
 
     /// Throws NotFoundError, once, if the session has lost something.
     void ReportLoss();
 
-    Client& client;
+    ClientSession& client;
 
    private:
     Clients& clients_;
@@ -76,26 +76,26 @@ class Clients {
   ~Clients();
 
   std::string NewId();
-  static std::string NewHandle(const Client& client);
+  static std::string NewHandle(const ClientSession& client);
 
   /// The client that `handle` belongs to, or if that is empty the call's own. Throws NotFoundError.
-  ClientPtr Find(const Call& call, const std::string& handle = "");
+  ClientSessionPtr Find(const FlightCall& call, const std::string& handle = "");
   /// Waits for the statement before. Throws UnavailableError if there are too many sessions.
-  std::shared_ptr<Turn> TakeTurn(const Call& call, Client& client);
-  /// Runs `work`, which keeps the turn until it ends.
-  std::shared_ptr<Run> Start(std::shared_ptr<Turn> turn, Run::Work work);
-  /// Whether its last turn left changes or a snapshot that another session would not see.
-  bool InOpenTransaction(const Client& client);
-  void Close(const Call& call);
+  std::shared_ptr<SessionLock> TakeLock(const FlightCall& call, ClientSession& client);
+  /// Runs `work`, which keeps the lock until it ends.
+  std::shared_ptr<StatementRun> Start(std::shared_ptr<SessionLock> held, StatementRun::Work work);
+  /// Whether its last call left changes or a snapshot that another session would not see.
+  bool InOpenTransaction(const ClientSession& client);
+  void Close(const FlightCall& call);
 
   /// Returns the ticket.
-  std::string AddResult(Client& client, std::shared_ptr<Run> run);
-  std::shared_ptr<Run> FindResult(Client& client, const std::string& ticket);
+  std::string AddResult(ClientSession& client, std::shared_ptr<StatementRun> run);
+  std::shared_ptr<StatementRun> FindResult(ClientSession& client, const std::string& ticket);
 
-  void AddPrepared(Client& client, PreparedStatement prepared);
+  void AddPrepared(ClientSession& client, PreparedStatement prepared);
   /// Throws NotFoundError.
-  PreparedStatement FindPrepared(Client& client, const std::string& handle);
-  void RemovePrepared(Client& client, const std::string& handle);
+  PreparedStatement FindPrepared(ClientSession& client, const std::string& handle);
+  void RemovePrepared(ClientSession& client, const std::string& handle);
 
   /// Stops all statements, and refuses new ones.
   void Stop();
@@ -107,14 +107,14 @@ class Clients {
 
     std::vector<std::unique_ptr<sql::Session>> sessions;
     std::vector<std::unique_ptr<Console>> consoles;
-    std::vector<std::shared_ptr<Run>> results;
+    std::vector<std::shared_ptr<StatementRun>> results;
   };
 
   bool MayHaveBeenForgotten(const std::string& id) const;
   void ForgetOne();
   void Tend();
-  void Expire(Client& client, Released& released);
-  void Release(Client& client, Released& released);
+  void Expire(ClientSession& client, Released& released);
+  void Release(ClientSession& client, Released& released);
 
   const table::Lake& lake_;
   const Access& access_;
@@ -123,9 +123,9 @@ class Clients {
   const int64_t instance_ = NewRandomId();
 
   std::mutex mutex_;
-  std::condition_variable turn_ended_;
+  std::condition_variable unlocked_;
   /// By authorization and id.
-  std::map<std::pair<std::string, std::string>, ClientPtr> clients_;
+  std::map<std::pair<std::string, std::string>, ClientSessionPtr> clients_;
   int64_t serial_ = 0;
   /// The highest serial number of a client that was forgotten while it held something.
   int64_t forgotten_ = 0;

@@ -13,7 +13,7 @@ using duckdb::LogicalType;
 /// A printer that tells its run whether the statement only reads.
 class PacedPrinter final : public sql::ResultSink {
  public:
-  PacedPrinter(std::unique_ptr<sql::ResultSink> printer, Run& run) : printer_(std::move(printer)), run_(run) {}
+  PacedPrinter(std::unique_ptr<sql::ResultSink> printer, StatementRun& run) : printer_(std::move(printer)), run_(run) {}
 
   void Expect(duckdb::ClientContext& /*context*/, const std::vector<LogicalType>& /*types*/, bool only_reads) override {
     run_.SetOnlyReads(only_reads);
@@ -25,7 +25,7 @@ class PacedPrinter final : public sql::ResultSink {
 
  private:
   std::unique_ptr<sql::ResultSink> printer_;
-  Run& run_;
+  StatementRun& run_;
 };
 
 }  // namespace
@@ -48,7 +48,7 @@ ConsoleRequest ConsoleRequest::Decode(const std::string& header) {
   return request;
 }
 
-void Console::Serve(const ConsoleRequest& request, const std::string& query, Run& run) {
+void Console::Serve(const ConsoleRequest& request, const std::string& query, StatementRun& run) {
   run_ = &run;
   run.Start({{"kind", "text"}, {LogicalType::INTEGER, LogicalType::BLOB}}, "UTC", true);
   std::exception_ptr failure;

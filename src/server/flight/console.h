@@ -38,7 +38,7 @@ enum class ConsoleMessage : uint8_t {
   kInTransaction,  ///< Sent last, if the session is in one.
 };
 
-class Run;
+class StatementRun;
 
 /// A session's side of console requests.
 class Console final : private sql::Terminal {
@@ -46,7 +46,7 @@ class Console final : private sql::Terminal {
   Console(const table::Lake& lake, sql::Session& session) : lake_(lake), session_(session) {}
 
   /// The work of `run`. A failure becomes one of its messages.
-  void Serve(const ConsoleRequest& request, const std::string& query, Run& run);
+  void Serve(const ConsoleRequest& request, const std::string& query, StatementRun& run);
 
  private:
   void Carry(const ConsoleRequest& request, const std::string& query);
@@ -59,7 +59,7 @@ class Console final : private sql::Terminal {
   const table::Lake& lake_;
   sql::Session& session_;
   std::optional<sql::Tail> tail_;
-  Run* run_ = nullptr;
+  StatementRun* run_ = nullptr;
   std::string waiting_;
 };
 

@@ -50,7 +50,7 @@ struct LinkOptions {
 }  // namespace moulin::server::flight
 
 /// The caller owns the result, which is null if the address cannot be listened on.
-extern "C" moulin::server::flight::Listener* MoulinListenFlight(moulin::server::flight::Service& service,
+extern "C" moulin::server::flight::Listener* MoulinListenFlight(moulin::server::flight::FlightService& service,
                                                                 const moulin::server::flight::ListenOptions& options);
 
 /// The caller owns the result.

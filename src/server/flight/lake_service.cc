@@ -25,11 +25,11 @@ bool LeavesState(const sql::Statement& statement) {
 }
 
 /// A COMMIT in SQL does not put a client that has begun a transaction by the protocol back into autocommit.
-void KeepInTransaction(Client& client) {
+void KeepInTransaction(ClientSession& client) {
   if (!client.transaction.empty() && !client.session->InTransaction()) client.session->BeginDeferred();
 }
 
-void CheckTransaction(const Client& client, const std::string& handle) {
+void CheckTransaction(const ClientSession& client, const std::string& handle) {
   if (handle != client.transaction) throw sql::NotFoundError("the transaction has ended; begin another");
 }
 
@@ -41,11 +41,11 @@ std::vector<sql::Statement> ScriptOf(const std::string& text) {
 
 }  // namespace
 
-LakeService::Request LakeService::Open(const Call& call, const Command& command) {
+LakeService::Request LakeService::Open(const FlightCall& call, const Command& command) {
   Request request{.client = clients_.Find(call, command.prepared.value_or(command.transaction)), .sql = command.sql};
-  Client& client = *request.client;
-  request.turn = clients_.TakeTurn(call, client);
-  request.turn->ReportLoss();
+  ClientSession& client = *request.client;
+  request.held = clients_.TakeLock(call, client);
+  request.held->ReportLoss();
   if (!command.transaction.empty()) CheckTransaction(client, command.transaction);
   if (command.prepared) {
     PreparedStatement prepared = clients_.FindPrepared(client, *command.prepared);
@@ -59,8 +59,8 @@ LakeService::Request LakeService::Open(const Call& call, const Command& command)
   return request;
 }
 
-std::shared_ptr<Run> LakeService::StartScript(const Call& call, Request& request, bool keeps_rows) {
-  Client& client = *request.client;
+std::shared_ptr<StatementRun> LakeService::StartScript(const FlightCall& call, Request& request, bool keeps_rows) {
+  ClientSession& client = *request.client;
   const bool resumes = (call.resumes && call.session == client.id) || !client.transaction.empty();
   std::vector<sql::Statement> script = ScriptOf(request.sql);
   if (request.parameters && script.size() > 1) throw InputError("parameters are for one statement, not for several");
@@ -69,7 +69,7 @@ std::shared_ptr<Run> LakeService::StartScript(const Call& call, Request& request
   }
   client.has_state = client.has_state || (resumes && std::ranges::any_of(script, LeavesState));
   const auto work = [&client, script = std::move(script), parameters = request.parameters, keeps_rows,
-                     resumes](Run& run) {
+                     resumes](StatementRun& run) {
     for (const sql::Statement& statement : script) {
       if (&statement != &script.front()) run.CheckNotStopped();
       KeepInTransaction(client);
@@ -80,21 +80,21 @@ std::shared_ptr<Run> LakeService::StartScript(const Call& call, Request& request
     client.session->Rollback();
     throw InputError("the transaction was rolled back, as the client has no session to end it in; let it keep cookies");
   };
-  return clients_.Start(std::move(request.turn), work);
+  return clients_.Start(std::move(request.held), work);
 }
 
-std::shared_ptr<Run> LakeService::StartConsole(const Call& call, Request& request) {
-  Client& client = *request.client;
+std::shared_ptr<StatementRun> LakeService::StartConsole(const FlightCall& call, Request& request) {
+  ClientSession& client = *request.client;
   const ConsoleRequest console = ConsoleRequest::Decode(call.console);
   if (!client.console) client.console = std::make_unique<Console>(lake_, *client.session);
   client.has_state =
       client.has_state || console.action != ConsoleRequest::Action::kExecute || LeavesState({request.sql});
-  return clients_.Start(std::move(request.turn), [&client, console, query = request.sql](Run& run) {
+  return clients_.Start(std::move(request.held), [&client, console, query = request.sql](StatementRun& run) {
     client.console->Serve(console, query, run);
   });
 }
 
-Answer LakeService::Query(const Call& call, const Command& command) {
+Answer LakeService::Query(const FlightCall& call, const Command& command) {
   Request request = Open(call, command);
   const auto run = call.console.empty() ? StartScript(call, request, true) : StartConsole(call, request);
   Answer answer = run->AwaitAnswer(call.cancelled);
@@ -102,12 +102,12 @@ Answer LakeService::Query(const Call& call, const Command& command) {
   return answer;
 }
 
-Rows LakeService::Fetch(const Call& call, const std::string& ticket) {
+Rows LakeService::Fetch(const FlightCall& call, const std::string& ticket) {
   columnar::Engine& engine = lake_.Engine();
   if (ticket == kNoRows) return {ColumnsAsArrow(engine, {}).schema, [](ArrowArray& /*out*/) { return false; }};
-  const std::shared_ptr<Run> run = clients_.FindResult(*clients_.Find(call, ticket), ticket);
+  const std::shared_ptr<StatementRun> run = clients_.FindResult(*clients_.Find(call, ticket), ticket);
   if (!run->Claim()) throw sql::NotFoundError("the result has been fetched already; run the statement again");
-  const std::shared_ptr<Run> claimed(run.get(), [run](Run* /*same*/) { run->Close(); });
+  const std::shared_ptr<StatementRun> claimed(run.get(), [run](StatementRun* /*same*/) { run->Close(); });
   return {run->AwaitAnswer(call.cancelled).columns.schema,
           [&engine, claimed, cancelled = call.cancelled](ArrowArray& out) {
             const Batches batches = claimed->Take(cancelled);
@@ -116,14 +116,14 @@ Rows LakeService::Fetch(const Call& call, const std::string& ticket) {
           }};
 }
 
-bool LakeService::Cancel(const Call& call, const std::string& ticket) {
+bool LakeService::Cancel(const FlightCall& call, const std::string& ticket) {
   if (ticket == kNoRows) return false;
-  const std::shared_ptr<Run> run = clients_.FindResult(*clients_.Find(call, ticket), ticket);
+  const std::shared_ptr<StatementRun> run = clients_.FindResult(*clients_.Find(call, ticket), ticket);
   run->Abandon();
   return !run->Done();
 }
 
-LakeService::Parameters LakeService::Receive(const Call& call, const std::string& handle, const Rows* rows) {
+LakeService::Parameters LakeService::Receive(const FlightCall& call, const std::string& handle, const Rows* rows) {
   if (rows == nullptr) return nullptr;
   const Millis limit = access_.GetLimits().statement_time;
   const Time deadline = Time::clock::now() + std::chrono::milliseconds(limit);
@@ -137,14 +137,14 @@ LakeService::Parameters LakeService::Receive(const Call& call, const std::string
   return given->columns.names.empty() ? nullptr : given;
 }
 
-int64_t LakeService::Update(const Call& call, const Command& command, const Rows* parameters) {
+int64_t LakeService::Update(const FlightCall& call, const Command& command, const Rows* parameters) {
   const Parameters given = Receive(call, command.prepared.value_or(""), parameters);
   Request request = Open(call, command);
   request.parameters = given;
   return StartScript(call, request, false)->AwaitAnswer(call.cancelled).written.value_or(0);
 }
 
-int64_t LakeService::Ingest(const Call& call, const Ingestion& ingestion, const Rows& rows) {
+int64_t LakeService::Ingest(const FlightCall& call, const Ingestion& ingestion, const Rows& rows) {
   using enum sql::IngestTarget::IfThere;
   access_.Authorize(call.authorization).CheckWrite("ingesting rows");
   if (ingestion.catalog && !ingestion.catalog->empty() && !EqualsIgnoreCase(*ingestion.catalog, kCatalog))
@@ -161,27 +161,27 @@ int64_t LakeService::Ingest(const Call& call, const Ingestion& ingestion, const 
   const Parameters given = Receive(call, ingestion.transaction, &rows);
   if (!given) throw InputError("the rows for table {} have no columns", ingestion.table);
   Request request = Open(call, {.transaction = ingestion.transaction});
-  Client& client = *request.client;
+  ClientSession& client = *request.client;
   client.has_state = client.has_state || ingestion.temporary;
-  const auto run = clients_.Start(std::move(request.turn), [&client, target, given](Run& own) {
+  const auto run = clients_.Start(std::move(request.held), [&client, target, given](StatementRun& own) {
     RunSink sink(own, false);
     client.session->Ingest(target, *given, sink);
   });
   return run->AwaitAnswer(call.cancelled).written.value_or(0);
 }
 
-Signature LakeService::Describe(const Call& call, const Command& command) {
+Signature LakeService::Describe(const FlightCall& call, const Command& command) {
   Request request = Open(call, command);
-  Client& client = *request.client;
+  ClientSession& client = *request.client;
   const std::vector<sql::Statement> script = ScriptOf(request.sql);
   const auto description = std::make_shared<sql::Description>();
   const std::string time_zone = client.session->DuckDb().GetClientProperties().time_zone;
   // The statements of a script may depend on those before them.
   if (script.size() == 1) {
-    const auto work = [&client, script, description](Run& /*run*/) {
+    const auto work = [&client, script, description](StatementRun& /*run*/) {
       *description = client.session->Describe(script[0]);
     };
-    clients_.Start(std::move(request.turn), work)->AwaitAnswer(call.cancelled);
+    clients_.Start(std::move(request.held), work)->AwaitAnswer(call.cancelled);
   }
   // JDBC's driver binds a value only as the type that it is told, and has text for a UUID.
   std::ranges::replace(description->parameters.types, duckdb::LogicalType(duckdb::LogicalType::UUID),
@@ -190,22 +190,22 @@ Signature LakeService::Describe(const Call& call, const Command& command) {
           ColumnsAsArrow(lake_.Engine(), description->parameters)};
 }
 
-std::string LakeService::Prepare(const Call& call, const Command& command) {
-  const ClientPtr client = clients_.Find(call, command.transaction);
+std::string LakeService::Prepare(const FlightCall& call, const Command& command) {
+  const ClientSessionPtr client = clients_.Find(call, command.transaction);
   std::string handle = Clients::NewHandle(*client);
   clients_.AddPrepared(*client, {handle, command.sql, !command.transaction.empty()});
   return handle;
 }
 
-void LakeService::Bind(const Call& call, const std::string& prepared, const Rows* parameters) {
+void LakeService::Bind(const FlightCall& call, const std::string& prepared, const Rows* parameters) {
   const Parameters given = Receive(call, prepared, parameters);
-  const ClientPtr client = clients_.Find(call, prepared);
+  const ClientSessionPtr client = clients_.Find(call, prepared);
   PreparedStatement statement = clients_.FindPrepared(*client, prepared);
   statement.parameters = given;
   clients_.AddPrepared(*client, std::move(statement));
 }
 
-void LakeService::ClosePrepared(const Call& call, const std::string& prepared) {
+void LakeService::ClosePrepared(const FlightCall& call, const std::string& prepared) {
   try {
     clients_.RemovePrepared(*clients_.Find(call, prepared), prepared);
   } catch (const sql::NotFoundError&) {
@@ -213,20 +213,20 @@ void LakeService::ClosePrepared(const Call& call, const std::string& prepared) {
   }
 }
 
-std::string LakeService::Begin(const Call& call) {
-  const ClientPtr client = clients_.Find(call);
-  const auto turn = clients_.TakeTurn(call, *client);
+std::string LakeService::Begin(const FlightCall& call) {
+  const ClientSessionPtr client = clients_.Find(call);
+  const auto held = clients_.TakeLock(call, *client);
   if (client->session->Transaction() == TransactionState::kAborted) client->session->Rollback();
   client->session->BeginDeferred();
   return client->transaction = Clients::NewHandle(*client);
 }
 
-void LakeService::End(const Call& call, const std::string& transaction, bool commit) {
-  ClientPtr client;
-  std::shared_ptr<Clients::Turn> turn;
+void LakeService::End(const FlightCall& call, const std::string& transaction, bool commit) {
+  ClientSessionPtr client;
+  std::shared_ptr<Clients::SessionLock> held;
   try {
     client = clients_.Find(call, transaction);
-    turn = clients_.TakeTurn(call, *client);
+    held = clients_.TakeLock(call, *client);
     if (transaction.empty()) throw sql::NotFoundError("no transaction was named");
     CheckTransaction(*client, transaction);
   } catch (const sql::NotFoundError&) {
@@ -241,8 +241,8 @@ void LakeService::End(const Call& call, const std::string& transaction, bool com
     if (!client->has_state) client->loss.clear();
     return;
   }
-  if (client->session->Transaction() == TransactionState::kAborted) turn->ReportLoss();
-  const auto work = [&held = *client](Run& run) {
+  if (client->session->Transaction() == TransactionState::kAborted) held->ReportLoss();
+  const auto work = [&held = *client](StatementRun& run) {
     try {
       RunSink sink(run, false);
       held.session->Execute({"COMMIT"}, sink);
@@ -254,31 +254,31 @@ void LakeService::End(const Call& call, const std::string& transaction, bool com
       throw;
     }
   };
-  clients_.Start(std::move(turn), work)->AwaitAnswer(call.cancelled);
+  clients_.Start(std::move(held), work)->AwaitAnswer(call.cancelled);
 }
 
-std::string LakeService::Database(const Call& call) { return Open(call, {}).client->session->Database(); }
+std::string LakeService::Database(const FlightCall& call) { return Open(call, {}).client->session->Database(); }
 
-void LakeService::Use(const Call& call, const std::string& database) {
+void LakeService::Use(const FlightCall& call, const std::string& database) {
   const Request request = Open(call, {});
   request.client->session->Use(database);
   request.client->has_state = true;
 }
 
-void LakeService::Look(const Call& call, const std::function<void(sql::Session&)>& look) {
-  const ClientPtr client = clients_.Find(call);
-  if (clients_.InOpenTransaction(*client)) return look(*clients_.TakeTurn(call, *client)->client.session);
-  sql::Session session(lake_, client->permit);
+void LakeService::Look(const FlightCall& call, const std::function<void(sql::Session&)>& look) {
+  const ClientSessionPtr client = clients_.Find(call);
+  if (clients_.InOpenTransaction(*client)) return look(*clients_.TakeLock(call, *client)->client.session);
+  sql::Session session(lake_, client->rights);
   look(session);
 }
 
-std::vector<std::string> LakeService::Databases(const Call& call) {
+std::vector<std::string> LakeService::Databases(const FlightCall& call) {
   std::vector<std::string> names;
   Look(call, [&](sql::Session& session) { names = session.Databases(); });
   return names;
 }
 
-std::vector<TableInfo> LakeService::Tables(const Call& call, const TableFilter& wanted, bool with_views_columns) {
+std::vector<TableInfo> LakeService::Tables(const FlightCall& call, const TableFilter& wanted, bool with_views_columns) {
   std::vector<sql::TableSummary> summaries;
   Look(call, [&](sql::Session& session) {
     summaries = session.Tables([&](const catalog::Name& name) { return wanted(name.db, name.name); });

@@ -5,7 +5,7 @@
 
 namespace moulin::server::flight {
 
-class LakeService final : public Service {
+class LakeService final : public FlightService {
  public:
   LakeService(const table::Lake& lake, const Access& access) : lake_(lake), access_(access), clients_(lake, access) {}
 
@@ -13,47 +13,47 @@ class LakeService final : public Service {
   void Stop() { clients_.Stop(); }
 
   void Authorize(const std::string& authorization) override { access_.Authorize(authorization); }
-  bool IsReadOnly(const Call& call) override { return access_.Authorize(call.authorization).read_only; }
+  bool IsReadOnly(const FlightCall& call) override { return access_.Authorize(call.authorization).read_only; }
   std::string NewSessionId() override { return clients_.NewId(); }
-  void CloseSession(const Call& call) override { clients_.Close(call); }
-  std::string Database(const Call& call) override;
-  void Use(const Call& call, const std::string& database) override;
+  void CloseSession(const FlightCall& call) override { clients_.Close(call); }
+  std::string Database(const FlightCall& call) override;
+  void Use(const FlightCall& call, const std::string& database) override;
 
-  Answer Query(const Call& call, const Command& command) override;
-  Rows Fetch(const Call& call, const std::string& ticket) override;
-  bool Cancel(const Call& call, const std::string& ticket) override;
-  int64_t Update(const Call& call, const Command& command, const Rows* parameters) override;
-  int64_t Ingest(const Call& call, const Ingestion& ingestion, const Rows& rows) override;
+  Answer Query(const FlightCall& call, const Command& command) override;
+  Rows Fetch(const FlightCall& call, const std::string& ticket) override;
+  bool Cancel(const FlightCall& call, const std::string& ticket) override;
+  int64_t Update(const FlightCall& call, const Command& command, const Rows* parameters) override;
+  int64_t Ingest(const FlightCall& call, const Ingestion& ingestion, const Rows& rows) override;
 
-  Signature Describe(const Call& call, const Command& command) override;
-  std::string Prepare(const Call& call, const Command& command) override;
-  void Bind(const Call& call, const std::string& prepared, const Rows* parameters) override;
-  void ClosePrepared(const Call& call, const std::string& prepared) override;
+  Signature Describe(const FlightCall& call, const Command& command) override;
+  std::string Prepare(const FlightCall& call, const Command& command) override;
+  void Bind(const FlightCall& call, const std::string& prepared, const Rows* parameters) override;
+  void ClosePrepared(const FlightCall& call, const std::string& prepared) override;
 
-  std::string Begin(const Call& call) override;
-  void End(const Call& call, const std::string& transaction, bool commit) override;
+  std::string Begin(const FlightCall& call) override;
+  void End(const FlightCall& call, const std::string& transaction, bool commit) override;
 
-  std::vector<std::string> Databases(const Call& call) override;
-  std::vector<TableInfo> Tables(const Call& call, const TableFilter& wanted, bool with_views_columns) override;
+  std::vector<std::string> Databases(const FlightCall& call) override;
+  std::vector<TableInfo> Tables(const FlightCall& call, const TableFilter& wanted, bool with_views_columns) override;
 
  private:
   using Parameters = std::shared_ptr<const sql::GivenRows>;
 
-  /// A command's client, its turn, and what is to be run in it.
+  /// A command's client, its lock, and what is to be run in it.
   struct Request {
-    ClientPtr client;
-    std::shared_ptr<Clients::Turn> turn;
+    ClientSessionPtr client;
+    std::shared_ptr<Clients::SessionLock> held;
     std::string sql;
     Parameters parameters;
   };
 
-  Request Open(const Call& call, const Command& command);
-  std::shared_ptr<Run> StartScript(const Call& call, Request& request, bool keeps_rows);
-  std::shared_ptr<Run> StartConsole(const Call& call, Request& request);
+  Request Open(const FlightCall& call, const Command& command);
+  std::shared_ptr<StatementRun> StartScript(const FlightCall& call, Request& request, bool keeps_rows);
+  std::shared_ptr<StatementRun> StartConsole(const FlightCall& call, Request& request);
   /// Null if `rows` is, or has no columns.
-  Parameters Receive(const Call& call, const std::string& handle, const Rows* rows);
+  Parameters Receive(const FlightCall& call, const std::string& handle, const Rows* rows);
   /// Calls `look` with a session that sees what the client's does.
-  void Look(const Call& call, const std::function<void(sql::Session&)>& look);
+  void Look(const FlightCall& call, const std::function<void(sql::Session&)>& look);
 
   const table::Lake& lake_;
   const Access& access_;

@@ -16,7 +16,7 @@ constexpr auto kPoll = 20ms;
 
 }  // namespace
 
-Run::Run(columnar::Engine& engine, sql::Session& session, Millis limit, Work work)
+StatementRun::StatementRun(columnar::Engine& engine, sql::Session& session, Millis limit, Work work)
     : engine_(engine), limit_(limit), session_(&session), thread_([this, work = std::move(work)]() mutable {
         std::exception_ptr failure;
         try {
@@ -34,9 +34,9 @@ Run::Run(columnar::Engine& engine, sql::Session& session, Millis limit, Work wor
         changed_.notify_all();
       }) {}
 
-Run::~Run() { thread_.join(); }
+StatementRun::~StatementRun() { thread_.join(); }
 
-void Run::Start(sql::Heading columns, std::string time_zone, bool streams) {
+void StatementRun::Start(sql::Heading columns, std::string time_zone, bool streams) {
   const std::scoped_lock lock(mutex_);
   columns_ = std::move(columns);
   time_zone_ = std::move(time_zone);
@@ -46,12 +46,12 @@ void Run::Start(sql::Heading columns, std::string time_zone, bool streams) {
   changed_.notify_all();
 }
 
-void Run::SetOnlyReads(bool only_reads) {
+void StatementRun::SetOnlyReads(bool only_reads) {
   const std::scoped_lock lock(mutex_);
   only_reads_ = only_reads;
 }
 
-void Run::Push(std::unique_ptr<duckdb::DataChunk> batch) {
+void StatementRun::Push(std::unique_ptr<duckdb::DataChunk> batch) {
   const auto kept = engine_.Spill().Keep(std::move(batch));
   decltype(unread_) dropped;
   std::unique_lock lock(mutex_);
@@ -72,22 +72,22 @@ void Run::Push(std::unique_ptr<duckdb::DataChunk> batch) {
   if (unread_bytes_ >= kMessageBytes) changed_.notify_all();
 }
 
-void Run::AddWritten(int64_t rows) {
+void StatementRun::AddWritten(int64_t rows) {
   const std::scoped_lock lock(mutex_);
   written_ = written_.value_or(0) + rows;
 }
 
-void Run::CheckNotStopped() const {
+void StatementRun::CheckNotStopped() const {
   const std::scoped_lock lock(mutex_);
   if (stop_) throw CancelledError("interrupted");
 }
 
-bool Run::Abandoned() const {
+bool StatementRun::Abandoned() const {
   const std::scoped_lock lock(mutex_);
   return abandoned_;
 }
 
-std::exception_ptr Run::Explained(const std::exception_ptr& failure) const {
+std::exception_ptr StatementRun::Explained(const std::exception_ptr& failure) const {
   try {
     std::rethrow_exception(failure);
   } catch (const CancelledError&) {
@@ -101,7 +101,8 @@ std::exception_ptr Run::Explained(const std::exception_ptr& failure) const {
   }
 }
 
-void Run::Await(std::unique_lock<std::mutex>& lock, const Cancelled& cancelled, const std::function<bool()>& ready) {
+void StatementRun::Await(std::unique_lock<std::mutex>& lock, const Cancelled& cancelled,
+                         const std::function<bool()>& ready) {
   for (attended_ = Time::clock::now(); !changed_.wait_for(lock, kPoll, ready); attended_ = Time::clock::now()) {
     if (!cancelled()) continue;
     AbandonLocked();
@@ -109,14 +110,14 @@ void Run::Await(std::unique_lock<std::mutex>& lock, const Cancelled& cancelled, 
   }
 }
 
-Answer Run::AwaitAnswer(const Cancelled& cancelled) {
+Answer StatementRun::AwaitAnswer(const Cancelled& cancelled) {
   std::unique_lock lock(mutex_);
   Await(lock, cancelled, [&] { return streams_ || done_; });
   if (failure_) std::rethrow_exception(failure_);
   return {.columns = ColumnsAsArrow(engine_, columns_, time_zone_), .written = written_};
 }
 
-Batches Run::Take(const Cancelled& cancelled) {
+Batches StatementRun::Take(const Cancelled& cancelled) {
   std::unique_lock lock(mutex_);
   const Time patience = Time::clock::now() + kPoll;
   Await(lock, cancelled, [&] {
@@ -134,27 +135,27 @@ Batches Run::Take(const Cancelled& cancelled) {
   return batches;
 }
 
-bool Run::Exhausted() const {
+bool StatementRun::Exhausted() const {
   const std::scoped_lock lock(mutex_);
   return done_ && !failure_ && columns_.names.empty();
 }
 
-bool Run::Claim() {
+bool StatementRun::Claim() {
   const std::scoped_lock lock(mutex_);
   return !std::exchange(claimed_, true);
 }
 
-void Run::AbandonLocked() {
+void StatementRun::AbandonLocked() {
   abandoned_ = abandoned_ || !stop_;
   StopLocked(std::make_exception_ptr(CancelledError("interrupted")));
 }
 
-void Run::Abandon() {
+void StatementRun::Abandon() {
   const std::scoped_lock lock(mutex_);
   AbandonLocked();
 }
 
-void Run::Close() {
+void StatementRun::Close() {
   // Freeing what was spilled takes a while, so it is not done under the mutex.
   decltype(unread_) dropped;
   const std::scoped_lock lock(mutex_);
@@ -164,12 +165,12 @@ void Run::Close() {
   unread_bytes_ = 0;
 }
 
-bool Run::Closed() const {
+bool StatementRun::Closed() const {
   const std::scoped_lock lock(mutex_);
   return closed_;
 }
 
-void Run::StopLocked(const std::exception_ptr& why) {
+void StatementRun::StopLocked(const std::exception_ptr& why) {
   if (stop_) return;
   stop_ = why;
   stopped_ = Time::clock::now();
@@ -177,18 +178,18 @@ void Run::StopLocked(const std::exception_ptr& why) {
   changed_.notify_all();
 }
 
-void Run::Stop(const std::exception_ptr& why) {
+void StatementRun::Stop(const std::exception_ptr& why) {
   const std::scoped_lock lock(mutex_);
   StopLocked(why);
 }
 
-void Run::Hurry() {
+void StatementRun::Hurry() {
   const std::scoped_lock lock(mutex_);
   if (!hurried_) hurried_ = Time::clock::now();
   changed_.notify_all();
 }
 
-void Run::Tend() {
+void StatementRun::Tend() {
   const std::scoped_lock lock(mutex_);
   if (session_ == nullptr) return;
   const Time now = Time::clock::now();
@@ -207,12 +208,12 @@ void Run::Tend() {
   if (stop_ && (!only_reads_ || now - stopped_ > 200ms)) session_->Interrupt();
 }
 
-bool Run::Done() const {
+bool StatementRun::Done() const {
   const std::scoped_lock lock(mutex_);
   return done_;
 }
 
-Time Run::Attended() const {
+Time StatementRun::Attended() const {
   const std::scoped_lock lock(mutex_);
   return attended_;
 }

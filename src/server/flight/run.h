@@ -15,14 +15,14 @@ using Time = std::chrono::steady_clock::time_point;
 
 /// One request's statements at work on a thread of their own, and their rows on the way to the client. A query waits
 /// while a few megabytes are unread. Safe on any thread.
-class Run {
+class StatementRun {
  public:
-  using Work = std::function<void(Run&)>;
+  using Work = std::function<void(StatementRun&)>;
   using Cancelled = std::function<bool()>;
 
   /// `session` must last until `work` is destroyed, which is just before the run is Done.
-  Run(columnar::Engine& engine, sql::Session& session, Millis limit, Work work);
-  ~Run();
+  StatementRun(columnar::Engine& engine, sql::Session& session, Millis limit, Work work);
+  ~StatementRun();
 
   // For the work.
 
@@ -103,7 +103,7 @@ class Run {
 /// Gives a run a statement's rows, as their Portable types, or only its count if `keeps_rows` is false.
 class RunSink final : public sql::ResultSink {
  public:
-  RunSink(Run& run, bool keeps_rows) : run_(run), keeps_rows_(keeps_rows) {}
+  RunSink(StatementRun& run, bool keeps_rows) : run_(run), keeps_rows_(keeps_rows) {}
 
   void Expect(duckdb::ClientContext& context, const std::vector<duckdb::LogicalType>& types, bool only_reads) override;
   void Begin(const std::vector<std::string>& names) override;
@@ -114,7 +114,7 @@ class RunSink final : public sql::ResultSink {
   bool Abandoned() const override { return keeps_rows_ && only_reads_ && run_.Abandoned(); }
 
  private:
-  Run& run_;
+  StatementRun& run_;
   bool keeps_rows_;
   bool only_reads_ = false;
   std::vector<duckdb::LogicalType> types_;

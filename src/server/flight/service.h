@@ -26,7 +26,7 @@ class TimeoutError : public Error {
 inline constexpr const char* kConsoleHeader = "moulin-console";
 
 /// One remote call.
-struct Call {
+struct FlightCall {
   std::string authorization;
   std::string session;
   /// Whether the client sent `session`, and so can be expected to send it again. Otherwise it is a new one.
@@ -83,45 +83,45 @@ struct TableInfo {
 };
 
 /// Flight SQL's calls, on a lake. Safe on any thread.
-class Service {
+class FlightService {
  public:
   /// The one catalog.
   static constexpr const char* kCatalog = "moulin";
   using TableFilter = std::function<bool(const std::string& database, const std::string& name)>;
 
-  virtual ~Service() = default;
+  virtual ~FlightService() = default;
 
   /// Throws UnauthenticatedError.
   virtual void Authorize(const std::string& authorization) = 0;
-  virtual bool IsReadOnly(const Call& call) = 0;
+  virtual bool IsReadOnly(const FlightCall& call) = 0;
   virtual std::string NewSessionId() = 0;
-  virtual void CloseSession(const Call& call) = 0;
-  virtual std::string Database(const Call& call) = 0;
-  virtual void Use(const Call& call, const std::string& database) = 0;
+  virtual void CloseSession(const FlightCall& call) = 0;
+  virtual std::string Database(const FlightCall& call) = 0;
+  virtual void Use(const FlightCall& call, const std::string& database) = 0;
 
   /// Returns a query as soon as its columns are known, and any other statement when it has finished.
-  virtual Answer Query(const Call& call, const Command& command) = 0;
+  virtual Answer Query(const FlightCall& call, const Command& command) = 0;
   /// A ticket gives its rows once. Dropping them before their end stops the query.
-  virtual Rows Fetch(const Call& call, const std::string& ticket) = 0;
+  virtual Rows Fetch(const FlightCall& call, const std::string& ticket) = 0;
   /// False if the statement has finished.
-  virtual bool Cancel(const Call& call, const std::string& ticket) = 0;
+  virtual bool Cancel(const FlightCall& call, const std::string& ticket) = 0;
   /// Returns how many rows were written. `parameters` may be null.
-  virtual int64_t Update(const Call& call, const Command& command, const Rows* parameters) = 0;
-  virtual int64_t Ingest(const Call& call, const Ingestion& ingestion, const Rows& rows) = 0;
+  virtual int64_t Update(const FlightCall& call, const Command& command, const Rows* parameters) = 0;
+  virtual int64_t Ingest(const FlightCall& call, const Ingestion& ingestion, const Rows& rows) = 0;
 
-  virtual Signature Describe(const Call& call, const Command& command) = 0;
+  virtual Signature Describe(const FlightCall& call, const Command& command) = 0;
   /// Returns a handle.
-  virtual std::string Prepare(const Call& call, const Command& command) = 0;
+  virtual std::string Prepare(const FlightCall& call, const Command& command) = 0;
   /// Sets the parameters of later calls of Query.
-  virtual void Bind(const Call& call, const std::string& prepared, const Rows* parameters) = 0;
-  virtual void ClosePrepared(const Call& call, const std::string& prepared) = 0;
+  virtual void Bind(const FlightCall& call, const std::string& prepared, const Rows* parameters) = 0;
+  virtual void ClosePrepared(const FlightCall& call, const std::string& prepared) = 0;
 
-  virtual std::string Begin(const Call& call) = 0;
-  virtual void End(const Call& call, const std::string& transaction, bool commit) = 0;
+  virtual std::string Begin(const FlightCall& call) = 0;
+  virtual void End(const FlightCall& call, const std::string& transaction, bool commit) = 0;
 
-  virtual std::vector<std::string> Databases(const Call& call) = 0;
+  virtual std::vector<std::string> Databases(const FlightCall& call) = 0;
   /// A view's columns are found only if `with_views_columns`.
-  virtual std::vector<TableInfo> Tables(const Call& call, const TableFilter& wanted, bool with_views_columns) = 0;
+  virtual std::vector<TableInfo> Tables(const FlightCall& call, const TableFilter& wanted, bool with_views_columns) = 0;
 };
 
 }  // namespace moulin::server::flight

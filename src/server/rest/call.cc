@@ -17,8 +17,8 @@ catalog::ObjectRecord GetDatabase(catalog::Reader& snapshot, const std::string& 
   throw Refusal(404, "NoSuchNamespaceException", "Namespace does not exist: " + name);
 }
 
-Response Page(const Call& call, std::vector<std::string> names, std::string_view key,
-              const std::function<void(const std::string&, iceberg::JsonWriter&)>& write) {
+RestResponse Page(const RestCall& call, std::vector<std::string> names, std::string_view key,
+                  const std::function<void(const std::string&, iceberg::JsonWriter&)>& write) {
   std::ranges::sort(names);
   // A token is the last name of the page before, so names that come and go do not shift the others.
   auto next = std::ranges::upper_bound(names, PropertyOr(call.query, "pageToken"));

@@ -12,10 +12,10 @@
 namespace moulin::server::rest {
 
 /// A request that has found its route.
-struct Call {
+struct RestCall {
   const table::Lake& lake;
   Shown& shown;
-  const Request& request;
+  const RestRequest& request;
   /// The namespace and the table of its path, as far as it has them.
   catalog::Name name;
   Properties query;
@@ -27,7 +27,7 @@ struct Route {
   std::string method;
   /// After `/v1/`, with `{namespace}` and `{table}` where names go.
   std::string path;
-  std::function<Response(const Call&)> handle;
+  std::function<RestResponse(const RestCall&)> handle;
   /// Whether a read-only client may call it, though its method is not GET or HEAD.
   bool harmless = false;
 };
@@ -42,10 +42,10 @@ class Refusal : public Error {
   Refusal(int status, const std::string& type, const std::string& message)
       : Error("{}", message), response_(Failure(status, message, type)) {}
 
-  const Response& Get() const { return response_; }
+  const RestResponse& Get() const { return response_; }
 
  private:
-  Response response_;
+  RestResponse response_;
 };
 
 /// The one level of a namespace in a body.
@@ -54,7 +54,7 @@ std::string DatabaseIn(const iceberg::JsonValue& levels);
 catalog::ObjectRecord GetDatabase(catalog::Reader& snapshot, const std::string& name);
 
 /// The page of `names` that the call asks for, as an array under `key`.
-Response Page(const Call& call, std::vector<std::string> names, std::string_view key,
-              const std::function<void(const std::string&, iceberg::JsonWriter&)>& write);
+RestResponse Page(const RestCall& call, std::vector<std::string> names, std::string_view key,
+                  const std::function<void(const std::string&, iceberg::JsonWriter&)>& write);
 
 }  // namespace moulin::server::rest

@@ -26,7 +26,7 @@ Millis FirstCommitIn(const iceberg::Snapshot& fold, const iceberg::SnapshotPtr& 
 
 bool IsDuckDb(std::string_view agent) { return agent.starts_with("duckdb/"); }
 
-void ShowToDuckDb(const View& view, catalog::Reader& snapshot, Millis now, iceberg::TableMetadata& metadata) {
+void ShowToDuckDb(const ShownStore& view, catalog::Reader& snapshot, Millis now, iceberg::TableMetadata& metadata) {
   metadata.metadata_log.clear();
   const bool folds = view.store == table::Store::kBase && view.table->definition.HasKey();
   for (iceberg::SnapshotPtr& stored : metadata.snapshots | std::views::reverse) {

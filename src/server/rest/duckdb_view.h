@@ -15,7 +15,7 @@ bool IsDuckDb(std::string_view agent);
 
 /// Changes what DuckDB is shown of a store, so that the snapshot that it takes has every commit from before its
 /// statement began, and today's columns.
-void ShowToDuckDb(const View& view, catalog::Reader& snapshot, Millis now, iceberg::TableMetadata& metadata);
+void ShowToDuckDb(const ShownStore& view, catalog::Reader& snapshot, Millis now, iceberg::TableMetadata& metadata);
 
 /// On a local disk, DuckDB does not make the folder that it is told to write manifests in.
 void MakeFolderForDuckDb(const table::Lake& lake, const iceberg::TableMetadata& store);

@@ -15,14 +15,14 @@ using iceberg::JsonWriter;
 
 void WriteNamespace(const std::string& name, JsonWriter& out) { out.BeginArray().String(name).EndArray(); }
 
-Response Described(const std::string& name, const Properties& properties) {
+RestResponse Described(const std::string& name, const Properties& properties) {
   JsonWriter out;
   WriteNamespace(name, out.BeginObject().Key("namespace"));
   WriteProperties(properties, out.Key("properties"));
   return {200, out.EndObject().Finish()};
 }
 
-Response List(const Call& call) {
+RestResponse ListNamespaces(const RestCall& call) {
   const auto snapshot = call.lake.Catalog().Snapshot();
   std::vector<std::string> names;
   if (const std::string parent = PropertyOr(call.query, "parent"); !parent.empty()) {
@@ -33,7 +33,7 @@ Response List(const Call& call) {
   return Page(call, std::move(names), "namespaces", WriteNamespace);
 }
 
-Response Create(const Call& call) {
+RestResponse PostNamespace(const RestCall& call) {
   const JsonValue body = call.Body();
   const std::string name = DatabaseIn(body.Get("namespace"));
   const Properties properties = ReadProperties(body.Find("properties"));
@@ -46,17 +46,17 @@ Response Create(const Call& call) {
   return Described(name, properties);
 }
 
-Response Load(const Call& call) {
+RestResponse LoadNamespace(const RestCall& call) {
   const catalog::ObjectRecord database = GetDatabase(*call.lake.Catalog().Snapshot(), call.name.db);
   return Described(database.name.name, table::PropertiesOf(database));
 }
 
-Response Exists(const Call& call) {
+RestResponse NamespaceExists(const RestCall& call) {
   GetDatabase(*call.lake.Catalog().Snapshot(), call.name.db);
   return {};
 }
 
-Response Drop(const Call& call) {
+RestResponse DeleteNamespace(const RestCall& call) {
   RunTransaction(call.lake, [&](table::Transaction& transaction) {
     const catalog::ObjectRecord database = GetDatabase(transaction.Snapshot(), call.name.db);
     if (database.name.name == catalog::kDefaultDatabase) throw InputError("the default namespace cannot be dropped");
@@ -75,7 +75,7 @@ Response Drop(const Call& call) {
   return {};
 }
 
-Response UpdateProperties(const Call& call) {
+RestResponse UpdateProperties(const RestCall& call) {
   const JsonValue body = call.Body();
   const Properties updates = ReadProperties(body.Find("updates"));
   std::map<std::string, std::set<std::string>> outcome;
@@ -111,11 +111,11 @@ Response UpdateProperties(const Call& call) {
 }  // namespace
 
 std::vector<Route> NamespaceRoutes() {
-  return {{"GET", "namespaces", List},
-          {"POST", "namespaces", Create},
-          {"GET", "namespaces/{namespace}", Load},
-          {"HEAD", "namespaces/{namespace}", Exists},
-          {"DELETE", "namespaces/{namespace}", Drop},
+  return {{"GET", "namespaces", ListNamespaces},
+          {"POST", "namespaces", PostNamespace},
+          {"GET", "namespaces/{namespace}", LoadNamespace},
+          {"HEAD", "namespaces/{namespace}", NamespaceExists},
+          {"DELETE", "namespaces/{namespace}", DeleteNamespace},
           {"POST", "namespaces/{namespace}/properties", UpdateProperties}};
 }
 

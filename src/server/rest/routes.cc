@@ -15,7 +15,7 @@ namespace {
 
 const std::vector<Route>& AllRoutes();
 
-Response Config(const Call& /*call*/) {
+RestResponse Config(const RestCall& /*call*/) {
   iceberg::JsonWriter out;
   out.BeginObject().Key("defaults").BeginObject().EndObject();
   out.Key("overrides").BeginObject().Key(Formatted("header.{}", kClientHeader)).String(NewUuid()).EndObject();
@@ -76,9 +76,9 @@ std::optional<catalog::Name> Match(const Route& route, std::string_view path) {
   return name;
 }
 
-bool Reads(const Request& request) { return request.method == "GET" || request.method == "HEAD"; }
+bool Reads(const RestRequest& request) { return request.method == "GET" || request.method == "HEAD"; }
 
-Response Dispatch(const table::Lake& lake, Shown& shown, const Request& request) {
+RestResponse Dispatch(const table::Lake& lake, Shown& shown, const RestRequest& request) {
   const std::string_view target = request.target;
   const std::string_view path = target.substr(0, target.find('?'));
   bool known = false;
@@ -86,7 +86,7 @@ Response Dispatch(const table::Lake& lake, Shown& shown, const Request& request)
     const std::optional<catalog::Name> name = Match(route, path);
     known = known || name;
     if (!name || route.method != request.method) continue;
-    if (!Reads(request) && !route.harmless) request.permit.CheckWrite(Formatted("{} {}", request.method, path));
+    if (!Reads(request) && !route.harmless) request.rights.CheckWrite(Formatted("{} {}", request.method, path));
     return route.handle(
         {lake, shown, request, *name, QueryOf(target.substr(std::min(path.size() + 1, target.size())))});
   }
@@ -118,7 +118,7 @@ std::string TypeOf(int status) {
 Routes::Routes(const table::Lake& lake) : lake_(lake), shown_(std::make_unique<Shown>(lake)) {}
 Routes::~Routes() = default;
 
-Response Routes::Handle(const Request& request) {
+RestResponse Routes::Handle(const RestRequest& request) {
   const auto fault = [&](int status, const std::string& message, const std::string& type = "") {
     Log(Severity::kError, Formatted("{} {}: {}", request.method, request.target, message));
     return Failure(status, message, type);
@@ -147,7 +147,7 @@ Response Routes::Handle(const Request& request) {
   }
 }
 
-Response Failure(int status, const std::string& message, const std::string& type) {
+RestResponse Failure(int status, const std::string& message, const std::string& type) {
   iceberg::JsonWriter out;
   out.BeginObject().Key("error").BeginObject().Key("message").String(ValidUtf8(message));
   out.Key("type").String(type.empty() ? TypeOf(status) : type).Key("code").Number(status);

@@ -11,7 +11,7 @@ namespace moulin::server::rest {
 /// The catalog's configuration has each client send this header, with a value of its own.
 inline constexpr const char* kClientHeader = "X-Moulin-Client";
 
-struct Request {
+struct RestRequest {
   std::string method;
   /// The path and the query, as they were sent.
   std::string target;
@@ -20,10 +20,10 @@ struct Request {
   std::string client;
   /// That of User-Agent.
   std::string agent;
-  sql::Permit permit;
+  sql::SessionRights rights;
 };
 
-struct Response {
+struct RestResponse {
   int status = 204;
   /// JSON, or empty.
   std::string body;
@@ -37,8 +37,8 @@ class Routes {
   explicit Routes(const table::Lake& lake);
   ~Routes();
 
-  /// Never throws. Refuses a write if the permit is read-only.
-  Response Handle(const Request& request);
+  /// Never throws. Refuses a write if the rights are read-only.
+  RestResponse Handle(const RestRequest& request);
 
  private:
   const table::Lake& lake_;
@@ -46,6 +46,6 @@ class Routes {
 };
 
 /// The protocol's error. By default `type` is the name that Iceberg has for the status.
-Response Failure(int status, const std::string& message, const std::string& type = "");
+RestResponse Failure(int status, const std::string& message, const std::string& type = "");
 
 }  // namespace moulin::server::rest

@@ -26,13 +26,13 @@ void Shown::Change(const std::string& key, const std::function<void(Client&)>& c
   const auto client = before ? std::make_shared<Client>(*before) : std::make_shared<Client>();
   change(*client);
   int64_t bytes = std::ssize(key);
-  for (const View& view : client->views) bytes += table::DecodedBytes(*view.Metadata());
+  for (const ShownStore& view : client->views) bytes += table::DecodedBytes(*view.Metadata());
   clients_.Put<Client>(key, client, bytes);
 }
 
-void Shown::NoteLoad(const std::string& key, const View& view) {
+void Shown::NoteLoad(const std::string& key, const ShownStore& view) {
   Change(key, [&](Client& client) {
-    std::erase_if(client.views, [&](const View& earlier) {
+    std::erase_if(client.views, [&](const ShownStore& earlier) {
       return earlier.Metadata()->current_snapshot_id == view.Metadata()->current_snapshot_id;
     });
     if (client.views.size() == kViewsKept) client.views.erase(client.views.begin());
@@ -44,7 +44,7 @@ void Shown::NoteLoad(const std::string& key, const View& view) {
 void Shown::NoteScanToChange(const std::string& key, SnapshotId snapshot) {
   Change(key, [&](Client& client) {
     const auto scanned = std::ranges::find_if(
-        client.views, [&](const View& view) { return view.Metadata()->current_snapshot_id == snapshot; });
+        client.views, [&](const ShownStore& view) { return view.Metadata()->current_snapshot_id == snapshot; });
     if (scanned == client.views.end()) return;
     std::rotate(scanned, scanned + 1, client.views.end());
     client.held_until = lake_.Now() + kLongestWrite;
@@ -55,11 +55,11 @@ void Shown::NoteConflict(const std::string& key) {
   Change(key, [&](Client& client) { client = {.contended_until = lake_.Now() + kLongestRetry}; });
 }
 
-void Shown::NoteCommit(const std::string& key, const View& view) {
+void Shown::NoteCommit(const std::string& key, const ShownStore& view) {
   Change(key, [&](Client& client) { client = {.views = {view}}; });
 }
 
-std::optional<View> Shown::Held(const std::string& key) {
+std::optional<ShownStore> Shown::Held(const std::string& key) {
   const auto client = clients_.Get<Client>(key);
   return client && client->held_until > lake_.Now() ? std::optional(client->views.back()) : std::nullopt;
 }

@@ -11,7 +11,7 @@
 namespace moulin::server::rest {
 
 /// One store of a table, as a client is shown it.
-struct View {
+struct ShownStore {
   table::TablePtr table;
   table::Store store = table::Store::kBase;
 
@@ -32,20 +32,20 @@ class Shown {
 
   static std::string KeyOf(const std::string& client, ObjectId table, table::Store store);
 
-  void NoteLoad(const std::string& key, const View& view);
+  void NoteLoad(const std::string& key, const ShownStore& view);
   void NoteScanToChange(const std::string& key, SnapshotId snapshot);
   void NoteConflict(const std::string& key);
-  void NoteCommit(const std::string& key, const View& view);
+  void NoteCommit(const std::string& key, const ShownStore& view);
 
   /// The version that the client scanned, while its commit is awaited.
-  std::optional<View> Held(const std::string& key);
+  std::optional<ShownStore> Held(const std::string& key);
   /// Null unless the client may commit on what it was shown.
   table::MetadataPtr BaseForCommit(const std::string& key);
 
  private:
   struct Client {
     /// Newest last.
-    std::vector<View> views;
+    std::vector<ShownStore> views;
     Millis held_until = 0;
     Millis contended_until = 0;
   };

@@ -65,11 +65,11 @@ Name NameIn(const JsonValue& identifier) {
   return {DatabaseIn(identifier.Get("namespace")), identifier.Get("name").String()};
 }
 
-Response Loaded(const Call& call, const View& view, bool only_refs = false) {
+RestResponse Loaded(const RestCall& call, const ShownStore& view, bool only_refs = false) {
   iceberg::TableMetadata metadata = *view.Metadata();
   if (IsDuckDb(call.request.agent)) {
     ShowToDuckDb(view, *call.lake.Catalog().Snapshot(), call.lake.Now(), metadata);
-    if (view.store != Store::kBinlog && !call.request.permit.read_only) MakeFolderForDuckDb(call.lake, metadata);
+    if (view.store != Store::kBinlog && !call.request.rights.read_only) MakeFolderForDuckDb(call.lake, metadata);
   }
   catalog::TableRecord record = view.table->record;
   const std::string& location = MetadataLocation(record, view.store);
@@ -87,7 +87,7 @@ Response Loaded(const Call& call, const View& view, bool only_refs = false) {
   return {200, out.Key("metadata").Raw(EncodeMetadata(metadata)).EndObject().Finish()};
 }
 
-Response List(const Call& call) {
+RestResponse ListTables(const RestCall& call) {
   const auto snapshot = call.lake.Catalog().Snapshot();
   const std::string database = GetDatabase(*snapshot, call.name.db).name.name;
   std::vector<std::string> names;
@@ -99,7 +99,7 @@ Response List(const Call& call) {
   });
 }
 
-Response Load(const Call& call) {
+RestResponse LoadTable(const RestCall& call) {
   const std::string snapshots = ParseChoice("snapshots", PropertyOr(call.query, "snapshots", "all"), {"all", "refs"});
   const auto snapshot = call.lake.Catalog().Snapshot();
   const catalog::TableRecord record = GetTable(*snapshot, call.name);
@@ -107,18 +107,19 @@ Response Load(const Call& call) {
   const std::string key = Shown::KeyOf(call.request.client, record.id, store);
   // Java names the snapshots that it wants when it loads a table, and not when it refreshes one to commit.
   if (const auto held = call.shown.Held(key); held && !call.query.contains("snapshots")) return Loaded(call, *held);
-  const View view{store == Store::kChange ? call.lake.Load(record) : FreshTable(call.lake, *snapshot, record), store};
+  const ShownStore view{store == Store::kChange ? call.lake.Load(record) : FreshTable(call.lake, *snapshot, record),
+                        store};
   if (!view.Metadata()) throw UnavailableError("the binlog of {} has just been turned off", record.name.ToString());
   if (store != Store::kBinlog) call.shown.NoteLoad(key, view);
   return Loaded(call, view, snapshots == "refs");
 }
 
-Response Exists(const Call& call) {
+RestResponse TableExists(const RestCall& call) {
   GetTable(*call.lake.Catalog().Snapshot(), call.name);
   return {};
 }
 
-Response Create(const Call& call) {
+RestResponse PostTable(const RestCall& call) {
   const JsonValue body = call.Body();
   const Name name = {call.name.db, body.Get("name").String()};
   const iceberg::TableMetadata requested = RequestedTable(body);
@@ -135,18 +136,18 @@ Response Create(const Call& call) {
   return Loaded(call, {std::make_shared<table::Table>(std::move(table))});
 }
 
-Response Register(const Call& call) {
+RestResponse Register(const RestCall& call) {
   const JsonValue body = call.Body();
   const Name name = {call.name.db, body.Get("name").String()};
   if (const auto overwrite = body.Find("overwrite"); overwrite && overwrite->Bool()) {
     throw InputError("registering cannot overwrite a table; drop {} first", name.ToString());
   }
   CheckFree(*call.lake.Catalog().Snapshot(), name);
-  const auto check = [&](const std::string& url) { call.request.permit.CheckUrl(call.lake, url); };
+  const auto check = [&](const std::string& url) { call.request.rights.CheckUrl(call.lake, url); };
   return Loaded(call, {table::RegisterTable(call.lake, name, body.Get("metadata-location").String(), check).table});
 }
 
-Response Drop(const Call& call) {
+RestResponse DeleteTable(const RestCall& call) {
   const bool purge = ParseBool("purgeRequested", PropertyOr(call.query, "purgeRequested", "false"));
   RunTransaction(call.lake, [&](table::Transaction& transaction) {
     transaction.DropTable(GetWholeTable(transaction.Snapshot(), call.name), purge);
@@ -154,7 +155,7 @@ Response Drop(const Call& call) {
   return {};
 }
 
-Response Rename(const Call& call) {
+RestResponse Rename(const RestCall& call) {
   const JsonValue body = call.Body();
   const Name from = NameIn(body.Get("source"));
   const Name to = NameIn(body.Get("destination"));
@@ -170,7 +171,7 @@ Response Rename(const Call& call) {
 }
 
 /// Each of `changes` is a CommitTableRequest, with the table that it is for.
-std::vector<View> CommitAll(const Call& call, const std::vector<std::pair<Name, JsonValue>>& changes) {
+std::vector<ShownStore> CommitAll(const RestCall& call, const std::vector<std::pair<Name, JsonValue>>& changes) {
   std::vector<table::OutsideCommit> commits;
   std::vector<std::string> keys;
   for (const auto& [name, request] : changes) {
@@ -190,7 +191,7 @@ std::vector<View> CommitAll(const Call& call, const std::vector<std::pair<Name, 
     }
     commits.push_back(std::move(commit));
   }
-  std::vector<View> views;
+  std::vector<ShownStore> views;
   try {
     for (table::Table& table : CommitOutside(call.lake, commits)) {
       views.push_back({std::make_shared<table::Table>(std::move(table)), commits[views.size()].store});
@@ -203,7 +204,7 @@ std::vector<View> CommitAll(const Call& call, const std::vector<std::pair<Name, 
   return views;
 }
 
-Response Commit(const Call& call) {
+RestResponse Commit(const RestCall& call) {
   const JsonValue body = call.Body();
   if (const auto named = body.Find("identifier"); named && !table::SameName(NameIn(*named), call.name)) {
     throw InputError("the path names {}, but the body {}", call.name.ToString(), NameIn(*named).ToString());
@@ -211,7 +212,7 @@ Response Commit(const Call& call) {
   return Loaded(call, CommitAll(call, {{call.name, body}}).front());
 }
 
-Response CommitTransaction(const Call& call) {
+RestResponse CommitTransaction(const RestCall& call) {
   std::vector<std::pair<Name, JsonValue>> changes;
   for (const JsonValue& change : call.Body().Get("table-changes").Items()) {
     changes.emplace_back(NameIn(change.Get("identifier")), change);
@@ -220,7 +221,7 @@ Response CommitTransaction(const Call& call) {
   return {};
 }
 
-Response Report(const Call& call) {
+RestResponse Report(const RestCall& call) {
   const JsonValue report = call.Body();
   const auto reader = call.lake.Catalog().Snapshot();
   const catalog::TableRecord record = GetTable(*reader, call.name);
@@ -248,12 +249,12 @@ Response Report(const Call& call) {
 std::vector<Route> TableRoutes() {
   const std::string tables = "namespaces/{namespace}/tables";
   const std::string table = tables + "/{table}";
-  return {{"GET", tables, List},
-          {"POST", tables, Create},
-          {"GET", table, Load},
-          {"HEAD", table, Exists},
+  return {{"GET", tables, ListTables},
+          {"POST", tables, PostTable},
+          {"GET", table, LoadTable},
+          {"HEAD", table, TableExists},
           {"POST", table, Commit},
-          {"DELETE", table, Drop},
+          {"DELETE", table, DeleteTable},
           {"POST", table + "/metrics", Report, true},
           {"POST", "namespaces/{namespace}/register", Register},
           {"POST", "tables/rename", Rename},

@@ -16,7 +16,7 @@
 #include "table/model/change_columns.h"
 #include "volume/volume_store.h"
 
-namespace moulin::pipe {
+namespace moulin::sink {
 namespace {
 
 void WriteParquet(columnar::Engine& engine, std::unique_ptr<storage::ObjectWriter> out, columnar::RowBuffer rows) {
@@ -55,10 +55,10 @@ std::string WitnessOf(const std::string& ticket) { return ticket + "-seen"; }
 /// landed.
 class Unpublished {
  public:
-  Unpublished(table::Transaction& transaction, const Volume& volume, ObjectId pipe, std::string url)
+  Unpublished(table::Transaction& transaction, const volume::Volume& volume, ObjectId pipe, std::string url)
       : url_(std::move(url)), files_(transaction.GetLake()) {
     if (!volume.IsLocal()) {
-      bucket_ = BucketOf(transaction, volume);
+      bucket_ = volume::BucketOf(transaction, volume);
       auto staged = bucket_->Stage(url_);
       ticket_ = std::move(staged.ticket);
       writer_ = std::move(staged.writer);
@@ -66,7 +66,7 @@ class Unpublished {
     }
     const std::string hidden = Formatted("{}/.moulin-{:016x}-", volume.location, pipe.value);
     for (const storage::ObjectInfo& file : volume.store->List(volume.location, false)) {
-      // Left by a pass that was killed before its commit.
+      // Left by a run that was killed before its commit.
       const bool stale = file.url.starts_with(hidden) && file.modified < transaction.GetLake().Now() - kDay;
       if (stale) volume.store->Delete(file.url);
     }
@@ -109,19 +109,19 @@ class Unpublished {
   bool kept_ = false;
 };
 
-bool AwaitsUpload(const Pipe& pipe) {
+bool AwaitsUpload(const connector::Pipe& pipe) {
   return !pipe.state.unpublished.empty() && storage::IsBucketUrl(pipe.state.unpublished[kUrl]);
 }
 
 /// Puts the stream back to before a file that was lost. If the binlog no longer has the rows, it is then stale.
-void TakeBack(table::Transaction& transaction, const Pipe& pipe) {
+void TakeBack(table::Transaction& transaction, const connector::Pipe& pipe) {
   const std::vector<std::string>& note = pipe.state.unpublished;
   stream::Stream stream = stream::GetStream(transaction, pipe.state.input);
   const stream::StreamState before = stream::Stream::From({.definition = note.at(kStreamBefore)}).state;
   const stream::StreamState& now = stream.state;
   const bool unmoved = now.table == before.table && now.binlog_epoch == before.binlog_epoch &&
                        now.offsets.units.empty() && now.offsets.rest.txn.value == ParseInteger(note.at(kThrough));
-  catalog::JobRecord job = JobOf(pipe, transaction.GetObjects().Now());
+  catalog::JobRecord job = connector::JobOf(pipe, transaction.GetObjects().Now());
   job.error = Formatted("the {} {} was {} before it was completed; ", AwaitsUpload(pipe) ? "upload of" : "file",
                         note[kUrl], AwaitsUpload(pipe) ? "aborted" : "lost");
   if (unmoved) {
@@ -136,7 +136,7 @@ void TakeBack(table::Transaction& transaction, const Pipe& pipe) {
         "the pipe again",
         AsSql(stream.record.name), from ? Formatted(" TO {}", from->value) : "");
   }
-  RecordJob(transaction, std::move(job));
+  compute::RecordJob(transaction, std::move(job));
 }
 
 /// False if it cannot be told what became of the file.
@@ -157,7 +157,7 @@ bool PublishInFolder(table::Transaction& transaction, const std::vector<std::str
 /// Publishes the pipe's last file, and then forgets it.
 void Settle(const table::Lake& lake, ObjectId id) {
   table::RunTransaction(lake, [&](table::Transaction& transaction) {
-    auto pipe = FindPipe(transaction, id);
+    auto pipe = connector::FindPipe(transaction, id);
     if (!pipe || pipe->state.unpublished.empty()) return;
     if (AwaitsUpload(*pipe)) {
       PublishExport(transaction, *pipe);
@@ -168,7 +168,7 @@ void Settle(const table::Lake& lake, ObjectId id) {
           pipe->state.unpublished[kUrl]);
     }
     pipe->state.unpublished.clear();
-    SavePipe(transaction, *pipe);
+    connector::SavePipe(transaction, *pipe);
   });
 }
 
@@ -186,13 +186,14 @@ columnar::Fields ExportedColumns(const table::Table& table) {
   return columns;
 }
 
-void PublishExport(table::Transaction& transaction, const Pipe& pipe) {
+void PublishExport(table::Transaction& transaction, const connector::Pipe& pipe) {
   const std::vector<std::string>& note = pipe.state.unpublished;
   if (AwaitsUpload(pipe)) {
     // The volume may have been replaced by one elsewhere.
-    Volume volume = Volume::From(transaction.GetObjects().Get(catalog::ObjectKind::kVolume, pipe.state.output));
+    volume::Volume volume =
+        volume::Volume::From(transaction.GetObjects().Get(catalog::ObjectKind::kVolume, pipe.state.output));
     volume.location = note[kUrl];
-    const auto bucket = BucketOf(transaction, volume);
+    const auto bucket = volume::BucketOf(transaction, volume);
     if (!bucket->Publish(note[kUrl], note[kTicket])) TakeBack(transaction, pipe);
     transaction.AfterCommit([bucket, note] { bucket->Release(note[kUrl], note[kTicket]); });
   } else if (!note.empty() && !PublishInFolder(transaction, note)) {
@@ -203,12 +204,12 @@ void PublishExport(table::Transaction& transaction, const Pipe& pipe) {
 int64_t ExportChanges(const table::Lake& lake, ObjectId id) {
   Settle(lake, id);
   table::Transaction transaction(lake);
-  auto pipe = FindPipe(transaction, id);
+  auto pipe = connector::FindPipe(transaction, id);
   if (!pipe) return 0;
-  // Another process may have committed a file since, if this one lost its turn.
+  // Another process may have committed a file since, if this one lost its lock.
   if (!pipe->state.unpublished.empty()) return 0;
   const stream::Stream stream = stream::GetStream(transaction, pipe->state.input);
-  CheckNotStale(transaction, stream);
+  connector::CheckNotStale(transaction, stream);
   const stream::StreamRead read = stream::OpenStream(transaction, stream);
   const columnar::Fields columns = ExportedColumns(*read.range.table);
   const columnar::RowBuffer rows = columnar::Collect(
@@ -221,7 +222,7 @@ int64_t ExportChanges(const table::Lake& lake, ObjectId id) {
     return 0;
   }
 
-  const Volume volume = pipe->OpenVolume(transaction);
+  const volume::Volume volume = pipe->OpenVolume(transaction);
   const std::string& format = pipe->state.output_format;
   // The pipe's version rises with every file, so names sort in order even after a reset of the stream.
   const std::string url =
@@ -234,11 +235,11 @@ int64_t ExportChanges(const table::Lake& lake, ObjectId id) {
     WriteLines(transaction, read.range.table, format == "DEBEZIUM_JSON", *file.TakeWriter(), rows);
   }
   pipe->state.unpublished = file.Note(read);
-  NoteBatch(transaction, *pipe, {.rows = rows.Rows()});
+  connector::NoteBatch(transaction, *pipe, {.rows = rows.Rows()});
   stream::Consume(transaction, read);
   file.CommitWith(transaction);
   Settle(lake, id);
   return rows.Rows();
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::sink

@@ -6,13 +6,13 @@
 #include "columnar/vectors.h"
 #include "table/model/change_columns.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 
 using columnar::FlatData;
 using table::Action;
 
 ChangeMessages::ChangeMessages(table::Transaction& transaction, table::TablePtr table, bool debezium,
-                               std::function<void(const Change&)> send)
+                               std::function<void(const ChangeMessage&)> send)
     : table_(std::move(table)), columns_(table::WithChangeColumns(table_->definition.columns)), send_(std::move(send)) {
   if (debezium) encoder_.emplace(transaction, table_);
 }
@@ -20,7 +20,7 @@ ChangeMessages::ChangeMessages(table::Transaction& transaction, table::TablePtr 
 void ChangeMessages::Send(duckdb::DataChunk& batch) {
   const auto typed = columnar::WithJsonTypes(batch, columns_, table_->definition.json);
   typed->Flatten();
-  std::vector<Change> changes = ChangesOf(*typed);
+  std::vector<ChangeMessage> changes = ChangesOf(*typed);
   if (encoder_) return SendEnvelopes(*typed, std::move(changes));
   std::vector<std::string> names;
   for (const iceberg::Field& column : columns_) names.push_back(column.name);
@@ -38,7 +38,7 @@ void ChangeMessages::Finish() {
   send_(*std::exchange(before_, std::nullopt));
 }
 
-std::vector<Change> ChangeMessages::ChangesOf(duckdb::DataChunk& batch) const {
+std::vector<ChangeMessage> ChangeMessages::ChangesOf(duckdb::DataChunk& batch) const {
   duckdb::DataChunk key;
   std::vector<std::string> names;
   for (const FieldId id : table_->definition.key) {
@@ -53,7 +53,7 @@ std::vector<Change> ChangeMessages::ChangesOf(duckdb::DataChunk& batch) const {
   }
   const auto* transactions = FlatData<int64_t>(batch.data[columnar::IndexOf(columns_, table::TransactionField().id)]);
   const auto* offsets = FlatData<int64_t>(batch.data[columnar::IndexOf(columns_, table::OffsetField().id)]);
-  std::vector<Change> changes;
+  std::vector<ChangeMessage> changes;
   changes.reserve(batch.size());
   for (size_t row = 0; row < batch.size(); ++row) {
     changes.push_back({std::move(keys[row]), {}, transactions[row], offsets[row]});
@@ -62,10 +62,10 @@ std::vector<Change> ChangeMessages::ChangesOf(duckdb::DataChunk& batch) const {
 }
 
 // The encoder gives a line for each row, but one for the two rows of an update.
-void ChangeMessages::SendEnvelopes(duckdb::DataChunk& batch, std::vector<Change> changes) {
+void ChangeMessages::SendEnvelopes(duckdb::DataChunk& batch, std::vector<ChangeMessage> changes) {
   const std::string lines = encoder_->Encode(batch);
   std::string_view rest = lines;
-  const auto send_line = [&](Change& change) {
+  const auto send_line = [&](ChangeMessage& change) {
     change.value = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(change.value.size() + 1);
     send_(change);
@@ -73,7 +73,7 @@ void ChangeMessages::SendEnvelopes(duckdb::DataChunk& batch, std::vector<Change>
   const auto* actions = FlatData<duckdb::string_t>(batch.data[columnar::IndexOf(columns_, table::ActionField().id)]);
   for (size_t row = 0; row < changes.size(); ++row) {
     const Action action = table::ActionNamed(columnar::View(actions[row]));
-    std::optional<Change> before = std::exchange(before_, std::nullopt);
+    std::optional<ChangeMessage> before = std::exchange(before_, std::nullopt);
     if (before && action != Action::kUpdateAfter) send_line(*before);
     if (action == Action::kUpdateBefore) {
       before_ = std::move(changes[row]);
@@ -83,4 +83,4 @@ void ChangeMessages::SendEnvelopes(duckdb::DataChunk& batch, std::vector<Change>
   }
 }
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

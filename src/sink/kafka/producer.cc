@@ -6,10 +6,8 @@
 #include "common/text/text.h"
 #include "kafka/cluster.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 namespace {
-
-using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
 
 // Upper bounds of what the protocol adds, with our two headers.
 constexpr int64_t kBytesAroundMessage = 160;
@@ -33,7 +31,7 @@ Producer::Producer(Client& client, std::string topic, int partitions)
               std::min(limit("batch.size"), limit("message.max.bytes")) - kBytesAroundRequest};
 }
 
-void Producer::Send(const Change& change) {
+void Producer::Send(const ChangeMessage& change) {
   const int32_t partition = change.key.empty()
                                 ? 0
                                 : rd_kafka_msg_partitioner_murmur2(client_.Topic(topic_), change.key.data(),
@@ -53,7 +51,7 @@ void Producer::Send(const Change& change) {
   bytes_ += std::ssize(change.value);
 }
 
-rd_kafka_resp_err_t Producer::Enqueue(const Change& change, int32_t partition, int64_t bytes) {
+rd_kafka_resp_err_t Producer::Enqueue(const ChangeMessage& change, int32_t partition, int64_t bytes) {
   Request& request = waiting_[partition];
   if (request.messages == 0) {
     const PartitionList list(rd_kafka_topic_partition_list_new(1));
@@ -107,4 +105,4 @@ void Producer::Check(rd_kafka_resp_err_t code) const {
   client_.Fail("write topic " + topic_, fatal != RD_KAFKA_RESP_ERR_NO_ERROR ? fatal : code, reason.data());
 }
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

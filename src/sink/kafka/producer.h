@@ -5,10 +5,10 @@
 
 #include "kafka/client.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 
 /// A change as a message.
-struct Change {
+struct ChangeMessage {
   /// Empty for a table without a key.
   std::string key;
   std::string_view value;
@@ -27,7 +27,7 @@ class Producer {
   /// Spreads keys over the topic's first `partitions`, as Java's producer would.
   Producer(Client& client, std::string topic, int partitions);
 
-  void Send(const Change& change);
+  void Send(const ChangeMessage& change);
   /// Returns when the brokers have acknowledged all that was sent.
   void Flush();
   int64_t Bytes() const { return bytes_; }
@@ -38,7 +38,7 @@ class Producer {
     int64_t bytes = 0;
   };
 
-  rd_kafka_resp_err_t Enqueue(const Change& change, int32_t partition, int64_t bytes);
+  rd_kafka_resp_err_t Enqueue(const ChangeMessage& change, int32_t partition, int64_t bytes);
   void Check(rd_kafka_resp_err_t code) const;
 
   Client& client_;
@@ -53,4 +53,4 @@ class Producer {
 /// How many partitions the topic has. Creates it, where the brokers do that on demand.
 int AwaitTopic(Client& client, const std::string& topic);
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

@@ -6,7 +6,7 @@
 #include "sink/files/file_sink.h"
 #include "sink/kafka/change_messages.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 namespace {
 
 using std::chrono::steady_clock;
@@ -15,19 +15,19 @@ using std::chrono::steady_clock;
 constexpr int64_t kMostMessagesInATransaction = 100'000;
 constexpr std::chrono::seconds kLongestTransaction(10);
 
-Transactions::Note NoteOf(const Mark& mark) {
+Transactions::Note NoteOf(const DeliveryMark& mark) {
   return {mark.through.value, Formatted("{},{},{},{},{}", mark.resets, mark.from.value, mark.committed_at,
                                         mark.last.first, mark.last.second)};
 }
 
 /// Absent if somebody else wrote the note.
-std::optional<Mark> MarkOf(const Transactions::Note& note) {
+std::optional<DeliveryMark> MarkOf(const Transactions::Note& note) {
   std::vector<int64_t> numbers;
   for (const std::string& part : Split(note.text, ',')) {
     if (const auto number = ParseInteger(part)) numbers.push_back(*number);
   }
   if (numbers.size() != 5) return std::nullopt;
-  return Mark{numbers[0], TxnId(numbers[1]), TxnId(note.number), numbers[2], {numbers[3], numbers[4]}};
+  return DeliveryMark{numbers[0], TxnId(numbers[1]), TxnId(note.number), numbers[2], {numbers[3], numbers[4]}};
 }
 
 /// The same rows at the same places each time, so that a later try can carry on from an earlier one.
@@ -36,7 +36,7 @@ columnar::RowPieces RowsOf(table::Transaction& transaction, const stream::Stream
   if (range.from.AnyUnseeded() && range.from.units.empty()) {
     return stream::InitialRowsAt(transaction, range.table, range.through);
   }
-  const columnar::Fields columns = ExportedColumns(*range.table);
+  const columnar::Fields columns = sink::ExportedColumns(*range.table);
   return columnar::PiecesOf(stream::PlanChanges(transaction.GetLake(), range, read.type, {columns}).parts, {columns});
 }
 
@@ -58,14 +58,14 @@ bool TopicWriter::Suits(const columnar::Engine& engine, const Properties& settin
 }
 
 std::pair<int64_t, int64_t> TopicWriter::Write(table::Transaction& transaction, const stream::StreamRead& read,
-                                               bool debezium, int partitions, const Mark& mark) {
+                                               bool debezium, int partitions, const DeliveryMark& mark) {
   const bool resumes = committed_ && committed_->resets == mark.resets && committed_->through == mark.through;
   const std::pair<int64_t, int64_t> had = resumes ? committed_->last : mark.last;
   Producer producer(client_, topic_, partitions);
-  Mark so_far = mark;
+  DeliveryMark so_far = mark;
   int64_t uncommitted = 0;
   steady_clock::time_point due;
-  ChangeMessages messages(transaction, read.range.table, debezium, [&](const Change& change) {
+  ChangeMessages messages(transaction, read.range.table, debezium, [&](const ChangeMessage& change) {
     if (std::pair(change.transaction, change.offset) <= had) return;
     if (uncommitted == kMostMessagesInATransaction || (uncommitted > 0 && steady_clock::now() > due)) {
       Commit(producer, so_far);
@@ -91,11 +91,11 @@ std::pair<int64_t, int64_t> TopicWriter::Write(table::Transaction& transaction, 
   return {rows, producer.Bytes()};
 }
 
-void TopicWriter::Commit(Producer& producer, const Mark& mark) {
+void TopicWriter::Commit(Producer& producer, const DeliveryMark& mark) {
   producer.Flush();
   if (!transactions_) return;
   transactions_->Commit(NoteOf(mark));
   committed_ = mark;
 }
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

@@ -8,10 +8,10 @@
 #include "sink/kafka/transactions.h"
 #include "stream/consume.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 
 /// How much of a stream a topic's committed readers have: all up to `from`, and some or all of the read from there.
-struct Mark {
+struct DeliveryMark {
   /// The stream's, as a mark from before a reset says nothing of the reads after it.
   int64_t resets = 0;
   TxnId from;
@@ -25,7 +25,7 @@ struct Mark {
 };
 
 /// The one writer of a stream's changes to a topic: making it fences all earlier ones. With Kafka's transactions, it
-/// commits a Mark with its messages. After it has thrown, it must be destroyed.
+/// commits a DeliveryMark with its messages. After it has thrown, it must be destroyed.
 class TopicWriter {
  public:
   TopicWriter(const columnar::Engine& engine, const Properties& settings, const std::string& topic, ObjectId stream);
@@ -35,22 +35,22 @@ class TopicWriter {
   /// The topic's.
   int CountPartitions() { return AwaitTopic(client_, topic_); }
   /// Absent if nothing is known, as it always is without transactions.
-  const std::optional<Mark>& Committed() const { return committed_; }
+  const std::optional<DeliveryMark>& Committed() const { return committed_; }
 
   /// Sends a read over the first `partitions`, but for what is committed already. `mark` is that of the whole read.
   /// Returns how many rows the read has, and how many bytes it sent.
   std::pair<int64_t, int64_t> Write(table::Transaction& transaction, const stream::StreamRead& read, bool debezium,
-                                    int partitions, const Mark& mark);
+                                    int partitions, const DeliveryMark& mark);
 
  private:
-  void Commit(Producer& producer, const Mark& mark);
+  void Commit(Producer& producer, const DeliveryMark& mark);
 
   const columnar::Engine& engine_;
   Properties settings_;
   std::string topic_;
   Client client_;
   std::optional<Transactions> transactions_;
-  std::optional<Mark> committed_;
+  std::optional<DeliveryMark> committed_;
 };
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

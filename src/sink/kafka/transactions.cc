@@ -5,11 +5,10 @@
 #include <cstring>
 #include <thread>
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 namespace {
 
 using Failure = Owned<rd_kafka_error_t, rd_kafka_error_destroy>;
-using PartitionList = Owned<rd_kafka_topic_partition_list_t, rd_kafka_topic_partition_list_destroy>;
 
 /// The calls cannot be interrupted, but one that times out is resumed by the next.
 constexpr int kStep = 500;
@@ -118,4 +117,4 @@ void Transactions::Commit(const Note& note) {
   open_ = false;
 }
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

@@ -5,7 +5,7 @@
 
 #include "kafka/client.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 
 /// Kafka's transactions on one topic, each of which commits a note with its messages. So the last note tells what
 /// committed readers have got, whatever became of the writer. It is kept as an offset of the group that has the
@@ -43,4 +43,4 @@ class Transactions {
   bool open_ = false;
 };
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

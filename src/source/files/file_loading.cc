@@ -9,7 +9,7 @@
 #include "source/files/waiting_files.h"
 #include "storage/local/local_store.h"
 
-namespace moulin::pipe {
+namespace moulin::source {
 namespace {
 
 using std::chrono::steady_clock;
@@ -30,15 +30,15 @@ Files BatchAt(Files files, size_t most) {
 }
 
 /// Makes `block`, or nothing, all that the pipe waits at. False if that changes nothing.
-bool SetOnlyBlock(Pipe& pipe, const std::optional<Block>& block, Millis now) {
-  const size_t ended = std::erase_if(pipe.state.blocks, [&](const Block& old) {
-    return old.kind != BlockKind::kStatement && (!block || old.place != block->place);
+bool SetOnlyBlock(connector::Pipe& pipe, const std::optional<connector::Block>& block, Millis now) {
+  const size_t ended = std::erase_if(pipe.state.blocks, [&](const connector::Block& old) {
+    return old.kind != connector::BlockKind::kStatement && (!block || old.place != block->place);
   });
-  return (block && SetBlock(pipe, *block, now)) || ended > 0;
+  return (block && connector::SetBlock(pipe, *block, now)) || ended > 0;
 }
 
 /// A folder that is gone, as when its disk is unmounted, lists as empty, and nobody who watches a server would know.
-void CheckIsThere(const Volume& volume) {
+void CheckIsThere(const volume::Volume& volume) {
   if (std::error_code error; volume.IsLocal() && !std::filesystem::exists(storage::LocalPath(volume.location), error)) {
     throw UnavailableError("the volume's folder {} is not there", storage::LocalPath(volume.location));
   }
@@ -46,25 +46,26 @@ void CheckIsThere(const Volume& volume) {
 
 class FileLoading {
  public:
-  FileLoading(const Pass& pass, const Search& search, Retries& retries)
-      : pass_(pass), search_(search), retries_(retries), hooks_(pass.hooks) {}
+  FileLoading(const connector::PipeRun& run, const Search& search, connector::RetryTimer& retries)
+      : run_(run), search_(search), retries_(retries), hooks_(run.hooks) {}
 
-  FilePass Run() {
-    const Deadline start = steady_clock::now();
+  FileRun Run() {
+    const connector::Deadline start = steady_clock::now();
     if (!Survey()) return {};
     int64_t total = 0;
     for (const ObjectInfo& file : files_) total += file.size;
     if (hooks_.progress) {
-      hooks_.progress = [&](int64_t read, int64_t /*of*/) { pass_.hooks.progress(bytes_done_ + read, total); };
+      hooks_.progress = [&](int64_t read, int64_t /*of*/) { run_.hooks.progress(bytes_done_ + read, total); };
     }
     for (size_t most = kMostFilesInABatch; next_ < ready_ && runs_;) {
       const Files batch = BatchAt(Files(files_).first(ready_).subspan(next_), most);
-      const std::optional<std::string> refusal = TryBatch(pass_.lake, [&](auto& in) { Stage(in, batch, ""); });
+      const std::optional<std::string> refusal =
+          connector::TryBatch(run_.lake, [&](auto& in) { Stage(in, batch, ""); });
       if (refusal && batch.size() > 1) {
         most = batch.size() / 2;
         continue;
       }
-      if (refusal) table::RunTransaction(pass_.lake, [&](auto& in) { Stage(in, batch, *refusal); });
+      if (refusal) table::RunTransaction(run_.lake, [&](auto& in) { Stage(in, batch, *refusal); });
       if (runs_) Settle(batch);
       most = std::min(2 * most, kMostFilesInABatch);
     }
@@ -78,37 +79,37 @@ class FileLoading {
  private:
   /// Finds the files and their order, and purges what was loaded earlier. False if the pipe is gone.
   bool Survey() {
-    const Deadline start = steady_clock::now();
-    table::Transaction transaction(pass_.lake);
-    const auto pipe = FindPipe(transaction, pass_.pipe);
+    const connector::Deadline start = steady_clock::now();
+    table::Transaction transaction(run_.lake);
+    const auto pipe = connector::FindPipe(transaction, run_.pipe);
     if (!pipe) return false;
-    FileJudge judge(transaction, *pipe);
-    if (!pass_.asked_for) CheckIsThere(judge.volume);
-    in_order_ = judge.in_order;
-    waiting_.emplace(transaction.Snapshot(), judge.table, judge.volume.location);
-    Findings findings = FindFiles(transaction, *pipe, judge, *waiting_, search_);
+    FileFilter filter(transaction, *pipe);
+    if (!run_.asked_for) CheckIsThere(filter.volume);
+    in_order_ = filter.in_order;
+    waiting_.emplace(transaction.Snapshot(), filter.table, filter.volume.location);
+    Findings findings = FindFiles(transaction, *pipe, filter, *waiting_, search_);
     result_ = {.listed = findings.listed,
                .files_seen = findings.files_seen,
                .search_time = (steady_clock::now() - start) / std::chrono::milliseconds(1)};
     files_ = std::move(findings.fresh);
     const std::set<std::string> unfinished =
-        Unfinished(judge.volume, files_, search_, !pass_.asked_for, pass_.lake.Engine().Threads());
+        Unfinished(filter.volume, files_, search_, !run_.asked_for, run_.lake.Engine().Threads());
     if (in_order_) {
-      Arrange(transaction, *pipe, judge, findings.failed, unfinished);
+      Arrange(transaction, *pipe, filter, findings.failed, unfinished);
     } else {
       std::erase_if(files_, [&](const ObjectInfo& file) { return unfinished.contains(file.url); });
       result_.left = unfinished;
-      SortFiles(judge.copy.source.format, files_);
+      SortFiles(filter.copy.source.format, files_);
       ready_ = files_.size();
     }
     is_settled_ = pipe->state.blocks.empty() && files_.empty();
     transaction.Commit();
-    Purge(pass_.lake, judge.table, judge.volume, findings.loaded);
+    load::Purge(run_.lake, filter.table, filter.volume, findings.loaded);
     return true;
   }
 
   /// Puts the files in their places, and finds how many can load before one that cannot.
-  void Arrange(table::Transaction& transaction, const Pipe& pipe, const FileJudge& judge,
+  void Arrange(table::Transaction& transaction, const connector::Pipe& pipe, const FileFilter& filter,
                const std::set<std::string>& failed, const std::set<std::string>& unfinished) {
     std::map<int64_t, std::vector<ObjectInfo>> sightings;
     std::map<std::string, Millis> present_times;
@@ -119,7 +120,7 @@ class FileLoading {
     }
     std::vector<ObjectInfo> as_first_seen;
     for (auto& [number, files] : sightings) {
-      SortFiles(judge.copy.source.format, files);
+      SortFiles(filter.copy.source.format, files);
       as_first_seen.insert(as_first_seen.end(), files.begin(), files.end());
     }
     files_ = as_first_seen;
@@ -128,10 +129,10 @@ class FileLoading {
     }
     if (files_.empty()) return;
 
-    const Block* old = BlockAt(pipe, ValidUtf8(files_.front().url));
-    const bool is_unchanged = old != nullptr && old->conditions == judge.conditions &&
-                              (old->kind == BlockKind::kOrder || failed.contains(files_.front().url));
-    if (is_unchanged && !retries_.Due(pass_)) {
+    const connector::Block* old = connector::BlockAt(pipe, ValidUtf8(files_.front().url));
+    const bool is_unchanged = old != nullptr && old->conditions == filter.conditions &&
+                              (old->kind == connector::BlockKind::kOrder || failed.contains(files_.front().url));
+    if (is_unchanged && !retries_.Due(run_)) {
       block_ = *old;
       return;
     }
@@ -140,86 +141,88 @@ class FileLoading {
     for (const auto& [number, files] : sightings) {
       const Files group = Files(files_).subspan(ready_, files.size());
       const size_t whole = std::ranges::find_if(group, is_unfinished) - group.begin();
-      const auto doubt = FindDoubtOfOrder(transaction, judge.copy, judge.volume, group.first(whole),
-                                          Files(files).first(whole), hooks_);
+      const auto doubt = FindAmbiguousOrder(transaction, filter.copy, filter.volume, group.first(whole),
+                                            Files(files).first(whole), hooks_);
       ready_ += doubt ? doubt->place : whole;
-      if (doubt) block_ = {BlockKind::kOrder, ValidUtf8(files_[ready_].url), 0, doubt->reason, judge.conditions};
+      if (doubt)
+        block_ = {connector::BlockKind::kOrder, ValidUtf8(files_[ready_].url), 0, doubt->reason, filter.conditions};
       if (doubt || whole < group.size()) break;
     }
     if (block_ || ready_ + 1 >= files_.size()) return;
     const auto next = std::ranges::min(Files(as_first_seen).subspan(ready_ + 1), {}, &ObjectInfo::modified);
     const ObjectInfo& open = files_[ready_];
-    if (SystemClock().Now() - next.modified < kPatienceWithWriters || !judge.volume.store->IsBeingWritten(open.url))
+    if (SystemClock().Now() - next.modified < kPatienceWithWriters || !filter.volume.store->IsBeingWritten(open.url))
       return;
-    block_ = {BlockKind::kOpenFile, ValidUtf8(open.url), 0,
-              judge.volume.NameOf(open.url) + " is open for writing, and later files wait for it"};
+    block_ = {connector::BlockKind::kOpenFile, ValidUtf8(open.url), 0,
+              filter.volume.NameOf(open.url) + " is open for writing, and later files wait for it"};
   }
 
   /// If the one file of `batch` has met a `refusal`, that is what is recorded of it.
   void Stage(table::Transaction& transaction, Files batch, const std::string& refusal) {
-    std::optional<Pipe> pipe = FindRunningPipe(transaction, pass_.pipe, pass_.asked_for);
+    std::optional<connector::Pipe> pipe = connector::FindRunningPipe(transaction, run_.pipe, run_.asked_for);
     runs_ = pipe.has_value();
     if (!runs_) return;
-    FileJudge judge(transaction, *pipe);
+    FileFilter filter(transaction, *pipe);
     // The ledger is asked again, in the snapshot that the commit will be checked against.
     std::vector<ObjectInfo> to_load;
-    std::vector<FileOutcome> skipped;
+    std::vector<load::LoadOutcome> skipped;
     bool is_repeat = true;
     for (const ObjectInfo& file : batch) {
-      FileJudge::Ruling ruling = judge.On(file, waiting_->Has(file.url));
-      if (ruling.is_new && judge.waits && !waiting_->Has(file.url) &&
-          late_.WouldUndoOthers(transaction, judge.copy, judge.volume, file, hooks_)) {
-        ruling = {Verdict::kSkip, kOvertaken};
+      FileFilter::Decision decision = filter.On(file, waiting_->Has(file.url));
+      if (decision.is_new && filter.waits && !waiting_->Has(file.url) &&
+          late_.WouldUndoOthers(transaction, filter.copy, filter.volume, file, hooks_)) {
+        decision = {load::FileAction::kSkip, kOvertaken};
       }
-      if (ruling.verdict == Verdict::kSkip) {
-        skipped.push_back({file, judge.volume.NameOf(file.url), std::string(kSkipped), std::string(ruling.reason)});
-      } else if (ruling.verdict == Verdict::kLoad) {
-        is_repeat = to_load.empty() ? ruling.has_failed : is_repeat;
+      if (decision.action == load::FileAction::kSkip) {
+        skipped.push_back(
+            {file, filter.volume.NameOf(file.url), std::string(load::kSkipped), std::string(decision.reason)});
+      } else if (decision.action == load::FileAction::kLoad) {
+        is_repeat = to_load.empty() ? decision.has_failed : is_repeat;
         to_load.push_back(file);
       }
     }
     if (refusal.empty() || to_load.empty()) {
-      outcomes_ = StageFiles(transaction, judge.copy, judge.volume, to_load,
-                             judge.waits ? OnFailure::kWait : OnFailure::kPass, hooks_);
+      outcomes_ = load::StageFiles(transaction, filter.copy, filter.volume, to_load,
+                                   filter.waits ? load::OnFailure::kWait : load::OnFailure::kPass, hooks_);
     } else {
-      const std::string name = judge.volume.NameOf(batch.front().url);
-      outcomes_ = {{batch.front(), name, std::string(kLoadFailed), refusal}};
+      const std::string name = filter.volume.NameOf(batch.front().url);
+      outcomes_ = {{batch.front(), name, std::string(load::kLoadFailed), refusal}};
     }
-    const auto stop = std::ranges::find_if(outcomes_, [&](const FileOutcome& outcome) {
-      return in_order_ && (outcome.status.empty() || (judge.waits && outcome.status == kLoadFailed));
+    const auto stop = std::ranges::find_if(outcomes_, [&](const load::LoadOutcome& outcome) {
+      return in_order_ && (outcome.status.empty() || (filter.waits && outcome.status == load::kLoadFailed));
     });
     done_ = batch.size();
     stopped_at_.reset();
     if (stop != outcomes_.end()) {
       done_ = std::ranges::find(batch, stop->file.url, &ObjectInfo::url) - batch.begin();
       if (!stop->status.empty())
-        stopped_at_ = {BlockKind::kBadFile, ValidUtf8(stop->file.url), 0, stop->error, judge.conditions};
+        stopped_at_ = {connector::BlockKind::kBadFile, ValidUtf8(stop->file.url), 0, stop->error, filter.conditions};
     }
     const bool is_last = done_ == batch.size() && next_ + done_ == ready_;
-    const bool is_news = SetOnlyBlock(*pipe, is_last ? block_ : stopped_at_, pass_.lake.Now());
-    const bool tried = std::ranges::any_of(outcomes_, [](const FileOutcome& one) { return !one.status.empty(); });
+    const bool is_news = SetOnlyBlock(*pipe, is_last ? block_ : stopped_at_, run_.lake.Now());
+    const bool tried = std::ranges::any_of(outcomes_, [](const load::LoadOutcome& one) { return !one.status.empty(); });
     if (tried && (is_news || !is_repeat || stop != outcomes_.begin())) {
-      Batch summary = BatchOf(outcomes_);
-      summary.waits = judge.waits;
-      NoteBatch(transaction, *pipe, summary);
+      connector::BatchSummary summary = connector::BatchOf(outcomes_);
+      summary.waits = filter.waits;
+      connector::NoteBatch(transaction, *pipe, summary);
     } else if (is_news) {
-      SavePipe(transaction, *pipe);
+      connector::SavePipe(transaction, *pipe);
     } else if (tried) {
       // It has failed as it did before.
       outcomes_.clear();
     }
-    std::erase_if(outcomes_, [](const FileOutcome& outcome) { return outcome.Waits(); });
+    std::erase_if(outcomes_, [](const load::LoadOutcome& outcome) { return outcome.Waits(); });
     outcomes_.insert(outcomes_.end(), skipped.begin(), skipped.end());
-    RecordLoads(transaction, judge.copy, outcomes_, judge.conditions);
+    load::RecordLoads(transaction, filter.copy, outcomes_, filter.conditions);
     if (in_order_) {
       waiting_->SaveOnCommit(transaction, batch.first(done_), LeftWaiting(batch), done_ > 0);
     }
-    if (!judge.copy.purge) return;
-    transaction.AfterCommit([&lake = pass_.lake, id = judge.table, volume = judge.volume,
-                             files = LoadedFiles(outcomes_)] { Purge(lake, id, volume, files); });
+    if (!filter.copy.purge) return;
+    transaction.AfterCommit([&lake = run_.lake, id = filter.table, volume = filter.volume,
+                             files = load::LoadedFiles(outcomes_)] { load::Purge(lake, id, volume, files); });
   }
 
-  /// The files whose places a batch's commit stores. There are none while the pass goes on to load them.
+  /// The files whose places a batch's commit stores. There are none while the run goes on to load them.
   Files LeftWaiting(Files batch) const {
     const bool goes_on = done_ == batch.size() && next_ + done_ < ready_;
     return goes_on ? Files() : Files(files_).subspan(next_ + done_);
@@ -234,7 +237,7 @@ class FileLoading {
       block_ = stopped_at_;
     }
     is_settled_ = true;
-    for (FileOutcome& outcome : outcomes_) {
+    for (load::LoadOutcome& outcome : outcomes_) {
       bytes_done_ += outcome.file.size;
       if (outcome.status.empty()) result_.left.insert(outcome.file.url);
       outcome.bad_rows.clear();
@@ -242,30 +245,30 @@ class FileLoading {
     }
   }
 
-  /// For a pass with no batch: the places of the files that wait, and whether the pipe is blocked.
+  /// For a run with no batch: the places of the files that wait, and whether the pipe is blocked.
   void NoteWhereItStands() {
-    table::RunTransaction(pass_.lake, [&](table::Transaction& transaction) {
-      std::optional<Pipe> pipe = FindPipe(transaction, pass_.pipe);
-      if (pipe && SetOnlyBlock(*pipe, block_, pass_.lake.Now())) SavePipe(transaction, *pipe);
+    table::RunTransaction(run_.lake, [&](table::Transaction& transaction) {
+      std::optional<connector::Pipe> pipe = connector::FindPipe(transaction, run_.pipe);
+      if (pipe && SetOnlyBlock(*pipe, block_, run_.lake.Now())) connector::SavePipe(transaction, *pipe);
       if (in_order_) waiting_->SaveOnCommit(transaction, {}, files_, false);
     });
   }
 
-  const Pass& pass_;
+  const connector::PipeRun& run_;
   const Search& search_;
-  Retries& retries_;
-  LoadHooks hooks_;
-  FilePass result_;
+  connector::RetryTimer& retries_;
+  load::LoadHooks hooks_;
+  FileRun result_;
   bool in_order_ = false;
   std::optional<WaitingFiles> waiting_;
   LateFiles late_;
 
-  /// In order. Those before `next_` are done, and those from `ready_` cannot load in this pass, for `block_` if that
+  /// In order. Those before `next_` are done, and those from `ready_` cannot load in this run, for `block_` if that
   /// is a problem.
   std::vector<ObjectInfo> files_;
   size_t next_ = 0;
   size_t ready_ = 0;
-  std::optional<Block> block_;
+  std::optional<connector::Block> block_;
   int64_t bytes_done_ = 0;
   bool runs_ = true;
   bool has_tried_ = false;
@@ -273,23 +276,23 @@ class FileLoading {
   bool is_settled_ = false;
 
   // Of the batch at hand.
-  std::vector<FileOutcome> outcomes_;
+  std::vector<load::LoadOutcome> outcomes_;
   size_t done_ = 0;
-  std::optional<Block> stopped_at_;
+  std::optional<connector::Block> stopped_at_;
 };
 
 }  // namespace
 
-FilePass LoadNewFiles(const Pass& pass, const Search& search, Retries& retries) {
-  return FileLoading(pass, search, retries).Run();
+FileRun LoadNewFiles(const connector::PipeRun& run, const Search& search, connector::RetryTimer& retries) {
+  return FileLoading(run, search, retries).Run();
 }
 
-std::string SkipFile(table::Transaction& transaction, Pipe pipe, const std::optional<std::string>& name) {
+std::string SkipFile(table::Transaction& transaction, connector::Pipe pipe, const std::optional<std::string>& name) {
   const std::string alter = "ALTER PIPE " + AsSql(pipe.record.name);
-  const ObjectId table = transaction.GetTable(CopyOf(transaction, pipe).table)->record.id;
-  const Volume volume = pipe.OpenVolume(transaction);
+  const ObjectId table = transaction.GetTable(connector::CopyOf(transaction, pipe).table)->record.id;
+  const volume::Volume volume = pipe.OpenVolume(transaction);
   const std::string folder = volume.location + "/";
-  const auto block = std::ranges::find(pipe.state.blocks, BlockKind::kBadFile, &Block::kind);
+  const auto block = std::ranges::find(pipe.state.blocks, connector::BlockKind::kBadFile, &connector::Block::kind);
   if (!name && block == pipe.state.blocks.end()) {
     if (!pipe.state.blocks.empty()) throw InputError("pipe {} waits at no bad file: {}", pipe.Name(), pipe.Reason());
     throw InputError("pipe {} is not blocked; to dismiss a file's problem, name it, as in {} SKIP 'file'", pipe.Name(),
@@ -305,14 +308,14 @@ std::string SkipFile(table::Transaction& transaction, Pipe pipe, const std::opti
     }
   }
   transaction.OnCommit([table, url, shown = volume.NameOf(url)](catalog::Writer& writer, table::CommitInfo& info) {
-    if (Dismiss(writer, table, url, info.time)) return;
+    if (load::Dismiss(writer, table, url, info.time)) return;
     throw InputError("the file {} has no problem to pass; information_schema.problems lists those that have",
                      QuoteString(ValidUtf8(shown)));
   });
   WaitingFiles::Remove(transaction, table, volume.location, url);
-  std::erase_if(pipe.state.blocks, [&](const Block& one) { return one.place == place; });
-  SavePipe(transaction, pipe);
+  std::erase_if(pipe.state.blocks, [&](const connector::Block& one) { return one.place == place; });
+  connector::SavePipe(transaction, pipe);
   return ValidUtf8(volume.NameOf(url));
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::source

@@ -7,11 +7,11 @@
 
 #include "source/files/file_search.h"
 
-namespace moulin::pipe {
+namespace moulin::source {
 
-struct FilePass {
+struct FileRun {
   /// For each file that was new to it.
-  std::vector<FileOutcome> outcomes;
+  std::vector<load::LoadOutcome> outcomes;
   bool listed = false;
   size_t files_seen = 0;
   /// How long it took to find them.
@@ -21,11 +21,11 @@ struct FilePass {
   bool blocked = false;
 };
 
-/// One pass of a pipe that loads files: those that it finds and that are not in the table's ledger, in their order and
+/// One run of a pipe that loads files: those that it finds and that are not in the table's ledger, in their order and
 /// in batches that each commit with their ledger entries. If it was asked for, it takes files written a moment ago.
-FilePass LoadNewFiles(const Pass& pass, const Search& search, Retries& retries);
+FileRun LoadNewFiles(const connector::PipeRun& run, const Search& search, connector::RetryTimer& retries);
 
 /// ALTER PIPE SKIP: gives up the file so named, or else the one that the pipe waits at. Returns its name.
-std::string SkipFile(table::Transaction& transaction, Pipe pipe, const std::optional<std::string>& name);
+std::string SkipFile(table::Transaction& transaction, connector::Pipe pipe, const std::optional<std::string>& name);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::source

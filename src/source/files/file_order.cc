@@ -11,7 +11,7 @@
 #include "storage/local/local_store.h"
 #include "table/model/change_columns.h"
 
-namespace moulin::pipe {
+namespace moulin::source {
 namespace {
 
 using columnar::FlatData;
@@ -37,7 +37,7 @@ std::vector<size_t> OutOfStep(std::span<const ObjectInfo> files) {
 /// By the name that AWS DMS gives it, which sorts after those of the changes that follow it.
 bool IsFullLoad(std::string_view url) {
   std::string_view name = url.substr(url.rfind('/') + 1);
-  return formats::Consume(name, "LOAD") && name.find_first_not_of("0123456789ABCDEF") == 8;
+  return format::Consume(name, "LOAD") && name.find_first_not_of("0123456789ABCDEF") == 8;
 }
 
 /// Where times are too close to tell, a full load goes before the changes in its folder.
@@ -60,14 +60,15 @@ bool IsBeforeByName(const std::string& first, const std::string& second) {
 }
 
 /// Stages a file for a table like the COPY's, which is never committed.
-void Try(const table::Lake& lake, const table::Table& table, Copy copy, const Volume& volume, const ObjectInfo& file,
-         LoadHooks hooks, const std::function<void(const table::TableView&)>& look) {
+void Try(const table::Lake& lake, const table::Table& table, load::Copy copy, const volume::Volume& volume,
+         const ObjectInfo& file, load::LoadHooks hooks, const std::function<void(const table::TableView&)>& look) {
   copy.table = {std::string(catalog::kDefaultDatabase), NewUuid()};
   copy.continue_on_error = true;
   hooks.progress = nullptr;
   table::Transaction scratch(lake);
   const ObjectId id = scratch.CreateTable(copy.table, table.definition)->record.id;
-  const FileOutcome outcome = StageFiles(scratch, copy, volume, {file}, OnFailure::kPass, hooks).front();
+  const load::LoadOutcome outcome =
+      load::StageFiles(scratch, copy, volume, {file}, load::OnFailure::kPass, hooks).front();
   if (outcome.status.empty()) throw UnavailableError("{}", outcome.error);
   look(scratch.Read(id));
 }
@@ -150,15 +151,16 @@ class KeyUses {
 
 }  // namespace
 
-void SortFiles(const FileFormat& format, std::span<ObjectInfo> files) {
+void SortFiles(const format::FileFormat& format, std::span<ObjectInfo> files) {
   SortByName(files);
   if (!format.options.contains("order")) PutFullLoadsFirst(files);
   if (PropertyOr(format.options, "order") == "modified") std::ranges::stable_sort(files, {}, &ObjectInfo::modified);
 }
 
-std::optional<DoubtOfOrder> FindDoubtOfOrder(table::Transaction& transaction, const Copy& copy, const Volume& volume,
-                                             std::span<const ObjectInfo> files,
-                                             std::span<const ObjectInfo> as_first_seen, const LoadHooks& hooks) {
+std::optional<AmbiguousOrder> FindAmbiguousOrder(table::Transaction& transaction, const load::Copy& copy,
+                                                 const volume::Volume& volume, std::span<const ObjectInfo> files,
+                                                 std::span<const ObjectInfo> as_first_seen,
+                                                 const load::LoadHooks& hooks) {
   const table::TablePtr table = transaction.GetTable(copy.table);
   if (!table->definition.HasKey() || copy.source.format.options.contains("order")) return std::nullopt;
   const table::Lake& lake = transaction.GetLake();
@@ -169,13 +171,13 @@ std::optional<DoubtOfOrder> FindDoubtOfOrder(table::Transaction& transaction, co
   const auto clash = uses.FirstClash();
   if (!clash) return std::nullopt;
   const auto [first, second] = *clash;
-  return DoubtOfOrder{
+  return AmbiguousOrder{
       first, Formatted("{} comes before {} by name, but was written {} seconds after it, and they change the same rows",
                        volume.NameOf(files[first].url), volume.NameOf(files[second].url),
                        (as_first_seen[first].modified - as_first_seen[second].modified) / kSecond)};
 }
 
-void LateFiles::ReadLedger(catalog::Reader& snapshot, ObjectId table, const Volume& volume) {
+void LateFiles::ReadLedger(catalog::Reader& snapshot, ObjectId table, const volume::Volume& volume) {
   loaded_.emplace();
   for (catalog::LoadRecord& load : snapshot.Loads(table, volume.location + "/")) {
     const std::optional<Millis> modified = storage::TimeOfLocalVersion(load.loaded_version);
@@ -192,8 +194,8 @@ std::optional<TxnId> LateFiles::FirstOvertaking(const ObjectInfo& file, bool goe
   return first;
 }
 
-bool LateFiles::WouldUndoOthers(table::Transaction& transaction, const Copy& copy, const Volume& volume,
-                                const ObjectInfo& file, const LoadHooks& hooks) {
+bool LateFiles::WouldUndoOthers(table::Transaction& transaction, const load::Copy& copy, const volume::Volume& volume,
+                                const ObjectInfo& file, const load::LoadHooks& hooks) {
   // In a bucket, a file's time is that of its arrival.
   if (!volume.IsLocal() || file.modified + kSameTime > SystemClock().Now()) return false;
   const table::TablePtr table = transaction.GetTable(copy.table);
@@ -206,12 +208,12 @@ bool LateFiles::WouldUndoOthers(table::Transaction& transaction, const Copy& cop
   bool truncates = false;
   Try(transaction.GetLake(), *table, copy, volume, file, hooks, [&](const table::TableView& view) {
     truncates = view.staged.overwrite;
-    keys = KeysOf(*table, view.staged.rows);
+    keys = load::KeysOf(*table, view.staged.rows);
   });
-  const LaterWrites later(transaction, *table, keys, *since);
+  const load::LaterWrites later(transaction, *table, keys, *since);
   return truncates || std::ranges::any_of(keys, [&](const std::string& key) {
-           return later.Of(key, {{*since, 0}}) != LaterWrites::Standing::kUntouched;
+           return later.Of(key, {{*since, 0}}) != load::LaterWrites::Standing::kUntouched;
          });
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::source

@@ -12,9 +12,9 @@
 #include "load/ledger/ledger.h"
 #include "load/ledger/load_problems.h"
 
-namespace moulin::pipe {
+namespace moulin::source {
 
-/// Where a pass looks for files.
+/// Where a run looks for files.
 struct Search {
   /// Whether to list the volume. If not, it looks only at `urls`, unless their order matters.
   bool list = true;
@@ -28,12 +28,12 @@ inline constexpr std::string_view kOvertaken =
     "name";
 
 /// What a pipe makes of the files that it finds, in one snapshot.
-class FileJudge {
+class FileFilter {
  public:
-  FileJudge(table::Transaction& transaction, const Pipe& pipe);
+  FileFilter(table::Transaction& transaction, const connector::Pipe& pipe);
 
-  struct Ruling {
-    Verdict verdict = Verdict::kLoad;
+  struct Decision {
+    load::FileAction action = load::FileAction::kLoad;
     /// Why it is skipped.
     std::string_view reason;
     /// Whether this version of it has failed before.
@@ -42,13 +42,13 @@ class FileJudge {
     bool is_new = false;
   };
   /// `has_place` if it is among the WaitingFiles.
-  Ruling On(const storage::ObjectInfo& file, bool has_place);
+  Decision On(const storage::ObjectInfo& file, bool has_place);
 
-  const std::map<std::string, LoadProblem>& Problems();
+  const std::map<std::string, load::LoadProblem>& Problems();
 
-  const Copy copy;
+  const load::Copy copy;
   const ObjectId table;
-  const Volume volume;
+  const volume::Volume volume;
   const std::string conditions;
   const bool in_order;
   /// Whether it waits at a file that fails.
@@ -61,8 +61,8 @@ class FileJudge {
   catalog::Reader& snapshot_;
   Millis created_at_;
   bool loads_changed_files_;
-  PrunedFiles pruned_;
-  std::optional<std::map<std::string, LoadProblem>> problems_;
+  load::PrunedFiles pruned_;
+  std::optional<std::map<std::string, load::LoadProblem>> problems_;
   /// When a file of the volume was last loaded, and the last by name that was then.
   std::optional<std::pair<Millis, std::string>> last_load_;
 };
@@ -81,12 +81,12 @@ struct Findings {
 class WaitingFiles;
 
 /// Also has the commit end the problems of files that are gone, and note again those of files that are back.
-Findings FindFiles(table::Transaction& transaction, const Pipe& pipe, FileJudge& judge, const WaitingFiles& waiting,
-                   const Search& search);
+Findings FindFiles(table::Transaction& transaction, const connector::Pipe& pipe, FileFilter& filter,
+                   const WaitingFiles& waiting, const Search& search);
 
 /// Waits, if it is to `settle`, for local files that were written a moment ago. Returns the URLs of those that are
 /// still being written, or have changed or gone since they were found.
-std::set<std::string> Unfinished(const Volume& volume, const std::vector<storage::ObjectInfo>& files,
+std::set<std::string> Unfinished(const volume::Volume& volume, const std::vector<storage::ObjectInfo>& files,
                                  const Search& search, bool settle, int threads);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::source

@@ -3,7 +3,7 @@
 #include "source/files/file_loading.h"
 #include "volume/events/event_source.h"
 
-namespace moulin::pipe {
+namespace moulin::source {
 namespace {
 
 using std::chrono::milliseconds;
@@ -18,23 +18,23 @@ milliseconds TimeBetweenListings(Millis listing) {
   return milliseconds(std::clamp(100 * listing, 10 * kSecond, kHour));
 }
 
-class FileFeed final : public Feed {
+class FileFeed final : public connector::ChangeSource {
  public:
-  std::vector<FileOutcome> Run(const Pass& pass) override {
+  std::vector<load::LoadOutcome> Run(const connector::PipeRun& run) override {
     ran_ = true;
-    // Without its events the pipe still lists, so their failure is reported after the pass.
+    // Without its events the pipe still lists, so their failure is reported after the run.
     std::exception_ptr failure;
     try {
-      Connect(pass);
+      Connect(run);
       if (source_) Gather();
     } catch (const Error&) {
       failure = std::current_exception();
       source_.reset();
     }
-    const std::vector<Event> events = std::exchange(events_, {});
-    const Search search = SearchFor(events, pass.asked_for || !source_);
-    const Deadline next_listing = std::exchange(next_listing_, {});
-    FilePass done = LoadNewFiles(pass, search, retries_);
+    const std::vector<volume::Event> events = std::exchange(events_, {});
+    const Search search = SearchFor(events, run.asked_for || !source_);
+    const connector::Deadline next_listing = std::exchange(next_listing_, {});
+    FileRun done = LoadNewFiles(run, search, retries_);
     if (done.listed) few_files_ = done.files_seen <= kFilesListedCheaply;
     // A blocked pipe has much left, and looks at it less eagerly.
     rest_ = milliseconds(done.blocked ? 10 * done.search_time : 0);
@@ -45,10 +45,10 @@ class FileFeed final : public Feed {
     return std::move(done.outcomes);
   }
 
-  void Wait(Deadline due, const std::stop_token& stop) override {
+  void Wait(connector::Deadline due, const std::stop_token& stop) override {
     const bool waits_for_events = std::exchange(ran_, false) && source_;
-    if (!waits_for_events || interval_given_) return Feed::Wait(due, stop);
-    const Deadline latest = left_.empty() ? next_listing_ : std::min(due + rest_, next_listing_);
+    if (!waits_for_events || interval_given_) return connector::ChangeSource::Wait(due, stop);
+    const connector::Deadline latest = left_.empty() ? next_listing_ : std::min(due + rest_, next_listing_);
     try {
       while (events_.empty() && !stop.stop_requested() && steady_clock::now() < latest) {
         events_ = source_->Receive(std::chrono::ceil<milliseconds>(latest - steady_clock::now()).count(), stop);
@@ -60,13 +60,13 @@ class FileFeed final : public Feed {
   }
 
  private:
-  void Connect(const Pass& pass) {
-    table::Transaction transaction(pass.lake);
-    const auto pipe = FindPipe(transaction, pass.pipe);
-    const PipeOptions options = pipe ? pipe->Options() : PipeOptions();
+  void Connect(const connector::PipeRun& run) {
+    table::Transaction transaction(run.lake);
+    const auto pipe = connector::FindPipe(transaction, run.pipe);
+    const connector::PipeOptions options = pipe ? pipe->Options() : connector::PipeOptions();
     if (!options.by_events) return;
     interval_given_ = options.interval_given;
-    const Volume volume = pipe->OpenVolume(transaction);
+    const volume::Volume volume = pipe->OpenVolume(transaction);
     if (source_ && volume.location == volume_.location && volume.recursive == volume_.recursive &&
         volume.store == volume_.store) {
       return;
@@ -74,27 +74,27 @@ class FileFeed final : public Feed {
     volume_ = volume;
     next_listing_ = {};
     if (!options.sqs_queue.empty()) {
-      source_ = OpenSqsQueue(transaction, volume, options.sqs_queue);
+      source_ = volume::OpenSqsQueue(transaction, volume, options.sqs_queue);
     } else if (!options.mns_queue.empty()) {
-      source_ = OpenMnsQueue(transaction, volume, options.mns_queue);
-    } else if (!pass.asked_for) {
-      source_ = WatchFolder(volume);
+      source_ = volume::OpenMnsQueue(transaction, volume, options.mns_queue);
+    } else if (!run.asked_for) {
+      source_ = volume::WatchFolder(volume);
     }
   }
 
   /// Takes the events that are waiting, so that their files share a commit.
   void Gather() {
-    const Deadline latest = steady_clock::now() + std::chrono::seconds(2);
+    const connector::Deadline latest = steady_clock::now() + std::chrono::seconds(2);
     while (events_.size() < kMostEventsInAPass && steady_clock::now() < latest) {
-      std::vector<Event> more = source_->Receive(0, {});
+      std::vector<volume::Event> more = source_->Receive(0, {});
       if (more.empty()) return;
       std::ranges::move(more, std::back_inserter(events_));
     }
   }
 
-  Search SearchFor(const std::vector<Event>& events, bool must_list) const {
+  Search SearchFor(const std::vector<volume::Event>& events, bool must_list) const {
     Search search{must_list || few_files_ || steady_clock::now() >= next_listing_, left_};
-    for (const Event& event : events) {
+    for (const volume::Event& event : events) {
       search.list = search.list || event.incomplete;
       for (const std::string& url : event.urls) {
         search.urls.insert(url);
@@ -108,30 +108,30 @@ class FileFeed final : public Feed {
     return search;
   }
 
-  void Acknowledge(std::vector<Event> events) const {
-    std::erase_if(events, [&](const Event& event) {
+  void Acknowledge(std::vector<volume::Event> events) const {
+    std::erase_if(events, [&](const volume::Event& event) {
       return std::ranges::any_of(event.urls, [&](const std::string& url) { return left_.contains(url); });
     });
     if (!events.empty()) source_->Acknowledge(events);
   }
 
-  std::unique_ptr<EventSource> source_;
+  std::unique_ptr<volume::EventSource> source_;
   /// What `source_` tells of.
-  Volume volume_;
-  std::vector<Event> events_;
+  volume::Volume volume_;
+  std::vector<volume::Event> events_;
   std::set<std::string> left_;
   milliseconds rest_{};
-  Retries retries_;
-  /// A pass that throws leaves this in the past.
-  Deadline next_listing_;
+  connector::RetryTimer retries_;
+  /// A run that throws leaves this in the past.
+  connector::Deadline next_listing_;
   bool few_files_ = false;
   bool interval_given_ = false;
-  /// False if the last pass fell to another process.
+  /// False if the last run fell to another process.
   bool ran_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<Feed> NewFileFeed() { return std::make_unique<FileFeed>(); }
+std::unique_ptr<connector::ChangeSource> NewFileFeed() { return std::make_unique<FileFeed>(); }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::source

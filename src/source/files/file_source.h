@@ -4,9 +4,9 @@
 
 #include "connector/source.h"
 
-namespace moulin::pipe {
+namespace moulin::source {
 
 /// Loads a volume, by listing it or as events announce its files.
-std::unique_ptr<Feed> NewFileFeed();
+std::unique_ptr<connector::ChangeSource> NewFileFeed();
 
-}  // namespace moulin::pipe
+}  // namespace moulin::source

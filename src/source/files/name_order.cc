@@ -7,23 +7,23 @@
 
 #include "format/bytes/characters.h"
 
-namespace moulin::pipe {
+namespace moulin::source {
 namespace {
 
-using formats::IsDigit;
+using format::IsDigit;
 using storage::ObjectInfo;
 
 /// A run of letters and digits, or any one other byte. Empty at the end.
 std::string_view WordAt(std::string_view name, size_t at) {
   name.remove_prefix(at);
-  const auto* const end = std::ranges::find_if_not(name, [](char c) { return IsDigit(c) || formats::IsLetter(c); });
+  const auto* const end = std::ranges::find_if_not(name, [](char c) { return IsDigit(c) || format::IsLetter(c); });
   return name.substr(0, std::max<size_t>(end - name.begin(), 1));
 }
 
 std::string_view TakeNumber(std::string_view& text) {
   std::string_view digits(text.begin(), std::ranges::find_if_not(text, IsDigit));
   text.remove_prefix(digits.size());
-  while (formats::Consume(digits, "0")) continue;
+  while (format::Consume(digits, "0")) continue;
   return digits;
 }
 
@@ -93,4 +93,4 @@ void SortByName(std::span<ObjectInfo> files) {
   for (size_t i = 0; i < files.size(); ++i) files[i] = std::move(given[sorted[i] - given.data()]);
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::source

@@ -6,7 +6,7 @@
 
 #include "table/commit/transaction.h"
 
-namespace moulin::pipe {
+namespace moulin::source {
 
 /// The files that a table's pipe has seen in a volume and not yet loaded, where their order matters. Each keeps the
 /// place that it got when it was first seen, even if it is mended, or is out of reach for a while.
@@ -51,4 +51,4 @@ class WaitingFiles {
   bool has_dropped_gone_ = false;
 };
 
-}  // namespace moulin::pipe
+}  // namespace moulin::source

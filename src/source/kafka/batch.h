@@ -7,7 +7,7 @@
 #include "source/kafka/fetch.h"
 #include "source/kafka/positions.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 
 struct BatchRules {
   /// Whether a bad message is set aside, and fails the batch, though the COPY does not continue on errors. Otherwise
@@ -20,12 +20,12 @@ struct BatchRules {
 
 struct StagedBatch {
   /// One for each partition that had messages which it loaded or passed.
-  std::map<Partition, FileOutcome> outcomes;
-  Rejections rejections;
+  std::map<Partition, load::LoadOutcome> outcomes;
+  load::Rejections rejections;
   /// Why the batch counts as failed. Empty if it does not.
   std::string failure;
   /// Where to go on. It is short of what was fetched in a partition that waits, and if bad messages were slow to find.
-  Offsets next;
+  PartitionOffsets next;
   /// The partitions that wait, and why.
   std::map<Partition, std::string> stops;
   /// Where a truncate has emptied the table, and when its message was written. The other partitions' later changes
@@ -34,25 +34,27 @@ struct StagedBatch {
 };
 
 /// Throws InputError for a COPY that cannot load a topic.
-void CheckCopy(table::Transaction& transaction, const Copy& copy);
+void CheckCopy(table::Transaction& transaction, const load::Copy& copy);
 
 /// It refers to its arguments.
-Portion PortionOf(columnar::Engine& engine, const Run& run, const FileFormat& format);
+load::LoadUnit UnitOf(columnar::Engine& engine, const MessageRange& run, const format::FileFormat& format);
 
-/// What a Follower of the COPY's topics calls its source.
-std::string FeedName(const Copy& copy);
+/// What a FeedTracker of the COPY's topics calls its source.
+std::string FeedName(const load::Copy& copy);
 
 /// Stages the fetched messages in `wanted`, in their partitions' order.
-StagedBatch StageBatch(table::Transaction& transaction, const Copy& copy, const Survey& survey, const Fetched& fetched,
-                       const Spans& wanted, const BatchRules& rules, Follower& follower, const LoadHooks& hooks);
+StagedBatch StageBatch(table::Transaction& transaction, const load::Copy& copy, const ClusterView& view,
+                       const Fetched& fetched, const Spans& wanted, const BatchRules& rules, load::FeedTracker& tracker,
+                       const load::LoadHooks& hooks);
 
 /// After a batch's truncate: where each other partition has to start again, unless it has not got so far.
-Offsets Rewound(Client& client, const Survey& survey, const StagedBatch& batch);
+PartitionOffsets Rewound(Client& client, const ClusterView& view, const StagedBatch& batch);
 
 /// Adds a later outcome of the same partition.
-void AddOutcome(FileOutcome& total, const FileOutcome& later);
+void AddOutcome(load::LoadOutcome& total, const load::LoadOutcome& later);
 
 /// Moves positions to where a batch ended, and then back to where they are `rewound`.
-void Advance(Positions& positions, const Fetched& fetched, const Offsets& next, const Offsets& rewound, Millis now);
+void Advance(TopicPositions& positions, const Fetched& fetched, const PartitionOffsets& next,
+             const PartitionOffsets& rewound, Millis now);
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

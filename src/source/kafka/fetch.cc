@@ -5,7 +5,7 @@
 
 #include "common/format.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 namespace {
 
 using RawMessage = Owned<rd_kafka_message_t, rd_kafka_message_destroy>;
@@ -116,20 +116,20 @@ int64_t Record::Bytes() const {
   return static_cast<int64_t>(bytes);
 }
 
-int64_t Run::Bytes() const {
+int64_t MessageRange::Bytes() const {
   int64_t bytes = 0;
   for (const Record& record : records) bytes += record.Bytes();
   return bytes;
 }
 
-std::vector<Message> Run::Messages() const {
-  std::vector<Message> messages;
+std::vector<format::Message> MessageRange::Messages() const {
+  std::vector<format::Message> messages;
   messages.reserve(records.size());
   for (const Record& record : records) messages.push_back(record.message);
   return messages;
 }
 
-std::string Run::Name() const {
+std::string MessageRange::Name() const {
   if (records.empty()) return partition.Url();
   if (records.size() == 1) return Formatted("{} offset {}", partition.Url(), records.front().offset);
   return Formatted("{} offsets {} to {}", partition.Url(), records.front().offset, records.back().offset);
@@ -164,4 +164,4 @@ Fetched Fetch(Client& client, const Spans& wanted, const FetchLimits& limits) {
   return fetched;
 }
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

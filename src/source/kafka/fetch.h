@@ -9,7 +9,7 @@
 #include "kafka/client.h"
 #include "kafka/partition.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 
 struct Header {
   std::string_view name;
@@ -18,7 +18,7 @@ struct Header {
 
 /// A message, and what Kafka knows of it. Its bytes belong to its batch.
 struct Record {
-  Message message;
+  format::Message message;
   int64_t offset = 0;
   /// Negative if it has none.
   Millis time = -1;
@@ -29,12 +29,12 @@ struct Record {
 };
 
 /// Messages of one partition, in order.
-struct Run {
+struct MessageRange {
   Partition partition;
   std::span<const Record> records;
 
   int64_t Bytes() const;
-  std::vector<Message> Messages() const;
+  std::vector<format::Message> Messages() const;
   /// For messages to the user.
   std::string Name() const;
 };
@@ -42,8 +42,8 @@ struct Run {
 struct Fetched {
   std::map<Partition, std::vector<Record>> records;
   /// Where to go on in each partition. It is past any offsets that proved to have no message.
-  Offsets next;
-  std::unique_ptr<formats::Arena> bytes = std::make_unique<formats::Arena>();
+  PartitionOffsets next;
+  std::unique_ptr<format::Arena> bytes = std::make_unique<format::Arena>();
 };
 
 /// What a fetch of `wanted` covers.
@@ -64,4 +64,4 @@ bool AnyLeft(const Spans& spans);
 /// one partition, or throws UnavailableError.
 Fetched Fetch(Client& client, const Spans& wanted, const FetchLimits& limits);
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

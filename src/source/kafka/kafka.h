@@ -9,7 +9,7 @@
 #include "connector/pipe.h"
 #include "connector/source.h"
 
-namespace moulin::pipe {
+namespace moulin::kafka {
 
 /// A connection's settings under librdkafka's names. Throws InputError for any that are unknown or cannot work.
 Properties CheckKafkaSettings(const Properties& given);
@@ -21,23 +21,24 @@ std::string KafkaConnection(const std::string& encoded);
 
 /// A topic's messages as rows, without a table. They are fetched as they are read, and no offset moves.
 struct TopicPreview {
-  LoadTarget target;
+  format::LoadTarget target;
   columnar::RowSourcePtr rows;
 };
-TopicPreview PreviewOfKafka(table::Transaction& transaction, const Source& source);
+TopicPreview PreviewOfKafka(table::Transaction& transaction, const load::Origin& source);
 
 /// A manual COPY from a topic.
-std::vector<FileOutcome> CopyFromKafka(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks);
+std::vector<load::LoadOutcome> CopyFromKafka(table::Transaction& transaction, const load::Copy& copy,
+                                             const load::LoadHooks& hooks);
 
 /// Called in the transaction that creates a pipe which loads a topic or writes one. Throws InputError if it cannot
 /// work.
-void PrepareKafkaPipe(table::Transaction& transaction, const Pipe& pipe);
-std::unique_ptr<Feed> NewKafkaSourceFeed();
+void PrepareKafkaPipe(table::Transaction& transaction, const connector::Pipe& pipe);
+std::unique_ptr<connector::ChangeSource> NewKafkaSourceFeed();
 /// ALTER PIPE SKIP: passes what the pipe waits at in the partition with this URL, or else where it has waited longest.
-/// Returns what that was. The caller holds the pipe's turn.
-std::string SkipInKafka(const Pass& pass, const std::optional<std::string>& partition);
-std::unique_ptr<Feed> NewKafkaTargetFeed();
+/// Returns what that was. The caller holds the pipe's lock.
+std::string SkipInKafka(const connector::PipeRun& run, const std::optional<std::string>& partition);
+std::unique_ptr<connector::ChangeSource> NewKafkaTargetFeed();
 /// DESC PIPE's `pipe_latency`, for a pipe that loads a topic.
-std::string KafkaLatency(table::Transaction& transaction, const Pipe& pipe);
+std::string KafkaLatency(table::Transaction& transaction, const connector::Pipe& pipe);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::kafka

@@ -5,8 +5,7 @@
 #include "source/kafka/kafka.h"
 #include "source/kafka/subscription.h"
 
-namespace moulin::pipe {
-namespace kafka {
+namespace moulin::kafka {
 namespace {
 
 using Json = nlohmann::ordered_json;
@@ -19,20 +18,20 @@ Json Figures(const Json& lags, Millis last, int64_t offset_lag, Millis time_lag)
   return {{"lags", lags}, {"lastConsumeTimestamp", last}, {"offsetLag", offset_lag}, {"timeLag", time_lag}};
 }
 
-Json Measure(table::Transaction& transaction, const Pipe& pipe) {
+Json Measure(table::Transaction& transaction, const connector::Pipe& pipe) {
   const Subscription subscription(transaction, pipe);
   const std::vector<std::string>& topics = subscription.topics.names;
   Client client(transaction.GetLake().Engine(), subscription.settings, Role::kConsumer, kPatience);
-  const Survey survey = SurveyOf(client, topics);
-  if (const std::string missing = MissingTopic(survey, topics); !missing.empty()) throw InputError("{}", missing);
-  Positions positions = subscription.Resumed(client, survey, subscription.Store(survey).Read(transaction.Snapshot()));
-  Reconcile(client, survey, positions);
+  const ClusterView view = ViewOf(client, topics);
+  if (const std::string missing = MissingTopic(view, topics); !missing.empty()) throw InputError("{}", missing);
+  TopicPositions positions = subscription.Resumed(client, view, subscription.Store(view).Read(transaction.Snapshot()));
+  Reconcile(client, view, positions);
 
   Json lags = Json::object();
   int64_t total = 0;
   Millis last = kUnknown;
   Millis furthest_behind = INT64_MAX;
-  for (const auto& [partition, unread] : positions.Unread(survey)) {
+  for (const auto& [partition, unread] : positions.Unread(view)) {
     const int64_t lag = std::max<int64_t>(unread.end - unread.first, 0);
     lags[(topics.size() > 1 ? partition.topic + "-" : "") + std::to_string(partition.number)] = lag;
     total += lag;
@@ -52,18 +51,17 @@ Json Unmeasured(const Error& error) {
 }
 
 }  // namespace
-}  // namespace kafka
 
-std::string KafkaLatency(table::Transaction& transaction, const Pipe& pipe) {
-  kafka::Json latency;
+std::string KafkaLatency(table::Transaction& transaction, const connector::Pipe& pipe) {
+  Json latency;
   try {
-    latency["kafka"] = kafka::Measure(transaction, pipe);
+    latency["kafka"] = Measure(transaction, pipe);
   } catch (const UnavailableError& error) {
-    latency["kafka"] = kafka::Unmeasured(error);
+    latency["kafka"] = Unmeasured(error);
   } catch (const InputError& error) {
-    latency["kafka"] = kafka::Unmeasured(error);
+    latency["kafka"] = Unmeasured(error);
   }
-  return latency.dump(-1, ' ', false, kafka::Json::error_handler_t::replace);
+  return latency.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::kafka

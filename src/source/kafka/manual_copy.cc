@@ -5,8 +5,7 @@
 #include "source/kafka/kafka.h"
 #include "source/kafka/set_aside.h"
 
-namespace moulin::pipe {
-namespace kafka {
+namespace moulin::kafka {
 namespace {
 
 /// They wait in memory for the commit.
@@ -20,7 +19,7 @@ int64_t OffsetsIn(const Spans& spans) {
 
 class ManualCopy {
  public:
-  ManualCopy(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks)
+  ManualCopy(table::Transaction& transaction, const load::Copy& copy, const load::LoadHooks& hooks)
       : transaction_(transaction),
         copy_(copy),
         hooks_(hooks),
@@ -28,21 +27,21 @@ class ManualCopy {
         topics_(Topics::From(copy.source.kafka)),
         settings_(topics_.Settings(transaction)),
         client_(transaction.GetLake().Engine(), settings_, Role::kConsumer),
-        survey_(SurveyOf(client_, topics_.names)),
-        follower_(transaction, copy, FeedName(copy)) {}
+        view_(ViewOf(client_, topics_.names)),
+        tracker_(transaction, copy, FeedName(copy)) {}
 
-  std::vector<FileOutcome> Run() {
-    if (const std::string missing = MissingTopic(survey_, topics_.names); !missing.empty()) {
+  std::vector<load::LoadOutcome> Run() {
+    if (const std::string missing = MissingTopic(view_, topics_.names); !missing.empty()) {
       throw InputError("{}", missing);
     }
     if (copy_.overwrite) transaction_.Truncate(table_, "COPY OVERWRITE");
     if (topics_.start.Given() || topics_.end.Given()) {
-      Load(WindowOf(client_, topics_, survey_), nullptr);
+      Load(WindowOf(client_, topics_, view_), nullptr);
     } else {
       LoadWhatIsNew();
     }
-    CheckSameTopics(client_, survey_);
-    std::vector<FileOutcome> outcomes;
+    CheckSameTopics(client_, view_);
+    std::vector<load::LoadOutcome> outcomes;
     int64_t rows = 0;
     for (const auto& [partition, outcome] : outcomes_) rows += outcomes.emplace_back(outcome).rows_loaded;
     if (copy_.overwrite && rows == 0) {
@@ -50,32 +49,32 @@ class ManualCopy {
     }
     RecordErrors(transaction_, table_, std::move(losses_));
     std::move(rejections_).RecordOnCommit(transaction_, copy_);
-    follower_.SaveOnCommit();
+    tracker_.SaveOnCommit();
     return outcomes;
   }
 
  private:
   void LoadWhatIsNew() {
-    const PositionStore store{table_, survey_.cluster, topics_.names, PropertyOr(settings_, kGroup)};
-    const Positions before = store.Read(transaction_.Snapshot());
-    Positions positions = copy_.overwrite ? Started(client_, survey_, {"earliest"}, before) : before;
-    for (const Loss& loss : Reconcile(client_, survey_, positions)) {
+    const PositionStore store{table_, view_.cluster, topics_.names, PropertyOr(settings_, kGroup)};
+    const TopicPositions before = store.Read(transaction_.Snapshot());
+    TopicPositions positions = copy_.overwrite ? Started(client_, view_, {"earliest"}, before) : before;
+    for (const Loss& loss : Reconcile(client_, view_, positions)) {
       if (!copy_.continue_on_error) throw InputError("{}; to accept that, add ON_ERROR = CONTINUE", loss.error);
       losses_.push_back(SetAside(loss));
-      AddOutcome(outcomes_[loss.partition], {{}, loss.partition.Url(), std::string(kLoaded), loss.error});
+      AddOutcome(outcomes_[loss.partition], {{}, loss.partition.Url(), std::string(load::kLoaded), loss.error});
     }
-    Load(positions.Unread(survey_), &positions);
+    Load(positions.Unread(view_), &positions);
     store.Move(transaction_, before, std::move(positions));
   }
 
-  void Load(Spans wanted, Positions* positions) {
+  void Load(Spans wanted, TopicPositions* positions) {
     const table::Lake& lake = transaction_.GetLake();
     const Spans window = wanted;
     const int64_t total = OffsetsIn(wanted);
     while (AnyLeft(wanted)) {
       const Fetched fetched = Fetch(client_, wanted, {.bytes = BatchBytes(lake.Engine())});
       const Spans covered = Covered(wanted, fetched);
-      StagedBatch batch = StageBatch(transaction_, copy_, survey_, fetched, covered, {}, follower_, hooks_);
+      StagedBatch batch = StageBatch(transaction_, copy_, view_, fetched, covered, {}, tracker_, hooks_);
       // A message may only have been waiting for one in another partition.
       const auto moved = [&](const auto& next) { return next.second > covered.at(next.first).first; };
       if (!batch.stops.empty() && std::ranges::none_of(batch.next, moved)) {
@@ -84,7 +83,7 @@ class ManualCopy {
       for (const auto& [partition, outcome] : batch.outcomes) AddOutcome(outcomes_[partition], outcome);
       Keep(std::move(batch.rejections));
       for (const auto& [partition, offset] : batch.next) wanted[partition].first = offset;
-      const Offsets rewound = Rewound(client_, survey_, batch);
+      const PartitionOffsets rewound = Rewound(client_, view_, batch);
       for (const auto& [partition, offset] : rewound) {
         const int64_t earliest = positions != nullptr ? offset : std::max(offset, window.at(partition).first);
         wanted[partition].first = std::min(wanted[partition].first, earliest);
@@ -94,7 +93,7 @@ class ManualCopy {
     }
   }
 
-  void Keep(Rejections rejections) {
+  void Keep(load::Rejections rejections) {
     rejections_.Add(std::move(rejections));
     if (rejections_.Bytes() <= kMostErrorBytes) return;
     throw InputError("{} messages are bad, which is more than one COPY can keep in load_errors; the first: {}",
@@ -102,25 +101,25 @@ class ManualCopy {
   }
 
   table::Transaction& transaction_;
-  const Copy& copy_;
-  const LoadHooks& hooks_;
+  const load::Copy& copy_;
+  const load::LoadHooks& hooks_;
   ObjectId table_;
   Topics topics_;
   Properties settings_;
   Client client_;
-  Survey survey_;
-  Follower follower_;
-  std::map<Partition, FileOutcome> outcomes_;
+  ClusterView view_;
+  load::FeedTracker tracker_;
+  std::map<Partition, load::LoadOutcome> outcomes_;
   std::vector<catalog::LoadErrorRecord> losses_;
-  Rejections rejections_;
+  load::Rejections rejections_;
 };
 
 }  // namespace
-}  // namespace kafka
 
-std::vector<FileOutcome> CopyFromKafka(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks) {
-  kafka::CheckCopy(transaction, copy);
-  return kafka::ManualCopy(transaction, copy, hooks).Run();
+std::vector<load::LoadOutcome> CopyFromKafka(table::Transaction& transaction, const load::Copy& copy,
+                                             const load::LoadHooks& hooks) {
+  CheckCopy(transaction, copy);
+  return ManualCopy(transaction, copy, hooks).Run();
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::kafka

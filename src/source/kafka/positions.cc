@@ -6,7 +6,7 @@
 #include "common/text/text.h"
 #include "kafka/cluster.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 namespace {
 
 /// The record of this partition holds the two halves of its topic's id.
@@ -16,47 +16,46 @@ std::string SourceName(const PositionStore& store, const std::string& topic) {
   return Formatted("kafka/{}/{}/{}", store.cluster, topic, store.group);
 }
 
-void Set(Positions& positions, const Partition& partition, int64_t offset) {
+void Set(TopicPositions& positions, const Partition& partition, int64_t offset) {
   positions.partitions[partition] = {.partition = partition.number, .next_offset = offset};
 }
 
-bool WasReplaced(const Positions& positions, const std::string& topic, const TopicId& id) {
+bool WasReplaced(const TopicPositions& positions, const std::string& topic, const TopicId& id) {
   const auto known = positions.topics.find(topic);
   // Brokers give their topics ids when they are upgraded.
   return known != positions.topics.end() && known->second != id && known->second != TopicId() && id != TopicId();
 }
 
 /// Records are never deleted, so those of partitions that the topic may get again are zeroed too.
-void StartOver(Positions& positions, const std::string& topic) {
+void StartOver(TopicPositions& positions, const std::string& topic) {
   for (const auto& [partition, record] : positions.partitions) {
     if (partition.topic == topic) Set(positions, partition, 0);
   }
 }
 
-Offsets EndsAt(Client& client, const Spans& held, const std::optional<Millis>& time) {
+PartitionOffsets EndsAt(Client& client, const Spans& held, const std::optional<Millis>& time) {
   if (time) return OffsetsAtTime(client, held, *time);
-  Offsets ends;
+  PartitionOffsets ends;
   for (const auto& [partition, span] : held) ends[partition] = span.end;
   return ends;
 }
 
 }  // namespace
 
-Offsets Positions::Next() const {
-  Offsets next;
+PartitionOffsets TopicPositions::Next() const {
+  PartitionOffsets next;
   for (const auto& [partition, record] : partitions) next[partition] = record.next_offset;
   return next;
 }
 
-Spans Positions::Unread(const Survey& survey) const {
+Spans TopicPositions::Unread(const ClusterView& view) const {
   Spans unread;
-  for (const auto& [partition, span] : survey.held)
-    unread[partition] = {partitions.at(partition).next_offset, span.end};
+  for (const auto& [partition, span] : view.held) unread[partition] = {partitions.at(partition).next_offset, span.end};
   return unread;
 }
 
-Positions PositionStore::Read(catalog::Reader& reader) const {
-  Positions positions;
+TopicPositions PositionStore::Read(catalog::Reader& reader) const {
+  TopicPositions positions;
   for (const std::string& topic : topics) {
     for (const catalog::OffsetRecord& record : reader.Offsets(table, SourceName(*this, topic))) {
       if (record.partition == kIdRecord) {
@@ -69,7 +68,7 @@ Positions PositionStore::Read(catalog::Reader& reader) const {
   return positions;
 }
 
-void PositionStore::Move(table::Transaction& transaction, Positions before, Positions after) const {
+void PositionStore::Move(table::Transaction& transaction, TopicPositions before, TopicPositions after) const {
   if (before == after) return;
   transaction.OnCommit([store = *this, before = std::move(before), after = std::move(after)](
                            catalog::Writer& writer, table::CommitInfo& /*info*/) {
@@ -88,10 +87,10 @@ void PositionStore::Move(table::Transaction& transaction, Positions before, Posi
   });
 }
 
-std::vector<Loss> Reconcile(Client& client, const Survey& survey, Positions& positions) {
+std::vector<Loss> Reconcile(Client& client, const ClusterView& view, TopicPositions& positions) {
   std::vector<Loss> losses;
   std::set<std::string> unknown;
-  for (const auto& [topic, id] : survey.topics) {
+  for (const auto& [topic, id] : view.topics) {
     if (!positions.topics.contains(topic)) unknown.insert(topic);
     if (WasReplaced(positions, topic, id)) {
       losses.push_back({{topic, 0},
@@ -104,8 +103,8 @@ std::vector<Loss> Reconcile(Client& client, const Survey& survey, Positions& pos
     }
     positions.topics[topic] = id;
   }
-  Offsets uncommitted;
-  for (const auto& [partition, held] : survey.held) {
+  PartitionOffsets uncommitted;
+  for (const auto& [partition, held] : view.held) {
     if (!positions.partitions.contains(partition)) {
       Set(positions, partition, unknown.contains(partition.topic) ? held.first : 0);
     }
@@ -118,10 +117,10 @@ std::vector<Loss> Reconcile(Client& client, const Survey& survey, Positions& pos
       next = held.first;
     }
     if (next <= held.end) continue;
-    if (uncommitted.empty()) uncommitted = UncommittedEnds(client, survey.held);
+    if (uncommitted.empty()) uncommitted = UncommittedEnds(client, view.held);
     if (next <= uncommitted.at(partition)) continue;
     // Without an id to say that the topic is the same, it is likelier to be new than to have been cut short.
-    const int64_t resumed = survey.topics.at(partition.topic) == TopicId() ? held.first : held.end;
+    const int64_t resumed = view.topics.at(partition.topic) == TopicId() ? held.first : held.end;
     losses.push_back({partition, next,
                       Formatted("{} was loaded up to offset {}, but now ends at {}: its log was cut short or "
                                 "replaced, and messages may be lost. What follows is offset {}",
@@ -131,20 +130,21 @@ std::vector<Loss> Reconcile(Client& client, const Survey& survey, Positions& pos
   return losses;
 }
 
-Positions Started(Client& client, const Survey& survey, const Start& start, Positions stored) {
+TopicPositions Started(Client& client, const ClusterView& view, const Start& start, TopicPositions stored) {
   const bool resumes = start.reset == "none" || start.reset == "valid";
   Spans fresh;
-  for (const auto& [topic, id] : survey.topics) {
+  for (const auto& [topic, id] : view.topics) {
     const bool kept = resumes && stored.topics.contains(topic);
     // Without a reset, the first pass finds and reports that the topic is another.
     if (kept && (start.reset == "none" || !WasReplaced(stored, topic, id))) continue;
     StartOver(stored, topic);
     stored.topics[topic] = id;
-    for (const auto& entry : survey.held) {
+    for (const auto& entry : view.held) {
       if (entry.first.topic == topic && !kept) fresh.insert(entry);
     }
   }
-  Offsets chosen = resumes && !start.group.empty() ? GroupOffsets(client, start.group, fresh) : Offsets();
+  PartitionOffsets chosen =
+      resumes && !start.group.empty() ? GroupOffsets(client, start.group, fresh) : PartitionOffsets();
   if (const std::optional<Millis> time = ParseInteger(start.reset)) {
     chosen = OffsetsAtTime(client, fresh, *time);
   } else if (start.reset == "latest" || (resumes && start.from_latest)) {
@@ -152,8 +152,8 @@ Positions Started(Client& client, const Survey& survey, const Start& start, Posi
   }
   for (const auto& [partition, held] : fresh)
     Set(stored, partition, chosen.emplace(partition, held.first).first->second);
-  if (start.reset == "valid") Reconcile(client, survey, stored);
+  if (start.reset == "valid") Reconcile(client, view, stored);
   return stored;
 }
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

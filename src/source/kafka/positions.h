@@ -8,19 +8,19 @@
 #include "kafka/partition.h"
 #include "table/commit/transaction.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 
 /// How far a table has loaded some topics of a cluster under one group's name. They belong to the table, so they
 /// outlast a pipe.
-struct Positions {
+struct TopicPositions {
   std::map<Partition, catalog::OffsetRecord> partitions;
   /// The topics that the offsets are in.
   std::map<std::string, TopicId> topics;
 
-  bool operator==(const Positions&) const = default;
-  Offsets Next() const;
-  /// What is left to load. Every partition of the survey has a position.
-  Spans Unread(const Survey& survey) const;
+  bool operator==(const TopicPositions&) const = default;
+  PartitionOffsets Next() const;
+  /// What is left to load. Every partition of the view has a position.
+  Spans Unread(const ClusterView& view) const;
 };
 
 /// Where the catalog keeps some positions.
@@ -30,9 +30,9 @@ struct PositionStore {
   std::vector<std::string> topics;
   std::string group;
 
-  Positions Read(catalog::Reader& reader) const;
+  TopicPositions Read(catalog::Reader& reader) const;
   /// Has the commit store `after`. It conflicts unless `before` is still what is stored.
-  void Move(table::Transaction& transaction, Positions before, Positions after) const;
+  void Move(table::Transaction& transaction, TopicPositions before, TopicPositions after) const;
 };
 
 /// Messages that were never loaded and cannot be any more.
@@ -44,9 +44,9 @@ struct Loss {
   bool is_of_topic = false;
 };
 
-/// Gives every partition of the survey a position that the brokers can serve, and returns what that passes over.
+/// Gives every partition of the view a position that the brokers can serve, and returns what that passes over.
 /// A partition that is new starts at its beginning.
-std::vector<Loss> Reconcile(Client& client, const Survey& survey, Positions& positions);
+std::vector<Loss> Reconcile(Client& client, const ClusterView& view, TopicPositions& positions);
 
 /// How a pipe begins.
 struct Start {
@@ -61,6 +61,6 @@ struct Start {
 };
 
 /// The positions of a new pipe, whose table has `stored`.
-Positions Started(Client& client, const Survey& survey, const Start& start, Positions stored);
+TopicPositions Started(Client& client, const ClusterView& view, const Start& start, TopicPositions stored);
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

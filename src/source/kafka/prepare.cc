@@ -6,17 +6,16 @@
 #include "source/kafka/kafka.h"
 #include "source/kafka/subscription.h"
 
-namespace moulin::pipe {
-namespace kafka {
+namespace moulin::kafka {
 namespace {
 
 /// Two such pipes would share the table's offsets, and each would get only some of the messages.
 void CheckHasNoTwin(table::Transaction& transaction, const Subscription& own) {
   for (catalog::ObjectRecord& record : transaction.GetObjects().List(catalog::ObjectKind::kPipe)) {
-    const Pipe other = Pipe::From(std::move(record));
-    if (other.record.id == own.pipe.record.id || other.state.kind != PipeKind::kKafkaToTable) continue;
-    if (!table::SameName(CopyOf(transaction, other).table, own.copy.table)) continue;
-    const Topics topics = Topics::From(DecodeSource(other.state.source).kafka);
+    const connector::Pipe other = connector::Pipe::From(std::move(record));
+    if (other.record.id == own.pipe.record.id || other.state.kind != connector::PipeKind::kKafkaToTable) continue;
+    if (!table::SameName(connector::CopyOf(transaction, other).table, own.copy.table)) continue;
+    const Topics topics = Topics::From(load::DecodeOrigin(other.state.source).kafka);
     const Properties settings = topics.Settings(transaction);
     const auto shared = std::ranges::find_first_of(topics.names, own.topics.names);
     if (shared == topics.names.end() || PropertyOr(settings, kGroup) != own.group ||
@@ -41,7 +40,7 @@ void TryBrokers(table::Transaction& transaction, const Properties& settings, con
   }
 }
 
-void PrepareSource(table::Transaction& transaction, const Pipe& pipe) {
+void PrepareSource(table::Transaction& transaction, const connector::Pipe& pipe) {
   const Subscription subscription(transaction, pipe);
   CheckCopy(transaction, subscription.copy);
   if (subscription.topics.start.Given() || subscription.topics.end.Given()) {
@@ -51,24 +50,23 @@ void PrepareSource(table::Transaction& transaction, const Pipe& pipe) {
   }
   CheckHasNoTwin(transaction, subscription);
   TryBrokers(transaction, subscription.settings, [&](Client& client) {
-    const Survey survey = SurveyOf(client, subscription.topics.names);
-    const PositionStore store = subscription.Store(survey);
-    const Positions stored = store.Read(transaction.Snapshot());
-    store.Move(transaction, stored, subscription.Resumed(client, survey, stored));
+    const ClusterView view = ViewOf(client, subscription.topics.names);
+    const PositionStore store = subscription.Store(view);
+    const TopicPositions stored = store.Read(transaction.Snapshot());
+    store.Move(transaction, stored, subscription.Resumed(client, view, stored));
     subscription.NoteStarted(transaction);
   });
 }
 
-void PrepareTarget(table::Transaction& transaction, const Pipe& pipe) {
+void PrepareTarget(table::Transaction& transaction, const connector::Pipe& pipe) {
   TryBrokers(transaction, Topics::From(pipe.state.kafka).Settings(transaction), Connect);
 }
 
 }  // namespace
-}  // namespace kafka
 
-void PrepareKafkaPipe(table::Transaction& transaction, const Pipe& pipe) {
-  if (pipe.state.kind == PipeKind::kStreamToKafka) return kafka::PrepareTarget(transaction, pipe);
-  return kafka::PrepareSource(transaction, pipe);
+void PrepareKafkaPipe(table::Transaction& transaction, const connector::Pipe& pipe) {
+  if (pipe.state.kind == connector::PipeKind::kStreamToKafka) return PrepareTarget(transaction, pipe);
+  return PrepareSource(transaction, pipe);
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::kafka

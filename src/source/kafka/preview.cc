@@ -7,8 +7,7 @@
 #include "source/kafka/raw_rows.h"
 #include "table/model/change_columns.h"
 
-namespace moulin::pipe {
-namespace kafka {
+namespace moulin::kafka {
 namespace {
 
 /// What a SELECT looks at.
@@ -16,8 +15,8 @@ struct Look {
   columnar::Engine& engine;
   Topics topics;
   Properties settings;
-  FileFormat format;
-  LoadTarget target;
+  format::FileFormat format;
+  format::LoadTarget target;
   /// Found when it is first needed, and then the same for every scan.
   std::optional<Spans> window;
   std::mutex mutex;
@@ -25,23 +24,22 @@ struct Look {
   Spans Window(Client& client) {
     const std::scoped_lock lock(mutex);
     if (window) return *window;
-    const Survey survey = SurveyOf(client, topics.names);
-    if (const std::string missing = MissingTopic(survey, topics.names); !missing.empty())
-      throw InputError("{}", missing);
-    return *(window = WindowOf(client, topics, survey));
+    const ClusterView view = ViewOf(client, topics.names);
+    if (const std::string missing = MissingTopic(view, topics.names); !missing.empty()) throw InputError("{}", missing);
+    return *(window = WindowOf(client, topics, view));
   }
 };
 
-LoadTarget ColumnsOf(Look& look) {
+format::LoadTarget ColumnsOf(Look& look) {
   if (look.format.name.empty()) return RawColumns();
   if (!look.format.declared.empty()) return {look.format.declared};
   Client client(look.engine, look.settings, Role::kConsumer);
   const Fetched sample = Fetch(client, look.Window(client), {.bytes = BatchBytes(look.engine)});
-  std::vector<Message> messages;
+  std::vector<format::Message> messages;
   for (const auto& [partition, records] : sample.records) {
     for (const Record& record : records) messages.push_back(record.message);
   }
-  LoadTarget target = DescribeMessages(look.engine, messages, look.format);
+  format::LoadTarget target = format::DescribeMessages(look.engine, messages, look.format);
   if (!target.columns.empty()) return target;
   throw InputError("the topic has no message to take columns from; declare them before USING, as (name type, ...)");
 }
@@ -77,7 +75,7 @@ class TopicCursor final : public columnar::RowCursor {
     for (const auto& [partition, records] : fetched.records) {
       wanted_[partition].first = fetched.next.at(partition);
       if (records.empty()) continue;
-      const FileRows read = ReadRun(look_.engine, {partition, records}, look_.format, look_.target, {});
+      const format::FileRows read = ReadRun(look_.engine, {partition, records}, look_.format, look_.target, {});
       if (rows.Empty()) rows = columnar::RowBuffer(read.rows.Columns());
       rows.Add(read.rows);
     }
@@ -110,15 +108,14 @@ class TopicSource final : public columnar::RowSource {
 };
 
 }  // namespace
-}  // namespace kafka
 
-TopicPreview PreviewOfKafka(table::Transaction& transaction, const Source& source) {
-  const auto topics = kafka::Topics::From(source.kafka);
-  const auto look = std::make_shared<kafka::Look>(transaction.GetLake().Engine(), topics, topics.Settings(transaction),
-                                                  source.format);
-  look->target = kafka::ColumnsOf(*look);
-  if (source.names_block) AddSourceBlock(source.format, look->target);
-  return {look->target, std::make_shared<kafka::TopicSource>(look)};
+TopicPreview PreviewOfKafka(table::Transaction& transaction, const load::Origin& source) {
+  const auto topics = Topics::From(source.kafka);
+  const auto look =
+      std::make_shared<Look>(transaction.GetLake().Engine(), topics, topics.Settings(transaction), source.format);
+  look->target = ColumnsOf(*look);
+  if (source.names_block) format::AddSourceBlock(source.format, look->target);
+  return {look->target, std::make_shared<TopicSource>(look)};
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::kafka

@@ -5,15 +5,16 @@
 #include "load/query/bound_query.h"
 #include "load/query/source_typing.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 namespace {
 
-bool DeletesByTombstone(const FileFormat& format) { return format.name == "JSON" || format.name == "CSV"; }
+bool DeletesByTombstone(const format::FileFormat& format) { return format.name == "JSON" || format.name == "CSV"; }
 
-bool Suits(table::Transaction& transaction, const Copy& copy, const LoadTarget& columns, const LoadHooks& hooks) {
+bool Suits(table::Transaction& transaction, const load::Copy& copy, const format::LoadTarget& columns,
+           const load::LoadHooks& hooks) {
   if (columns.columns.empty()) return false;
   try {
-    const BoundQuery bound(transaction, copy, WithSourceBlock(columns, copy), hooks);
+    const load::BoundQuery bound(transaction, copy, load::WithSourceBlock(columns, copy), hooks);
     return true;
   } catch (const InputError&) {
     return false;
@@ -21,8 +22,9 @@ bool Suits(table::Transaction& transaction, const Copy& copy, const LoadTarget& 
 }
 
 /// `found`, and those of `wanted` that it lacks or has no value for. A key keeps its type, as a tombstone may fill it.
-LoadTarget With(const LoadTarget& found, const columnar::Fields& wanted, const table::Definition& definition) {
-  LoadTarget more;
+format::LoadTarget With(const format::LoadTarget& found, const columnar::Fields& wanted,
+                        const table::Definition& definition) {
+  format::LoadTarget more;
   for (const iceberg::Field& column : wanted) {
     const iceberg::Field* known = iceberg::FindField(found.columns, column.name);
     if (known != nullptr && !found.valueless.contains(known->id)) continue;
@@ -30,39 +32,40 @@ LoadTarget With(const LoadTarget& found, const columnar::Fields& wanted, const t
     more.columns.push_back({column.id, column.name, is_key ? column.type : iceberg::Type{iceberg::TypeId::kString}});
     if (!is_key) more.valueless.insert(column.id);
   }
-  return Joined({found, more});
+  return load::Joined({found, more});
 }
 
 }  // namespace
 
-LoadTarget QueryColumns(table::Transaction& transaction, const Copy& copy, const Fetched& fetched,
-                        const LoadHooks& hooks) {
-  const FileFormat& format = copy.source.format;
+format::LoadTarget QueryColumns(table::Transaction& transaction, const load::Copy& copy, const Fetched& fetched,
+                                const load::LoadHooks& hooks) {
+  const format::FileFormat& format = copy.source.format;
   if (!format.declared.empty()) return {format.declared};
-  std::vector<Message> messages;
+  std::vector<format::Message> messages;
   for (const auto& [partition, records] : fetched.records) {
     for (const Record& record : records) messages.push_back(record.message);
   }
-  LoadTarget found = DescribeMessages(transaction.GetLake().Engine(), messages, format);
+  format::LoadTarget found = format::DescribeMessages(transaction.GetLake().Engine(), messages, format);
   const table::TablePtr table = transaction.GetTable(copy.table);
   const table::Definition& definition = table->definition;
-  if (DeletesByTombstone(format) && std::ranges::any_of(messages, [](const Message& one) { return !one.value; })) {
+  if (DeletesByTombstone(format) &&
+      std::ranges::any_of(messages, [](const format::Message& one) { return !one.value; })) {
     columnar::Fields key;
     for (const FieldId id : definition.key) key.push_back(definition.Column(id));
     found = With(found, key, definition);
   }
   if (Suits(transaction, copy, found, hooks)) return found;
-  LoadTarget completed = With(found, definition.columns, definition);
+  format::LoadTarget completed = With(found, definition.columns, definition);
   // With no columns at all, the messages would not even be read, and so not be found to be bad.
   return found.columns.empty() || Suits(transaction, copy, completed, hooks) ? completed : found;
 }
 
-void CheckTombstones(const Run& run, const FileFormat& format, const LoadTarget& source) {
+void CheckTombstones(const MessageRange& run, const format::FileFormat& format, const format::LoadTarget& source) {
   if (!source.key.empty() || !DeletesByTombstone(format)) return;
   const auto tombstone = std::ranges::find_if(run.records, [](const Record& record) { return !record.message.value; });
   if (tombstone == run.records.end()) return;
   throw InputError("{}: a tombstone can delete its row only if the source's columns include the table's key, by name",
-                   Run{run.partition, {tombstone, 1}}.Name());
+                   MessageRange{run.partition, {tombstone, 1}}.Name());
 }
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

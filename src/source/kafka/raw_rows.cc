@@ -9,7 +9,7 @@
 #include "common/text/text.h"
 #include "format/rows/query_rows.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 namespace {
 
 using columnar::FlatData;
@@ -67,7 +67,7 @@ std::unique_ptr<duckdb::DataChunk> BatchOf(const Partition& partition, std::span
 }
 
 /// Those of read_kafka's columns that the target has.
-std::vector<std::string> SharedNames(const LoadTarget& target) {
+std::vector<std::string> SharedNames(const format::LoadTarget& target) {
   std::vector<std::string> names;
   for (const iceberg::Field& column : RawColumns().columns) {
     if (iceberg::FindField(target.columns, column.name) != nullptr) names.push_back(column.name);
@@ -77,7 +77,7 @@ std::vector<std::string> SharedNames(const LoadTarget& target) {
 
 }  // namespace
 
-LoadTarget RawColumns() {
+format::LoadTarget RawColumns() {
   const iceberg::Type bytes = columnar::TextBytes();
   const iceberg::Type text{TypeId::kString};
   const iceberg::Type headers{.id = TypeId::kMap,
@@ -92,17 +92,17 @@ LoadTarget RawColumns() {
            {FieldId(8), "value", bytes}}};
 }
 
-void CheckTakesRaw(const LoadTarget& target) {
+void CheckTakesRaw(const format::LoadTarget& target) {
   if (!SharedNames(target).empty()) return;
   throw InputError(
       "the table has none of read_kafka's columns, such as key and value; SELECT its columns from them, or add USING "
       "and the messages' format");
 }
 
-FileRows ReadRaw(columnar::Engine& engine, const Run& run, const LoadTarget& target) {
+format::FileRows ReadRaw(columnar::Engine& engine, const MessageRange& run, const format::LoadTarget& target) {
   const std::vector<std::string> names = SharedNames(target);
   const columnar::Fields all = RawColumns().columns;
-  QueryRows rows(engine, {}, target, names);
+  format::QueryRows rows(engine, {}, target, names);
   for (size_t first = 0; first < run.records.size(); first += columnar::kBatchRows) {
     const auto records = run.records.subspan(first, std::min(columnar::kBatchRows, run.records.size() - first));
     const auto batch = BatchOf(run.partition, records);
@@ -116,21 +116,21 @@ FileRows ReadRaw(columnar::Engine& engine, const Run& run, const LoadTarget& tar
   return rows.Finish();
 }
 
-FileRows ReadRun(columnar::Engine& engine, const Run& run, const FileFormat& format, const LoadTarget& target,
-                 const ReadOptions& options) {
+format::FileRows ReadRun(columnar::Engine& engine, const MessageRange& run, const format::FileFormat& format,
+                         const format::LoadTarget& target, const format::ReadOptions& options) {
   // Bad rows are set aside in any case, since the readers do not know the messages' offsets.
-  const ReadOptions lenient{.skip_bad_rows = true, .rules = options.rules, .parts = options.parts};
-  FileRows rows = format.name.empty() ? ReadRaw(engine, run, target)
-                                      : ReadMessages(engine, run.Messages(), format, target, lenient);
+  const format::ReadOptions lenient{.skip_bad_rows = true, .rules = options.rules, .parts = options.parts};
+  format::FileRows rows = format.name.empty() ? ReadRaw(engine, run, target)
+                                              : format::ReadMessages(engine, run.Messages(), format, target, lenient);
   if (options.skip_bad_rows || rows.rejected == 0) return rows;
   // The first half of an update is not what is wrong with it.
-  const bool is_half = rows.bad_rows.at(0).error == kOtherHalfIsBad && rows.bad_rows.size() > 1;
+  const bool is_half = rows.bad_rows.at(0).error == format::kOtherHalfIsBad && rows.bad_rows.size() > 1;
   throw BadMessage(Located(run, rows.bad_rows.at(is_half ? 1 : 0)), rows.bad_rows.front().line - 1);
 }
 
-std::string Located(const Run& run, const BadRow& bad) {
-  return Formatted("{}{}: {}", Run{run.partition, run.records.subspan(bad.line - 1, 1)}.Name(),
+std::string Located(const MessageRange& run, const format::BadRow& bad) {
+  return Formatted("{}{}: {}", MessageRange{run.partition, run.records.subspan(bad.line - 1, 1)}.Name(),
                    bad.column.empty() ? "" : ", column " + QuoteString(bad.column), bad.error);
 }
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

@@ -2,17 +2,17 @@
 
 #include "source/kafka/fetch.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 
 /// The columns of read_kafka. Their bytes are of the kind that casts to text as UTF-8.
-LoadTarget RawColumns();
+format::LoadTarget RawColumns();
 
 /// As ReadMessages, for messages as they are: a row for each, which fills those of the target's columns that
 /// read_kafka has. Bad rows are always set aside.
-FileRows ReadRaw(columnar::Engine& engine, const Run& run, const LoadTarget& target);
+format::FileRows ReadRaw(columnar::Engine& engine, const MessageRange& run, const format::LoadTarget& target);
 
 /// Throws InputError if the target has none of read_kafka's columns.
-void CheckTakesRaw(const LoadTarget& target);
+void CheckTakesRaw(const format::LoadTarget& target);
 
 class BadMessage : public InputError {
  public:
@@ -23,10 +23,10 @@ class BadMessage : public InputError {
 };
 
 /// A run's rows in `format`, or raw if that has no name. Errors give a message's offset.
-FileRows ReadRun(columnar::Engine& engine, const Run& run, const FileFormat& format, const LoadTarget& target,
-                 const ReadOptions& options);
+format::FileRows ReadRun(columnar::Engine& engine, const MessageRange& run, const format::FileFormat& format,
+                         const format::LoadTarget& target, const format::ReadOptions& options);
 
 /// "kafka://topic/0 offset 7, column 'x': ...", for a row whose line is its message's place in the run.
-std::string Located(const Run& run, const BadRow& bad);
+std::string Located(const MessageRange& run, const format::BadRow& bad);
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

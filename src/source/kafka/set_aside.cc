@@ -11,12 +11,12 @@
 #include "format/values/cell_cast.h"
 #include "load/ledger/load_problems.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 namespace {
 
 std::string Escaped(std::string_view bytes) { return duckdb::StringUtil::URLEncode(std::string(bytes)); }
 
-std::string_view Unescaped(std::string_view text, formats::Arena& bytes) {
+std::string_view Unescaped(std::string_view text, format::Arena& bytes) {
   std::string plain;
   for (size_t i = 0; i < text.size(); ++i) {
     uint8_t byte = text[i];
@@ -39,14 +39,14 @@ catalog::LoadErrorRecord SetAside(const Partition& partition, const Record& reco
   std::string raw(record.message.value.value_or(""));
   if (!record.message.value) {
     url += "&value=null";
-  } else if (!formats::IsUtf8(raw) || raw.find('\0') != std::string::npos) {
+  } else if (!format::IsUtf8(raw) || raw.find('\0') != std::string::npos) {
     url += "&value=base64";
     raw = duckdb::Blob::ToBase64(columnar::Unowned(raw));
   }
   return {std::move(url), record.offset, std::move(column), std::move(error), std::move(raw)};
 }
 
-Record TakenBack(const catalog::LoadErrorRecord& error, Partition& partition, formats::Arena& bytes) {
+Record TakenBack(const catalog::LoadErrorRecord& error, Partition& partition, format::Arena& bytes) {
   const size_t query = error.url.find('?');
   const std::vector<std::string> path = Split(error.url.substr(0, query), '/');
   partition = {path.at(path.size() - 2), static_cast<int32_t>(ParseInteger(path.back()).value_or(0))};
@@ -56,7 +56,7 @@ Record TakenBack(const catalog::LoadErrorRecord& error, Partition& partition, fo
     std::string_view name = std::string_view(term).substr(0, equals);
     const auto value =
         equals == std::string::npos ? std::nullopt : std::optional(Unescaped(term.substr(equals + 1), bytes));
-    if (formats::Consume(name, "header.")) {
+    if (format::Consume(name, "header.")) {
       record.headers.push_back({Unescaped(name, bytes), value});
     } else if (name == "timestamp") {
       record.time = ParseInteger(*value).value_or(-1);
@@ -65,8 +65,8 @@ Record TakenBack(const catalog::LoadErrorRecord& error, Partition& partition, fo
     } else if (value == "null") {
       record.message.value.reset();
     } else {
-      formats::Cell cell(error.raw, formats::CellKind::kText);
-      formats::DecodeBase64(cell, bytes);
+      format::Cell cell(error.raw, format::CellKind::kText);
+      format::DecodeBase64(cell, bytes);
       record.message.value = cell.Text();
     }
   }
@@ -82,8 +82,8 @@ void NoteLosses(table::Transaction& transaction, ObjectId table, const std::vect
   transaction.OnCommit([table, losses](catalog::Writer& writer, table::CommitInfo& info) {
     for (const Loss& loss : losses) {
       const std::string place = loss.partition.Url();
-      PutLoadProblem(writer, table, FileProblemName(place),
-                     {table::ProblemKind::kRowsRejected, place, loss.error, 0, "", info.time});
+      load::PutLoadProblem(writer, table, load::FileProblemName(place),
+                           {table::ProblemKind::kRowsRejected, place, loss.error, 0, "", info.time});
     }
   });
 }
@@ -98,4 +98,4 @@ void RecordErrors(table::Transaction& transaction, ObjectId table, std::vector<c
   });
 }
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

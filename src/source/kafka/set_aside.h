@@ -5,7 +5,7 @@
 #include "source/kafka/fetch.h"
 #include "source/kafka/positions.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 
 /// A message as load_errors keeps it, whole. `line` is its offset, and `raw` its value. The URL's query has its
 /// timestamp, key and headers, and says if it is a tombstone or if `raw` is base64, as it is unless the value is text.
@@ -20,6 +20,6 @@ void RecordErrors(table::Transaction& transaction, ObjectId table, std::vector<c
 void NoteLosses(table::Transaction& transaction, ObjectId table, const std::vector<Loss>& losses);
 
 /// The message that SetAside kept, and its partition. Its bytes are in `bytes`.
-Record TakenBack(const catalog::LoadErrorRecord& error, Partition& partition, formats::Arena& bytes);
+Record TakenBack(const catalog::LoadErrorRecord& error, Partition& partition, format::Arena& bytes);
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

@@ -4,21 +4,21 @@
 #include "kafka/topics.h"
 #include "source/kafka/positions.h"
 
-namespace moulin::pipe::kafka {
+namespace moulin::kafka {
 
 /// A pipe that loads topics, as one snapshot of the catalog has it.
 struct Subscription {
-  Subscription(table::Transaction& transaction, Pipe of);
+  Subscription(table::Transaction& transaction, connector::Pipe of);
 
-  PositionStore Store(const Survey& survey) const { return {table, survey.cluster, topics.names, group}; }
+  PositionStore Store(const ClusterView& view) const { return {table, view.cluster, topics.names, group}; }
 
   /// `stored`, after the pipe's RESET_KAFKA_GROUP_OFFSETS if that has yet to be applied.
-  Positions Resumed(Client& client, const Survey& survey, Positions stored) const;
+  TopicPositions Resumed(Client& client, const ClusterView& view, TopicPositions stored) const;
   /// Has the commit note that it has been applied.
   void NoteStarted(table::Transaction& transaction) const;
 
-  Pipe pipe;
-  Copy copy;
+  connector::Pipe pipe;
+  load::Copy copy;
   ObjectId table;
   Topics topics;
   Properties settings;
@@ -28,4 +28,4 @@ struct Subscription {
   std::string conditions;
 };
 
-}  // namespace moulin::pipe::kafka
+}  // namespace moulin::kafka

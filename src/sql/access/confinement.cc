@@ -25,7 +25,7 @@ using duckdb::unique_ptr;
 constexpr const char* kConfinedFunction = "lake_confined";
 
 /// Set while a ConfinedQuery is bound. A session may bind views on several threads at once.
-thread_local const Permit* inner_permit = nullptr;
+thread_local const SessionRights* inner_rights = nullptr;
 
 bool IsHarmlessTableFunction(const std::string& name) {
   static const std::set<std::string> kNames = {
@@ -52,7 +52,7 @@ constexpr auto kScalarsThatReachOut = std::to_array<const char*>({
 });
 
 void Refuse(ClientContext& context, const std::string& what) {
-  StatementState::Of(context).Guarded([&] { RefuseIfConfined(PermitToBind(context), what); });
+  StatementState::Of(context).Guarded([&] { RefuseIfConfined(RightsToBind(context), what); });
 }
 
 // DuckDB calls these two hooks on the way to binding a call, and goes on as usual when they return null.
@@ -80,7 +80,7 @@ void GuardScalarFunctions(duckdb::ExtensionLoader& loader, std::index_sequence<P
 /// Ends the search for a table before DuckDB tries its name as a file's, which would tell whether there is one.
 unique_ptr<duckdb::TableRef> NoFileAsTable(ClientContext& context, duckdb::ReplacementScanInput& input,
                                            duckdb::optional_ptr<duckdb::ReplacementScanData> /*data*/) {
-  if (!PermitToBind(context).confined) return nullptr;
+  if (!RightsToBind(context).confined) return nullptr;
   if ((input.catalog_name + input.schema_name + input.table_name).find_first_of("./") == std::string::npos) {
     // This fails as DuckDB would have, with its suggestions.
     duckdb::Catalog::GetEntry(context, input.catalog_name, input.schema_name,
@@ -94,15 +94,15 @@ unique_ptr<duckdb::TableRef> NoFileAsTable(ClientContext& context, duckdb::Repla
 unique_ptr<duckdb::LogicalOperator> BindConfined(ClientContext& context, duckdb::TableFunctionBindInput& input,
                                                  duckdb::idx_t index, duckdb::vector<std::string>& names) {
   if (input.inputs[0].IsNull() || input.inputs[1].IsNull()) throw InputError("{} is Moulin's own", kConfinedFunction);
-  Permit permit = PermitToBind(context);
+  SessionRights rights = RightsToBind(context);
   // A confined session keeps its own roots, or it could grant itself others.
-  if (!std::exchange(permit.confined, true)) {
-    permit.roots.clear();
+  if (!std::exchange(rights.confined, true)) {
+    rights.roots.clear();
     for (const duckdb::Value& root : duckdb::ListValue::GetChildren(input.inputs[1]))
-      permit.roots.push_back(root.ToString());
+      rights.roots.push_back(root.ToString());
   }
-  const auto restore = [outer = std::exchange(inner_permit, &permit)](const Permit** inner) { *inner = outer; };
-  const std::unique_ptr<const Permit*, decltype(restore)> restorer(&inner_permit, restore);
+  const auto restore = [outer = std::exchange(inner_rights, &rights)](const SessionRights** inner) { *inner = outer; };
+  const std::unique_ptr<const SessionRights*, decltype(restore)> restorer(&inner_rights, restore);
   const auto query = duckdb::CreateViewInfo::ParseSelect(input.inputs[0].ToString());
   const auto binder = duckdb::Binder::CreateBinder(context, input.binder, duckdb::BinderType::VIEW_BINDER);
   binder->SetCanContainNulls(true);
@@ -153,36 +153,36 @@ void GuardFunctions(ClientContext& context) {
   scans.emplace(scans.begin() + 1, NoFileAsTable);
 }
 
-std::string ConfinedQuery(const Permit& permit, const std::string& query) {
-  if (!permit.confined) return query;
+std::string ConfinedQuery(const SessionRights& rights, const std::string& query) {
+  if (!rights.confined) return query;
   std::vector<std::string> roots;
-  std::ranges::transform(permit.roots, std::back_inserter(roots), QuoteString);
+  std::ranges::transform(rights.roots, std::back_inserter(roots), QuoteString);
   return Formatted("FROM system.main.{}({}, [{}]::VARCHAR[])", kConfinedFunction, QuoteString(query),
                    Join(roots, ", "));
 }
 
-const Permit& PermitToBind(ClientContext& context) {
-  return inner_permit != nullptr ? *inner_permit : StatementState::Of(context).permit;
+const SessionRights& RightsToBind(ClientContext& context) {
+  return inner_rights != nullptr ? *inner_rights : StatementState::Of(context).rights;
 }
 
-void RefuseIfConfined(const Permit& permit, std::string_view what) {
-  if (!permit.confined) return;
+void RefuseIfConfined(const SessionRights& rights, std::string_view what) {
+  if (!rights.confined) return;
   throw ForbiddenError("{} is not allowed in a remote client's SQL; it takes `moulin sql` on the lake itself", what);
 }
 
-void CheckVolume(const Permit& permit, table::Transaction& transaction, const catalog::Name& name,
-                 const pipe::FileChoice& choice) {
-  if (!permit.confined) return;
+void CheckVolume(const SessionRights& rights, table::Transaction& transaction, const catalog::Name& name,
+                 const volume::FileChoice& choice) {
+  if (!rights.confined) return;
   const table::Lake& lake = transaction.GetLake();
-  const pipe::Volume volume = pipe::Volume::From(transaction.GetObjects().Get(catalog::ObjectKind::kVolume, name));
-  permit.CheckUrl(lake, volume.location);
+  const volume::Volume volume = volume::Volume::From(transaction.GetObjects().Get(catalog::ObjectKind::kVolume, name));
+  rights.CheckUrl(lake, volume.location);
   if (!volume.IsLocal()) return;
   // Before they are looked for, so that an error does not tell what there is behind a link.
   std::vector<std::string> named = choice.files;
   named.push_back(choice.subdirectory);
-  for (const std::string& path : named) permit.CheckUrl(lake, volume.location + "/" + path);
-  for (const storage::ObjectInfo& file : ListFiles(lake, pipe::GetVolume(transaction, name), choice))
-    permit.CheckUrl(lake, file.url);
+  for (const std::string& path : named) rights.CheckUrl(lake, volume.location + "/" + path);
+  for (const storage::ObjectInfo& file : ListFiles(lake, volume::GetVolume(transaction, name), choice))
+    rights.CheckUrl(lake, file.url);
 }
 
 }  // namespace moulin::sql

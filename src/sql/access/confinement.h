@@ -16,17 +16,17 @@ namespace moulin::sql {
 /// table. Call it once all functions are registered, and before any session runs.
 void GuardFunctions(duckdb::ClientContext& context);
 
-/// `query` as it may be stored for other sessions to run: bound under `permit`, even in one that is not confined.
-std::string ConfinedQuery(const Permit& permit, const std::string& query);
+/// `query` as it may be stored for other sessions to run: bound under `rights`, even in one that is not confined.
+std::string ConfinedQuery(const SessionRights& rights, const std::string& query);
 
-/// The permit that holds for what this thread is binding: the session's, or that of a ConfinedQuery.
-const Permit& PermitToBind(duckdb::ClientContext& context);
+/// The rights that holds for what this thread is binding: the session's, or that of a ConfinedQuery.
+const SessionRights& RightsToBind(duckdb::ClientContext& context);
 
-/// Throws ForbiddenError if the permit is confined. `what` starts the message.
-void RefuseIfConfined(const Permit& permit, std::string_view what);
+/// Throws ForbiddenError if the rights are confined. `what` starts the message.
+void RefuseIfConfined(const SessionRights& rights, std::string_view what);
 
-/// Throws ForbiddenError unless the permit covers the volume's folder, and wherever the chosen files link to.
-void CheckVolume(const Permit& permit, table::Transaction& transaction, const catalog::Name& name,
-                 const pipe::FileChoice& choice = {});
+/// Throws ForbiddenError unless the rights cover the volume's folder, and wherever the chosen files link to.
+void CheckVolume(const SessionRights& rights, table::Transaction& transaction, const catalog::Name& name,
+                 const volume::FileChoice& choice = {});
 
 }  // namespace moulin::sql

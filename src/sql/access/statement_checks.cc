@@ -33,7 +33,7 @@ bool IsSessionSetting(const duckdb::SetStatement& set) {
          (name == "timezone" || name == "calendar" || name == "schema" || name == "search_path");
 }
 
-void Check(const Permit& permit, const duckdb::SQLStatement& statement) {
+void Check(const SessionRights& rights, const duckdb::SQLStatement& statement) {
   std::string what = duckdb::StatementTypeToString(statement.type);
   bool allowed = false;
   switch (statement.type) {
@@ -41,18 +41,18 @@ void Check(const Permit& permit, const duckdb::SQLStatement& statement) {
     case StatementType::EXECUTE_STATEMENT:
       return;
     case StatementType::EXPLAIN_STATEMENT:
-      return Check(permit, *statement.Cast<duckdb::ExplainStatement>().stmt);
+      return Check(rights, *statement.Cast<duckdb::ExplainStatement>().stmt);
     case StatementType::PREPARE_STATEMENT:
-      return Check(permit, *statement.Cast<duckdb::PrepareStatement>().statement);
+      return Check(rights, *statement.Cast<duckdb::PrepareStatement>().statement);
     case StatementType::MULTI_STATEMENT: {
       // A PIVOT first makes temporary types, which even a reader may.
       const auto& parts = statement.Cast<duckdb::MultiStatement>().statements;
-      for (const auto& part : parts) Check(&part == &parts.back() ? permit : Permit{permit.confined}, *part);
+      for (const auto& part : parts) Check(&part == &parts.back() ? rights : SessionRights{rights.confined}, *part);
       return;
     }
     case StatementType::SET_STATEMENT: {
       const auto& set = statement.Cast<duckdb::SetStatement>();
-      if (!IsSessionSetting(set)) RefuseIfConfined(permit, "changing the server's setting " + OnOneLine(set.name));
+      if (!IsSessionSetting(set)) RefuseIfConfined(rights, "changing the server's setting " + OnOneLine(set.name));
       return;
     }
     case StatementType::INSERT_STATEMENT:
@@ -85,22 +85,22 @@ void Check(const Permit& permit, const duckdb::SQLStatement& statement) {
     default:
       break;
   }
-  if (!allowed) RefuseIfConfined(permit, what);
-  permit.CheckWrite(what);
+  if (!allowed) RefuseIfConfined(rights, what);
+  rights.CheckWrite(what);
 }
 
 }  // namespace
 
-void CheckOwnStatement(const Permit& permit, const std::string& phrase) {
+void CheckOwnStatement(const SessionRights& rights, const std::string& phrase) {
   const std::string verb = phrase.substr(0, phrase.find(' '));
   if (verb == "SHOW" || verb == "DESC" || verb == "DESCRIBE" || verb == "USE") return;
   // One names hosts, files and variables, and the other hands out the machine's threads and memory.
-  if (phrase.ends_with("CONNECTION") || phrase.ends_with("VCLUSTER")) RefuseIfConfined(permit, phrase);
-  permit.CheckWrite(phrase);
+  if (phrase.ends_with("CONNECTION") || phrase.ends_with("VCLUSTER")) RefuseIfConfined(rights, phrase);
+  rights.CheckWrite(phrase);
 }
 
-void CheckDuckDbStatements(const Permit& permit, duckdb::ClientContext& context, const std::string& sql) {
-  if (!permit.confined && !permit.read_only) return;
+void CheckDuckDbStatements(const SessionRights& rights, duckdb::ClientContext& context, const std::string& sql) {
+  if (!rights.confined && !rights.read_only) return;
   duckdb::Parser parser(context.GetParserOptions());
   try {
     parser.ParseQuery(sql);
@@ -109,7 +109,7 @@ void CheckDuckDbStatements(const Permit& permit, duckdb::ClientContext& context,
     context.ProcessError(located, sql);
     located.Throw();
   }
-  for (const auto& statement : parser.statements) Check(permit, *statement);
+  for (const auto& statement : parser.statements) Check(rights, *statement);
 }
 
 }  // namespace moulin::sql

@@ -9,20 +9,21 @@
 namespace moulin::sql {
 namespace {
 
-const Slot* Named(const std::vector<Slot>& slots, const std::string& name) {
-  const auto found = std::ranges::find_if(slots, [&](const Slot& slot) { return EqualsIgnoreCase(slot.name, name); });
+const FillSlot* Named(const std::vector<FillSlot>& slots, const std::string& name) {
+  const auto found =
+      std::ranges::find_if(slots, [&](const FillSlot& slot) { return EqualsIgnoreCase(slot.name, name); });
   return found == slots.end() ? nullptr : &*found;
 }
 
 /// The table's column that `was` is now. Without an id, as in a table that has been replaced, it is told by name.
-const Slot* Present(const Filling& filling, const Slot& was) {
+const FillSlot* Present(const Filling& filling, const FillSlot& was) {
   if (was.id == FieldId()) return Named(filling.columns, was.name);
-  const auto found = std::ranges::find(filling.columns, was.id, &Slot::id);
+  const auto found = std::ranges::find(filling.columns, was.id, &FillSlot::id);
   return found == filling.columns.end() ? nullptr : &*found;
 }
 
-const Slot& ColumnFor(const Filling& filling, const std::string& name, const std::string& type) {
-  if (const Slot* column = Named(filling.columns, name)) return *column;
+const FillSlot& ColumnFor(const Filling& filling, const std::string& name, const std::string& type) {
+  if (const FillSlot* column = Named(filling.columns, name)) return *column;
   if (table::IsReservedColumn(name)) {
     throw InputError("{0} has no column {1}; to apply changes, insert into {0}$change, or else leave out {1}",
                      filling.table, name);
@@ -33,25 +34,25 @@ const Slot& ColumnFor(const Filling& filling, const std::string& name, const std
       filling.table, QuoteName(name), type);
 }
 
-[[noreturn]] void RefuseUnfilled(const Filling& filling, const Slot& column) {
+[[noreturn]] void RefuseUnfilled(const Filling& filling, const FillSlot& column) {
   throw InputError(
       "the statement gives no values for column {1} of {0}, which would keep old ones; list the columns in "
       "the statement, or run ALTER TABLE {0} DROP COLUMN {1}",
       filling.table, QuoteName(column.name));
 }
 
-[[noreturn]] void RefuseDropped(const Filling& filling, const Slot& column) {
+[[noreturn]] void RefuseDropped(const Filling& filling, const FillSlot& column) {
   throw InputError(
       "{0} has dropped the column {1}, and its values with it; leave it out of the statement, or run ALTER TABLE {0} "
       "ADD COLUMN {1} {2}, and then empty the table and reset the stream to fill it again",
       filling.table, QuoteName(column.name), column.type);
 }
 
-bool IsFilled(const std::vector<Fill>& fills, const Slot& column) {
+bool IsFilled(const std::vector<Fill>& fills, const FillSlot& column) {
   return std::ranges::any_of(fills, [&](const Fill& fill) { return fill.into.id == column.id; });
 }
 
-bool SameColumn(const Slot& a, const Slot& b) {
+bool SameColumn(const FillSlot& a, const FillSlot& b) {
   return a.id != FieldId() && b.id != FieldId() ? a.id == b.id : EqualsIgnoreCase(a.name, b.name);
 }
 
@@ -81,18 +82,18 @@ std::vector<Fill> FillsOfNames(const Filling& filling, const std::vector<std::st
   return fills;
 }
 
-std::vector<Fill> FillsOfStar(const Filling& filling, const std::vector<Slot>& former) {
-  const auto may_fill = [&](const Slot& given, const Slot& column) {
+std::vector<Fill> FillsOfStar(const Filling& filling, const std::vector<FillSlot>& former) {
+  const auto may_fill = [&](const FillSlot& given, const FillSlot& column) {
     if (EqualsIgnoreCase(given.name, column.name)) return true;
     if (Named(filling.columns, given.name) != nullptr || Named(filling.given, column.name) != nullptr) return false;
-    const Slot* namesake = Named(former, column.name);
+    const FillSlot* namesake = Named(former, column.name);
     return namesake == nullptr || given.id == FieldId() || namesake->id == given.id;
   };
   const bool by_position = std::ranges::equal(filling.given, filling.columns, may_fill);
   std::vector<std::string> names;
-  for (const Slot& slot : by_position ? filling.columns : filling.given) names.push_back(slot.name);
+  for (const FillSlot& slot : by_position ? filling.columns : filling.given) names.push_back(slot.name);
   std::vector<Fill> fills = FillsOfNames(filling, names);
-  for (const Slot& column : filling.columns) {
+  for (const FillSlot& column : filling.columns) {
     if (!IsFilled(fills, column) && !table::IsReservedColumn(column.name)) RefuseUnfilled(filling, column);
   }
   return fills;
@@ -101,12 +102,12 @@ std::vector<Fill> FillsOfStar(const Filling& filling, const std::vector<Slot>& f
 std::vector<Fill> FillsAfter(const Filling& filling, const std::vector<Fill>& before) {
   std::vector<Fill> left = before;
   std::vector<Fill> fills;
-  for (const Slot& given : filling.given) {
+  for (const FillSlot& given : filling.given) {
     const auto was = std::ranges::find_if(left, [&](const Fill& fill) { return SameColumn(fill.from, given); });
-    const Slot* column = was == left.end() ? nullptr : Present(filling, was->into);
+    const FillSlot* column = was == left.end() ? nullptr : Present(filling, was->into);
     if (column == nullptr) {
       const bool keeps_name = was != left.end() && Named(filling.columns, given.name) == nullptr;
-      const Slot& model = keeps_name ? was->into : given;
+      const FillSlot& model = keeps_name ? was->into : given;
       if (keeps_name && Named(filling.columns, model.name) == nullptr) RefuseDropped(filling, model);
       column = &ColumnFor(filling, model.name, model.type);
     }
@@ -122,7 +123,7 @@ std::vector<Fill> FillsAfter(const Filling& filling, const std::vector<Fill>& be
     left.erase(was);
   }
   for (const Fill& ended : left) {
-    const Slot* column = Present(filling, ended.into);
+    const FillSlot* column = Present(filling, ended.into);
     // In a table that has been replaced, a column of the same name holds none of the old values.
     if (column != nullptr && (ended.into.id != FieldId() || !IsFilled(fills, *column)))
       RefuseUnfilled(filling, *column);

@@ -11,18 +11,18 @@
 namespace moulin::sql {
 
 /// A column of a query's result, or of a table.
-struct Slot {
+struct FillSlot {
   std::string name;
   std::string type;
   /// For a query's, the column of the stream's table that has its name. Zero if there is none.
   FieldId id;
 
-  bool operator==(const Slot&) const = default;
+  bool operator==(const FillSlot&) const = default;
 };
 
 struct Fill {
-  Slot from;
-  Slot into;
+  FillSlot from;
+  FillSlot into;
 
   bool operator==(const Fill&) const = default;
 };
@@ -30,9 +30,9 @@ struct Fill {
 /// What one INSERT, or one clause of a MERGE, gives, and the table that it gives it to.
 struct Filling {
   std::string table;
-  std::vector<Slot> given;
+  std::vector<FillSlot> given;
   /// All of the table's.
-  std::vector<Slot> columns;
+  std::vector<FillSlot> columns;
 };
 
 /// Each of these returns a Fill for each given column, and throws InputError, with the remedy, if one has no place.
@@ -43,7 +43,7 @@ std::vector<Fill> FillsOfNames(const Filling& filling, const std::vector<std::st
 /// For a query with `*` and no list of columns. It goes by position, unless names show that to be a mistake: a name is
 /// at two different places, or a column would be filled from another one than the `former` column of its name. Then it
 /// goes by name, and every column has to be filled.
-std::vector<Fill> FillsOfStar(const Filling& filling, const std::vector<Slot>& former);
+std::vector<Fill> FillsOfStar(const Filling& filling, const std::vector<FillSlot>& former);
 
 /// The fills that carry on from those `before`. Renamed columns keep their partners, and new ones go by name. A column
 /// that was filled may not be left behind with old values.

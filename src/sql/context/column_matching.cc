@@ -19,7 +19,7 @@
 
 namespace moulin::sql {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Slot, name, type, id)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FillSlot, name, type, id)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Fill, from, into)
 
 namespace {
@@ -38,15 +38,15 @@ struct Layout {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Layout, source, target, clauses)
 
-Names NamesOf(const std::vector<Slot>& slots) {
+Names NamesOf(const std::vector<FillSlot>& slots) {
   Names names;
-  for (const Slot& slot : slots) names.push_back(slot.name);
+  for (const FillSlot& slot : slots) names.push_back(slot.name);
   return names;
 }
 
 /// A list of values cannot change, so its places name them.
-std::vector<Slot> Values(size_t count) {
-  std::vector<Slot> values(count);
+std::vector<FillSlot> Values(size_t count) {
+  std::vector<FillSlot> values(count);
   for (size_t i = 0; i < count; ++i) values[i].name = Formatted("value {}", i + 1);
   return values;
 }
@@ -79,7 +79,7 @@ class Matcher {
     }
     auto query = duckdb::make_uniq<duckdb::SelectStatement>();
     query->node = insert.select_statement->node->Copy();
-    const std::vector<Slot> given =
+    const std::vector<FillSlot> given =
         Bind(AllOf(duckdb::make_uniq<duckdb::SubqueryRef>(std::move(query)), insert.cte_map));
     const bool by_name = insert.column_order == InsertColumnOrder::INSERT_BY_NAME;
     if (by_name && !insert.columns.empty()) return {};
@@ -107,7 +107,7 @@ class Matcher {
       return;
     }
     if (!inserts && (action.action_type != MergeActionType::MERGE_UPDATE || action.update_info)) return;
-    const std::vector<Slot> given = Bind(AllOf(merge.source->Copy(), merge.cte_map));
+    const std::vector<FillSlot> given = Bind(AllOf(merge.source->Copy(), merge.cte_map));
     const bool by_name = action.column_order == InsertColumnOrder::INSERT_BY_NAME;
     const Names filled = Match(given, by_name ? NamesOf(given) : action.insert_columns, true);
     if (filled == NamesOf(by_name ? given : columns_) && action.insert_columns.empty()) return;
@@ -119,7 +119,7 @@ class Matcher {
     action.update_info = duckdb::make_uniq<duckdb::UpdateSetInfo>();
     action.update_info->columns = filled;
     const std::string alias = AliasOf(*merge.source);
-    for (const Slot& column : given) {
+    for (const FillSlot& column : given) {
       action.update_info->expressions.push_back(duckdb::make_uniq<duckdb::ColumnRefExpression>(column.name, alias));
     }
   }
@@ -131,7 +131,7 @@ class Matcher {
   }
 
   /// The table's column for each given one. Where DuckDB's binder has the better complaint, it is `listed`.
-  Names Match(const std::vector<Slot>& given, const Names& listed, bool star) {
+  Names Match(const std::vector<FillSlot>& given, const Names& listed, bool star) {
     const Filling filling{AsSql(target_->record.name), given, columns_};
     const size_t clause = now_.clauses.size();
     std::vector<Fill>& fills = now_.clauses.emplace_back();
@@ -170,10 +170,10 @@ class Matcher {
     return true;
   }
 
-  std::vector<Slot> Bind(duckdb::unique_ptr<duckdb::QueryNode> query) {
+  std::vector<FillSlot> Bind(duckdb::unique_ptr<duckdb::QueryNode> query) {
     duckdb::SelectStatement statement;
     statement.node = std::move(query);
-    std::vector<Slot> given;
+    std::vector<FillSlot> given;
     context_.WithDuckDb([&] {
       const auto binder = duckdb::Binder::CreateBinder(context_.DuckDb());
       const duckdb::BoundStatement bound = binder->Bind(static_cast<duckdb::SQLStatement&>(statement));
@@ -184,7 +184,7 @@ class Matcher {
     }
     if (!source_) return given;
     now_.source = source_->record.id;
-    for (Slot& slot : given) {
+    for (FillSlot& slot : given) {
       if (const iceberg::Field* column = iceberg::FindField(source_->definition.columns, slot.name))
         slot.id = column->id;
     }
@@ -192,8 +192,8 @@ class Matcher {
   }
 
   /// The columns that the stream's table has had, the latest first.
-  std::vector<Slot> FormerColumns() const {
-    std::vector<Slot> former;
+  std::vector<FillSlot> FormerColumns() const {
+    std::vector<FillSlot> former;
     if (!source_) return former;
     for (const auto& schema : source_->Base().schemas) {
       for (const iceberg::Field& column : schema.fields) former.push_back({.name = column.name, .id = column.id});
@@ -207,7 +207,7 @@ class Matcher {
   Layout now_;
   table::TablePtr source_;
   table::TablePtr target_;
-  std::vector<Slot> columns_;
+  std::vector<FillSlot> columns_;
 };
 
 }  // namespace

@@ -67,13 +67,13 @@ void WorkUntilReady(duckdb::PendingQueryResult& pending) {
 
 }  // namespace
 
-Context::Context(const table::Lake& lake, Permit permit)
+Context::Context(const table::Lake& lake, SessionRights rights)
     : lake_(lake), connection_(lake.Engine().Database()), state_(StatementState::Of(*connection_.context)) {
   AttachLake(connection_);
-  state_.permit = std::move(permit);
+  state_.rights = std::move(rights);
   duckdb::ClientConfig& config = duckdb::ClientConfig::GetConfig(DuckDb());
   // Progress is measured at each batch, which takes a twentieth of a short scan, and only a terminal shows it.
-  config.enable_progress_bar = !GetPermit().confined && isatty(STDERR_FILENO) != 0;
+  config.enable_progress_bar = !Rights().confined && isatty(STDERR_FILENO) != 0;
   config.print_progress_bar = false;
   config.wait_time = 0;
 }
@@ -85,11 +85,12 @@ void Context::InTransaction(const std::function<void()>& body, ObjectId pipe) {
     if (!state_.wrote_table) return;
     lake_.Engine().CheckCancelled();
     for (const auto& read : state_.stream_reads) {
-      const auto fed = pipe::PipeFedBy(transaction, read->stream);
+      const auto fed = connector::PipeFedBy(transaction, read->stream);
       if (fed && fed->record.id != pipe) {
-        pipe::CheckFeedsNoPipe(transaction, read->stream,
-                               "to look at its rows, SELECT them or use CREATE TEMP TABLE, and to consume the table's "
-                               "changes, create another stream");
+        connector::CheckFeedsNoPipe(
+            transaction, read->stream,
+            "to look at its rows, SELECT them or use CREATE TEMP TABLE, and to consume the table's "
+            "changes, create another stream");
       }
       Consume(transaction, *read);
     }
@@ -98,14 +99,14 @@ void Context::InTransaction(const std::function<void()>& body, ObjectId pipe) {
   return explicit_ ? run(*explicit_) : table::RunTransaction(lake_, run);
 }
 
-void Context::Looking(const std::function<void()>& body) {
+void Context::InScratchTransaction(const std::function<void()>& body) {
   table::Transaction transaction(lake_);
   const StateScope scope(state_, transaction);
   body();
 }
 
-void Context::Peeking(const std::function<void()>& body) {
-  if (!explicit_) return Looking(body);
+void Context::ReadOnly(const std::function<void()>& body) {
+  if (!explicit_) return InScratchTransaction(body);
   const StateScope scope(state_, *explicit_);
   body();
 }
@@ -186,7 +187,7 @@ Context::Statements Context::Parse(const std::string& sql, const Amend& amend) {
   state_.overwrite = translated.overwrite;
   Statements statements;
   try {
-    CheckDuckDbStatements(GetPermit(), DuckDb(), translated.sql);
+    CheckDuckDbStatements(Rights(), DuckDb(), translated.sql);
     statements = connection_.ExtractStatements(translated.sql);
   } catch (const duckdb::Exception& error) {
     state_.Throw(duckdb::ErrorData(error));
@@ -264,7 +265,7 @@ std::optional<int64_t> Context::Run(const std::string& sql, ResultSink* sink, co
   return written;
 }
 
-void Context::Query(const std::string& sql, const pipe::ColumnSink& start, const columnar::RowSink& rows) {
+void Context::Query(const std::string& sql, const load::ColumnSink& start, const columnar::RowSink& rows) {
   bool started = false;
   const auto start_once = [&](duckdb::BaseQueryResult& result) {
     if (std::exchange(started, true)) throw InputError("this statement takes one row of parameters");
@@ -273,9 +274,9 @@ void Context::Query(const std::string& sql, const pipe::ColumnSink& start, const
   Send("SELECT * FROM (" + sql + "\n)", start_once, rows);
 }
 
-void Context::QueryOver(const std::string& sql, const pipe::SourceRows& source, const pipe::ColumnSink& start,
+void Context::QueryOver(const std::string& sql, const load::SourceRows& source, const load::ColumnSink& start,
                         const columnar::RowSink& rows) {
-  if (parameters != nullptr) throw pipe::QueryError("this statement takes no parameters; write its values in it");
+  if (parameters != nullptr) throw load::QueryError("this statement takes no parameters; write its values in it");
   state_.relations.clear();
   state_.source_rows = RelationOfRows(lake_.Engine(), "the source", source);
   const auto start_without_position = [&](std::vector<std::string> names, std::vector<duckdb::LogicalType> types) {
@@ -347,7 +348,7 @@ void Context::EvaluateDefault(const std::string& expression, size_t count, duckd
   });
 }
 
-pipe::LoadHooks Context::Hooks() {
+load::LoadHooks Context::Hooks() {
   return {[this](const std::string& sql, size_t count, duckdb::Vector& values) { EvaluateDefault(sql, count, values); },
           [this](int64_t done, int64_t total) {
             load_progress_ = static_cast<double>(done) / static_cast<double>(std::max<int64_t>(total, 1));
@@ -359,7 +360,7 @@ pipe::LoadHooks Context::Hooks() {
               QueryOver(sql, more...);
             } catch (const InputError& error) {
               // An error ends DuckDB's side of an open transaction, so the query cannot be tried on other rows.
-              if (Begun()) throw pipe::QueryError("{}", error.what());
+              if (Begun()) throw load::QueryError("{}", error.what());
               throw;
             }
           }};

@@ -18,7 +18,7 @@
 namespace moulin::sql {
 
 /// What a statement has to show, once it has committed.
-struct Outcome {
+struct StatementResult {
   std::optional<Listing> rows;
   std::string note;
   /// How many rows it wrote, if it is one that does.
@@ -35,10 +35,10 @@ class Context {
   /// Changes a statement between its parsing and its binding.
   using Amend = std::function<void(duckdb::SQLStatement&)>;
 
-  explicit Context(const table::Lake& lake, Permit permit = {});
+  explicit Context(const table::Lake& lake, SessionRights rights = {});
 
   const table::Lake& Lake() const { return lake_; }
-  const Permit& GetPermit() const { return state_.permit; }
+  const SessionRights& Rights() const { return state_.rights; }
   duckdb::ClientContext& DuckDb() const { return *connection_.context; }
   StatementState& State() const { return state_; }
   table::Transaction& Transaction() const { return state_.Transaction(); }
@@ -48,10 +48,10 @@ class Context {
   /// streams that it reads are consumed, which is refused for one that feeds a pipe, unless that is `pipe`.
   void InTransaction(const std::function<void()>& body, ObjectId pipe = {});
   /// Runs `body` in a transaction that is never committed.
-  void Looking(const std::function<void()>& body);
+  void InScratchTransaction(const std::function<void()>& body);
 
   /// Runs `body`, which changes nothing, in the open transaction if there is one.
-  void Peeking(const std::function<void()>& body);
+  void ReadOnly(const std::function<void()>& body);
 
   void Begin();
   /// As Session::BeginDeferred. Until InTransaction is called, the transaction has not Begun.
@@ -73,9 +73,9 @@ class Context {
   /// wrote, if it is one that does.
   std::optional<int64_t> Run(const std::string& sql, ResultSink* sink = nullptr, const Amend& amend = {});
   /// Has DuckDB run a query. `start` gets its columns, and then `rows` each batch.
-  void Query(const std::string& sql, const pipe::ColumnSink& start, const columnar::RowSink& rows);
+  void Query(const std::string& sql, const load::ColumnSink& start, const columnar::RowSink& rows);
   /// As LoadHooks::query, in the statement's transaction.
-  void QueryOver(const std::string& sql, const pipe::SourceRows& source, const pipe::ColumnSink& start,
+  void QueryOver(const std::string& sql, const load::SourceRows& source, const load::ColumnSink& start,
                  const columnar::RowSink& rows);
   /// Binds a statement without running it. Returns the number of its columns.
   size_t Bind(const std::string& sql, const Amend& amend = {});
@@ -88,7 +88,7 @@ class Context {
   /// Runs code that uses DuckDB's catalog, with its exceptions turned into ours.
   void WithDuckDb(const std::function<void()>& work);
 
-  pipe::LoadHooks Hooks();
+  load::LoadHooks Hooks();
   std::optional<double> Progress() const;
   void ResetProgress() { load_progress_ = -1; }
 
@@ -103,7 +103,7 @@ class Context {
   /// The statement's, until Run or Query takes them.
   const GivenRows* parameters = nullptr;
   /// That of USE VCLUSTER.
-  pipe::Cluster cluster{pipe::kDefaultCluster};
+  compute::Cluster cluster{compute::kDefaultCluster};
   /// Set by a statement that the job history records, so that it does if the statement fails.
   std::optional<catalog::JobRecord> job;
 

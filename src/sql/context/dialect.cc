@@ -181,10 +181,10 @@ class Translator {
   bool Source() {
     if (!after_from_ || !SeesSource(tokens_)) return false;
     const size_t begin = tokens_.Peek().begin;
-    pipe::Source source = TakeSource(tokens_, context_);
-    source.names_block = Lower(statement_.text).find(pipe::kSourceBlock) != std::string::npos;
+    load::Origin source = TakeSource(tokens_, context_);
+    source.names_block = Lower(statement_.text).find(format::kSourceBlock) != std::string::npos;
     if (source.kafka.empty()) {
-      Replace(begin, Formatted("{}({}){}", kVolumeFunction, QuoteString(pipe::EncodeSource(source)),
+      Replace(begin, Formatted("{}({}){}", kVolumeFunction, QuoteString(load::EncodeOrigin(source)),
                                DefaultAlias(tokens_, source)));
     } else {
       Replace(begin, Formatted("{}({})", kTopicFunction, context_.State().topics.size()));

@@ -15,7 +15,7 @@
 namespace moulin::sql {
 namespace {
 
-using pipe::kafka::Topics;
+using kafka::Topics;
 
 /// The arguments of read_kafka before its MAP.
 enum Argument : uint8_t {
@@ -102,7 +102,7 @@ Topics TakeCall(Tokens& tokens, Context& context) {
   settings["bootstrap.servers"] = arguments[kBrokers];
   if (!arguments[kGroup].empty()) settings["group.id"] = arguments[kGroup];
   return {.names = Split(arguments[kTopic], ','),
-          .settings = pipe::CheckKafkaSettings(settings),
+          .settings = kafka::CheckKafkaSettings(settings),
           .start = {arguments[kStartOffsets], TimeOf(context, arguments[kStartTime])},
           .end = {arguments[kEndOffsets], TimeOf(context, arguments[kEndTime])}};
 }
@@ -124,8 +124,8 @@ bool SeesFormat(Tokens& tokens) {
   return format;
 }
 
-pipe::FileFormat TakeFormat(Tokens& tokens, Context& context) {
-  pipe::FileFormat format;
+format::FileFormat TakeFormat(Tokens& tokens, Context& context) {
+  format::FileFormat format;
   table::Definition declared;
   if (tokens.Sees("(")) {
     tokens.List([&] { format.declared.push_back(TakeColumn(tokens, context, tokens.Name(), declared).field); });
@@ -133,8 +133,8 @@ pipe::FileFormat TakeFormat(Tokens& tokens, Context& context) {
   tokens.Expect("USING");
   format.name = tokens.Name();
   while (tokens.Accept("OPTIONS")) format.options.merge(tokens.PropertyList());
-  format = pipe::CheckFormat(std::move(format));
-  pipe::CheckMessageFormat(format);
+  format = format::CheckFormat(std::move(format));
+  format::CheckMessageFormat(format);
   return format;
 }
 
@@ -160,16 +160,16 @@ bool SeesOffsetColumn(Tokens& tokens) {
   return column && !counts;
 }
 
-pipe::Source TakeKafkaSource(Tokens& tokens, Context& context) {
-  RefuseIfConfined(context.GetPermit(), "reading Kafka");
+load::Origin TakeKafkaSource(Tokens& tokens, Context& context) {
+  RefuseIfConfined(context.Rights(), "reading Kafka");
   const Topics topics = tokens.Sees("KAFKA") ? TakeTopic(tokens) : TakeCall(tokens, context);
-  pipe::Source source{.kafka = topics.Encoded()};
+  load::Origin source{.kafka = topics.Encoded()};
   if (SeesFormat(tokens)) source.format = TakeFormat(tokens, context);
   return source;
 }
 
 std::string TakeKafkaTarget(Tokens& tokens, Context& context) {
-  RefuseIfConfined(context.GetPermit(), "writing to Kafka");
+  RefuseIfConfined(context.Rights(), "writing to Kafka");
   const Topics topics = TakeTopic(tokens);
   if (topics.names.size() > 1) throw InputError("a pipe writes one topic; create a stream and a pipe for each");
   return topics.Encoded();

@@ -14,7 +14,7 @@ bool SeesKafka(Tokens& tokens);
 bool SeesOffsetColumn(Tokens& tokens);
 
 /// `read_kafka(...)` or `KAFKA connection TOPIC 'x'`, and then `[[(col type, ...)] USING format [OPTIONS (...)]]`.
-pipe::Source TakeKafkaSource(Tokens& tokens, Context& context);
+load::Origin TakeKafkaSource(Tokens& tokens, Context& context);
 
 /// `KAFKA connection TOPIC 'x'`, as PipeState::kafka.
 std::string TakeKafkaTarget(Tokens& tokens, Context& context);

@@ -15,7 +15,7 @@ namespace moulin::sql {
 namespace {
 
 /// False if the next tokens are none of FILES, SUBDIRECTORY and REGEXP.
-bool TakeChoice(Tokens& tokens, pipe::FileChoice& choice) {
+bool TakeChoice(Tokens& tokens, volume::FileChoice& choice) {
   if (!tokens.Sees("FILES") && !tokens.Sees("SUBDIRECTORY") && !tokens.Sees("REGEXP")) return false;
   if (!choice.All()) tokens.Fail("only one of FILES, SUBDIRECTORY and REGEXP");
   const std::string kind = Upper(tokens.Take().text);
@@ -30,7 +30,7 @@ bool TakeChoice(Tokens& tokens, pipe::FileChoice& choice) {
 }
 
 /// `(SELECT ... FROM source ...)`. The first source in it is the one that is loaded.
-void TakeQuery(Tokens& tokens, Context& context, pipe::Copy& copy) {
+void TakeQuery(Tokens& tokens, Context& context, load::Copy& copy) {
   const size_t open = tokens.Position();
   tokens.SkipNested();
   const size_t close = tokens.Position() - 1;
@@ -48,7 +48,7 @@ void TakeQuery(Tokens& tokens, Context& context, pipe::Copy& copy) {
   const size_t rest = tokens.Position();
   tokens.Seek(close);
   if (!all_columns || rest != close) {
-    copy.query = Formatted("{} {}(){} {}", before, pipe::kSourceRows, alias, tokens.TextSince(rest));
+    copy.query = Formatted("{} {}(){} {}", before, load::kSourceRows, alias, tokens.TextSince(rest));
     if (HoldsSecrets(copy.query)) throw InputError("give the secrets of a second topic as '${{VARIABLE}}'");
     context.WithDuckDb([&] { duckdb::Parser().ParseQuery(Translate(context, copy.query).sql); });
   }
@@ -57,7 +57,7 @@ void TakeQuery(Tokens& tokens, Context& context, pipe::Copy& copy) {
 
 }  // namespace
 
-std::string DefaultAlias(const Tokens& tokens, const pipe::Source& source) {
+std::string DefaultAlias(const Tokens& tokens, const load::Origin& source) {
   const auto category = duckdb::Parser::IsKeyword(Lower(tokens.Peek().text));
   const bool reserved =
       tokens.Peek().kind == TokenKind::kWord &&
@@ -89,10 +89,10 @@ bool SeesSource(Tokens& tokens) {
   return source;
 }
 
-pipe::Source TakeSource(Tokens& tokens, Context& context) {
+load::Origin TakeSource(Tokens& tokens, Context& context) {
   if (SeesKafka(tokens)) return TakeKafkaSource(tokens, context);
   if (!tokens.Accept("VOLUME")) tokens.Fail("VOLUME, KAFKA connection TOPIC, read_kafka or (SELECT ...)");
-  pipe::Source source{context.TakeName(tokens)};
+  load::Origin source{context.TakeName(tokens)};
   table::Definition declared;
   if (tokens.Sees("(")) {
     tokens.List([&] {
@@ -106,12 +106,12 @@ pipe::Source TakeSource(Tokens& tokens, Context& context) {
   while (tokens.Sees("OPTIONS") || TakeChoice(tokens, source.choice)) {
     if (tokens.Accept("OPTIONS")) source.format.options.merge(tokens.PropertyList());
   }
-  source.format = pipe::CheckFormat(std::move(source.format));
+  source.format = format::CheckFormat(std::move(source.format));
   return source;
 }
 
-pipe::Copy TakeCopy(Tokens& tokens, Context& context) {
-  pipe::Copy copy;
+load::Copy TakeCopy(Tokens& tokens, Context& context) {
+  load::Copy copy;
   tokens.Expect("COPY");
   copy.overwrite = tokens.Accept("OVERWRITE");
   if (!tokens.Accept("INTO") && !copy.overwrite) tokens.Fail("INTO or OVERWRITE");
@@ -143,13 +143,13 @@ pipe::Copy TakeCopy(Tokens& tokens, Context& context) {
   if (copy.purge && !copy.source.kafka.empty())
     throw InputError("PURGE deletes files, and a topic has none; leave it out");
   if (copy.source.kafka.empty())
-    CheckVolume(context.GetPermit(), context.Transaction(), copy.source.volume, copy.source.choice);
+    CheckVolume(context.Rights(), context.Transaction(), copy.source.volume, copy.source.choice);
   return copy;
 }
 
-Listing ListingOf(const std::vector<pipe::FileOutcome>& outcomes) {
+Listing ListingOf(const std::vector<load::LoadOutcome>& outcomes) {
   Listing listing("file text, status text, rows_loaded long, rows_rejected long, first_error text");
-  for (const pipe::FileOutcome& outcome : outcomes) {
+  for (const load::LoadOutcome& outcome : outcomes) {
     if (outcome.status.empty()) continue;
     listing.Add({outcome.name, outcome.status, outcome.rows_loaded, outcome.rows_rejected, TextOrNull(outcome.error)});
   }

@@ -10,18 +10,18 @@ bool SeesSource(Tokens& tokens);
 
 /// `VOLUME v [(col type, ...)] USING format [OPTIONS (...)] [FILES (...) | SUBDIRECTORY '..' | REGEXP '..']`, or a
 /// topic.
-pipe::Source TakeSource(Tokens& tokens, Context& context);
+load::Origin TakeSource(Tokens& tokens, Context& context);
 
 /// " AS v" for a volume that has just been taken, unless an alias comes next.
-std::string DefaultAlias(const Tokens& tokens, const pipe::Source& source);
+std::string DefaultAlias(const Tokens& tokens, const load::Origin& source);
 
 /// Whether `COPY INTO VOLUME v` or `COPY INTO KAFKA c TOPIC` comes next.
 bool SeesExport(Tokens& tokens);
 
 /// A whole `COPY {INTO | OVERWRITE} t FROM source ...`.
-pipe::Copy TakeCopy(Tokens& tokens, Context& context);
+load::Copy TakeCopy(Tokens& tokens, Context& context);
 
 /// The result of COPY, and of refreshing a pipe: a row for each file.
-Listing ListingOf(const std::vector<pipe::FileOutcome>& outcomes);
+Listing ListingOf(const std::vector<load::LoadOutcome>& outcomes);
 
 }  // namespace moulin::sql

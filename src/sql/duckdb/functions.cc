@@ -45,7 +45,7 @@ RelationPtr OfTable(ClientContext& context, TableFunctionBindInput& input) {
 RelationPtr Directory(ClientContext& context, TableFunctionBindInput& input) {
   StatementState& state = StatementState::Of(context);
   const catalog::Name name = LakeName(context, input.inputs[0].ToString());
-  CheckVolume(PermitToBind(context), state.Transaction(), name);
+  CheckVolume(RightsToBind(context), state.Transaction(), name);
   return RelationOf(state.Lake().Engine(), input.table_function.name, VolumeDirectory(state.Transaction(), name));
 }
 
@@ -57,11 +57,11 @@ RelationPtr SystemTable(ClientContext& context, TableFunctionBindInput& input) {
 
 RelationPtr Volume(ClientContext& context, TableFunctionBindInput& input) {
   StatementState& state = StatementState::Of(context);
-  pipe::Source source = pipe::DecodeSource(input.inputs[0].ToString());
+  load::Origin source = load::DecodeOrigin(input.inputs[0].ToString());
   // Anyone can call this, with text of their own.
-  source.format = pipe::CheckFormat(std::move(source.format));
-  CheckVolume(PermitToBind(context), state.Transaction(), source.volume, source.choice);
-  const pipe::Preview preview = PreviewOf(state.Transaction(), source);
+  source.format = format::CheckFormat(std::move(source.format));
+  CheckVolume(RightsToBind(context), state.Transaction(), source.volume, source.choice);
+  const load::Preview preview = PreviewOf(state.Transaction(), source);
   return RelationOfRows(state.Lake().Engine(), NameOf(source), preview.target.columns, preview.target.json,
                         preview.read);
 }
@@ -70,8 +70,8 @@ RelationPtr Topic(ClientContext& context, TableFunctionBindInput& input) {
   StatementState& state = StatementState::Of(context);
   const auto number = input.inputs[0].GetValue<uint64_t>();
   if (number >= state.topics.size()) throw InputError("{} is Moulin's own; use read_kafka", kTopicFunction);
-  const pipe::Source& source = state.topics[number];
-  const pipe::TopicPreview preview = PreviewOfKafka(state.Transaction(), source);
+  const load::Origin& source = state.topics[number];
+  const kafka::TopicPreview preview = kafka::PreviewOfKafka(state.Transaction(), source);
   constexpr int64_t kGuessedRows = 100'000;
   return std::make_shared<Relation>(NameOf(source), preview.target.columns, preview.target.json, kGuessedRows,
                                     [rows = preview.rows](const columnar::Projection& /*projection*/) {
@@ -83,7 +83,7 @@ RelationPtr Topic(ClientContext& context, TableFunctionBindInput& input) {
 
 RelationPtr SourceRows(ClientContext& context, TableFunctionBindInput& /*input*/) {
   if (RelationPtr rows = StatementState::Of(context).source_rows) return rows;
-  throw InputError("{} is Moulin's own; name a volume", pipe::kSourceRows);
+  throw InputError("{} is Moulin's own; name a volume", load::kSourceRows);
 }
 
 void NoPosition(duckdb::DataChunk& /*arguments*/, duckdb::ExpressionState& /*call*/, duckdb::Vector& result) {
@@ -191,7 +191,7 @@ void RegisterFunctions(duckdb::DatabaseInstance& database) {
   loader.RegisterFunction(Function<SystemTable>(kSystemFunction, {text}));
   loader.RegisterFunction(Function<Volume>(kVolumeFunction, {text}));
   loader.RegisterFunction(Function<Topic>(kTopicFunction, {number}));
-  loader.RegisterFunction(Function<SourceRows>(pipe::kSourceRows, {}));
+  loader.RegisterFunction(Function<SourceRows>(load::kSourceRows, {}));
   loader.RegisterFunction(duckdb::ScalarFunction(kSourcePosition, {}, number, NoPosition));
 
   duckdb::TableFunction read_stream = Function<ReadStream>("read_stream", {text});

@@ -103,7 +103,7 @@ Target PartOfTable(StatementState& state, const std::string& name, const TablePt
 Target StreamTarget(StatementState& state, const std::string& name, const stream::Stream& stream,
                     const std::vector<std::string>& parts) {
   const TablePtr table = state.Transaction().FindTable(stream.state.table);
-  pipe::CheckNotStale(state.Transaction(), stream);
+  connector::CheckNotStale(state.Transaction(), stream);
   if (parts.empty()) return {ChangeShape(name, *table), [&state, stream] { return StreamRelation(state, stream, {}); }};
   KnownName("part of a stream", Join(parts, "$"), {"snapshot"});
   const table::Lake& lake = state.Lake();
@@ -143,7 +143,7 @@ std::optional<Target> FindTarget(duckdb::ClientContext& context, const catalog::
 }
 
 RelationPtr StreamRelation(StatementState& state, const stream::Stream& stream, stream::ReadLimits limits) {
-  pipe::CheckNotStale(state.Transaction(), stream);
+  connector::CheckNotStale(state.Transaction(), stream);
   limits.only_folded = state.only_folded;
   const auto read = std::make_shared<const stream::StreamRead>(OpenStream(state.Transaction(), stream, limits));
   const auto relation =

@@ -14,7 +14,7 @@ namespace {
 
 using catalog::Name;
 using catalog::ObjectKind;
-using pipe::PipeKind;
+using connector::PipeKind;
 
 constexpr std::array kBeforeRelations = {"FROM",    "JOIN",     "USING",     "INTO", "TABLE",
                                          "UNPIVOT", "DESCRIBE", "SUMMARIZE", "PIVOT"};
@@ -57,14 +57,14 @@ bool Mentions(const std::string& sql, const std::string& word) {
   });
 }
 
-std::string SqlOf(const pipe::PipeState& state) {
+std::string SqlOf(const connector::PipeState& state) {
   return state.kind == PipeKind::kStreamToTable ? state.statement : state.query;
 }
 
-std::vector<pipe::Pipe> AllPipes(table::Transaction& transaction) {
-  std::vector<pipe::Pipe> pipes;
+std::vector<connector::Pipe> AllPipes(table::Transaction& transaction) {
+  std::vector<connector::Pipe> pipes;
   for (catalog::ObjectRecord& record : transaction.GetObjects().List(ObjectKind::kPipe)) {
-    pipes.push_back(pipe::Pipe::From(std::move(record)));
+    pipes.push_back(connector::Pipe::From(std::move(record)));
   }
   return pipes;
 }
@@ -74,7 +74,7 @@ bool IsStreamOn(table::Transaction& transaction, const Name& name, const table::
   return record && stream::Stream::From(*record).state.table == table.record.id;
 }
 
-bool MayNameColumn(table::Transaction& transaction, const pipe::Pipe& pipe, const table::Table& table,
+bool MayNameColumn(table::Transaction& transaction, const connector::Pipe& pipe, const table::Table& table,
                    const std::string& column) {
   const std::string sql = SqlOf(pipe.state);
   bool mentioned = Mentions(sql, column);
@@ -147,7 +147,7 @@ std::vector<Name> RelationsReachedBy(table::Transaction& transaction, const std:
 }
 
 void CheckMayRename(table::Transaction& transaction, const Name& name) {
-  for (const pipe::Pipe& pipe : AllPipes(transaction)) {
+  for (const connector::Pipe& pipe : AllPipes(transaction)) {
     if (!Has(RelationsReachedBy(transaction, SqlOf(pipe.state), pipe.state.database), name)) continue;
     throw InputError(
         "{} cannot be renamed, as the SQL of pipe {} names it; drop the pipe, and create it again afterwards",
@@ -157,7 +157,7 @@ void CheckMayRename(table::Transaction& transaction, const Name& name) {
 
 void CheckMayRenameColumn(table::Transaction& transaction, const table::Table& table, const std::string& column) {
   const columnar::Fields key = table.definition.KeyColumns();
-  for (const pipe::Pipe& pipe : AllPipes(transaction)) {
+  for (const connector::Pipe& pipe : AllPipes(transaction)) {
     if (pipe.state.kind == PipeKind::kStreamToKafka && iceberg::FindField(key, column) != nullptr &&
         IsStreamOn(transaction, pipe.state.input, table)) {
       throw InputError(

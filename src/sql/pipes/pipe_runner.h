@@ -20,31 +20,31 @@ class PipeRunner {
   PipeRunner(const table::Lake& lake, ObjectId pipe);
   ~PipeRunner();
 
-  /// One pass, in its own transactions. One that is `asked_for` waits for the pipe's turn, and runs while it is paused.
+  /// One run, in its own transactions. One that is `asked_for` waits for the pipe's lock, and runs while it is paused.
   /// Any other does nothing if the pipe is not running, or runs elsewhere right now. Returns what became of its files,
   /// or of its batches of other input.
-  std::vector<pipe::FileOutcome> Run(bool asked_for, const Progress& progress = {});
+  std::vector<load::LoadOutcome> Run(bool asked_for, const Progress& progress = {});
 
   /// ALTER PIPE SKIP, of the input so named or else of that at which the pipe waits. Returns what it passed.
   std::string Skip(const std::optional<std::string>& place);
 
   /// As Feed::Wait.
-  void Wait(pipe::Deadline due, const std::stop_token& stop);
+  void Wait(connector::Deadline due, const std::stop_token& stop);
 
   /// Makes the query that is running fail. Safe on any thread.
   void Interrupt();
 
  private:
   /// The pipe, unless it has been dropped, with the context moved to its cluster.
-  std::optional<pipe::Pipe> Look();
-  std::vector<pipe::FileOutcome> RunFeed(const pipe::Pipe& pipe, bool asked_for, const Progress& progress);
+  std::optional<connector::Pipe> Look();
+  std::vector<load::LoadOutcome> RunFeed(const connector::Pipe& pipe, bool asked_for, const Progress& progress);
 
   const table::Lake& lake_;
   ObjectId id_;
   std::optional<table::Lake> cluster_lake_;
   std::mutex context_mutex_;
   std::unique_ptr<Context> context_;
-  std::unique_ptr<pipe::Feed> feed_;
+  std::unique_ptr<connector::ChangeSource> feed_;
 };
 
 }  // namespace moulin::sql

@@ -17,16 +17,16 @@ namespace {
 /// The kind of the states in which MatchColumns keeps what each pipe filled. They are named after the pipes' streams.
 constexpr const char* kColumnsKind = "pipe-columns";
 
-std::string ColumnsName(const pipe::PipeState& state) { return Lower(state.input.ToString()); }
+std::string ColumnsName(const connector::PipeState& state) { return Lower(state.input.ToString()); }
 
-std::string StoredColumns(table::Transaction& transaction, const pipe::PipeState& state) {
+std::string StoredColumns(table::Transaction& transaction, const connector::PipeState& state) {
   for (catalog::StateRecord& record : transaction.Snapshot().States(kColumnsKind)) {
     if (record.name == ColumnsName(state)) return std::move(record.body);
   }
   return "";
 }
 
-void StoreColumns(table::Transaction& transaction, const pipe::PipeState& state, const std::string& columns) {
+void StoreColumns(table::Transaction& transaction, const connector::PipeState& state, const std::string& columns) {
   transaction.OnCommit([name = ColumnsName(state), columns](catalog::Writer& writer, table::CommitInfo& info) {
     writer.PutState(kColumnsKind, {name, info.time, columns});
   });
@@ -45,7 +45,7 @@ int64_t CountOf(const std::vector<catalog::Name>& names, const catalog::Name& na
 }
 
 /// A rename by SQL is refused, but a replica's tables take their sources' names whatever names them.
-void CheckNothingWasRenamed(table::Transaction& transaction, const pipe::Pipe& pipe) {
+void CheckNothingWasRenamed(table::Transaction& transaction, const connector::Pipe& pipe) {
   const std::vector<catalog::Name> names = RelationsNamedIn(pipe.state.statement, pipe.state.database);
   for (const ObjectId id : pipe.state.named) {
     const table::TablePtr table = transaction.FindTable(id);
@@ -57,9 +57,9 @@ void CheckNothingWasRenamed(table::Transaction& transaction, const pipe::Pipe& p
 
 /// Takes a table that has replaced the pipe's target for that, unless it would lack what the pipe has written so far.
 /// False if there is none.
-bool AdoptNewTarget(table::Transaction& transaction, pipe::Pipe& pipe, const stream::Stream& stream) {
+bool AdoptNewTarget(table::Transaction& transaction, connector::Pipe& pipe, const stream::Stream& stream) {
   std::vector<ObjectId>& named = pipe.state.named;
-  const table::TablePtr target = transaction.FindTable(pipe::TableWrittenBy(pipe.state));
+  const table::TablePtr target = transaction.FindTable(connector::TableWrittenBy(pipe.state));
   if (!target || named.empty() || std::ranges::count(named, target->record.id) > 0) return false;
   const stream::Offsets& offsets = stream.state.offsets;
   if (offsets.rest.consumed_at && !offsets.AnyUnseeded() &&
@@ -74,52 +74,52 @@ bool AdoptNewTarget(table::Transaction& transaction, pipe::Pipe& pipe, const str
   return true;
 }
 
-bool ReadsItsTarget(const pipe::PipeState& state) {
+bool ReadsItsTarget(const connector::PipeState& state) {
   return std::ranges::any_of(std::array{"MERGE INTO", "INSERT OR", "ON CONFLICT"},
                              [&](const char* phrase) { return Says(state.statement, phrase); }) ||
-         CountOf(RelationsNamedIn(state.statement, state.database), pipe::TableWrittenBy(state)) > 1;
+         CountOf(RelationsNamedIn(state.statement, state.database), connector::TableWrittenBy(state)) > 1;
 }
 
-std::unique_ptr<catalog::Lease> WaitForTurn(const table::Lake& lake, const std::string& name) {
+std::unique_ptr<catalog::Lease> WaitForLock(const table::Lake& lake, const std::string& name) {
   std::optional<ThreadBudget::Away> away;
   while (true) {
-    if (auto turn = lake.Catalog().TakeTurn(name, false)) return turn;
+    if (auto held = lake.Catalog().TakeLock(name, false)) return held;
     if (!away) away.emplace();
     lake.Engine().CheckCancelled();
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
 }
 
-/// Null if the pass cannot conflict, or has nothing to do.
-std::unique_ptr<catalog::Lease> TakeMergeTurn(const pipe::Pass& pass) {
+/// Null if the run cannot conflict, or has nothing to do.
+std::unique_ptr<catalog::Lease> TakeMergeLock(const connector::PipeRun& run) {
   std::string name;
   {
-    table::Transaction transaction(pass.lake);
-    const auto pipe = pipe::FindPipe(transaction, pass.pipe);
+    table::Transaction transaction(run.lake);
+    const auto pipe = connector::FindPipe(transaction, run.pipe);
     if (!pipe || !ReadsItsTarget(pipe->state)) return nullptr;
     const stream::StreamState stream = stream::GetStream(transaction, pipe->state.input).state;
     const table::TablePtr source = transaction.FindTable(stream.table);
-    const table::TablePtr target = transaction.FindTable(pipe::TableWrittenBy(pipe->state));
+    const table::TablePtr target = transaction.FindTable(connector::TableWrittenBy(pipe->state));
     if (!source || !target || stream.offsets.rest.txn == source->record.last_txn) return nullptr;
     name = Formatted("{:016x}.merge", target->record.id.value);
   }
-  // Whoever waits holds this one, so a pipe that has just had its turn cannot take the next one too.
-  const auto next = WaitForTurn(pass.lake, name + "-next");
-  return WaitForTurn(pass.lake, name);
+  // Whoever waits holds this one, so a pipe that has just had its lock cannot take the next one too.
+  const auto next = WaitForLock(run.lake, name + "-next");
+  return WaitForLock(run.lake, name);
 }
 
 /// A statement that joins a stream with the stream's own table must see both as of one transaction.
-bool MayLag(table::Transaction& transaction, const pipe::PipeState& state, const stream::Stream& stream) {
+bool MayLag(table::Transaction& transaction, const connector::PipeState& state, const stream::Stream& stream) {
   const catalog::Name source = transaction.FindTable(stream.state.table)->record.name;
   return CountOf(RelationsReachedBy(transaction, state.statement, state.database), source) == 0;
 }
 
-int64_t RunOnce(Context& context, pipe::Pipe pipe, bool after_conflict) {
+int64_t RunOnce(Context& context, connector::Pipe pipe, bool after_conflict) {
   table::Transaction& transaction = context.Transaction();
   const stream::Stream stream = stream::GetStream(transaction, pipe.state.input);
-  pipe::CheckNotStale(transaction, stream);
+  connector::CheckNotStale(transaction, stream);
   const bool has_new_target = AdoptNewTarget(transaction, pipe, stream);
-  // After a conflict the transaction has the target's write turn, so that no writer can get ahead of it again.
+  // After a conflict the transaction has the target's write lock, so that no writer can get ahead of it again.
   context.State().only_folded = after_conflict && MayLag(transaction, pipe.state, stream);
   const stream::StreamRead read = OpenStream(transaction, stream, {.only_folded = context.State().only_folded});
   if (!HasRows(context.Lake(), read.range, read.type)) {
@@ -148,7 +148,7 @@ int64_t RunOnce(Context& context, pipe::Pipe pipe, bool after_conflict) {
 
 }  // namespace
 
-void NoteSession(Context& context, pipe::PipeState& state) {
+void NoteSession(Context& context, connector::PipeState& state) {
   if (Says(state.statement, "getvariable (")) {
     throw InputError("a pipe runs in a session of its own, where no variable is set; write the value in its statement");
   }
@@ -156,13 +156,13 @@ void NoteSession(Context& context, pipe::PipeState& state) {
   if (duckdb::Value zone; context.DuckDb().TryGetCurrentSetting("TimeZone", zone)) state.time_zone = zone.ToString();
 }
 
-void RestoreSession(Context& context, const pipe::PipeState& state) {
+void RestoreSession(Context& context, const connector::PipeState& state) {
   SetCurrentDatabase(context.DuckDb(), state.database);
   if (!state.time_zone.empty()) context.Run("SET SESSION TimeZone = " + QuoteString(state.time_zone));
 }
 
-void TakeStatementOnStream(Tokens& tokens, Context& context, pipe::PipeState& state) {
-  state.kind = pipe::PipeKind::kStreamToTable;
+void TakeStatementOnStream(Tokens& tokens, Context& context, connector::PipeState& state) {
+  state.kind = connector::PipeKind::kStreamToTable;
   const size_t start = tokens.Position();
   while (tokens.Sees("WITH") ||
          (tokens.Position() > start && !tokens.AtEnd() && !tokens.Sees("INSERT") && !tokens.Sees("MERGE"))) {
@@ -183,7 +183,7 @@ void TakeStatementOnStream(Tokens& tokens, Context& context, pipe::PipeState& st
   for (const auto& read : context.State().stream_reads) {
     streams.insert(read->stream.record.id);
     state.input = read->stream.record.name;
-    if (table::SameName(read->range.table->record.name, pipe::TableWrittenBy(state))) {
+    if (table::SameName(read->range.table->record.name, connector::TableWrittenBy(state))) {
       throw InputError(
           "the pipe would write {}, whose stream it reads, and so feed itself for ever; write another table",
           state.output.ToString());
@@ -200,23 +200,23 @@ void TakeStatementOnStream(Tokens& tokens, Context& context, pipe::PipeState& st
   StoreColumns(context.Transaction(), state, columns);
 }
 
-void ForgetStatement(table::Transaction& transaction, const pipe::PipeState& state) {
-  if (state.kind != pipe::PipeKind::kStreamToTable) return;
+void ForgetStatement(table::Transaction& transaction, const connector::PipeState& state) {
+  if (state.kind != connector::PipeKind::kStreamToTable) return;
   transaction.OnCommit([name = ColumnsName(state)](catalog::Writer& writer, table::CommitInfo& /*info*/) {
     writer.DeleteState(kColumnsKind, name);
   });
 }
 
-int64_t RunStatementOnStream(Context& context, const pipe::Pass& pass) {
-  const auto turn = TakeMergeTurn(pass);
+int64_t RunStatementOnStream(Context& context, const connector::PipeRun& run) {
+  const auto held = TakeMergeLock(run);
   int64_t rows = 0;
   bool tried = false;
-  const auto run = [&] {
-    const auto pipe = pipe::FindPipe(context.Transaction(), pass.pipe);
-    const bool due = pipe && (pipe->Runs() || pass.asked_for);
+  const auto write = [&] {
+    const auto pipe = connector::FindPipe(context.Transaction(), run.pipe);
+    const bool due = pipe && (pipe->Runs() || run.asked_for);
     rows = due ? RunOnce(context, *pipe, std::exchange(tried, true)) : 0;
   };
-  context.InTransaction(run, pass.pipe);
+  context.InTransaction(write, run.pipe);
   return rows;
 }
 

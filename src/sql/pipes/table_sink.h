@@ -9,15 +9,15 @@
 namespace moulin::sql {
 
 /// Keeps what the statement's meaning depends on in the session that makes a pipe.
-void NoteSession(Context& context, pipe::PipeState& state);
+void NoteSession(Context& context, connector::PipeState& state);
 /// Gives that to the new session that is to run the pipe.
-void RestoreSession(Context& context, const pipe::PipeState& state);
+void RestoreSession(Context& context, const connector::PipeState& state);
 
 /// Parses an INSERT or MERGE that reads one stream.
-void TakeStatementOnStream(Tokens& tokens, Context& context, pipe::PipeState& state);
+void TakeStatementOnStream(Tokens& tokens, Context& context, connector::PipeState& state);
 /// Has the commit remove what is kept beside a pipe that it drops.
-void ForgetStatement(table::Transaction& transaction, const pipe::PipeState& state);
-/// One pass of such a pipe. Returns how many rows it wrote. Pipes that read the table that they write take turns.
-int64_t RunStatementOnStream(Context& context, const pipe::Pass& pass);
+void ForgetStatement(table::Transaction& transaction, const connector::PipeState& state);
+/// One run of such a pipe. Returns how many rows it wrote. Pipes that read the table that they write take turns.
+int64_t RunStatementOnStream(Context& context, const connector::PipeRun& run);
 
 }  // namespace moulin::sql

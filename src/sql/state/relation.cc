@@ -17,7 +17,7 @@ RelationPtr RelationOfRows(columnar::Engine& engine, std::string name, columnar:
                                     });
 }
 
-RelationPtr RelationOfRows(columnar::Engine& engine, std::string name, const pipe::SourceRows& source) {
+RelationPtr RelationOfRows(columnar::Engine& engine, std::string name, const load::SourceRows& source) {
   const columnar::ScanPart part{columnar::BufferSource(engine, source.rows), source.mask};
   return std::make_shared<Relation>(std::move(name), source.columns.columns, source.columns.json, source.rows.Rows(),
                                     [part](const columnar::Projection& /*projection*/) {

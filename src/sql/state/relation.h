@@ -33,7 +33,7 @@ using RelationPtr = std::shared_ptr<const Relation>;
 /// `rows` is called when a scan starts.
 RelationPtr RelationOfRows(columnar::Engine& engine, std::string name, columnar::Fields columns, std::set<FieldId> json,
                            std::function<columnar::RowBuffer()> rows);
-RelationPtr RelationOfRows(columnar::Engine& engine, std::string name, const pipe::SourceRows& source);
+RelationPtr RelationOfRows(columnar::Engine& engine, std::string name, const load::SourceRows& source);
 RelationPtr RelationOf(columnar::Engine& engine, std::string name, const Listing& listing);
 
 }  // namespace moulin::sql

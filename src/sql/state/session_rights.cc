@@ -5,12 +5,12 @@
 
 namespace moulin::sql {
 
-void Permit::CheckWrite(std::string_view what) const {
+void SessionRights::CheckWrite(std::string_view what) const {
   if (read_only) throw ForbiddenError("{} needs a read-write token, and this one is read-only", what);
 }
 
-void Permit::CheckUrl(const table::Lake& lake, const std::string& url) const {
-  if (!confined || pipe::IsUnderRoots(lake, roots, url)) return;
+void SessionRights::CheckUrl(const table::Lake& lake, const std::string& url) const {
+  if (!confined || volume::IsUnderRoots(lake, roots, url)) return;
   throw ForbiddenError("a remote client may not use {}, as it leads outside the folders of the server's --allow-root",
                        OnOneLine(url));
 }

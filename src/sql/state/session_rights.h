@@ -18,7 +18,7 @@ class ForbiddenError : public InputError {
 };
 
 /// What a session's statements may do. By default, all that the process may.
-struct Permit {
+struct SessionRights {
   /// Its SQL cannot reach the process's files, environment or network, except through volumes under `roots`.
   bool confined = false;
   bool read_only = false;

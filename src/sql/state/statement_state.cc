@@ -59,7 +59,7 @@ void StatementState::Throw(const duckdb::ErrorData& error) {
   std::string message = error.Type() == duckdb::ExceptionType::INVALID ? error.RawMessage() : error.Message();
   // The line that DuckDB quotes is not one that the user wrote.
   if (source_rows) message = message.substr(0, message.find("\n\nLINE "));
-  if (error.Type() == duckdb::ExceptionType::CATALOG) throw pipe::QueryError("{}", message);
+  if (error.Type() == duckdb::ExceptionType::CATALOG) throw load::QueryError("{}", message);
   throw InputError("{}", message);
 }
 

@@ -49,7 +49,7 @@ class StatementState final : public duckdb::ClientContextState {
   /// Notes a relation of the plan. Safe on any thread.
   void NoteScan(const Relation& relation);
 
-  Permit permit;
+  SessionRights rights;
   /// Catalog entries made for this statement, by a key of their maker's.
   std::map<std::string, duckdb::unique_ptr<duckdb::CatalogEntry>> entries;
   /// Relations that this statement scans. A serialized plan names them by their place here.
@@ -59,7 +59,7 @@ class StatementState final : public duckdb::ClientContextState {
   /// What pipe::kSourceRows reads.
   RelationPtr source_rows;
   /// The Kafka sources that the session's queries name, by their place here, since their text may hold secrets.
-  std::vector<pipe::Source> topics;
+  std::vector<load::Origin> topics;
   bool wrote_table = false;
   /// As stream::ReadLimits::only_folded, for all of its streams.
   bool only_folded = false;

@@ -172,7 +172,7 @@ class Alteration {
   std::optional<catalog::Name> new_name_;
 };
 
-Outcome AlterTable(Tokens& tokens, Context& context) {
+StatementResult AlterTable(Tokens& tokens, Context& context) {
   const bool if_exists = tokens.Accept("IF EXISTS");
   const auto name = context.TakeNameIfOurs(tokens, true);
   if (!name) return {.for_duckdb = true};
@@ -189,7 +189,7 @@ std::string TakeCommentText(Tokens& tokens) {
   return tokens.Accept("NULL") ? "" : tokens.String();
 }
 
-Outcome CommentOnTable(Tokens& tokens, Context& context) {
+StatementResult CommentOnTable(Tokens& tokens, Context& context) {
   const auto name = context.TakeNameIfOurs(tokens, true);
   if (!name) return {.for_duckdb = true};
   const table::TablePtr table = context.Transaction().GetTable(*name);
@@ -201,7 +201,7 @@ Outcome CommentOnTable(Tokens& tokens, Context& context) {
   return {};
 }
 
-Outcome CommentOnColumn(Tokens& tokens, Context& context) {
+StatementResult CommentOnColumn(Tokens& tokens, Context& context) {
   std::vector<std::string> parts = tokens.DottedName();
   if (parts.size() < 2) tokens.Fail("table.column");
   const std::string column = parts.back();
@@ -215,7 +215,7 @@ Outcome CommentOnColumn(Tokens& tokens, Context& context) {
   return {};
 }
 
-Outcome CommentOnView(Tokens& tokens, Context& context) {
+StatementResult CommentOnView(Tokens& tokens, Context& context) {
   const auto name = context.TakeNameIfOurs(tokens, true);
   if (!name) return {.for_duckdb = true};
   catalog::ObjectRecord record = context.Objects().Get(catalog::ObjectKind::kView, *name);

@@ -10,9 +10,9 @@ namespace moulin::sql {
 namespace {
 
 using catalog::ObjectKind;
-using pipe::Cluster;
+using compute::Cluster;
 
-void TakeOptions(Tokens& tokens, Cluster& cluster) {
+void TakeClusterOptions(Tokens& tokens, Cluster& cluster) {
   constexpr int64_t kMostThreads = 4096;
   while (!tokens.AtEnd()) {
     // The last three are about machines that are rented. Threads cost nothing while they wait.
@@ -28,51 +28,52 @@ void TakeOptions(Tokens& tokens, Cluster& cluster) {
 }
 
 bool Exists(Context& context, const std::string& name) {
-  return EqualsIgnoreCase(name, pipe::kDefaultCluster) || context.Objects().Find(ObjectKind::kCluster, {"", name});
+  return EqualsIgnoreCase(name, compute::kDefaultCluster) || context.Objects().Find(ObjectKind::kCluster, {"", name});
 }
 
 Cluster TakeCluster(Tokens& tokens, Context& context) {
-  return pipe::GetCluster(context.Transaction(), tokens.Value());
+  return compute::GetCluster(context.Transaction(), tokens.Value());
 }
 
 std::vector<std::string> PipesIn(Context& context, const Cluster& cluster) {
   std::vector<std::string> names;
   for (catalog::ObjectRecord& record : context.Objects().List(ObjectKind::kPipe)) {
-    const pipe::Pipe pipe = pipe::Pipe::From(std::move(record));
+    const connector::Pipe pipe = connector::Pipe::From(std::move(record));
     if (EqualsIgnoreCase(pipe.Options().cluster, cluster.name)) names.push_back(pipe.Name());
   }
   return names;
 }
 
-Outcome Create(Tokens& tokens, Context& context, IfExists if_exists) {
+StatementResult CreateCluster(Tokens& tokens, Context& context, IfExists if_exists) {
   Cluster cluster{tokens.Name(), 1};
-  TakeOptions(tokens, cluster);
+  TakeClusterOptions(tokens, cluster);
   if (Exists(context, cluster.name)) {
     if (if_exists == IfExists::kKeep) return {};
     if (if_exists == IfExists::kFail) throw InputError("vcluster {} already exists", cluster.name);
-    cluster.name = pipe::GetCluster(context.Transaction(), cluster.name).name;
+    cluster.name = compute::GetCluster(context.Transaction(), cluster.name).name;
   }
   PutCluster(context.Transaction(), cluster);
   return {};
 }
 
-Outcome Alter(Tokens& tokens, Context& context) {
+StatementResult Alter(Tokens& tokens, Context& context) {
   Cluster cluster = TakeCluster(tokens, context);
   if (tokens.Accept("RESUME")) return {};
   if (!tokens.Accept("SET")) tokens.Fail("SET or RESUME; to stop a vcluster's work, pause its pipes");
   if (tokens.AtEnd()) tokens.Fail("an option");
-  TakeOptions(tokens, cluster);
+  TakeClusterOptions(tokens, cluster);
   PutCluster(context.Transaction(), cluster);
   return {};
 }
 
-Outcome Drop(Tokens& tokens, Context& context) {
+StatementResult DropCluster(Tokens& tokens, Context& context) {
   if (tokens.Accept("IF EXISTS") && !Exists(context, tokens.Peek().text)) {
     tokens.Name();
     return {};
   }
   const Cluster cluster = TakeCluster(tokens, context);
-  if (cluster.name == pipe::kDefaultCluster) throw InputError("vcluster DEFAULT always exists, and cannot be dropped");
+  if (cluster.name == compute::kDefaultCluster)
+    throw InputError("vcluster DEFAULT always exists, and cannot be dropped");
   for (const std::string& pipe : PipesIn(context, cluster)) {
     throw InputError("vcluster {} is used by pipe {}; give the pipe another VIRTUAL_CLUSTER first", cluster.name, pipe);
   }
@@ -80,7 +81,7 @@ Outcome Drop(Tokens& tokens, Context& context) {
   return {};
 }
 
-Outcome Use(Tokens& tokens, Context& context) {
+StatementResult UseCluster(Tokens& tokens, Context& context) {
   if (tokens.AtEnd()) tokens.Fail("the name of a vcluster");
   const Cluster cluster = TakeCluster(tokens, context);
   tokens.ExpectEnd();
@@ -92,10 +93,10 @@ int ThreadsOf(const Context& context, const Cluster& cluster) {
   return cluster.threads > 0 ? cluster.threads : context.Lake().Engine().Threads();
 }
 
-Outcome Show(Tokens& tokens, Context& context) {
+StatementResult Show(Tokens& tokens, Context& context) {
   const ShowFilter filter(tokens, context);
   Listing listing("name text, vcluster_size int, pipes long, comment text");
-  for (const Cluster& cluster : pipe::Clusters(context.Transaction())) {
+  for (const Cluster& cluster : compute::Clusters(context.Transaction())) {
     if (!filter.Passes({"", cluster.name})) continue;
     listing.Add({cluster.name, ThreadsOf(context, cluster), std::ssize(PipesIn(context, cluster)),
                  TextOrNull(cluster.comment)});
@@ -103,14 +104,14 @@ Outcome Show(Tokens& tokens, Context& context) {
   return {Filtered(tokens, context, std::move(listing))};
 }
 
-Outcome ShowCreate(Tokens& tokens, Context& context) {
+StatementResult ShowCreate(Tokens& tokens, Context& context) {
   const Cluster cluster = TakeCluster(tokens, context);
   return CreateStatement(Formatted("CREATE VCLUSTER {} VCLUSTER_SIZE = {}{}", SqlName(cluster.name),
                                    ThreadsOf(context, cluster),
                                    cluster.comment.empty() ? "" : " COMMENT " + QuoteString(cluster.comment)));
 }
 
-Outcome Describe(Tokens& tokens, Context& context) {
+StatementResult Describe(Tokens& tokens, Context& context) {
   if (tokens.AtEnd()) return {.for_duckdb = true};
   if (tokens.Peek(1).kind != TokenKind::kEnd) tokens.Accept("EXTENDED");
   const Cluster cluster = TakeCluster(tokens, context);
@@ -121,7 +122,7 @@ Outcome Describe(Tokens& tokens, Context& context) {
                     {"pipes", Join(PipesIn(context, cluster), ", ")}});
 }
 
-Outcome ShowJobs(Tokens& tokens, Context& context) {
+StatementResult ShowJobs(Tokens& tokens, Context& context) {
   const std::string cluster = tokens.Accept("IN VCLUSTER") ? TakeCluster(tokens, context).name : "";
   return {Filtered(tokens, context, JobHistory(context.Transaction(), cluster))};
 }
@@ -129,10 +130,10 @@ Outcome ShowJobs(Tokens& tokens, Context& context) {
 }  // namespace
 
 std::vector<Syntax> ClusterSyntax() {
-  std::vector<Syntax> syntax = CreateForms("VCLUSTER", Create);
+  std::vector<Syntax> syntax = CreateForms("VCLUSTER", CreateCluster);
   syntax.insert(syntax.end(), {{"ALTER VCLUSTER", Alter},
-                               {"DROP VCLUSTER", Drop},
-                               {"USE VCLUSTER", Use},
+                               {"DROP VCLUSTER", DropCluster},
+                               {"USE VCLUSTER", UseCluster},
                                {"SHOW VCLUSTERS", Show},
                                {"SHOW CREATE VCLUSTER", ShowCreate},
                                {"DESC VCLUSTER", Describe},

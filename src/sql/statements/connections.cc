@@ -15,7 +15,7 @@ class SettingsParser {
  public:
   explicit SettingsParser(Tokens& tokens) : tokens_(tokens) {}
 
-  pipe::Connection Take() {
+  volume::StorageConnection Take() {
     while (!tokens_.AtEnd()) {
       if (tokens_.Accept(",")) continue;
       if (!tokens_.Accept("PROPERTIES") && !tokens_.Accept("WITH PROPERTIES") && !tokens_.Accept("WITH")) {
@@ -85,44 +85,44 @@ class SettingsParser {
   }
 
   Tokens& tokens_;
-  pipe::Connection connection_;
+  volume::StorageConnection connection_;
   std::string after_ = "its name";
 };
 
 /// Connections are in no database, but a script may name the workspace.
 catalog::Name TakeConnectionName(Tokens& tokens) { return {"", tokens.DottedName().back()}; }
 
-Outcome CreateConnection(Tokens& tokens, Context& context, IfExists if_exists) {
+StatementResult CreateConnection(Tokens& tokens, Context& context, IfExists if_exists) {
   const catalog::Name name = TakeConnectionName(tokens);
-  pipe::Connection connection = SettingsParser(tokens).Take();
+  volume::StorageConnection connection = SettingsParser(tokens).Take();
   connection.creator = UserName();
   if (if_exists == IfExists::kKeep && context.Objects().Find(ObjectKind::kConnection, name)) return {};
-  pipe::CreateConnection(context.Transaction(), name.name, std::move(connection), if_exists == IfExists::kReplace);
+  volume::CreateConnection(context.Transaction(), name.name, std::move(connection), if_exists == IfExists::kReplace);
   return {};
 }
 
-Outcome DropConnection(Tokens& tokens, Context& context) {
+StatementResult DropConnection(Tokens& tokens, Context& context) {
   const bool if_exists = tokens.Accept("IF EXISTS");
   const catalog::Name name = TakeConnectionName(tokens);
   if (!if_exists || context.Objects().Find(ObjectKind::kConnection, name)) {
-    pipe::DropConnection(context.Transaction(), name.name);
+    volume::DropConnection(context.Transaction(), name.name);
   }
   return {};
 }
 
-Outcome ShowConnections(Tokens& tokens, Context& context) {
+StatementResult ShowConnections(Tokens& tokens, Context& context) {
   Listing listing("name text, category text, type text, enabled text, created_time time, comment text");
   for (const catalog::ObjectRecord& record : ShownObjects(tokens, context, ObjectKind::kConnection)) {
-    const pipe::Connection connection = pipe::Connection::From(record);
+    const volume::StorageConnection connection = volume::StorageConnection::From(record);
     listing.Add(
         {record.name.name, "STORAGE", connection.type, "ENABLED", record.created_at, TextOrNull(connection.comment)});
   }
   return {listing};
 }
 
-Outcome ShowCreateConnection(Tokens& tokens, Context& context) {
+StatementResult ShowCreateConnection(Tokens& tokens, Context& context) {
   const catalog::ObjectRecord record = context.Objects().Get(ObjectKind::kConnection, TakeConnectionName(tokens));
-  const pipe::Connection connection = pipe::Connection::From(record);
+  const volume::StorageConnection connection = volume::StorageConnection::From(record);
   std::string sql = Formatted("CREATE STORAGE CONNECTION {} TYPE {}", SqlName(record.name.name), connection.type);
   for (const auto& [key, value] : connection.settings) {
     sql += Formatted(" {} = {}", key == Upper(key) ? key : QuoteString(key), QuoteString(Masked(key, value)));
@@ -131,11 +131,11 @@ Outcome ShowCreateConnection(Tokens& tokens, Context& context) {
   return CreateStatement(sql);
 }
 
-Outcome DescribeConnection(Tokens& tokens, Context& context) {
+StatementResult DescribeConnection(Tokens& tokens, Context& context) {
   if (tokens.AtEnd()) return {.for_duckdb = true};
   if (tokens.Peek(1).kind != TokenKind::kEnd) tokens.Accept("EXTENDED");
   const catalog::ObjectRecord record = context.Objects().Get(ObjectKind::kConnection, TakeConnectionName(tokens));
-  const pipe::Connection connection = pipe::Connection::From(record);
+  const volume::StorageConnection connection = volume::StorageConnection::From(record);
   std::vector<std::pair<std::string, std::string>> rows = {{"comment", connection.comment}, {"type", connection.type}};
   for (const auto& [key, value] : connection.settings) rows.emplace_back(Lower(key), Masked(key, value));
   return Described(record, connection.creator, rows);

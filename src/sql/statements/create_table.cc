@@ -145,7 +145,7 @@ columnar::RowBuffer RunQuery(Context& context, CreateTable& create) {
   return writer->Finish().second;
 }
 
-Outcome Create(Tokens& tokens, Context& context, IfExists if_exists) {
+StatementResult RunCreateTable(Tokens& tokens, Context& context, IfExists if_exists) {
   const auto name = context.TakeNameIfOurs(tokens, false);
   if (!name) return {.for_duckdb = true};
   CreateTable create = Parse(tokens, context);
@@ -183,7 +183,7 @@ bool PurgeIfUnreadable(table::Transaction& transaction, const catalog::Name& nam
   }
 }
 
-Outcome Drop(Tokens& tokens, Context& context) {
+StatementResult DropTable(Tokens& tokens, Context& context) {
   const bool if_exists = tokens.Accept("IF EXISTS");
   const auto name = context.TakeNameIfOurs(tokens, true);
   if (!name) return {.for_duckdb = true};
@@ -195,12 +195,12 @@ Outcome Drop(Tokens& tokens, Context& context) {
   return {};
 }
 
-Outcome Undrop(Tokens& tokens, Context& context) {
+StatementResult Undrop(Tokens& tokens, Context& context) {
   context.Transaction().UndropTable(context.TakeName(tokens));
   return {};
 }
 
-Outcome Truncate(Tokens& tokens, Context& context) {
+StatementResult Truncate(Tokens& tokens, Context& context) {
   tokens.Accept("TABLE");
   const auto name = context.TakeNameIfOurs(tokens, true);
   if (!name) return {.for_duckdb = true};
@@ -211,8 +211,8 @@ Outcome Truncate(Tokens& tokens, Context& context) {
 }  // namespace
 
 std::vector<Syntax> CreateTableSyntax() {
-  std::vector<Syntax> syntax = CreateForms("TABLE", Create);
-  syntax.insert(syntax.end(), {{"DROP TABLE", Drop}, {"UNDROP TABLE", Undrop}, {"TRUNCATE", Truncate}});
+  std::vector<Syntax> syntax = CreateForms("TABLE", RunCreateTable);
+  syntax.insert(syntax.end(), {{"DROP TABLE", DropTable}, {"UNDROP TABLE", Undrop}, {"TRUNCATE", Truncate}});
   return syntax;
 }
 

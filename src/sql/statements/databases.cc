@@ -26,7 +26,7 @@ bool IsDuckDbName(Context& context, const std::string& name) {
   return table::IsReservedDatabase(name) || duckdb::DatabaseManager::Get(context.DuckDb()).GetDatabase(name);
 }
 
-Outcome CreateDatabase(Tokens& tokens, Context& context) {
+StatementResult CreateDatabase(Tokens& tokens, Context& context) {
   const bool if_absent = tokens.Accept("IF NOT EXISTS");
   const auto name = TakeDatabaseName(tokens);
   if (!name) return {.for_duckdb = true};
@@ -38,7 +38,7 @@ Outcome CreateDatabase(Tokens& tokens, Context& context) {
   return {};
 }
 
-Outcome DropDatabase(Tokens& tokens, Context& context) {
+StatementResult DropDatabase(Tokens& tokens, Context& context) {
   const bool if_exists = tokens.Accept("IF EXISTS");
   const auto name = TakeDatabaseName(tokens);
   if (!name) return {.for_duckdb = true};
@@ -61,7 +61,7 @@ Outcome DropDatabase(Tokens& tokens, Context& context) {
     for (const catalog::ObjectRecord& object : objects.List(kind)) {
       if (!goes_too(object.name)) continue;
       if (kind == ObjectKind::kStream) {
-        pipe::CheckFeedsNoPipe(context.Transaction(), stream::Stream::From(object), "drop the pipe first");
+        connector::CheckFeedsNoPipe(context.Transaction(), stream::Stream::From(object), "drop the pipe first");
       }
       DropObject(context, object);
     }
@@ -74,7 +74,7 @@ Outcome DropDatabase(Tokens& tokens, Context& context) {
   return {};
 }
 
-Outcome Use(Tokens& tokens, Context& context) {
+StatementResult Use(Tokens& tokens, Context& context) {
   if (tokens.Peek(1).kind != TokenKind::kEnd && !tokens.Accept("DATABASE")) tokens.Accept("SCHEMA");
   const auto name = TakeDatabaseName(tokens);
   if (!name || IsDuckDbName(context, name->name)) return {.for_duckdb = true};
@@ -83,7 +83,7 @@ Outcome Use(Tokens& tokens, Context& context) {
   return {};
 }
 
-Outcome CreateView(Tokens& tokens, Context& context, IfExists if_exists) {
+StatementResult CreateView(Tokens& tokens, Context& context, IfExists if_exists) {
   const auto name = context.TakeNameIfOurs(tokens, false);
   if (!name) return {.for_duckdb = true};
   View view;
@@ -93,7 +93,7 @@ Outcome CreateView(Tokens& tokens, Context& context, IfExists if_exists) {
   view.query = tokens.Rest();
   const Translated translated = Translate(context, view.query);
   if (translated.reads_topic) throw InputError("a view cannot read a Kafka topic; load it into a table with a pipe");
-  view.duckdb_query = ConfinedQuery(context.GetPermit(), translated.sql);
+  view.duckdb_query = ConfinedQuery(context.Rights(), translated.sql);
   if (!MakeWayFor(context, ObjectKind::kView, *name, if_exists)) return {};
   const catalog::Name stored = context.Transaction().FreeName(*name);
   context.Objects().Create(ObjectKind::kView, stored, view.Encode());
@@ -102,7 +102,7 @@ Outcome CreateView(Tokens& tokens, Context& context, IfExists if_exists) {
   return {};
 }
 
-Outcome AlterView(Tokens& tokens, Context& context) {
+StatementResult AlterView(Tokens& tokens, Context& context) {
   const auto name = context.TakeNameIfOurs(tokens, true);
   if (!name) return {.for_duckdb = true};
   catalog::ObjectRecord view = context.Objects().Get(ObjectKind::kView, *name);

@@ -14,11 +14,11 @@ using columnar::IndexKind;
 
 ObjectId IdOf(Context& context, const catalog::Name& name) {
   ObjectId id;
-  context.Looking([&] { id = context.Transaction().GetTable(name)->record.id; });
+  context.InScratchTransaction([&] { id = context.Transaction().GetTable(name)->record.id; });
   return id;
 }
 
-Outcome CreateIndex(Tokens& tokens, Context& context) {
+StatementResult CreateIndex(Tokens& tokens, Context& context) {
   const bool if_not_exists = tokens.Accept("IF NOT EXISTS");
   const std::string name = tokens.Name();
   tokens.Expect("ON");
@@ -41,7 +41,7 @@ Outcome CreateIndex(Tokens& tokens, Context& context) {
   return {.note = "indexed " + Counted(BuildIndexes(context.Lake(), id).files, "file")};
 }
 
-Outcome RefuseUniqueIndex(Tokens& tokens, Context& context) {
+StatementResult RefuseUniqueIndex(Tokens& tokens, Context& context) {
   tokens.Accept("IF NOT EXISTS");
   tokens.Name();
   tokens.Expect("ON");
@@ -52,7 +52,7 @@ Outcome RefuseUniqueIndex(Tokens& tokens, Context& context) {
 /// The tables of a database that have an index of this name.
 std::vector<catalog::TableRecord> TablesWithIndex(Context& context, const catalog::Name& name) {
   std::vector<catalog::TableRecord> tables;
-  context.Looking([&] {
+  context.InScratchTransaction([&] {
     for (const catalog::TableRecord& record : context.Transaction().Tables()) {
       if (!EqualsIgnoreCase(record.name.db, name.db)) continue;
       for (const table::Index& index : table::IndexesOf(context.Lake().Load(record)->Base())) {
@@ -63,7 +63,7 @@ std::vector<catalog::TableRecord> TablesWithIndex(Context& context, const catalo
   return tables;
 }
 
-Outcome DropIndex(Tokens& tokens, Context& context) {
+StatementResult DropIndex(Tokens& tokens, Context& context) {
   const bool if_exists = tokens.Accept("IF EXISTS");
   const auto index = context.TakeNameIfOurs(tokens, false);
   if (!index) return {.for_duckdb = true};
@@ -96,7 +96,7 @@ std::vector<table::TablePtr> ShownTables(Tokens& tokens, Context& context) {
   return tables;
 }
 
-Outcome ShowIndexes(Tokens& tokens, Context& context) {
+StatementResult ShowIndexes(Tokens& tokens, Context& context) {
   Listing listing(
       "table_name text, name text, kind text, column_name text, automatic bool, files long, indexed_files long");
   for (const table::TablePtr& table : ShownTables(tokens, context)) {
@@ -109,7 +109,7 @@ Outcome ShowIndexes(Tokens& tokens, Context& context) {
   return {Filtered(tokens, context, std::move(listing))};
 }
 
-Outcome Analyze(Tokens& tokens, Context& context) {
+StatementResult Analyze(Tokens& tokens, Context& context) {
   tokens.Accept("TABLE");
   std::optional<catalog::Name> name;
   if (!tokens.AtEnd()) {
@@ -133,7 +133,7 @@ Outcome Analyze(Tokens& tokens, Context& context) {
   return {.note = "analyzed " + Counted(std::ssize(tables), "table")};
 }
 
-Outcome ShowStatistics(Tokens& tokens, Context& context) {
+StatementResult ShowStatistics(Tokens& tokens, Context& context) {
   Listing listing("table_name text, column_name text, distinct_count long");
   for (const table::TablePtr& table : ShownTables(tokens, context)) {
     const auto counts = DistinctCounts(*table);

@@ -11,22 +11,22 @@
 namespace moulin::sql {
 namespace {
 
-Outcome Copy(Tokens& tokens, Context& context) {
+StatementResult Copy(Tokens& tokens, Context& context) {
   if (SeesExport(tokens)) {
     throw InputError("a stream is written out by a pipe: put CREATE PIPE name AS before this statement");
   }
-  const pipe::Copy copy = TakeCopy(tokens, context);
+  const load::Copy copy = TakeCopy(tokens, context);
   catalog::JobRecord& job = context.job.emplace();
   job = {.type = "COPY",
          .text = Redacted(tokens.TextSince(0)),
          .started_at = context.Objects().Now(),
          .cluster = context.cluster.name};
-  const std::vector<pipe::FileOutcome> outcomes = RunCopy(context.Transaction(), copy, context.Hooks());
-  const pipe::Batch batch = BatchOf(outcomes);
+  const std::vector<load::LoadOutcome> outcomes = RunCopy(context.Transaction(), copy, context.Hooks());
+  const connector::BatchSummary batch = connector::BatchOf(outcomes);
   job.input_bytes = batch.input_bytes;
   job.rows = batch.rows;
   job.error = batch.error;
-  pipe::RecordJob(context.Transaction(), job);
+  compute::RecordJob(context.Transaction(), job);
   if (!outcomes.empty()) return {ListingOf(outcomes)};
   return {ListingOf(outcomes), copy.source.kafka.empty() ? "volume " + NameOf(copy.source) + " has no such files"
                                                          : NameOf(copy.source) + " has no such messages"};
@@ -40,7 +40,7 @@ table::TablePtr TakeTableArgument(Tokens& tokens, Context& context) {
   return context.Transaction().GetTable(LakeName(context.DuckDb(), name));
 }
 
-Outcome RetryErrors(Tokens& tokens, Context& context) {
+StatementResult RetryErrors(Tokens& tokens, Context& context) {
   const table::TablePtr table = TakeTableArgument(tokens, context);
   if (context.Begun()) throw InputError("retry_errors cannot run inside BEGIN and COMMIT");
   const pipe::Retried retried = pipe::RetryErrors(context.Transaction(), table->record.id, context.Hooks());
@@ -49,10 +49,10 @@ Outcome RetryErrors(Tokens& tokens, Context& context) {
   return {std::move(listing)};
 }
 
-Outcome DismissErrors(Tokens& tokens, Context& context) {
+StatementResult DismissErrors(Tokens& tokens, Context& context) {
   const table::TablePtr table = TakeTableArgument(tokens, context);
   context.Transaction().OnCommit([id = table->record.id](catalog::Writer& writer, table::CommitInfo& info) {
-    pipe::DismissAll(writer, id, info.time);
+    load::DismissAll(writer, id, info.time);
   });
   return {};
 }

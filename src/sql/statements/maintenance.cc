@@ -25,17 +25,17 @@ namespace {
 
 catalog::TableRecord RecordOf(Context& context, const catalog::Name& name) {
   catalog::TableRecord record;
-  context.Looking([&] { record = context.Transaction().GetTable(name)->record; });
+  context.InScratchTransaction([&] { record = context.Transaction().GetTable(name)->record; });
   return record;
 }
 
 /// A statement has done the work of these kinds of task, so their failures are no problem any more.
 void NoteDone(const table::Lake& lake, ObjectId table, const std::set<std::string>& kinds) {
-  ForgetUpkeepFailures(lake, table,
-                       [&](const std::string& kind) { return kinds.contains(kind) || kind == optimize::kReading; });
+  ForgetMaintenanceFailures(
+      lake, table, [&](const std::string& kind) { return kinds.contains(kind) || kind == optimize::kReading; });
 }
 
-Outcome Optimize(Tokens& tokens, Context& context) {
+StatementResult Optimize(Tokens& tokens, Context& context) {
   tokens.Accept("TABLE");
   const catalog::Name name = context.TakeName(tokens);
   const std::string kind =
@@ -63,14 +63,14 @@ Outcome Optimize(Tokens& tokens, Context& context) {
   return {.note = note};
 }
 
-Outcome Cleaned(const table::Lake& lake) {
+StatementResult Cleaned(const table::Lake& lake) {
   table::PurgeDroppedTables(lake);
   const int64_t deleted = table::DeleteGarbage(lake);
-  NoteDone(lake, ObjectId(), {table::kDeletionUpkeep});
+  NoteDone(lake, ObjectId(), {table::kDeletionMaintenance});
   return {.note = "deleted " + Counted(deleted, "file")};
 }
 
-Outcome Vacuum(Tokens& tokens, Context& context) {
+StatementResult Vacuum(Tokens& tokens, Context& context) {
   tokens.Accept("TABLE");
   const auto name = tokens.AtEnd() ? std::nullopt : std::optional(context.TakeName(tokens));
   BeginOwnCommits(tokens, context, "VACUUM");
@@ -123,7 +123,7 @@ class Arguments {
   std::vector<duckdb::Value> values_;
 };
 
-Outcome ExpireSnapshots(Tokens& tokens, Context& context) {
+StatementResult ExpireSnapshots(Tokens& tokens, Context& context) {
   const Arguments arguments(tokens, context, "expire_snapshots", {"table", "older_than", "retain_last"}, 1);
   BeginOwnCommits(tokens, context, "expire_snapshots");
   table::ExpiryRequest request;
@@ -146,7 +146,7 @@ bool DeleteSoon(const table::Lake& lake, const std::vector<std::string>& suspect
   return false;
 }
 
-Outcome RemoveOrphanFiles(Tokens& tokens, Context& context) {
+StatementResult RemoveOrphanFiles(Tokens& tokens, Context& context) {
   const Arguments arguments(tokens, context, "remove_orphan_files", {"table", "older_than", "dry_run"}, 1);
   BeginOwnCommits(tokens, context, "remove_orphan_files");
   const bool dry_run = arguments.Has(2) && ParseBool("dry_run", arguments.Text(2));
@@ -160,7 +160,7 @@ Outcome RemoveOrphanFiles(Tokens& tokens, Context& context) {
   const Millis older_than = arguments.Has(1) ? arguments.Time(1) : lake.Now() - table->settings.orphan_age;
   std::vector<std::string> suspects = FindOrphans(lake, *table, older_than);
   std::ranges::move(FindAbandonedFiles(lake, older_than, table.get()), std::back_inserter(suspects));
-  Outcome outcome{Listing("orphan_file_location text")};
+  StatementResult outcome{Listing("orphan_file_location text")};
   if (!dry_run && !suspects.empty() && !DeleteSoon(lake, suspects)) {
     outcome.note =
         "a transaction that may commit them is still open, so a later cleanup deletes those that it does not";
@@ -169,7 +169,7 @@ Outcome RemoveOrphanFiles(Tokens& tokens, Context& context) {
   return outcome;
 }
 
-Outcome RewriteManifests(Tokens& tokens, Context& context) {
+StatementResult RewriteManifests(Tokens& tokens, Context& context) {
   const Arguments arguments(tokens, context, "rewrite_manifests", {"table"}, 1);
   BeginOwnCommits(tokens, context, "rewrite_manifests");
   const ObjectId table = RecordOf(context, arguments.Table()).id;
@@ -184,12 +184,12 @@ Syntax TagProcedure(const std::string& name, void (*change)(const table::Lake&, 
             const Arguments arguments(tokens, context, name, {"table", "tag"}, 2);
             BeginOwnCommits(tokens, context, name);
             change(context.Lake(), RecordOf(context, arguments.Table()).id, arguments.Text(1));
-            return Outcome();
+            return StatementResult();
           },
           true};
 }
 
-Outcome RollBack(Tokens& tokens, Context& context) {
+StatementResult RollBack(Tokens& tokens, Context& context) {
   const Arguments arguments(tokens, context, "rollback_to_transaction", {"table", "transaction"}, 2);
   table::Transaction& transaction = context.Transaction();
   const table::TablePtr table = transaction.GetTable(arguments.Table());
@@ -200,7 +200,7 @@ Outcome RollBack(Tokens& tokens, Context& context) {
   return {};
 }
 
-Outcome RegisterTable(Tokens& tokens, Context& context) {
+StatementResult RegisterTable(Tokens& tokens, Context& context) {
   // Spark calls the second one metadata_file.
   const Arguments arguments(tokens, context, "register_table", {"table", "metadata_location", "metadata_file"}, 1);
   BeginOwnCommits(tokens, context, "register_table");
@@ -208,7 +208,7 @@ Outcome RegisterTable(Tokens& tokens, Context& context) {
     throw InputError("register_table takes a table's name and one metadata file");
   const table::Registered registered =
       table::RegisterTable(context.Lake(), arguments.Table(), arguments.Text(arguments.Has(1) ? 1 : 2),
-                           [&](const std::string& url) { context.GetPermit().CheckUrl(context.Lake(), url); });
+                           [&](const std::string& url) { context.Rights().CheckUrl(context.Lake(), url); });
   std::string note = "registered " + Counted(std::ssize(registered.table->Base().snapshots), "snapshot");
   if (!registered.left_out.empty()) note += "; left out " + Join(registered.left_out, "; ");
   return {.note = note};
@@ -216,7 +216,7 @@ Outcome RegisterTable(Tokens& tokens, Context& context) {
 
 }  // namespace
 
-std::vector<Syntax> UpkeepSyntax() {
+std::vector<Syntax> MaintenanceSyntax() {
   std::vector<Syntax> syntax = {{"OPTIMIZE", Optimize, true}, {"VACUUM", Vacuum, true}};
   for (const Syntax& procedure :
        {Syntax{"expire_snapshots", ExpireSnapshots, true}, Syntax{"rewrite_manifests", RewriteManifests, true},

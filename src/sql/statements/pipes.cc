@@ -17,10 +17,10 @@ namespace moulin::sql {
 namespace {
 
 using catalog::ObjectKind;
-using pipe::Pipe;
+using connector::Pipe;
 
 void CheckOption(const Context& context, const std::string& name) {
-  if (Upper(name).ends_with("_QUEUE")) RefuseIfConfined(context.GetPermit(), "naming a queue");
+  if (Upper(name).ends_with("_QUEUE")) RefuseIfConfined(context.Rights(), "naming a queue");
 }
 
 /// `NAME = 'value' ...`, up to AS or the end.
@@ -37,15 +37,15 @@ Properties TakeOptions(Tokens& tokens, const Context& context) {
   return options;
 }
 
-void TakeExport(Tokens& tokens, Context& context, pipe::PipeState& state) {
+void TakeExport(Tokens& tokens, Context& context, connector::PipeState& state) {
   tokens.Expect("COPY INTO");
-  std::vector<std::string> formats = pipe::ExportFormats();
+  std::vector<std::string> formats = sink::ExportFormats();
   if (tokens.Accept("VOLUME")) {
-    state.kind = pipe::PipeKind::kStreamToFiles;
+    state.kind = connector::PipeKind::kStreamToFiles;
     state.output = context.Objects().Get(ObjectKind::kVolume, context.TakeName(tokens)).name;
-    CheckVolume(context.GetPermit(), context.Transaction(), state.output);
+    CheckVolume(context.Rights(), context.Transaction(), state.output);
   } else {
-    state.kind = pipe::PipeKind::kStreamToKafka;
+    state.kind = connector::PipeKind::kStreamToKafka;
     state.kafka = TakeKafkaTarget(tokens, context);
     std::erase(formats, "PARQUET");
   }
@@ -55,7 +55,7 @@ void TakeExport(Tokens& tokens, Context& context, pipe::PipeState& state) {
   state.output_format = ParseChoice("USING", tokens.Name(), formats);
 }
 
-Outcome CreatePipe(Tokens& tokens, Context& context, IfExists if_exists) {
+StatementResult CreatePipe(Tokens& tokens, Context& context, IfExists if_exists) {
   const catalog::Name name = context.TakeName(tokens);
   const Properties options = TakeOptions(tokens, context);
   tokens.Expect("AS");
@@ -63,13 +63,13 @@ Outcome CreatePipe(Tokens& tokens, Context& context, IfExists if_exists) {
     tokens.Rest();
     return {};
   }
-  pipe::PipeState state{
-      .creator = UserName(), .confined = context.GetPermit().confined, .roots = context.GetPermit().roots};
+  connector::PipeState state{
+      .creator = UserName(), .confined = context.Rights().confined, .roots = context.Rights().roots};
   const size_t start = tokens.Position();
   if (SeesExport(tokens)) {
     TakeExport(tokens, context, state);
   } else if (tokens.Sees("COPY")) {
-    const pipe::Copy copy = TakeCopy(tokens, context);
+    const load::Copy copy = TakeCopy(tokens, context);
     SetCopy(context.Transaction(), state, copy);
     CheckQuery(context.Transaction(), copy, context.Hooks());
   } else {
@@ -77,7 +77,7 @@ Outcome CreatePipe(Tokens& tokens, Context& context, IfExists if_exists) {
   }
   state.statement = Redacted(tokens.TextSince(start));
   NoteSession(context, state);
-  pipe::CreatePipe(context.Transaction(), name, std::move(state), options);
+  connector::CreatePipe(context.Transaction(), name, std::move(state), options);
   return {};
 }
 
@@ -85,46 +85,47 @@ Pipe GetPipe(Context& context, const catalog::Name& name) {
   return Pipe::From(context.Objects().Get(ObjectKind::kPipe, name));
 }
 
-Outcome Refresh(Tokens& tokens, Context& context, const catalog::Name& name) {
+StatementResult Refresh(Tokens& tokens, Context& context, const catalog::Name& name) {
   BeginOwnCommits(tokens, context, "ALTER PIPE REFRESH");
   ObjectId id;
-  context.Looking([&] { id = GetPipe(context, name).record.id; });
+  context.InScratchTransaction([&] { id = GetPipe(context, name).record.id; });
   PipeRunner runner(context.Lake(), id);
-  std::vector<pipe::FileOutcome> outcomes = runner.Run(true, context.Hooks().progress);
-  const auto unread = [&] { return std::ranges::find(outcomes, "", &pipe::FileOutcome::status); };
+  std::vector<load::LoadOutcome> outcomes = runner.Run(true, context.Hooks().progress);
+  const auto unread = [&] { return std::ranges::find(outcomes, "", &load::LoadOutcome::status); };
   if (unread() != outcomes.end()) {
     // A file that could not be read just then gets one more chance.
-    std::erase_if(outcomes, [](const pipe::FileOutcome& outcome) { return outcome.status.empty(); });
+    std::erase_if(outcomes, [](const load::LoadOutcome& outcome) { return outcome.status.empty(); });
     std::ranges::move(runner.Run(true), std::back_inserter(outcomes));
   }
   std::string problems;
-  for (const pipe::FileOutcome& outcome : outcomes) {
+  for (const load::LoadOutcome& outcome : outcomes) {
     if (outcome.error.empty() || outcome.status.empty()) continue;
     const std::string named = outcome.error.starts_with(outcome.name) ? "" : outcome.name + ": ";
     problems += Formatted("\n{} {}{}", outcome.status, named, outcome.error);
   }
-  Outcome result{.note = Formatted("pipe {} loaded {}{}", name.name, PassSummary(outcomes), problems)};
+  StatementResult result{.note =
+                             Formatted("pipe {} loaded {}{}", name.name, connector::RunSummary(outcomes), problems)};
   std::optional<Pipe> after;
-  context.Looking([&] { after = pipe::FindPipe(context.Transaction(), id); });
+  context.InScratchTransaction([&] { after = connector::FindPipe(context.Transaction(), id); });
   if (unread() != outcomes.end()) {
     result.failure =
         std::make_exception_ptr(UnavailableError("{} was not loaded: {}", unread()->name, unread()->error));
   } else if (after && !after->state.blocks.empty()) {
-    result.note = Formatted("pipe {} loaded {}", name.name, PassSummary(outcomes));
+    result.note = Formatted("pipe {} loaded {}", name.name, connector::RunSummary(outcomes));
     result.failure = std::make_exception_ptr(InputError("pipe {} is BLOCKED: {}", after->Name(), after->Reason()));
   }
   return result;
 }
 
-Outcome Skip(Tokens& tokens, Context& context, const catalog::Name& name) {
+StatementResult Skip(Tokens& tokens, Context& context, const catalog::Name& name) {
   const std::optional<std::string> place = tokens.AtEnd() ? std::nullopt : std::optional(tokens.String());
   BeginOwnCommits(tokens, context, "ALTER PIPE SKIP");
   ObjectId id;
-  context.Looking([&] { id = GetPipe(context, name).record.id; });
+  context.InScratchTransaction([&] { id = GetPipe(context, name).record.id; });
   return {.note = Formatted("pipe {} skipped {}", name.name, PipeRunner(context.Lake(), id).Skip(place))};
 }
 
-Outcome AlterPipe(Tokens& tokens, Context& context) {
+StatementResult AlterPipe(Tokens& tokens, Context& context) {
   const catalog::Name name = context.TakeName(tokens);
   if (tokens.Accept("REFRESH")) return Refresh(tokens, context, name);
   if (tokens.Accept("SKIP")) return Skip(tokens, context, name);
@@ -135,7 +136,7 @@ Outcome AlterPipe(Tokens& tokens, Context& context) {
   const Properties options = tokens.Sees("(") ? tokens.PropertyList() : TakeOptions(tokens, context);
   for (const auto& [option, value] : options) CheckOption(context, option);
   tokens.ExpectEnd();
-  context.InTransaction([&] { pipe::AlterPipe(context.Transaction(), GetPipe(context, name), options); });
+  context.InTransaction([&] { connector::AlterPipe(context.Transaction(), GetPipe(context, name), options); });
   return {};
 }
 
@@ -146,20 +147,20 @@ catalog::Name OutputOf(Context& context, const Pipe& pipe) {
 }
 
 std::string InputName(const Pipe& pipe) {
-  return pipe.state.kind == pipe::PipeKind::kKafkaToTable ? NameOf(pipe::DecodeSource(pipe.state.source))
-                                                          : FullName(pipe.state.input);
+  return pipe.state.kind == connector::PipeKind::kKafkaToTable ? NameOf(load::DecodeOrigin(pipe.state.source))
+                                                               : FullName(pipe.state.input);
 }
 
 std::string OutputName(Context& context, const Pipe& pipe) {
-  return pipe.state.kafka.empty() ? FullName(OutputOf(context, pipe)) : pipe::KafkaName(pipe.state.kafka);
+  return pipe.state.kafka.empty() ? FullName(OutputOf(context, pipe)) : kafka::KafkaName(pipe.state.kafka);
 }
 
 const char* KindOf(const Pipe& pipe) {
   if (!pipe.Loads()) return "STREAM";
-  return pipe.state.kind == pipe::PipeKind::kKafkaToTable ? "KAFKA" : "VOLUME";
+  return pipe.state.kind == connector::PipeKind::kKafkaToTable ? "KAFKA" : "VOLUME";
 }
 
-Outcome ShowPipes(Tokens& tokens, Context& context) {
+StatementResult ShowPipes(Tokens& tokens, Context& context) {
   Listing listing(
       "name text, status text, input_name text, output_name text, invalid_reason text, pipe_name text, pipe_kind text, "
       "copy_statement text");
@@ -171,7 +172,7 @@ Outcome ShowPipes(Tokens& tokens, Context& context) {
   return {Filtered(tokens, context, std::move(listing))};
 }
 
-Outcome ShowCreatePipe(Tokens& tokens, Context& context) {
+StatementResult ShowCreatePipe(Tokens& tokens, Context& context) {
   const Pipe pipe = GetPipe(context, context.TakeName(tokens));
   std::string sql = "CREATE PIPE " + SqlName(context, pipe.record.name);
   for (const auto& [name, value] : pipe.state.options) sql += Formatted(" {} = {}", name, QuoteString(value));
@@ -183,22 +184,23 @@ Outcome ShowCreatePipe(Tokens& tokens, Context& context) {
 std::string LatencyOf(Context& context, const Pipe& pipe) {
   if (!pipe.Loads()) return "{}";
   table::Transaction& transaction = context.Transaction();
-  if (pipe.state.kind == pipe::PipeKind::kKafkaToTable) return KafkaLatency(transaction, pipe);
+  if (pipe.state.kind == connector::PipeKind::kKafkaToTable) return kafka::KafkaLatency(transaction, pipe);
   const table::TablePtr table = transaction.FindTable(OutputOf(context, pipe));
   const auto volume = context.Objects().Find(ObjectKind::kVolume, pipe.state.input);
   if (!table || !volume) return "{}";
   Millis last = 0;
-  for (const auto& load : transaction.Snapshot().Loads(table->record.id, pipe::Volume::From(*volume).location + "/")) {
+  for (const auto& load :
+       transaction.Snapshot().Loads(table->record.id, volume::Volume::From(*volume).location + "/")) {
     last = std::max(last, load.loaded_at);
   }
   return last == 0 ? "{}" : Formatted(R"({{"files":{{"lastConsumeTimestamp":{}}}}})", last);
 }
 
-Outcome DescribePipe(Tokens& tokens, Context& context) {
+StatementResult DescribePipe(Tokens& tokens, Context& context) {
   if (tokens.AtEnd()) return {.for_duckdb = true};
   if (tokens.Peek(1).kind != TokenKind::kEnd) tokens.Accept("EXTENDED");
   const Pipe pipe = GetPipe(context, context.TakeName(tokens));
-  const pipe::PipeState& state = pipe.state;
+  const connector::PipeState& state = pipe.state;
   return Described(pipe.record, state.creator,
                    {{"comment", state.comment},
                     {"properties", SqlProperties(state.options)},

@@ -7,13 +7,13 @@
 namespace moulin::sql {
 namespace {
 
-Outcome ShowServers(Tokens& tokens, Context& context) {
-  const std::vector<pipe::ServerInfo> servers = pipe::LiveServers(context.Lake());
+StatementResult ShowServers(Tokens& tokens, Context& context) {
+  const std::vector<compute::ServerInfo> servers = compute::LiveServers(context.Lake());
   const auto hands = DealPipes(servers, context.Transaction().Snapshot().Objects(catalog::ObjectKind::kPipe));
   Listing listing("host text, pid long, started_time time, vcluster text, pipes text");
   for (size_t i = 0; i < servers.size(); ++i) {
     std::vector<std::string> names;
-    for (const pipe::Pipe& pipe : hands[i]) names.push_back(pipe.Name());
+    for (const connector::Pipe& pipe : hands[i]) names.push_back(pipe.Name());
     listing.Add({servers[i].host, servers[i].pid, servers[i].started_at, TextOrNull(servers[i].cluster),
                  TextOrNull(Join(names, ", "))});
   }

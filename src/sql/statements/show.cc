@@ -12,14 +12,14 @@ namespace {
 
 using catalog::ObjectKind;
 
-Outcome Names(std::vector<std::string> names) {
+StatementResult Names(std::vector<std::string> names) {
   std::ranges::sort(names, {}, Lower);
   Listing listing("name text");
   for (const std::string& name : names) listing.Add({name});
   return {listing};
 }
 
-Outcome ShowTables(Tokens& tokens, Context& context) {
+StatementResult ShowTables(Tokens& tokens, Context& context) {
   const ShowFilter filter(tokens, context);
   std::vector<std::string> names;
   for (const catalog::TableRecord& table : context.Transaction().Tables()) {
@@ -32,13 +32,13 @@ Outcome ShowTables(Tokens& tokens, Context& context) {
 }
 
 template <ObjectKind Kind>
-Outcome ShowNames(Tokens& tokens, Context& context) {
+StatementResult ShowNames(Tokens& tokens, Context& context) {
   std::vector<std::string> names;
   for (const catalog::ObjectRecord& object : ShownObjects(tokens, context, Kind)) names.push_back(object.name.name);
   return Names(std::move(names));
 }
 
-Outcome ShowCreateView(Tokens& tokens, Context& context) {
+StatementResult ShowCreateView(Tokens& tokens, Context& context) {
   const catalog::ObjectRecord record = context.Objects().Get(ObjectKind::kView, context.TakeName(tokens));
   View view = View::From(record);
   for (std::string& column : view.columns) column = SqlName(column);
@@ -47,13 +47,13 @@ Outcome ShowCreateView(Tokens& tokens, Context& context) {
                                    view.comment.empty() ? "" : " COMMENT " + QuoteString(view.comment), view.query));
 }
 
-Outcome ShowCreateTable(Tokens& tokens, Context& context) {
+StatementResult ShowCreateTable(Tokens& tokens, Context& context) {
   const table::TablePtr table = context.Transaction().GetTable(context.TakeName(tokens));
   return CreateStatement(Formatted("CREATE TABLE {} {}{}", SqlName(context, table->record.name),
                                    SqlDefinition(table->definition), SqlIndexes(context, *table)));
 }
 
-Outcome ShowProperties(Tokens& tokens, Context& context) {
+StatementResult ShowProperties(Tokens& tokens, Context& context) {
   const table::TablePtr table = context.Transaction().GetTable(context.TakeName(tokens));
   Listing listing("key text, value text");
   for (const auto& [name, value] : table->definition.properties) listing.Add({name, value});
@@ -61,7 +61,7 @@ Outcome ShowProperties(Tokens& tokens, Context& context) {
 }
 
 /// DuckDB's DESCRIBE, with each column's comment after its own columns.
-Outcome DescribeTable(Tokens& tokens, Context& context) {
+StatementResult DescribeTable(Tokens& tokens, Context& context) {
   if (tokens.Peek(1).kind != TokenKind::kEnd) tokens.Accept("TABLE");
   if (tokens.Peek(1).kind != TokenKind::kEnd) tokens.Accept("EXTENDED");
   const auto name = tokens.SeesName() ? context.TakeNameIfOurs(tokens, true) : std::nullopt;
@@ -109,7 +109,7 @@ std::vector<catalog::ObjectRecord> ShownObjects(Tokens& tokens, Context& context
 
 Listing Filtered(Tokens& tokens, Context& context, Listing listing) {
   if (!tokens.Sees("WHERE") && !tokens.Sees("ORDER BY") && !tokens.Sees("LIMIT")) return listing;
-  std::string sql = Formatted("SELECT 1 FROM {}() ", pipe::kSourceRows);
+  std::string sql = Formatted("SELECT 1 FROM {}() ", load::kSourceRows);
   for (size_t end = tokens.Peek().begin; !tokens.AtEnd();) {
     const Token& token = tokens.Take();
     const bool text = token.kind == TokenKind::kQuotedName && FindField(listing.Columns(), token.text) == nullptr;
@@ -131,8 +131,8 @@ Listing Filtered(Tokens& tokens, Context& context, Listing listing) {
   return listing;
 }
 
-Outcome Described(const catalog::ObjectRecord& object, const std::string& creator,
-                  const std::vector<std::pair<std::string, std::string>>& more) {
+StatementResult Described(const catalog::ObjectRecord& object, const std::string& creator,
+                          const std::vector<std::pair<std::string, std::string>>& more) {
   Listing listing("info_name text, info_value text");
   listing.Add({"name", object.name.name});
   if (!creator.empty()) listing.Add({"creator", creator});

@@ -29,7 +29,7 @@ std::vector<catalog::ObjectRecord> ShownObjects(Tokens& tokens, Context& context
 Listing Filtered(Tokens& tokens, Context& context, Listing listing);
 
 /// The rows of DESC for an object: its name and times, then `more`.
-Outcome Described(const catalog::ObjectRecord& object, const std::string& creator,
-                  const std::vector<std::pair<std::string, std::string>>& more);
+StatementResult Described(const catalog::ObjectRecord& object, const std::string& creator,
+                          const std::vector<std::pair<std::string, std::string>>& more);
 
 }  // namespace moulin::sql

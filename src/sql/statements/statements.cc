@@ -15,7 +15,7 @@ void BeginOwnCommits(const Tokens& tokens, const Context& context, std::string_v
 }
 
 std::vector<Syntax> CreateForms(const std::string& object,
-                                const std::function<Outcome(Tokens&, Context&, IfExists)>& run) {
+                                const std::function<StatementResult(Tokens&, Context&, IfExists)>& run) {
   return {{"CREATE " + object,
            [run](Tokens& tokens, Context& context) {
              return run(tokens, context, tokens.Accept("IF NOT EXISTS") ? IfExists::kKeep : IfExists::kFail);
@@ -26,8 +26,8 @@ std::vector<Syntax> CreateForms(const std::string& object,
 
 void DropObject(Context& context, const catalog::ObjectRecord& object) {
   if (object.kind == catalog::ObjectKind::kPipe) {
-    const pipe::Pipe pipe = pipe::Pipe::From(object);
-    pipe::PublishExport(context.Transaction(), pipe);
+    const connector::Pipe pipe = connector::Pipe::From(object);
+    sink::PublishExport(context.Transaction(), pipe);
     ForgetStatement(context.Transaction(), pipe.state);
   }
   context.Objects().Drop(object);
@@ -40,14 +40,14 @@ bool MakeWayFor(Context& context, catalog::ObjectKind kind, const catalog::Name&
 }
 
 Syntax DropForm(catalog::ObjectKind kind) {
-  return {"DROP " + NameOf(kind), [kind](Tokens& tokens, Context& context) -> Outcome {
+  return {"DROP " + NameOf(kind), [kind](Tokens& tokens, Context& context) -> StatementResult {
             const bool if_exists = tokens.Accept("IF EXISTS");
             const auto name = context.TakeNameIfOurs(tokens, kind == catalog::ObjectKind::kView);
             if (!name) return {.for_duckdb = true};
             if (!tokens.Accept("CASCADE") && !tokens.Accept("RESTRICT")) tokens.Accept("FORCE");
             if (if_exists && !context.Objects().Find(kind, *name)) return {};
             const catalog::ObjectRecord object = context.Objects().Get(kind, *name);
-            for (const pipe::Pipe& pipe : pipe::PipesUsing(context.Transaction(), object)) {
+            for (const connector::Pipe& pipe : connector::PipesUsing(context.Transaction(), object)) {
               throw InputError("{} {} is used by pipe {}; drop the pipe first", NameOf(kind), name->ToString(),
                                pipe.Name());
             }
@@ -61,7 +61,7 @@ std::string UserName() {
   return user != nullptr ? user->pw_name : std::to_string(geteuid());
 }
 
-Outcome CreateStatement(const std::string& sql) {
+StatementResult CreateStatement(const std::string& sql) {
   Listing listing("create_statement text");
   listing.Add({sql});
   return {listing};

@@ -15,7 +15,7 @@ struct Syntax {
   std::string phrase;
   /// Parses the rest and carries it out in the context's transaction. It is run again after a conflict, and nothing of
   /// it is committed if tokens are left over.
-  std::function<Outcome(Tokens&, Context&)> run;
+  std::function<StatementResult(Tokens&, Context&)> run;
   /// Such a statement gets no transaction, and calls BeginOwnCommits before it does anything.
   bool commits_itself = false;
   /// If false, `run` gets the phrase too.
@@ -26,7 +26,7 @@ std::vector<Syntax> CreateTableSyntax();
 std::vector<Syntax> AlterTableSyntax();
 std::vector<Syntax> DatabaseSyntax();
 std::vector<Syntax> ShowSyntax();
-std::vector<Syntax> UpkeepSyntax();
+std::vector<Syntax> MaintenanceSyntax();
 std::vector<Syntax> ClusterSyntax();
 std::vector<Syntax> ConnectionSyntax();
 std::vector<Syntax> VolumeSyntax();
@@ -45,7 +45,7 @@ enum class IfExists : uint8_t { kFail, kKeep, kReplace };
 
 /// `CREATE object` and `CREATE OR REPLACE object`, each with an optional IF NOT EXISTS.
 std::vector<Syntax> CreateForms(const std::string& object,
-                                const std::function<Outcome(Tokens&, Context&, IfExists)>& run);
+                                const std::function<StatementResult(Tokens&, Context&, IfExists)>& run);
 
 /// Drops anything but a table, finishing what it has left half done.
 void DropObject(Context& context, const catalog::ObjectRecord& object);
@@ -60,6 +60,6 @@ Syntax DropForm(catalog::ObjectKind kind);
 std::string UserName();
 
 /// The result of SHOW CREATE.
-Outcome CreateStatement(const std::string& sql);
+StatementResult CreateStatement(const std::string& sql);
 
 }  // namespace moulin::sql

@@ -10,7 +10,7 @@ namespace {
 using catalog::ObjectKind;
 using stream::Stream;
 
-Outcome CreateStream(Tokens& tokens, Context& context, IfExists if_exists) {
+StatementResult CreateStream(Tokens& tokens, Context& context, IfExists if_exists) {
   const catalog::Name name = context.TakeName(tokens);
   tokens.Expect("ON");
   tokens.Accept("TABLE");
@@ -28,28 +28,29 @@ Outcome CreateStream(Tokens& tokens, Context& context, IfExists if_exists) {
   }
   const auto existing = context.Objects().Find(ObjectKind::kStream, name);
   if (existing && if_exists == IfExists::kReplace) {
-    pipe::CheckFeedsNoPipe(context.Transaction(), Stream::From(*existing), "drop the pipe before replacing the stream");
+    connector::CheckFeedsNoPipe(context.Transaction(), Stream::From(*existing),
+                                "drop the pipe before replacing the stream");
   }
   if (!MakeWayFor(context, ObjectKind::kStream, name, if_exists)) return {};
   stream::CreateStream(context.Transaction(), name, *context.Transaction().GetTable(table), comment, properties);
   return {};
 }
 
-Outcome AlterStream(Tokens& tokens, Context& context) {
+StatementResult AlterStream(Tokens& tokens, Context& context) {
   Stream stream = stream::GetStream(context.Transaction(), context.TakeName(tokens));
   constexpr std::string_view kWithoutPipe =
       "to pass or repeat changes on purpose, drop the pipe, move the stream, and create the pipe again";
   if (tokens.Accept("ACK THROUGH")) {
-    pipe::CheckNotStale(context.Transaction(), stream);
-    pipe::CheckFeedsNoPipe(context.Transaction(), stream, kWithoutPipe);
+    connector::CheckNotStale(context.Transaction(), stream);
+    connector::CheckFeedsNoPipe(context.Transaction(), stream, kWithoutPipe);
     const TxnId through(tokens.Integer());
     Acknowledge(context.Transaction(), stream, through,
                 tokens.Accept("UNIT") ? std::optional(tokens.String()) : std::nullopt);
   } else if (tokens.Accept("RESET TO")) {
-    pipe::CheckFeedsNoPipe(context.Transaction(), stream, kWithoutPipe);
+    connector::CheckFeedsNoPipe(context.Transaction(), stream, kWithoutPipe);
     Reset(context.Transaction(), stream, TxnId(tokens.Integer()));
   } else if (tokens.Accept("RESET")) {
-    pipe::CheckMayReseed(context.Transaction(), stream);
+    connector::CheckMayReseed(context.Transaction(), stream);
     Reset(context.Transaction(), stream, std::nullopt);
   } else if (tokens.Accept("SET") && tokens.Sees("COMMENT")) {
     stream.state.comment = *TakeComment(tokens);
@@ -69,7 +70,7 @@ std::string StaleReasonOf(Context& context, const Stream& stream) {
   return StaleReason(stream, context.Transaction().FindTable(stream.state.table).get());
 }
 
-Outcome ShowStreams(Tokens& tokens, Context& context) {
+StatementResult ShowStreams(Tokens& tokens, Context& context) {
   Listing listing("name text, table_name text, type text, is_stale bool, comment text");
   for (catalog::ObjectRecord& record : ShownObjects(tokens, context, ObjectKind::kStream)) {
     const Stream stream = Stream::From(std::move(record));
@@ -79,7 +80,7 @@ Outcome ShowStreams(Tokens& tokens, Context& context) {
   return {listing};
 }
 
-Outcome ShowCreateStream(Tokens& tokens, Context& context) {
+StatementResult ShowCreateStream(Tokens& tokens, Context& context) {
   const Stream stream = stream::GetStream(context.Transaction(), context.TakeName(tokens));
   const stream::StreamState& state = stream.state;
   return CreateStatement(Formatted(
@@ -88,7 +89,7 @@ Outcome ShowCreateStream(Tokens& tokens, Context& context) {
       state.comment.empty() ? "" : " COMMENT " + QuoteString(state.comment), state.type, state.show_initial_rows));
 }
 
-Outcome DescribeStream(Tokens& tokens, Context& context) {
+StatementResult DescribeStream(Tokens& tokens, Context& context) {
   if (tokens.AtEnd()) return {.for_duckdb = true};
   const Stream stream = stream::GetStream(context.Transaction(), context.TakeName(tokens));
   return Described(stream.record, "",

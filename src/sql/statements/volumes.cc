@@ -13,13 +13,13 @@ using catalog::ObjectKind;
 /// Parses the name of a volume whose files are about to be listed.
 catalog::Name TakeListedVolume(Tokens& tokens, Context& context) {
   catalog::Name name = context.TakeName(tokens);
-  CheckVolume(context.GetPermit(), context.Transaction(), name);
+  CheckVolume(context.Rights(), context.Transaction(), name);
   return name;
 }
 
-Outcome CreateVolume(Tokens& tokens, Context& context, IfExists if_exists) {
+StatementResult CreateVolume(Tokens& tokens, Context& context, IfExists if_exists) {
   const catalog::Name name = context.TakeName(tokens);
-  pipe::Volume volume;
+  volume::Volume volume;
   tokens.Expect("LOCATION");
   tokens.Accept("=");
   volume.location = tokens.String();
@@ -42,29 +42,29 @@ Outcome CreateVolume(Tokens& tokens, Context& context, IfExists if_exists) {
       }
     }
   }
-  context.GetPermit().CheckUrl(context.Lake(), volume.location);
+  context.Rights().CheckUrl(context.Lake(), volume.location);
   if (MakeWayFor(context, ObjectKind::kVolume, name, if_exists))
-    pipe::CreateVolume(context.Transaction(), name, volume);
+    volume::CreateVolume(context.Transaction(), name, volume);
   return {};
 }
 
-Outcome ShowVolumes(Tokens& tokens, Context& context) {
+StatementResult ShowVolumes(Tokens& tokens, Context& context) {
   Listing listing("name text, location text, recursive bool, comment text, connection text");
   for (const catalog::ObjectRecord& record : ShownObjects(tokens, context, ObjectKind::kVolume)) {
-    const pipe::Volume volume = pipe::Volume::From(record);
+    const volume::Volume volume = volume::Volume::From(record);
     listing.Add({record.name.name, volume.location, volume.recursive, TextOrNull(volume.comment),
                  TextOrNull(volume.connection)});
   }
   return {listing};
 }
 
-Outcome ShowDirectory(Tokens& tokens, Context& context) {
+StatementResult ShowDirectory(Tokens& tokens, Context& context) {
   return {VolumeDirectory(context.Transaction(), TakeListedVolume(tokens, context))};
 }
 
-Outcome ShowCreateVolume(Tokens& tokens, Context& context) {
+StatementResult ShowCreateVolume(Tokens& tokens, Context& context) {
   const catalog::ObjectRecord record = context.Objects().Get(ObjectKind::kVolume, context.TakeName(tokens));
-  const pipe::Volume volume = pipe::Volume::From(record);
+  const volume::Volume volume = volume::Volume::From(record);
   std::string sql = Formatted("CREATE {}VOLUME {} LOCATION {}", volume.IsLocal() ? "" : "EXTERNAL ",
                               SqlName(context, record.name), QuoteString(volume.location));
   if (!volume.connection.empty()) sql += " USING CONNECTION " + SqlName(volume.connection);
@@ -73,11 +73,11 @@ Outcome ShowCreateVolume(Tokens& tokens, Context& context) {
   return CreateStatement(sql);
 }
 
-Outcome DescribeVolume(Tokens& tokens, Context& context) {
+StatementResult DescribeVolume(Tokens& tokens, Context& context) {
   if (tokens.AtEnd()) return {.for_duckdb = true};
   tokens.Accept("EXTENDED");
   const catalog::ObjectRecord record = context.Objects().Get(ObjectKind::kVolume, context.TakeName(tokens));
-  const pipe::Volume volume = pipe::Volume::From(record);
+  const volume::Volume volume = volume::Volume::From(record);
   return Described(record, "",
                    {{"comment", volume.comment},
                     {"location", volume.location},
@@ -86,8 +86,8 @@ Outcome DescribeVolume(Tokens& tokens, Context& context) {
 }
 
 /// Every use lists the volume afresh, so this only shows that it can be listed.
-Outcome AlterVolume(Tokens& tokens, Context& context) {
-  const pipe::Volume volume = pipe::GetVolume(context.Transaction(), TakeListedVolume(tokens, context));
+StatementResult AlterVolume(Tokens& tokens, Context& context) {
+  const volume::Volume volume = volume::GetVolume(context.Transaction(), TakeListedVolume(tokens, context));
   tokens.Expect("REFRESH");
   return {.note = Counted(std::ssize(ListFiles(context.Lake(), volume)), "file")};
 }

@@ -9,7 +9,7 @@ namespace moulin::sql {
 namespace {
 
 using catalog::ObjectKind;
-using pipe::PipeKind;
+using connector::PipeKind;
 
 /// How far back a pipe's batches are looked at.
 constexpr Millis kRecently = 10 * kMinute;
@@ -39,14 +39,14 @@ struct End {
   catalog::Name name;
 };
 
-End InputOf(const pipe::PipeState& state) {
-  if (state.kind == PipeKind::kKafkaToTable) return {"topic", {"", NameOf(pipe::DecodeSource(state.source))}};
+End InputOf(const connector::PipeState& state) {
+  if (state.kind == PipeKind::kKafkaToTable) return {"topic", {"", NameOf(load::DecodeOrigin(state.source))}};
   return {state.kind == PipeKind::kFilesToTable ? "volume" : "stream", state.input};
 }
 
-End OutputOf(table::Transaction& transaction, const pipe::Pipe& pipe) {
-  const pipe::PipeState& state = pipe.state;
-  if (state.kind == PipeKind::kStreamToKafka) return {"topic", {"", pipe::KafkaName(state.kafka)}};
+End OutputOf(table::Transaction& transaction, const connector::Pipe& pipe) {
+  const connector::PipeState& state = pipe.state;
+  if (state.kind == PipeKind::kStreamToKafka) return {"topic", {"", kafka::KafkaName(state.kafka)}};
   if (state.kind == PipeKind::kStreamToFiles) return {"volume", state.output};
   // A pipe that loads follows its table through renames.
   auto table = pipe.Loads() ? transaction.Snapshot().FindTable(state.table) : std::nullopt;
@@ -81,8 +81,8 @@ Listing PipeStatus(table::Transaction& transaction) {
   const Millis now = transaction.GetLake().Now();
   std::map<std::string, Activity> activities = RecentActivity(transaction, now);
   for (catalog::ObjectRecord& record : transaction.GetObjects().List(ObjectKind::kPipe)) {
-    const pipe::Pipe pipe = pipe::Pipe::From(std::move(record));
-    const pipe::PipeState& state = pipe.state;
+    const connector::Pipe pipe = connector::Pipe::From(std::move(record));
+    const connector::PipeState& state = pipe.state;
     const End input = InputOf(state);
     const End output = OutputOf(transaction, pipe);
     std::optional<catalog::ObjectRecord> volume;
@@ -93,7 +93,7 @@ Listing PipeStatus(table::Transaction& transaction) {
     const std::string reason = pipe.Reason();
     listing.Add({pipe.record.name.db, pipe.record.name.name, pipe.Status(), input.kind, TextOrNull(input.name.db),
                  input.name.name, output.kind, TextOrNull(output.name.db), output.name.name,
-                 TextOrNull(volume ? pipe::Volume::From(*volume).location : ""), job.cluster, activity.rows,
+                 TextOrNull(volume ? volume::Volume::From(*volume).location : ""), job.cluster, activity.rows,
                  activity.bytes, activity.last_time, state.failures_in_a_row,
                  TextOrNull(reason.empty() ? activity.last_error : reason), state.statement});
   }

@@ -146,7 +146,7 @@ std::vector<std::string> MetadataTableNames() {
 
 Listing MetadataTable(table::Transaction& transaction, const table::Table& table, table::Store store,
                       const std::string& name) {
-  const table::Table whole = WithShelvedSnapshots(transaction.GetLake(), table);
+  const table::Table whole = WithArchivedSnapshots(transaction.GetLake(), table);
   return Makers().at(name)({transaction, whole, *whole.Metadata(store)});
 }
 

@@ -12,15 +12,15 @@ namespace {
 
 using optimize::Task;
 
-optimize::Status StatusOf(table::Transaction& transaction, const std::vector<pipe::ServerInfo>& servers) {
+optimize::Status StatusOf(table::Transaction& transaction, const std::vector<compute::ServerInfo>& servers) {
   std::vector<std::string> ids;
   ids.reserve(servers.size());
-  for (const pipe::ServerInfo& server : servers) ids.push_back(server.id);
+  for (const compute::ServerInfo& server : servers) ids.push_back(server.id);
   return optimize::PublishedStatus(transaction.Snapshot(), ids);
 }
 
 optimize::Status StatusOf(table::Transaction& transaction) {
-  return StatusOf(transaction, pipe::LiveServers(transaction.GetLake()));
+  return StatusOf(transaction, compute::LiveServers(transaction.GetLake()));
 }
 
 struct Standing {
@@ -30,7 +30,7 @@ struct Standing {
 };
 
 Standing StandingOf(const table::Table& table, const optimize::Status& published,
-                    const std::vector<pipe::ServerInfo>& servers) {
+                    const std::vector<compute::ServerInfo>& servers) {
   const Task* first = nullptr;
   const auto rank = [](const Task& task) {
     return std::tuple(task.attempt > 1, !task.optimizer.empty(), task.Merges());
@@ -57,7 +57,7 @@ Standing StandingOf(const table::Table& table, const optimize::Status& published
   return {"idle", "nothing is due"};
 }
 
-struct Files {
+struct FileCounts {
   int64_t data = 0;
   int64_t small = 0;
   int64_t deletes = 0;
@@ -67,9 +67,9 @@ struct Files {
   table::Backlog backlog;
 };
 
-Files FilesOf(const table::Lake& lake, const table::Table& table) {
+FileCounts FilesOf(const table::Lake& lake, const table::Table& table) {
   const std::string list = table::ManifestListOf(table.Base().CurrentSnapshot());
-  Files files{.backlog = BacklogOf(lake, table)};
+  FileCounts files{.backlog = BacklogOf(lake, table)};
   for (const table::FilePtr& file : LiveFiles(lake, list)) {
     ++files.data;
     files.small += file->size < table.settings.target_size / 8 ? 1 : 0;
@@ -95,7 +95,7 @@ std::string FilteredColumns(const table::Usage& usage, const table::Table& table
 
 Listing TableOptimizing(table::Transaction& transaction) {
   const table::Lake& lake = transaction.GetLake();
-  const std::vector<pipe::ServerInfo> servers = pipe::LiveServers(lake);
+  const std::vector<compute::ServerInfo> servers = compute::LiveServers(lake);
   optimize::Status published = StatusOf(transaction, servers);
   Listing listing(
       "db_name text, table_name text, status text, reason text, optimizer_group text, data_files long, small_files "
@@ -107,7 +107,7 @@ Listing TableOptimizing(table::Transaction& transaction) {
     try {
       const table::TablePtr table = lake.Load(record);
       const Standing standing = StandingOf(*table, published, servers);
-      const Files files = FilesOf(lake, *table);
+      const FileCounts files = FilesOf(lake, *table);
       listing.Add({record.name.db, record.name.name, standing.status, standing.reason, table->settings.optimizing_group,
                    files.data, files.small, files.deletes, files.bytes, files.rows, files.dead,
                    files.backlog.transactions, files.backlog.rows, files.backlog.files,

@@ -31,7 +31,7 @@ const char* NameOf(table::ProblemKind kind) {
       return "stream_stale";
     case kStreamNearlyStale:
       return "stream_nearly_stale";
-    case kUpkeepFailing:
+    case kMaintenanceFailing:
       return "upkeep_failing";
   }
   throw BugError("a problem is of no known kind");
@@ -41,8 +41,8 @@ const char* NameOf(table::ProblemKind kind) {
 
 Listing Problems(table::Transaction& transaction) {
   std::vector<table::Problem> problems = pipe::ProblemsOfLoading(transaction);
-  std::ranges::move(stream::ProblemsOfStreams(transaction, pipe::StaleRemedy), std::back_inserter(problems));
-  std::ranges::move(optimize::ProblemsOfUpkeep(transaction.Snapshot()), std::back_inserter(problems));
+  std::ranges::move(stream::ProblemsOfStreams(transaction, connector::StaleRemedy), std::back_inserter(problems));
+  std::ranges::move(optimize::ProblemsOfMaintenance(transaction.Snapshot()), std::back_inserter(problems));
   std::ranges::sort(problems, {}, [](const table::Problem& problem) {
     return std::tie(problem.since, problem.kind, problem.object.db, problem.object.name, problem.message);
   });

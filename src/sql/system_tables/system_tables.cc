@@ -90,7 +90,8 @@ Listing JobHistory(table::Transaction& transaction, const std::string& cluster) 
   Listing listing(
       "job_id text, job_type text, status text, job_text text, start_time time, end_time time, execution_time real, "
       "input_bytes long, rows_produced long, error_message text, virtual_cluster text, query_tag text");
-  for (const catalog::JobRecord& job : transaction.Snapshot().Jobs(transaction.GetLake().Now() - pipe::kHistoryAge)) {
+  for (const catalog::JobRecord& job :
+       transaction.Snapshot().Jobs(transaction.GetLake().Now() - compute::kHistoryAge)) {
     if (!cluster.empty() && job.cluster != cluster) continue;
     listing.Add({job.id, job.type, job.status, job.text, job.started_at, job.ended_at,
                  static_cast<double>(job.ended_at - job.started_at) / kSecond, job.input_bytes, job.rows,
@@ -100,7 +101,7 @@ Listing JobHistory(table::Transaction& transaction, const std::string& cluster) 
 }
 
 Listing VolumeDirectory(table::Transaction& transaction, const catalog::Name& name) {
-  const pipe::Volume volume = pipe::GetVolume(transaction, name);
+  const volume::Volume volume = volume::GetVolume(transaction, name);
   Listing listing("relative_path text, url text, size long, last_modified_time time");
   for (const storage::ObjectInfo& file : ListFiles(transaction.GetLake(), volume)) {
     listing.Add({volume.NameOf(file.url), file.url, file.size, file.modified});
@@ -113,7 +114,7 @@ Listing LoadHistory(table::Transaction& transaction, const table::Table& table) 
       "file_path text, last_copy_time time, file_size long, status text, first_error_message text, rows_loaded long, "
       "rows_rejected long, transaction_id long");
   for (const catalog::LoadRecord& load : transaction.Snapshot().Loads(table.record.id)) {
-    const std::string status = load.status == pipe::kPassed ? std::string(pipe::kSkipped) : load.status;
+    const std::string status = load.status == load::kPassed ? std::string(load::kSkipped) : load.status;
     listing.Add({load.url, load.loaded_at, load.size, status, TextOrNull(load.error), load.rows_loaded,
                  load.rows_rejected, load.txn});
   }

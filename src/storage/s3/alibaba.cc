@@ -49,7 +49,7 @@ AlibabaClient AlibabaClient::ForSts(const CloudSettings& settings) {
   return AlibabaClient(settings.sts_endpoint.empty() ? "https://sts.aliyuncs.com" : settings.sts_endpoint);
 }
 
-AlibabaClient::Outcome AlibabaClient::CallSts(const Keys& keys, const std::string& action,
+AlibabaClient::Outcome AlibabaClient::CallSts(const AccessKeys& keys, const std::string& action,
                                               Properties parameters) const {
   parameters.insert({{"Action", action},
                      {"Version", "2015-04-01"},
@@ -67,7 +67,8 @@ AlibabaClient::Outcome AlibabaClient::CallSts(const Keys& keys, const std::strin
   return Send(HttpMethod::HTTP_GET, "/?" + query + "&Signature=" + PercentEncoded(signature), {});
 }
 
-AlibabaClient::Outcome AlibabaClient::CallMns(const Keys& keys, HttpMethod method, const std::string& resource) const {
+AlibabaClient::Outcome AlibabaClient::CallMns(const AccessKeys& keys, HttpMethod method,
+                                              const std::string& resource) const {
   constexpr const char* kType = "text/xml;charset=UTF-8";
   constexpr const char* kVersion = "2015-06-06";
   const std::string date = DateTime::Now().ToGmtString(DateFormat::RFC822);

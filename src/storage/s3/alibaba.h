@@ -28,9 +28,9 @@ class AlibabaClient {
   const std::string& Endpoint() const { return endpoint_; }
 
   /// An action of STS. The answer is JSON.
-  Outcome CallSts(const Keys& keys, const std::string& action, Properties parameters) const;
+  Outcome CallSts(const AccessKeys& keys, const std::string& action, Properties parameters) const;
   /// A request to MNS, which has no body. `resource` is a path and an encoded query. The answer is XML.
-  Outcome CallMns(const Keys& keys, Aws::Http::HttpMethod method, const std::string& resource) const;
+  Outcome CallMns(const AccessKeys& keys, Aws::Http::HttpMethod method, const std::string& resource) const;
 
  private:
   Outcome Send(Aws::Http::HttpMethod method, const std::string& resource, const Properties& headers) const;

@@ -20,7 +20,7 @@ constexpr std::string_view kNoKeys =
     "no keys were found to assume it with; give the connection some, or set them in "
     "the environment";
 
-Aws::Auth::AWSCredentials ForSdk(const Keys& keys) { return {keys.id, keys.secret, keys.token}; }
+Aws::Auth::AWSCredentials ForSdk(const AccessKeys& keys) { return {keys.id, keys.secret, keys.token}; }
 
 }  // namespace
 
@@ -34,7 +34,7 @@ Credentials::Session Credentials::OwnKeys() {
           found.GetExpiration().Millis()};
 }
 
-Credentials::Session Credentials::AssumeRole(const Keys& own, const Stop& stop) const {
+Credentials::Session Credentials::AssumeRole(const AccessKeys& own, const Stop& stop) const {
   const auto failure = [&](std::string_view reason) {
     return UnavailableError("cannot assume the role {}: {}", settings_.role, reason);
   };
@@ -71,7 +71,7 @@ Credentials::Session Credentials::AssumeRole(const Keys& own, const Stop& stop) 
   return session;
 }
 
-Keys Credentials::Fresh(const Stop& stop) {
+AccessKeys Credentials::Fresh(const Stop& stop) {
   const std::scoped_lock renewing(renewing_);
   if (SystemClock().Now() >= renew_at_) {
     try {

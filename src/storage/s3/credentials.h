@@ -21,7 +21,7 @@ class Credentials final : public Aws::Auth::AWSCredentialsProvider {
 
   /// Keys that are good now, or empty ones if none are to be found. Throws UnavailableError if the role cannot be
   /// assumed. The SDK's clients sign with those that this last returned.
-  Keys Fresh(const Stop& stop);
+  AccessKeys Fresh(const Stop& stop);
   /// Has Fresh get new keys, as the service says that these have expired.
   void Expire();
 
@@ -33,12 +33,12 @@ class Credentials final : public Aws::Auth::AWSCredentialsProvider {
 
  private:
   struct Session {
-    Keys keys;
+    AccessKeys keys;
     Millis expiry = INT64_MAX;
   };
 
   Session OwnKeys();
-  Session AssumeRole(const Keys& own, const Stop& stop) const;
+  Session AssumeRole(const AccessKeys& own, const Stop& stop) const;
 
   const CloudSettings settings_;
 

@@ -59,11 +59,11 @@ void CheckRole(std::string_view scheme, const std::string& role) {
 }
 
 /// By the names that the vendor's own tools read. The SDK's chain reads Amazon's.
-Keys KeysInEnvironment(Vendor vendor) {
+AccessKeys KeysInEnvironment(Vendor vendor) {
   const auto read = [](const char* id, const char* secret, const char* token) {
-    return Keys{FromEnvironment(id), FromEnvironment(secret), FromEnvironment(token)};
+    return AccessKeys{FromEnvironment(id), FromEnvironment(secret), FromEnvironment(token)};
   };
-  Keys keys;
+  AccessKeys keys;
   if (vendor == Vendor::kTencent) {
     keys = read("TENCENTCLOUD_SECRET_ID", "TENCENTCLOUD_SECRET_KEY", "TENCENTCLOUD_SESSION_TOKEN");
   } else if (vendor == Vendor::kAlibaba) {
@@ -72,7 +72,7 @@ Keys KeysInEnvironment(Vendor vendor) {
       keys = read("ALIBABA_CLOUD_ACCESS_KEY_ID", "ALIBABA_CLOUD_ACCESS_KEY_SECRET", "ALIBABA_CLOUD_SECURITY_TOKEN");
     }
   }
-  return keys.id.empty() ? Keys() : keys;
+  return keys.id.empty() ? AccessKeys() : keys;
 }
 
 void FindEndpoint(CloudSettings& settings, std::string_view scheme, const Properties& given) {

@@ -12,12 +12,12 @@ namespace moulin::storage {
 /// Whose dialect of S3 a service speaks. MinIO and its like speak Amazon's.
 enum class Vendor : uint8_t { kAmazon, kAlibaba, kTencent };
 
-struct Keys {
+struct AccessKeys {
   std::string id;
   std::string secret;
   std::string token;
 
-  auto operator<=>(const Keys&) const = default;
+  auto operator<=>(const AccessKeys&) const = default;
 };
 
 /// How to reach an object store and the services around it, with every default filled in. Endpoints have a scheme.
@@ -28,7 +28,7 @@ struct CloudSettings {
   std::string region;
   bool path_style = false;
   /// Empty for the SDK's chain.
-  Keys keys;
+  AccessKeys keys;
   std::string role;
   std::string external_id;
   std::string app_id;

@@ -260,7 +260,7 @@ BackupReport BackUp(const Lake& lake, const std::string& folder) {
   const auto store = StoreAt(root);
   const Folder from{lake.Files(), lake.Catalog().GetWarehouse().url};
   const Folder to{*store, root + "/files"};
-  const auto turn = lake.Catalog().TakeTurn("backup");
+  const auto held = lake.Catalog().TakeLock("backup");
   const Sizes last = FilesOfLastBackup(*store, root, from.url);
   const Sizes present = to.List();
 

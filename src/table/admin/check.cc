@@ -281,7 +281,7 @@ class Checker {
 CheckReport CheckTable(const Lake& lake, const catalog::TableRecord& record) {
   CheckReport report;
   try {
-    Checker(lake, std::make_shared<Table>(WithShelvedSnapshots(lake, *lake.Load(record))), report).Run();
+    Checker(lake, std::make_shared<Table>(WithArchivedSnapshots(lake, *lake.Load(record))), report).Run();
   } catch (const CorruptError& error) {
     // Without its metadata the table cannot be opened, but each store's file can still be named.
     for (const std::string& url : {record.base_metadata, record.change_metadata, record.binlog_metadata}) {

@@ -8,11 +8,11 @@
 
 namespace moulin::table {
 
-/// As Draft::ExpireSnapshots, on shelves too. `whole` is the draft's table WithShelvedSnapshots, and `first_kept` is an
-/// index there.
-void ExpireBaseSnapshots(Draft& draft, const Table& whole, size_t first_kept, Millis grace);
+/// As PendingCommit::ExpireSnapshots, on archive files too. `whole` is the pending commit's table
+/// WithArchivedSnapshots, and `first_kept` is an index there.
+void ExpireBaseSnapshots(PendingCommit& commit, const Table& whole, size_t first_kept, Millis grace);
 
-/// Shelves what there is before the last thousand snapshots, or `snapshot.keep.min-count` if that is more.
-void ShelveSnapshots(Draft& draft);
+/// Archives what there is before the last thousand snapshots, or `snapshot.keep.min-count` if that is more.
+void ArchiveSnapshots(PendingCommit& commit);
 
 }  // namespace moulin::table

@@ -38,8 +38,8 @@ class Needed {
 
   void Add(const catalog::TableRecord& record) {
     for (const std::string& url : {record.base_metadata, record.change_metadata, record.binlog_metadata}) Add(url);
-    const Table table = WithShelvedSnapshots(lake_, *lake_.Load(record));
-    for (const std::string& url : ShelvesOf(table.Base())) Add(url);
+    const Table table = WithArchivedSnapshots(lake_, *lake_.Load(record));
+    for (const std::string& url : ArchiveFilesOf(table.Base())) Add(url);
     for (const MetadataPtr& store : table.stores) {
       if (!store) continue;
       for (const iceberg::MetadataLogEntry& entry : store->metadata_log) Add(entry.path);

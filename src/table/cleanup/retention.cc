@@ -109,46 +109,46 @@ Refusals DeleteAll(const Lake& lake, const std::vector<std::string>& urls) {
 
 }  // namespace
 
-void ExpireInDraft(Draft& draft, catalog::Reader& snapshot, const ExpiryRequest& request) {
-  const Table& table = draft.Current();
+void ExpireInCommit(PendingCommit& commit, catalog::Reader& snapshot, const ExpiryRequest& request) {
+  const Table& table = commit.Current();
   if (!table.settings.cleanup_enabled) return;
-  for (const std::string& ref : iceberg::OutlivedRefs(table.Base(), draft.Time()))
-    draft.Edit(Store::kBase).refs.erase(ref);
-  const Millis cutoff = request.older_than.value_or(draft.Time() - table.settings.keep_duration);
+  for (const std::string& ref : iceberg::OutlivedRefs(table.Base(), commit.Time()))
+    commit.Edit(Store::kBase).refs.erase(ref);
+  const Millis cutoff = request.older_than.value_or(commit.Time() - table.settings.keep_duration);
   const int64_t count = request.retain_last.value_or(table.settings.keep_min_count);
   const Millis grace = request.older_than ? 0 : GraceOf(table);
 
   const TxnId oldest = OldestVersionToKeep(table, snapshot, cutoff, request.older_than.has_value(), count);
-  const Table whole = WithShelvedSnapshots(draft.GetLake(), table);
+  const Table whole = WithArchivedSnapshots(commit.GetLake(), table);
   const iceberg::SnapshotPtr needed = FirstSnapshotNeeded(whole, snapshot, oldest, cutoff);
   const auto& snapshots = whole.Base().snapshots;
   const size_t floor = needed ? std::ranges::find(snapshots, needed) - snapshots.begin() : 0;
-  ExpireBaseSnapshots(draft, whole, std::min(floor, FirstSnapshotToKeep(whole.Base(), cutoff, count)), grace);
-  draft.ForgetBefore(oldest);
+  ExpireBaseSnapshots(commit, whole, std::min(floor, FirstSnapshotToKeep(whole.Base(), cutoff, count)), grace);
+  commit.ForgetBefore(oldest);
 
   if (table.definition.HasKey()) {
-    const auto past_ttl = snapshot.TransactionAt(table.record.id, draft.Time() - table.settings.change_ttl);
-    if (past_ttl) TrimLog(draft, Store::kChange, std::min(past_ttl->id, WatermarkOf(needed)));
+    const auto past_ttl = snapshot.TransactionAt(table.record.id, commit.Time() - table.settings.change_ttl);
+    if (past_ttl) TrimLog(commit, Store::kChange, std::min(past_ttl->id, WatermarkOf(needed)));
   }
   for (const Store store : {Store::kChange, Store::kBinlog}) {
     if (!table.Metadata(store)) continue;
-    draft.ExpireSnapshots(store, FirstSnapshotToKeep(*table.Metadata(store), std::max(cutoff, draft.Time() - kHour), 1),
-                          grace);
+    commit.ExpireSnapshots(
+        store, FirstSnapshotToKeep(*table.Metadata(store), std::max(cutoff, commit.Time() - kHour), 1), grace);
   }
-  ThinSnapshots(draft, snapshot);
-  ShelveSnapshots(draft);
+  SampleSnapshots(commit, snapshot);
+  ArchiveSnapshots(commit);
 }
 
-void TrimLog(Draft& draft, Store store, TxnId through) {
-  const Table& table = draft.Current();
+void TrimLog(PendingCommit& commit, Store store, TxnId through) {
+  const Table& table = commit.Current();
   const TxnId trimmed = table.TrimmedThrough(store);
   if (through <= trimmed) return;
-  Files files = LogFiles(draft.GetLake(), table, store, TxnId(), through);
+  Files files = LogFiles(commit.GetLake(), table, store, TxnId(), through);
   std::erase_if(files, [&](const FilePtr& file) { return TransactionsIn(*file).last > through; });
   FileChanges changes;
   changes.Remove(files);
-  if (!files.empty()) draft.AddLogSnapshot(store, changes, table.record.last_txn);
-  draft.Edit(store).properties[std::string(kTrimmedProperty)] = std::to_string(through.value);
+  if (!files.empty()) commit.AddLogSnapshot(store, changes, table.record.last_txn);
+  commit.Edit(store).properties[std::string(kTrimmedProperty)] = std::to_string(through.value);
 }
 
 void PurgeTable(catalog::Writer& writer, const catalog::TableRecord& table, Millis now) {

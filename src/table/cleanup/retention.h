@@ -19,10 +19,10 @@ struct ExpiryRequest {
 /// Expires old versions and the snapshots of all stores, then drops the change files that are past their TTL. None of
 /// it goes below the retention floor: what retained versions and tags are read from. Running readers are covered
 /// when files are deleted, by DeleteGarbage.
-void ExpireInDraft(Draft& draft, catalog::Reader& snapshot, const ExpiryRequest& request = {});
+void ExpireInCommit(PendingCommit& commit, catalog::Reader& snapshot, const ExpiryRequest& request = {});
 
 /// Drops from the change store or the binlog the files that hold only transactions up to `through`.
-void TrimLog(Draft& draft, Store store, TxnId through);
+void TrimLog(PendingCommit& commit, Store store, TxnId through);
 
 /// Forgets a dropped table and makes all its files garbage.
 void PurgeTable(catalog::Writer& writer, const catalog::TableRecord& table, Millis now);

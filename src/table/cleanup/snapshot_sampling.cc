@@ -82,7 +82,7 @@ std::vector<size_t> Dispensable(const Table& table, catalog::Reader& reader) {
   if (old <= 2 * kStretches) return going;
   const std::set<SnapshotId> pinned = Pinned(table, reader);
   const int64_t stretch = (table.record.watermark.value - WatermarkOf(snapshots.front()).value) / kStretches;
-  const auto first = static_cast<int64_t>(FirstUnshelved(table.Base()));
+  const auto first = static_cast<int64_t>(FirstUnarchived(table.Base()));
   Replay replay(table, reader, snapshots[first]);
   for (int64_t i = first + 1; i < old; ++i) {
     const SnapshotPtr& next = snapshots[i + 1];
@@ -98,22 +98,22 @@ std::vector<size_t> Dispensable(const Table& table, catalog::Reader& reader) {
 
 }  // namespace
 
-void ThinSnapshots(Draft& draft, catalog::Reader& snapshot) {
-  if (!draft.Current().definition.HasKey()) return;
-  const std::vector<size_t> going = Dispensable(draft.Current(), snapshot);
+void SampleSnapshots(PendingCommit& commit, catalog::Reader& snapshot) {
+  if (!commit.Current().definition.HasKey()) return;
+  const std::vector<size_t> going = Dispensable(commit.Current(), snapshot);
   if (going.empty()) return;
-  draft.CarryCheckpoints(Store::kBase, going.back() + 1);
-  iceberg::TableMetadata& base = draft.Edit(Store::kBase);
+  commit.CarryCheckpoints(Store::kBase, going.back() + 1);
+  iceberg::TableMetadata& base = commit.Edit(Store::kBase);
   for (const auto list_of : {ManifestListOf, TombstoneListOf}) {
     std::vector<std::string> expired;
     std::vector<std::string> kept;
     for (size_t i = 0; i < base.snapshots.size(); ++i) {
       (std::ranges::binary_search(going, i) ? expired : kept).push_back(list_of(base.snapshots[i]));
     }
-    for (const std::string& url : Unreachable(draft.GetLake(), expired, kept)) {
-      draft.Discard(url);
+    for (const std::string& url : Unreachable(commit.GetLake(), expired, kept)) {
+      commit.Discard(url);
       if (url.ends_with(".avro")) continue;
-      for (const std::string& index : IndexFilesOf(draft.Current().Base(), url)) draft.Discard(index);
+      for (const std::string& index : IndexFilesOf(commit.Current().Base(), url)) commit.Discard(index);
     }
   }
   std::vector<SnapshotId> ids;

@@ -8,6 +8,6 @@ namespace moulin::table {
 /// `snapshot.keep.min-count` if that is more. Of the others, a few dozen stay, spread over the retained versions, and
 /// those that a tag, an overwrite or a change of schema or merge rules needs. Every version stays readable, from an
 /// earlier snapshot and more change rows.
-void ThinSnapshots(Draft& draft, catalog::Reader& snapshot);
+void SampleSnapshots(PendingCommit& commit, catalog::Reader& snapshot);
 
 }  // namespace moulin::table

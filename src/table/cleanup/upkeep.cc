@@ -20,14 +20,15 @@ void KeepUpAfterWrite(const Lake& lake, ObjectId table) {
   const bool too_large =
       backlog.transactions >= kLimit.transactions || backlog.files >= kLimit.files || backlog.rows >= kLimit.rows;
   if (too_large && now->settings.optimizing_enabled) {
-    AttemptUpkeep(lake, table, kFoldUpkeep, [&] { Fold(lake, table, false); });
+    AttemptMaintenance(lake, table, kFoldMaintenance, [&] { Fold(lake, table, false); });
   }
   if (now->record.last_txn.value % kCommitsBetweenCleanups != 0) return;
-  AttemptUpkeep(lake, table, kCleanupUpkeep, [&] {
+  AttemptMaintenance(lake, table, kCleanupMaintenance, [&] {
     NewFiles files(lake);
-    ChangeTable(lake, files, table, [](Draft& draft, catalog::Reader& newest) { ExpireInDraft(draft, newest); });
+    ChangeTable(lake, files, table,
+                [](PendingCommit& commit, catalog::Reader& newest) { ExpireInCommit(commit, newest); });
   });
-  AttemptUpkeep(lake, ObjectId(), kDeletionUpkeep, [&] { DeleteGarbage(lake); });
+  AttemptMaintenance(lake, ObjectId(), kDeletionMaintenance, [&] { DeleteGarbage(lake); });
 }
 
 }  // namespace moulin::table

@@ -41,11 +41,11 @@ void AddPrimaryKey(Definition& definition, const std::vector<std::string>& key) 
   definition = CompleteDefinition(definition, key, partitioning, {});
 }
 
-void BucketRows(Draft& draft, const Table& keyless) {
+void BucketRows(PendingCommit& commit, const Table& keyless) {
   const TableView old = CurrentView(std::make_shared<Table>(keyless));
   if (!old.base) return;
-  const Lake& lake = draft.GetLake();
-  const Table& table = draft.Current();
+  const Lake& lake = commit.GetLake();
+  const Table& table = commit.Current();
   const auto rows_with = [&](const columnar::Fields& columns) {
     return WithoutNulls(RowsOf(lake, old, columns), columns, table);
   };
@@ -54,12 +54,12 @@ void BucketRows(Draft& draft, const Table& keyless) {
     throw InputError("cannot add the key to {}: more than one row has the key ({}); UPDATE or DELETE all but one first",
                      table.Name(), *repeated);
   }
-  columnar::FileWriter writer(lake.Engine(), draft.Files().Layout(table, Store::kBase));
+  columnar::FileWriter writer(lake.Engine(), commit.Files().Layout(table, Store::kBase));
   writer.Add(rows_with(table.definition.columns));
   FileChanges files{.added = writer.Finish()};
   files.Remove(LiveFiles(lake, old.base->manifest_list));
   files.Remove(LiveFiles(lake, old.base->manifest_list, iceberg::ManifestContent::kDeletes));
-  draft.AddBaseSnapshot({.files = std::move(files)});
+  commit.AddBaseSnapshot({.files = std::move(files)});
 }
 
 std::optional<std::string> FindRepeatedKey(columnar::Engine& engine, columnar::RowBuffer keys) {

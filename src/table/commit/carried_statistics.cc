@@ -32,8 +32,8 @@ std::optional<int64_t> RowsChangedSince(const TableMetadata& base, SnapshotId si
 }
 
 /// Moves our sketches to the current snapshot, if they still describe it.
-bool MoveOn(Draft& draft, std::vector<StatisticsFile>& files) {
-  const TableMetadata& base = draft.Current().Base();
+bool MoveOn(PendingCommit& commit, std::vector<StatisticsFile>& files) {
+  const TableMetadata& base = commit.Current().Base();
   const auto ours = std::ranges::find_if(files, [&](const StatisticsFile& file) { return IsOurs(base, file); });
   if (ours == files.end() || std::ranges::count(files, base.current_snapshot_id, &StatisticsFile::snapshot_id) > 0) {
     return false;
@@ -42,7 +42,7 @@ bool MoveOn(Draft& draft, std::vector<StatisticsFile>& files) {
   const int64_t drift = DriftOf(base) + changed.value_or(0);
   if (!changed || drift > RowsIn(base) / 2) return false;
   ours->snapshot_id = *base.current_snapshot_id;
-  draft.Edit(Store::kBase).properties[std::string(kDriftProperty)] = std::to_string(drift);
+  commit.Edit(Store::kBase).properties[std::string(kDriftProperty)] = std::to_string(drift);
   return true;
 }
 
@@ -70,17 +70,17 @@ std::vector<std::string> OwnStatisticsFiles(const TableMetadata& base) {
   return urls;
 }
 
-void CarryStatistics(const TableMetadata& before, Draft& draft) {
+void CarryStatistics(const TableMetadata& before, PendingCommit& commit) {
   for (const StatisticsKind kind : {StatisticsKind::kTable, StatisticsKind::kPartition}) {
-    std::vector<StatisticsFile> files = StatisticsOf(draft.Current().Base(), kind);
-    const bool moved = kind == StatisticsKind::kTable && MoveOn(draft, files);
-    const TableMetadata& base = draft.Current().Base();
+    std::vector<StatisticsFile> files = StatisticsOf(commit.Current().Base(), kind);
+    const bool moved = kind == StatisticsKind::kTable && MoveOn(commit, files);
+    const TableMetadata& base = commit.Current().Base();
     const size_t gone = std::erase_if(files, [&](const StatisticsFile& file) {
       if (base.SnapshotById(file.snapshot_id)) return false;
-      if (IsOurs(base, file)) draft.Discard(file.path);
+      if (IsOurs(base, file)) commit.Discard(file.path);
       return IsOurs(base, file) || before.SnapshotById(file.snapshot_id);
     });
-    if (moved || gone > 0) SetStatistics(draft.Edit(Store::kBase), kind, files);
+    if (moved || gone > 0) SetStatistics(commit.Edit(Store::kBase), kind, files);
   }
 }
 

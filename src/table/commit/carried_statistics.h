@@ -16,8 +16,8 @@ int64_t RowsIn(const iceberg::TableMetadata& base);
 /// How many rows have changed since the sketches were made.
 int64_t DriftOf(const iceberg::TableMetadata& base);
 
-/// The last step of a draft. Spark uses only the statistics of the very snapshot that it reads, so ours move on to the
-/// newest until half of the rows have changed. Those of expired snapshots go.
-void CarryStatistics(const iceberg::TableMetadata& before, Draft& draft);
+/// The last step of a pending commit. Spark uses only the statistics of the very snapshot that it reads, so ours move
+/// on to the newest until half of the rows have changed. Those of expired snapshots go.
+void CarryStatistics(const iceberg::TableMetadata& before, PendingCommit& commit);
 
 }  // namespace moulin::table

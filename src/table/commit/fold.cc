@@ -42,8 +42,8 @@ Resolved ResolveGroups(const Lake& lake, const TableView& view, const std::vecto
 }
 
 /// Writes the new rows and tombstones.
-Draft::BaseSnapshot WriteRows(const Lake& lake, NewFiles& files, const Table& table, Resolved& resolved) {
-  Draft::BaseSnapshot snapshot;
+PendingCommit::BaseSnapshot WriteRows(const Lake& lake, NewFiles& files, const Table& table, Resolved& resolved) {
+  PendingCommit::BaseSnapshot snapshot;
   columnar::FileLayout by_key = files.Layout(table, Store::kBase);
   for (const FieldId id : table.definition.key) by_key.sort_runs_by.push_back(columnar::IndexOf(by_key.columns, id));
   columnar::FileWriter rows(lake.Engine(), by_key);
@@ -79,18 +79,18 @@ Files ExpiredTombstones(const Lake& lake, const TableView& view, const std::vect
   return files;
 }
 
-void AddToDraft(Draft& draft, const Folded& folded) {
-  draft.AddBaseSnapshot(folded.base);
-  if (!folded.binlog.added.empty()) draft.AddLogSnapshot(Store::kBinlog, folded.binlog, *folded.base.watermark);
+void AddToDraft(PendingCommit& commit, const Folded& folded) {
+  commit.AddBaseSnapshot(folded.base);
+  if (!folded.binlog.added.empty()) commit.AddLogSnapshot(Store::kBinlog, folded.binlog, *folded.base.watermark);
 }
 
 /// A fold has the date of the last commit in it. DuckDB reads the last snapshot from before its statement began, and
 /// it may be that statement's load of the table that causes the fold.
-Folded Dated(const Draft& draft, Folded folded) {
-  const Table& table = draft.Current();
-  Draft::BaseSnapshot& base = folded.base;
+Folded Dated(const PendingCommit& commit, Folded folded) {
+  const Table& table = commit.Current();
+  PendingCommit::BaseSnapshot& base = folded.base;
   for (const FilePtr& file :
-       LogFiles(draft.GetLake(), table, Store::kChange, table.record.watermark, *base.watermark)) {
+       LogFiles(commit.GetLake(), table, Store::kChange, table.record.watermark, *base.watermark)) {
     base.since = std::max(base.since.value_or(0), LatestOf(*file, CommitTimeField()) / 1000);
   }
   return folded;
@@ -122,58 +122,58 @@ Folded WriteFold(const Lake& lake, NewFiles& files, const TablePtr& table) {
 
 bool CommitFold(const Lake& lake, NewFiles& files, const Table& before, const Folded& folded) {
   bool added = false;
-  ChangeTable(lake, files, before.record.id, [&](Draft& draft, catalog::Reader& /*now*/) {
+  ChangeTable(lake, files, before.record.id, [&](PendingCommit& commit, catalog::Reader& /*now*/) {
     // Whatever gives changes another meaning folds them first, which changes the base's snapshot.
-    const iceberg::TableMetadata& base = draft.Current().Base();
+    const iceberg::TableMetadata& base = commit.Current().Base();
     added = base.current_snapshot_id == before.Base().current_snapshot_id &&
             base.default_spec_id == before.Base().default_spec_id;
-    if (added) AddToDraft(draft, Dated(draft, folded));
+    if (added) AddToDraft(commit, Dated(commit, folded));
   });
   return added;
 }
 
 TablePtr Fold(const Lake& lake, ObjectId table, bool wait) {
-  const auto turn = lake.TakeUpkeepTurn(table, wait);
+  const auto held = lake.TakeMaintenanceLock(table, wait);
   std::optional<TxnId> goal;
   while (true) {
     const auto snapshot = lake.Catalog().Snapshot();
     TablePtr before = lake.Load(*snapshot, table);
     if (!goal) goal = before->record.last_txn;
-    if (!turn || before->record.watermark >= *goal) return before;
+    if (!held || before->record.watermark >= *goal) return before;
     NewFiles files(lake);
     const Folded folded = WriteFold(lake, files, before);
     try {
       CommitFold(lake, files, *before, folded);
     } catch (const ConflictError&) {
-      // A writer that had lost its turn woke up and committed. The loop starts again from there.
+      // A writer that had lost its lock woke up and committed. The loop starts again from there.
     }
   }
 }
 
-void FoldInDraft(Draft& draft) {
-  if (!draft.Current().HasPendingChanges()) return;
-  const auto table = std::make_shared<const Table>(draft.Current());
-  AddToDraft(draft, Dated(draft, WriteFold(draft.GetLake(), draft.Files(), table)));
+void FoldInCommit(PendingCommit& commit) {
+  if (!commit.Current().HasPendingChanges()) return;
+  const auto table = std::make_shared<const Table>(commit.Current());
+  AddToDraft(commit, Dated(commit, WriteFold(commit.GetLake(), commit.Files(), table)));
 }
 
-void OverwriteInDraft(Draft& draft, const Staged& staged) {
-  FoldInDraft(draft);
-  const Lake& lake = draft.GetLake();
-  const auto table = std::make_shared<const Table>(draft.Current());
-  const TxnId txn = draft.BeginTransaction();
+void OverwriteInCommit(PendingCommit& commit, const Staged& staged) {
+  FoldInCommit(commit);
+  const Lake& lake = commit.GetLake();
+  const auto table = std::make_shared<const Table>(commit.Current());
+  const TxnId txn = commit.BeginTransaction();
   TableView view = CurrentView(table);
   const iceberg::SnapshotPtr old = view.base;
   view.staged = staged;
   // Only the binlog needs the old rows.
   if (!table->HasBinlog()) view.base = nullptr;
-  std::vector<BucketGroup> groups = GroupByBucket(lake, view, draft.Time());
+  std::vector<BucketGroup> groups = GroupByBucket(lake, view, commit.Time());
   for (BucketGroup& group : groups) group.tombstones.clear();
   ResolveRequest request = RequestFor(view);
   request.deltas = table->HasBinlog();
   request.overwrite = true;
   Resolved resolved = ResolveGroups(lake, view, std::exchange(groups, {}), request);
 
-  Folded folded{WriteRows(lake, draft.Files(), *table, resolved)};
+  Folded folded{WriteRows(lake, commit.Files(), *table, resolved)};
   folded.base.watermark = txn;
   folded.base.files.Remove(LiveFiles(lake, ManifestListOf(old)));
   folded.base.files.Remove(LiveFiles(lake, ManifestListOf(old), iceberg::ManifestContent::kDeletes));
@@ -188,10 +188,10 @@ void OverwriteInDraft(Draft& draft, const Staged& staged) {
     columnar::RowBuffer deltas =
         AsDeltas(lake, *table, columnar::PiecesOf(std::move(unmatched), {view.columns}), NameOf(Action::kDelete), txn);
     deltas.Add(MergeDeltas(lake, *table, std::move(resolved.deltas)));
-    folded.binlog.Add(WriteBinlog(lake, draft.Files(), *table, deltas));
+    folded.binlog.Add(WriteBinlog(lake, commit.Files(), *table, deltas));
   }
-  AddToDraft(draft, folded);
-  draft.EndTransaction(staged.operation, staged.rows.Rows(), true);
+  AddToDraft(commit, folded);
+  commit.EndTransaction(staged.operation, staged.rows.Rows(), true);
 }
 
 Backlog BacklogOf(const Lake& lake, const Table& table) {

@@ -6,12 +6,12 @@
 namespace moulin::table {
 
 /// Minor optimizing: moves every change that is pending now into the base store, and its deltas into the binlog.
-/// Writers go on meanwhile. Returns the table as it then is. If not `wait`, does nothing while other upkeep runs.
+/// Writers go on meanwhile. Returns the table as it then is. If not `wait`, does nothing while other maintenance runs.
 TablePtr Fold(const Lake& lake, ObjectId table, bool wait = true);
 
 /// The files of a fold, which wait for its commit.
 struct Folded {
-  Draft::BaseSnapshot base;
+  PendingCommit::BaseSnapshot base;
   FileChanges binlog;
 };
 
@@ -20,12 +20,12 @@ Folded WriteFold(const Lake& lake, NewFiles& files, const TablePtr& table);
 /// False if the base store has changed since `before`, which leaves the files of no use.
 bool CommitFold(const Lake& lake, NewFiles& files, const Table& before, const Folded& folded);
 
-/// A fold inside a commit that has the write turn, so that the watermark is at the newest transaction.
-void FoldInDraft(Draft& draft);
+/// A fold inside a commit that has the write lock, so that the watermark is at the newest transaction.
+void FoldInCommit(PendingCommit& commit);
 
 /// Makes staged rows a keyed table's only rows, as a transaction that commits directly to the base store. The binlog
 /// gets the difference, key by key.
-void OverwriteInDraft(Draft& draft, const Staged& staged);
+void OverwriteInCommit(PendingCommit& commit, const Staged& staged);
 
 /// How much is waiting to be folded.
 struct Backlog {

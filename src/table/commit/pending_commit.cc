@@ -59,14 +59,14 @@ std::string Encoded(Cache& cache, const iceberg::TableMetadata& metadata) {
 
 }  // namespace
 
-Draft::Draft(const Lake& lake, NewFiles& files, Table table)
+PendingCommit::PendingCommit(const Lake& lake, NewFiles& files, Table table)
     : lake_(lake), files_(files), original_(table), table_(std::move(table)), time_(lake.Now()) {
   for (const MetadataPtr& store : table_.stores) {
     if (store) time_ = std::max(time_, store->last_updated);
   }
 }
 
-iceberg::TableMetadata& Draft::Edit(Store store) {
+iceberg::TableMetadata& PendingCommit::Edit(Store store) {
   const auto index = static_cast<size_t>(store);
   if (edited_[index] != table_.stores[index]) {
     edited_[index] = std::make_shared<iceberg::TableMetadata>(*table_.stores[index]);
@@ -75,26 +75,26 @@ iceberg::TableMetadata& Draft::Edit(Store store) {
   return *edited_[index];
 }
 
-TxnId Draft::BeginTransaction() { return table_.record.last_txn = table_.record.last_txn.Next(); }
+TxnId PendingCommit::BeginTransaction() { return table_.record.last_txn = table_.record.last_txn.Next(); }
 
-void Draft::EndTransaction(const std::string& operation, int64_t rows, bool direct) {
+void PendingCommit::EndTransaction(const std::string& operation, int64_t rows, bool direct) {
   transactions_.push_back({table_.record.last_txn, time_, operation, rows, direct, table_.Base().current_schema_id,
                            table_.Base().current_snapshot_id, table_.rules.Encode()});
 }
 
-void Draft::NameNextSnapshot(Store store, SnapshotId id, Properties summary) {
+void PendingCommit::NameNextSnapshot(Store store, SnapshotId id, Properties summary) {
   named_[store] = {id, std::move(summary)};
 }
 
-iceberg::SnapshotStamp Draft::NextStamp(Store store) const {
+iceberg::SnapshotStamp PendingCommit::NextStamp(Store store) const {
   const iceberg::TableMetadata& metadata = *table_.Metadata(store);
   const auto named = named_.find(store);
   return {named != named_.end() ? named->second.first : SnapshotId(NewRandomId()), metadata.current_snapshot_id,
           metadata.last_sequence_number + 1};
 }
 
-void Draft::AddSnapshot(Store store, const iceberg::SnapshotStamp& stamp, const FileChanges& changes, bool same_rows,
-                        Properties summary, std::optional<Millis> since) {
+void PendingCommit::AddSnapshot(Store store, const iceberg::SnapshotStamp& stamp, const FileChanges& changes,
+                                bool same_rows, Properties summary, std::optional<Millis> since) {
   iceberg::TableMetadata& metadata = Edit(store);
   const iceberg::SnapshotPtr parent = metadata.CurrentSnapshot();
   EditedManifests edited = EditManifests(lake_, files_, metadata, stamp, ManifestListOf(parent), changes);
@@ -110,7 +110,7 @@ void Draft::AddSnapshot(Store store, const iceberg::SnapshotStamp& stamp, const 
                         std::move(summary), metadata.current_schema_id});
 }
 
-void Draft::AddLogSnapshot(Store store, const FileChanges& changes, TxnId last) {
+void PendingCommit::AddLogSnapshot(Store store, const FileChanges& changes, TxnId last) {
   // Only compaction both adds and removes files here.
   AddSnapshot(store, NextStamp(store), changes, changes.added.empty() == changes.removed.empty(),
               {{std::string(kTransactionSummary), std::to_string(last.value)}});
@@ -120,7 +120,7 @@ void Draft::AddLogSnapshot(Store store, const FileChanges& changes, TxnId last) 
                   GraceOf(table_));
 }
 
-void Draft::AddBaseSnapshot(const BaseSnapshot& snapshot) {
+void PendingCommit::AddBaseSnapshot(const BaseSnapshot& snapshot) {
   const iceberg::SnapshotPtr parent = table_.Base().CurrentSnapshot();
   const iceberg::SnapshotStamp stamp = NextStamp(Store::kBase);
   table_.record.watermark = snapshot.watermark.value_or(table_.record.watermark);
@@ -141,7 +141,7 @@ void Draft::AddBaseSnapshot(const BaseSnapshot& snapshot) {
   AddSnapshot(Store::kBase, stamp, snapshot.files, !snapshot.watermark, std::move(summary), snapshot.since);
 }
 
-void Draft::CarryCheckpoints(Store store, size_t first_kept) {
+void PendingCommit::CarryCheckpoints(Store store, size_t first_kept) {
   for (Properties& checkpoint : LastCheckpointsBefore(*table_.Metadata(store), first_kept, time_)) {
     NameNextSnapshot(store, SnapshotId(NewRandomId()), std::move(checkpoint));
     if (store == Store::kBase) {
@@ -153,7 +153,7 @@ void Draft::CarryCheckpoints(Store store, size_t first_kept) {
   }
 }
 
-void Draft::ExpireSnapshots(Store store, size_t first_kept, Millis grace) {
+void PendingCommit::ExpireSnapshots(Store store, size_t first_kept, Millis grace) {
   if (first_kept == 0 || !table_.settings.cleanup_enabled) return;
   CarryCheckpoints(store, first_kept);
   const iceberg::TableMetadata& metadata = *table_.Metadata(store);
@@ -194,24 +194,28 @@ void Draft::ExpireSnapshots(Store store, size_t first_kept, Millis grace) {
   if (!expired.empty()) Edit(store).RemoveSnapshots(expired);
 }
 
-void Draft::Redefine(const Definition& definition) {
+void PendingCommit::Redefine(const Definition& definition) {
   const MetadataPtr binlog = table_.Metadata(Store::kBinlog);
   table_ = Redefined(table_, definition);
   if (binlog && !table_.HasBinlog()) Discard(binlog->location + "/");
 }
 
-void Draft::Discard(const std::string& url) { garbage_.push_back({.url = url, .not_before = time_ + GraceOf(table_)}); }
+void PendingCommit::Discard(const std::string& url) {
+  garbage_.push_back({.url = url, .not_before = time_ + GraceOf(table_)});
+}
 
-void Draft::ForgetBefore(TxnId oldest) { table_.record.oldest_txn = std::max(table_.record.oldest_txn, oldest); }
+void PendingCommit::ForgetBefore(TxnId oldest) {
+  table_.record.oldest_txn = std::max(table_.record.oldest_txn, oldest);
+}
 
-bool Draft::Changed() const {
+bool PendingCommit::Changed() const {
   const catalog::TableRecord& was = original_.record;
   const catalog::TableRecord& is = table_.record;
   return is.version == 0 || table_.stores != original_.stores || is.oldest_txn != was.oldest_txn ||
          is.dropped_at != was.dropped_at || is.name.ToString() != was.name.ToString();
 }
 
-void Draft::WriteMetadata() {
+void PendingCommit::WriteMetadata() {
   if (table_.Metadata(Store::kBase) != original_.Metadata(Store::kBase)) {
     CarryStatistics(original_.Base(), *this);
     for (const Index& index : IndexesOf(original_.Base())) {
@@ -242,7 +246,7 @@ void Draft::WriteMetadata() {
   }
 }
 
-void Draft::SaveHistory(catalog::Writer& writer) const {
+void PendingCommit::SaveHistory(catalog::Writer& writer) const {
   const catalog::TableRecord& record = table_.record;
   Report report{
       .files = files_added_, .bytes = bytes_added_, .pending = record.last_txn.value - record.watermark.value};
@@ -265,31 +269,31 @@ void Draft::SaveHistory(catalog::Writer& writer) const {
   }
 }
 
-void CommitDrafts(const Lake& lake, NewFiles& files, const std::vector<Draft*>& drafts,
-                  const std::function<void(catalog::Writer&)>& more) {
+void CommitAll(const Lake& lake, NewFiles& files, const std::vector<PendingCommit*>& commits,
+               const std::function<void(catalog::Writer&)>& more) {
   std::vector<catalog::TableRecord> records;
-  for (Draft* draft : drafts) {
-    draft->WriteMetadata();
-    records.push_back(draft->Current().record);
+  for (PendingCommit* commit : commits) {
+    commit->WriteMetadata();
+    records.push_back(commit->Current().record);
   }
   files.Sync();
   files.KeepIfLanded([&] {
     lake.Catalog().Commit([&](catalog::Writer& writer) {
       writer.PutTables(records);
-      for (const Draft* draft : drafts) draft->SaveHistory(writer);
+      for (const PendingCommit* commit : commits) commit->SaveHistory(writer);
       if (more) more(writer);
     });
   });
 }
 
 void ChangeTable(const Lake& lake, NewFiles& files, ObjectId table,
-                 const std::function<void(Draft&, catalog::Reader&)>& change) {
+                 const std::function<void(PendingCommit&, catalog::Reader&)>& change) {
   files.Sync();
-  const auto turn = lake.TakeWriteTurn(table);
+  const auto held = lake.TakeWriteLock(table);
   const auto snapshot = lake.Catalog().Snapshot();
-  Draft draft(lake, files, *lake.Load(*snapshot, table));
-  change(draft, *snapshot);
-  if (draft.Changed()) CommitDrafts(lake, files, {&draft});
+  PendingCommit commit(lake, files, *lake.Load(*snapshot, table));
+  change(commit, *snapshot);
+  if (commit.Changed()) CommitAll(lake, files, {&commit});
 }
 
 Millis GraceOf(const Table& table) { return std::min(10 * kMinute, table.settings.keep_duration); }

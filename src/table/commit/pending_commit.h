@@ -8,12 +8,12 @@
 
 namespace moulin::table {
 
-/// The next version of a table, while one commit puts it together under the write turn. Each step sees the steps
-/// before it. Nobody else sees any until CommitDrafts.
-class Draft {
+/// The next version of a table, while one commit puts it together under the write lock. Each step sees the steps
+/// before it. Nobody else sees any until CommitAll.
+class PendingCommit {
  public:
   /// `table` is as the catalog has it now, or new.
-  Draft(const Lake& lake, NewFiles& files, Table table);
+  PendingCommit(const Lake& lake, NewFiles& files, Table table);
 
   const Lake& GetLake() const { return lake_; }
   NewFiles& Files() const { return files_; }
@@ -66,8 +66,8 @@ class Draft {
   bool Changed() const;
 
  private:
-  friend void CommitDrafts(const Lake&, NewFiles&, const std::vector<Draft*>&,
-                           const std::function<void(catalog::Writer&)>&);
+  friend void CommitAll(const Lake&, NewFiles&, const std::vector<PendingCommit*>&,
+                        const std::function<void(catalog::Writer&)>&);
 
   iceberg::SnapshotStamp NextStamp(Store store) const;
   void AddSnapshot(Store store, const iceberg::SnapshotStamp& stamp, const FileChanges& changes, bool same_rows,
@@ -88,13 +88,14 @@ class Draft {
   int64_t bytes_added_ = 0;
 };
 
-/// Syncs the files, then makes the drafts and whatever `more` writes visible in one catalog transaction.
-void CommitDrafts(const Lake& lake, NewFiles& files, const std::vector<Draft*>& drafts,
-                  const std::function<void(catalog::Writer&)>& more = nullptr);
+/// Syncs the files, then makes the pending commits and whatever `more` writes visible in one catalog transaction.
+void CommitAll(const Lake& lake, NewFiles& files, const std::vector<PendingCommit*>& commits,
+               const std::function<void(catalog::Writer&)>& more = nullptr);
 
-/// Takes a table's write turn, lets `change` work on a draft of its newest version, and commits that if it changed.
+/// Takes a table's write lock, lets `change` work on a pending commit of its newest version, and commits that if it
+/// changed.
 void ChangeTable(const Lake& lake, NewFiles& files, ObjectId table,
-                 const std::function<void(Draft&, catalog::Reader&)>& change);
+                 const std::function<void(PendingCommit&, catalog::Reader&)>& change);
 
 /// How long other engines' readers get to finish with a file that the table no longer refers to.
 Millis GraceOf(const Table& table);

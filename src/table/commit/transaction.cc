@@ -56,8 +56,8 @@ struct Transaction::Work {
   }
 
   /// Adds this transaction's changes to the table's newest version.
-  void ApplyTo(Draft& draft, catalog::Reader& now) const {
-    const Table& newest = draft.Current();
+  void ApplyTo(PendingCommit& commit, catalog::Reader& now) const {
+    const Table& newest = commit.Current();
     if (stored && (Moved() || Redefined() || isolated) &&
         (newest.definition != stored->definition || newest.Name() != stored->Name())) {
       throw ConflictError("conflict: {} was altered by another transaction; run this one again", table->Name());
@@ -67,16 +67,16 @@ struct Transaction::Work {
       throw ConflictError("conflict: {} was written while it was being altered; run this again", table->Name());
     }
     if (!Redefined() && !staged.Empty()) CheckStillFits(newest);
-    if (stored && isolated) CheckNoLaterWrites(draft.GetLake(), now, *stored, newest, staged);
+    if (stored && isolated) CheckNoLaterWrites(commit.GetLake(), now, *stored, newest, staged);
     // The rows that an overwrite ends need not suit the new definition.
-    if (Redefined() && staged.overwrite) FoldInDraft(draft);
-    if (Redefined()) AlterInDraft(draft, table->definition);
+    if (Redefined() && staged.overwrite) FoldInCommit(commit);
+    if (Redefined()) AlterInCommit(commit, table->definition);
     if (Moved()) {
-      draft.Record().name = table->record.name;
-      draft.Record().dropped_at = table->record.dropped_at;
+      commit.Record().name = table->record.name;
+      commit.Record().dropped_at = table->record.dropped_at;
     }
-    if (!staged.Empty()) WriteInDraft(draft, staged);
-    if (Redefined()) SettleAlteration(draft, stored->definition);
+    if (!staged.Empty()) WriteInCommit(commit, staged);
+    if (Redefined()) SettleAlteration(commit, stored->definition);
   }
 
   /// Rows are converted to a newer schema as they are written, but they have not met a newer NOT NULL or default,
@@ -97,10 +97,10 @@ struct Transaction::Work {
 
 namespace {
 
-std::map<ObjectId, std::unique_ptr<catalog::Lease>> TakeTurns(const Lake& lake, const std::set<ObjectId>& tables) {
-  std::map<ObjectId, std::unique_ptr<catalog::Lease>> turns;
-  for (const ObjectId id : tables) turns[id] = lake.TakeWriteTurn(id);
-  return turns;
+std::map<ObjectId, std::unique_ptr<catalog::Lease>> TakeLocks(const Lake& lake, const std::set<ObjectId>& tables) {
+  std::map<ObjectId, std::unique_ptr<catalog::Lease>> locks;
+  for (const ObjectId id : tables) locks[id] = lake.TakeWriteLock(id);
+  return locks;
 }
 
 /// Notes which rows of a table without a key are gone once `rows` have been added to those staged.
@@ -130,7 +130,7 @@ void NoteOperation(Staged& staged, const std::string& operation) {
 
 Transaction::Transaction(const Lake& lake, const std::set<ObjectId>& exclusive)
     : lake_(lake),
-      turns_(TakeTurns(lake, exclusive)),
+      locks_(TakeLocks(lake, exclusive)),
       snapshot_(lake.Catalog().Snapshot()),
       objects_(*snapshot_, lake.Now()) {}
 
@@ -320,7 +320,7 @@ std::set<ObjectId> Transaction::WrittenTables() const {
   return ids;
 }
 
-void Transaction::ReleaseTurns() { turns_.clear(); }
+void Transaction::ReleaseLocks() { locks_.clear(); }
 
 void Transaction::OnCommit(CommitStep step) { steps_.push_back(std::move(step)); }
 
@@ -335,13 +335,13 @@ void Transaction::Commit() {
     if (work->stored) contended.insert(id);
   }
   CheckTablesChanged(contended.size());
-  // Turns are only ever taken in id order, so if those held are not all that are needed, start over.
-  if (!std::ranges::includes(turns_ | std::views::keys, contended)) {
-    turns_.clear();
-    turns_ = TakeTurns(lake_, contended);
+  // Locks are only ever taken in id order, so if those held are not all that are needed, start over.
+  if (!std::ranges::includes(locks_ | std::views::keys, contended)) {
+    locks_.clear();
+    locks_ = TakeLocks(lake_, contended);
   }
   if (!changed.empty() || objects_.Changed() || !steps_.empty()) CommitChanges(changed);
-  turns_.clear();
+  locks_.clear();
   snapshot_.reset();
   for (Work* work : changed) {
     if (work->purge) AfterCommit([this] { DeleteGarbage(lake_); });
@@ -353,7 +353,7 @@ void Transaction::Commit() {
     try {
       step();
     } catch (const std::exception&) {
-      // An error now would make the caller repeat what has been committed. Later upkeep meets the same fault.
+      // An error now would make the caller repeat what has been committed. Later maintenance meets the same fault.
     }
   }
 }
@@ -361,8 +361,8 @@ void Transaction::Commit() {
 void Transaction::CommitChanges(const std::vector<Work*>& changed) {
   const auto now = lake_.Catalog().Snapshot();
   NewFiles files(lake_);
-  std::list<Draft> drafts;
-  std::vector<Draft*> in_order;
+  std::list<PendingCommit> commits;
+  std::vector<PendingCommit*> in_order;
   CommitInfo info{lake_.Now()};
   for (const Work* work : changed) {
     const ObjectId id = work->table->record.id;
@@ -370,12 +370,12 @@ void Transaction::CommitChanges(const std::vector<Work*>& changed) {
     if (work->stored && (!record || record->dropped_at != work->stored->record.dropped_at)) {
       throw ConflictError("conflict: {} was dropped or restored by another transaction", work->table->Name());
     }
-    Draft& draft = drafts.emplace_back(lake_, files, work->stored ? *lake_.Load(*record) : *work->table);
-    work->ApplyTo(draft, *now);
-    if (!work->staged.Empty()) info.transactions[id] = draft.Current().record.last_txn;
-    in_order.push_back(&draft);
+    PendingCommit& commit = commits.emplace_back(lake_, files, work->stored ? *lake_.Load(*record) : *work->table);
+    work->ApplyTo(commit, *now);
+    if (!work->staged.Empty()) info.transactions[id] = commit.Current().record.last_txn;
+    in_order.push_back(&commit);
   }
-  CommitDrafts(lake_, files, in_order, [&](catalog::Writer& writer) {
+  CommitAll(lake_, files, in_order, [&](catalog::Writer& writer) {
     objects_.Save(writer);
     objects_.Verify(writer);
     for (const CommitStep& step : steps_) step(writer, info);

@@ -29,7 +29,7 @@ using CommitStep = std::function<void(catalog::Writer&, CommitInfo&)>;
 /// Methods that change something throw InputError if they cannot, and then change nothing.
 class Transaction {
  public:
-  /// Holding the write turns of `exclusive` from before the snapshot makes sure that no write to them conflicts.
+  /// Holding the write locks of `exclusive` from before the snapshot makes sure that no write to them conflicts.
   explicit Transaction(const Lake& lake, const std::set<ObjectId>& exclusive = {});
   ~Transaction();
 
@@ -71,13 +71,13 @@ class Transaction {
   /// Tables that were given rows or emptied.
   std::set<ObjectId> WrittenTables() const;
 
-  /// Gives up the turns that were taken at the start. Call it before anything that takes turns of its own, as a fold
+  /// Gives up the locks that were taken at the start. Call it before anything that takes locks of its own, as a fold
   /// does.
-  void ReleaseTurns();
+  void ReleaseLocks();
 
   /// Runs `step` inside the commit's catalog transaction, where it may throw to refuse the commit.
   void OnCommit(CommitStep step);
-  /// Runs `step` once the commit is durable. It is upkeep that can be made up for, so a failure in it is ignored.
+  /// Runs `step` once the commit is durable. It is maintenance that can be made up for, so a failure in it is ignored.
   void AfterCommit(std::function<void()> step);
 
   /// Throws ConflictError if a concurrent commit rules this one out. Nothing else may be called afterwards.
@@ -91,7 +91,7 @@ class Transaction {
   void CommitChanges(const std::vector<Work*>& changed);
 
   const Lake& lake_;
-  std::map<ObjectId, std::unique_ptr<catalog::Lease>> turns_;
+  std::map<ObjectId, std::unique_ptr<catalog::Lease>> locks_;
   std::unique_ptr<catalog::Reader> snapshot_;
   Objects objects_;
   std::map<ObjectId, std::unique_ptr<Work>> tables_;
@@ -99,7 +99,7 @@ class Transaction {
   std::vector<std::function<void()>> after_steps_;
 };
 
-/// Runs `body` in a transaction and commits it. After a conflict it runs again, holding the turns of the tables that it
+/// Runs `body` in a transaction and commits it. After a conflict it runs again, holding the locks of the tables that it
 /// wrote, so that it cannot starve.
 void RunTransaction(const Lake& lake, const std::function<void(Transaction&)>& body);
 

@@ -12,25 +12,25 @@ void CreateTag(const Lake& lake, ObjectId table, const std::string& tag) {
   if (tag.empty() || ParseInteger(tag)) throw InputError("a tag's name cannot be empty or a number, as '{}' is", tag);
   Fold(lake, table);
   NewFiles files(lake);
-  ChangeTable(lake, files, table, [&](Draft& draft, catalog::Reader& /*snapshot*/) {
-    const Table& current = draft.Current();
+  ChangeTable(lake, files, table, [&](PendingCommit& commit, catalog::Reader& /*snapshot*/) {
+    const Table& current = commit.Current();
     if (tag == iceberg::kMainBranch || current.Base().refs.contains(tag)) {
       throw InputError("table {} already has a tag or branch '{}'; choose another name", current.Name(), tag);
     }
-    FoldInDraft(draft);
+    FoldInCommit(commit);
     // A tag is read in its snapshot's schema, so the snapshot must have today's.
     const iceberg::SnapshotPtr last = current.Base().CurrentSnapshot();
-    if (!last || last->schema_id != current.Base().current_schema_id) draft.AddBaseSnapshot({});
+    if (!last || last->schema_id != current.Base().current_schema_id) commit.AddBaseSnapshot({});
     const SnapshotId tagged = *current.Base().current_snapshot_id;
-    draft.Edit(Store::kBase).refs[tag] = {.snapshot_id = tagged, .is_tag = true};
+    commit.Edit(Store::kBase).refs[tag] = {.snapshot_id = tagged, .is_tag = true};
   });
 }
 
 void DropTag(const Lake& lake, ObjectId table, const std::string& tag) {
   NewFiles files(lake);
-  ChangeTable(lake, files, table, [&](Draft& draft, catalog::Reader& /*snapshot*/) {
-    if (tag == iceberg::kMainBranch || draft.Edit(Store::kBase).refs.erase(tag) == 0) {
-      throw InputError("table {} has no tag '{}'", draft.Current().Name(), tag);
+  ChangeTable(lake, files, table, [&](PendingCommit& commit, catalog::Reader& /*snapshot*/) {
+    if (tag == iceberg::kMainBranch || commit.Edit(Store::kBase).refs.erase(tag) == 0) {
+      throw InputError("table {} has no tag '{}'", commit.Current().Name(), tag);
     }
   });
 }

@@ -40,10 +40,10 @@ bool CannotOverflow(const iceberg::Field& column, bool counted, const Files& bas
 
 /// A total that overflows could be neither read nor folded, so the write that would cause it is refused. It looks at
 /// the table only when the bounds say that a total is near its limit.
-void CheckTotals(const Draft& draft) {
-  const Table& table = draft.Current();
+void CheckTotals(const PendingCommit& commit) {
+  const Table& table = commit.Current();
   if (table.rules.aggregates.empty()) return;
-  const Lake& lake = draft.GetLake();
+  const Lake& lake = commit.GetLake();
   const Files base = LiveFiles(lake, ManifestListOf(table.Base().CurrentSnapshot()));
   const Files changes = LogFiles(lake, table, Store::kChange, table.record.watermark, table.record.last_txn);
   columnar::Fields at_risk;
@@ -56,8 +56,8 @@ void CheckTotals(const Draft& draft) {
 }
 
 /// An update that leaves a NOT NULL column unchanged needs a stored row, so such a write looks at the table too.
-void CheckUnchanged(const Draft& draft, const Staged& staged) {
-  const Table& table = draft.Current();
+void CheckUnchanged(const PendingCommit& commit, const Staged& staged) {
+  const Table& table = commit.Current();
   columnar::Fields at_risk = table.definition.columns;
   std::erase_if(at_risk, [&](const auto& column) { return !column.required || table.definition.IsKey(column.id); });
   if (at_risk.empty()) return;
@@ -68,7 +68,7 @@ void CheckUnchanged(const Draft& draft, const Staged& staged) {
     });
   });
   std::erase_if(at_risk, [&](const iceberg::Field& column) { return !left.contains(column.id); });
-  if (!at_risk.empty()) PlanScan(draft.GetLake(), CurrentView(std::make_shared<Table>(table)), {at_risk});
+  if (!at_risk.empty()) PlanScan(commit.GetLake(), CurrentView(std::make_shared<Table>(table)), {at_risk});
 }
 
 bool MayLeaveUnchanged(const iceberg::DataFile& file) {
@@ -76,30 +76,30 @@ bool MayLeaveUnchanged(const iceberg::DataFile& file) {
   return columnar::ValuesIn(file, HintField()).Meets({{{least, least + "~"}}, false});
 }
 
-void AppendChanges(Draft& draft, const Staged& staged) {
-  columnar::Engine& engine = draft.GetLake().Engine();
-  const TxnId txn = draft.BeginTransaction();
-  const columnar::FileLayout layout = draft.Files().Layout(draft.Current(), Store::kChange);
+void AppendChanges(PendingCommit& commit, const Staged& staged) {
+  columnar::Engine& engine = commit.GetLake().Engine();
+  const TxnId txn = commit.BeginTransaction();
+  const columnar::FileLayout layout = commit.Files().Layout(commit.Current(), Store::kChange);
   columnar::FileWriter writer(engine, layout);
-  writer.Add(Stamped(engine, staged, layout.columns, txn, draft.Time()));
+  writer.Add(Stamped(engine, staged, layout.columns, txn, commit.Time()));
   const FileChanges files{.added = writer.Finish()};
-  draft.AddLogSnapshot(Store::kChange, files, txn);
-  draft.EndTransaction(staged.operation, staged.rows.Rows(), false);
-  CheckTotals(draft);
-  if (std::ranges::any_of(files.added, MayLeaveUnchanged)) CheckUnchanged(draft, staged);
+  commit.AddLogSnapshot(Store::kChange, files, txn);
+  commit.EndTransaction(staged.operation, staged.rows.Rows(), false);
+  CheckTotals(commit);
+  if (std::ranges::any_of(files.added, MayLeaveUnchanged)) CheckUnchanged(commit, staged);
 }
 
-void WriteWithoutKey(Draft& draft, const Staged& staged) {
-  const Lake& lake = draft.GetLake();
-  const auto table = std::make_shared<const Table>(draft.Current());
+void WriteWithoutKey(PendingCommit& commit, const Staged& staged) {
+  const Lake& lake = commit.GetLake();
+  const auto table = std::make_shared<const Table>(commit.Current());
   const TableView old = CurrentView(table);
-  const TxnId txn = draft.BeginTransaction();
+  const TxnId txn = commit.BeginTransaction();
   const columnar::RowPieces live = columnar::PiecesOf(
       {{columnar::BufferSource(lake.Engine(), staged.rows), columnar::RowMask::Except(staged.not_live)}},
       {old.columns});
 
-  Draft::BaseSnapshot snapshot{.watermark = txn};
-  columnar::FileWriter writer(lake.Engine(), draft.Files().Layout(*table, Store::kBase));
+  PendingCommit::BaseSnapshot snapshot{.watermark = txn};
+  columnar::FileWriter writer(lake.Engine(), commit.Files().Layout(*table, Store::kBase));
   writer.Add(live);
   snapshot.files.Add(writer.Finish());
   if (staged.overwrite) {
@@ -112,7 +112,7 @@ void WriteWithoutKey(Draft& draft, const Staged& staged) {
         dead.emplace_back(file, found->second);
       }
     }
-    snapshot.files.Add(draft.Files().WriteDeletes(*table, dead));
+    snapshot.files.Add(commit.Files().WriteDeletes(*table, dead));
   }
 
   FileChanges binlog;
@@ -123,32 +123,32 @@ void WriteWithoutKey(Draft& draft, const Staged& staged) {
       deltas = AsDeltas(lake, *table, RowsOf(lake, old, old.columns), NameOf(Action::kDelete), txn);
       deltas.Add(AsDeltas(lake, *table, live, NameOf(Action::kInsert), txn));
     } else {
-      deltas = columnar::Collect(lake.Engine(), columns, Stamped(lake.Engine(), staged, columns, txn, draft.Time()));
+      deltas = columnar::Collect(lake.Engine(), columns, Stamped(lake.Engine(), staged, columns, txn, commit.Time()));
     }
-    binlog.Add(WriteBinlog(lake, draft.Files(), *table, deltas));
+    binlog.Add(WriteBinlog(lake, commit.Files(), *table, deltas));
   }
-  draft.AddBaseSnapshot(snapshot);
-  if (!binlog.added.empty()) draft.AddLogSnapshot(Store::kBinlog, binlog, txn);
-  draft.EndTransaction(staged.operation, staged.rows.Rows(), true);
+  commit.AddBaseSnapshot(snapshot);
+  if (!binlog.added.empty()) commit.AddLogSnapshot(Store::kBinlog, binlog, txn);
+  commit.EndTransaction(staged.operation, staged.rows.Rows(), true);
 }
 
-void CheckNoNulls(const Draft& draft, const iceberg::Field& column) {
-  const Lake& lake = draft.GetLake();
-  const columnar::RowPieces rows = RowsOf(lake, CurrentView(std::make_shared<Table>(draft.Current())), {column});
+void CheckNoNulls(const PendingCommit& commit, const iceberg::Field& column) {
+  const Lake& lake = commit.GetLake();
+  const columnar::RowPieces rows = RowsOf(lake, CurrentView(std::make_shared<Table>(commit.Current())), {column});
   for (size_t piece = 0; piece < rows.count; ++piece) {
     rows.read(piece, [&](duckdb::DataChunk& batch) {
       if (!duckdb::VectorOperations::HasNull(batch.data[0], batch.size())) return;
       throw InputError(
           "column '{}' of table {} would be NULL in some rows, so it cannot be NOT NULL; let it be NULL, "
           "UPDATE those rows, and then SET NOT NULL",
-          column.name, draft.Current().Name());
+          column.name, commit.Current().Name());
     });
   }
 }
 
-void CheckPartitionSourcesRemain(const Draft& draft, const Definition& definition) {
-  const iceberg::TableMetadata& base = draft.Current().Base();
-  const auto manifests = draft.GetLake().ReadManifestList(ManifestListOf(base.CurrentSnapshot()));
+void CheckPartitionSourcesRemain(const PendingCommit& commit, const Definition& definition) {
+  const iceberg::TableMetadata& base = commit.Current().Base();
+  const auto manifests = commit.GetLake().ReadManifestList(ManifestListOf(base.CurrentSnapshot()));
   for (const iceberg::ManifestFile& manifest : *manifests) {
     if (manifest.added_files + manifest.existing_files == 0) continue;
     for (const iceberg::PartitionField& field : base.SpecById(manifest.spec_id).fields) {
@@ -156,20 +156,20 @@ void CheckPartitionSourcesRemain(const Draft& draft, const Definition& definitio
       throw InputError(
           "cannot drop a column while some files are still partitioned by it, as {}; run OPTIMIZE {} FULL "
           "first",
-          field.name, AsSql(draft.Current().record.name));
+          field.name, AsSql(commit.Current().record.name));
     }
   }
 }
 
 }  // namespace
 
-void WriteInDraft(Draft& draft, const Staged& staged) {
-  if (!draft.Current().definition.HasKey()) return WriteWithoutKey(draft, staged);
-  return staged.overwrite ? OverwriteInDraft(draft, staged) : AppendChanges(draft, staged);
+void WriteInCommit(PendingCommit& commit, const Staged& staged) {
+  if (!commit.Current().definition.HasKey()) return WriteWithoutKey(commit, staged);
+  return staged.overwrite ? OverwriteInCommit(commit, staged) : AppendChanges(commit, staged);
 }
 
-void AlterInDraft(Draft& draft, const Definition& definition) {
-  const Table old = draft.Current();
+void AlterInCommit(PendingCommit& commit, const Definition& definition) {
+  const Table old = commit.Current();
   const MergeRules rules = MergeRules::From(definition);
   // A sum is rounded to its column's type.
   const bool sums_differ = std::ranges::any_of(rules.aggregates, [&](const auto& entry) {
@@ -177,36 +177,36 @@ void AlterInDraft(Draft& draft, const Definition& definition) {
     return was != nullptr && was->type != definition.Column(entry.first).type;
   });
   if (rules != old.rules || sums_differ || Settings::From(definition.properties).row_binlog != old.HasBinlog())
-    FoldInDraft(draft);
+    FoldInCommit(commit);
   if (rules.sequence != old.rules.sequence) {
-    Draft::BaseSnapshot forget;
-    forget.tombstones.Remove(LiveFiles(draft.GetLake(), TombstoneListOf(draft.Current().Base().CurrentSnapshot())));
-    if (!forget.tombstones.removed.empty()) draft.AddBaseSnapshot(forget);
+    PendingCommit::BaseSnapshot forget;
+    forget.tombstones.Remove(LiveFiles(commit.GetLake(), TombstoneListOf(commit.Current().Base().CurrentSnapshot())));
+    if (!forget.tombstones.removed.empty()) commit.AddBaseSnapshot(forget);
   }
-  draft.Redefine(definition);
-  if (definition.HasKey() && !old.definition.HasKey()) BucketRows(draft, old);
+  commit.Redefine(definition);
+  if (definition.HasKey() && !old.definition.HasKey()) BucketRows(commit, old);
 }
 
-void SettleAlteration(Draft& draft, const Definition& before) {
-  CheckPartitionSourcesRemain(draft, draft.Current().definition);
+void SettleAlteration(PendingCommit& commit, const Definition& before) {
+  CheckPartitionSourcesRemain(commit, commit.Current().definition);
   bool stricter = false;
-  for (const iceberg::Field& column : draft.Current().definition.columns) {
+  for (const iceberg::Field& column : commit.Current().definition.columns) {
     const iceberg::Field* was = iceberg::FindField(before.columns, column.id);
     if (!column.required || (was != nullptr && was->required)) continue;
-    CheckNoNulls(draft, column);
+    CheckNoNulls(commit, column);
     stricter = true;
   }
   if (!stricter) return;
   // Other engines read the base store alone, and refuse a file that lacks a required column even if it has no live row.
-  FoldInDraft(draft);
-  const iceberg::SnapshotPtr base = draft.Current().Base().CurrentSnapshot();
-  const DeleteIndex deletes(draft.GetLake(), draft.Current(), base);
-  Draft::BaseSnapshot tidied;
-  for (const FilePtr& file : LiveFiles(draft.GetLake(), ManifestListOf(base))) {
+  FoldInCommit(commit);
+  const iceberg::SnapshotPtr base = commit.Current().Base().CurrentSnapshot();
+  const DeleteIndex deletes(commit.GetLake(), commit.Current(), base);
+  PendingCommit::BaseSnapshot tidied;
+  for (const FilePtr& file : LiveFiles(commit.GetLake(), ManifestListOf(base))) {
     const PositionsPtr dead = deletes.DeadRows(*file);
     if (dead && std::cmp_equal(dead->cardinality(), file->record_count)) tidied.files.removed.insert(file->path);
   }
-  if (!tidied.files.removed.empty()) draft.AddBaseSnapshot(tidied);
+  if (!tidied.files.removed.empty()) commit.AddBaseSnapshot(tidied);
 }
 
 }  // namespace moulin::table

@@ -5,15 +5,16 @@
 
 namespace moulin::table {
 
-/// Adds staged rows to a draft as its next transaction: to the change store if the table has a key, otherwise, and
-/// for an overwrite, directly to the base store and the binlog.
-void WriteInDraft(Draft& draft, const Staged& staged);
+/// Adds staged rows to a pending commit as its next transaction: to the change store if the table has a key, otherwise,
+/// and for an overwrite, directly to the base store and the binlog.
+void WriteInCommit(PendingCommit& commit, const Staged& staged);
 
-/// Changes a table's definition in a draft. Pending changes are folded first if they would mean something else.
-void AlterInDraft(Draft& draft, const Definition& definition);
+/// Changes a table's definition in a pending commit. Pending changes are folded first if they would mean something
+/// else.
+void AlterInCommit(PendingCommit& commit, const Definition& definition);
 
-/// Follows AlterInDraft and any rows written with it. Throws InputError if the rows do not allow the change from
+/// Follows AlterInCommit and any rows written with it. Throws InputError if the rows do not allow the change from
 /// `before`: a NULL in a column that became NOT NULL, or files partitioned by a dropped column.
-void SettleAlteration(Draft& draft, const Definition& before);
+void SettleAlteration(PendingCommit& commit, const Definition& before);
 
 }  // namespace moulin::table

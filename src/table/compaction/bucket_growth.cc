@@ -35,11 +35,11 @@ std::string MoreBucketsDue(const Lake& lake, const Table& table) {
 
 void GrowBuckets(const Lake& lake, ObjectId table) {
   NewFiles files(lake);
-  ChangeTable(lake, files, table, [&](Draft& draft, catalog::Reader& /*now*/) {
-    const int buckets = BucketsNeeded(lake, draft.Current());
-    if (buckets == draft.Current().settings.base_buckets) return;
-    draft.Edit(Store::kBase).properties[std::string(kGrownBucketsProperty)] = std::to_string(buckets);
-    draft.Redefine(Definition(draft.Current().definition));
+  ChangeTable(lake, files, table, [&](PendingCommit& commit, catalog::Reader& /*now*/) {
+    const int buckets = BucketsNeeded(lake, commit.Current());
+    if (buckets == commit.Current().settings.base_buckets) return;
+    commit.Edit(Store::kBase).properties[std::string(kGrownBucketsProperty)] = std::to_string(buckets);
+    commit.Redefine(Definition(commit.Current().definition));
   });
 }
 

@@ -18,13 +18,13 @@ constexpr int64_t kLookupsForIndex = 5;
 constexpr int64_t kRowsForIndex = 10'000;
 constexpr int64_t kScansToForget = 200;
 
-void Add(Draft& draft, Index index) {
+void Add(PendingCommit& commit, Index index) {
   index.id = Formatted("{:016x}", NewRandomId());
-  draft.Edit(Store::kBase).properties[index.Property()] = index.Encode();
+  commit.Edit(Store::kBase).properties[index.Property()] = index.Encode();
 }
 
 /// The commit discards its folder.
-void Remove(Draft& draft, const Index& index) { draft.Edit(Store::kBase).properties.erase(index.Property()); }
+void Remove(PendingCommit& commit, const Index& index) { commit.Edit(Store::kBase).properties.erase(index.Property()); }
 
 bool HasName(const std::vector<Index>& indexes, const std::string& name) {
   return std::ranges::any_of(indexes, [&](const Index& index) { return EqualsIgnoreCase(index.name, name); });
@@ -84,8 +84,8 @@ void CreateIndex(const Lake& lake, ObjectId table, const std::string& name, colu
                  const std::string& column, bool if_not_exists) {
   if (name.empty()) throw InputError("an index needs a name");
   NewFiles files(lake);
-  ChangeTable(lake, files, table, [&](Draft& draft, catalog::Reader& /*snapshot*/) {
-    const Table& current = draft.Current();
+  ChangeTable(lake, files, table, [&](PendingCommit& commit, catalog::Reader& /*snapshot*/) {
+    const Table& current = commit.Current();
     const iceberg::Field field = current.definition.Column(column);
     const std::vector<Index> indexes = IndexesOf(current.Base());
     if (HasName(indexes, name)) {
@@ -99,22 +99,22 @@ void CreateIndex(const Lake& lake, ObjectId table, const std::string& name, colu
     if (indexes.size() >= kMostIndexes) throw InputError("a table has at most {} indexes; drop one", kMostIndexes);
     for (const Index& other : indexes) {
       if (other.column != field.id) continue;
-      if (other.automatic) Remove(draft, other);
+      if (other.automatic) Remove(commit, other);
       if (!other.automatic && other.kind == kind) {
         throw InputError("'{}' already has the {} index '{}'", field.name, other.KindName(), other.name);
       }
     }
-    Add(draft, {.name = name, .kind = kind, .column = field.id});
+    Add(commit, {.name = name, .kind = kind, .column = field.id});
   });
 }
 
 bool DropIndex(const Lake& lake, ObjectId table, const std::string& name) {
   bool found = false;
   NewFiles files(lake);
-  ChangeTable(lake, files, table, [&](Draft& draft, catalog::Reader& /*snapshot*/) {
-    for (const Index& index : IndexesOf(draft.Current().Base())) {
+  ChangeTable(lake, files, table, [&](PendingCommit& commit, catalog::Reader& /*snapshot*/) {
+    for (const Index& index : IndexesOf(commit.Current().Base())) {
       if (!EqualsIgnoreCase(index.name, name)) continue;
-      Remove(draft, index);
+      Remove(commit, index);
       found = true;
     }
   });
@@ -123,7 +123,7 @@ bool DropIndex(const Lake& lake, ObjectId table, const std::string& name) {
 
 BuiltIndexes BuildIndexes(const Lake& lake, ObjectId table) {
   if (IndexesOf(lake.Load(*lake.Catalog().Snapshot(), table)->Base()).empty()) return {};
-  const auto turn = lake.Catalog().TakeTurn(Formatted("{:016x}.index", table.value));
+  const auto held = lake.Catalog().TakeLock(Formatted("{:016x}.index", table.value));
   // Its lease holds back the deletion of the data files, and so of their index files, until those have been written.
   const auto snapshot = lake.Catalog().Snapshot();
   const TablePtr current = lake.Load(*snapshot, table);
@@ -169,10 +169,10 @@ BuiltIndexes TendIndexes(const Lake& lake, ObjectId table, const Usage& usage) {
   const AutomaticChanges likely = PlanAutomatic(*lake.Load(*lake.Catalog().Snapshot(), table), usage);
   if (!likely.added.empty() || !likely.removed.empty()) {
     NewFiles files(lake);
-    ChangeTable(lake, files, table, [&](Draft& draft, catalog::Reader& /*snapshot*/) {
-      const AutomaticChanges changes = PlanAutomatic(draft.Current(), usage);
-      for (const Index& index : changes.removed) Remove(draft, index);
-      for (const Index& index : changes.added) Add(draft, index);
+    ChangeTable(lake, files, table, [&](PendingCommit& commit, catalog::Reader& /*snapshot*/) {
+      const AutomaticChanges changes = PlanAutomatic(commit.Current(), usage);
+      for (const Index& index : changes.removed) Remove(commit, index);
+      for (const Index& index : changes.added) Add(commit, index);
     });
   }
   return BuildIndexes(lake, table);

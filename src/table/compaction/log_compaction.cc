@@ -112,12 +112,12 @@ FileChanges CompactRun(const Lake& lake, ObjectId table, Store store, bool all) 
   if (run.empty()) return {};
   NewFiles files(lake);
   FileChanges changes = Merge(lake, files, *planned, store, run);
-  ChangeTable(lake, files, table, [&](Draft& draft, catalog::Reader& /*now*/) {
-    const MetadataPtr& now = draft.Current().Metadata(store);
+  ChangeTable(lake, files, table, [&](PendingCommit& commit, catalog::Reader& /*now*/) {
+    const MetadataPtr& now = commit.Current().Metadata(store);
     const iceberg::SnapshotPtr last = now ? now->CurrentSnapshot() : nullptr;
     const auto removed = [&](const FilePtr& file) { return changes.removed.contains(file->path); };
     if (std::ranges::count_if(LiveFiles(lake, ManifestListOf(last)), removed) == std::ssize(run)) {
-      draft.AddLogSnapshot(store, changes, TxnId(SummaryNumber(last, kTransactionSummary)));
+      commit.AddLogSnapshot(store, changes, TxnId(SummaryNumber(last, kTransactionSummary)));
     } else {
       changes = {};
     }

@@ -21,16 +21,16 @@ std::string ManifestRewriteDue(const Lake& lake, const Table& table) {
 }
 
 void RewriteManifests(const Lake& lake, ObjectId table) {
-  const auto turn = lake.TakeUpkeepTurn(table);
+  const auto held = lake.TakeMaintenanceLock(table);
   NewFiles files(lake);
-  ChangeTable(lake, files, table, [&](Draft& draft, catalog::Reader& /*snapshot*/) {
+  ChangeTable(lake, files, table, [&](PendingCommit& commit, catalog::Reader& /*snapshot*/) {
     for (const Store store : kStores) {
-      const MetadataPtr metadata = draft.Current().Metadata(store);
+      const MetadataPtr metadata = commit.Current().Metadata(store);
       if (!metadata || lake.ReadManifestList(ManifestListOf(metadata->CurrentSnapshot()))->size() < 2) continue;
       if (store == Store::kBase) {
-        draft.AddBaseSnapshot({.files = {.join_manifests = true}});
+        commit.AddBaseSnapshot({.files = {.join_manifests = true}});
       } else {
-        draft.AddLogSnapshot(store, {.join_manifests = true}, draft.Current().record.last_txn);
+        commit.AddLogSnapshot(store, {.join_manifests = true}, commit.Current().record.last_txn);
       }
     }
   });

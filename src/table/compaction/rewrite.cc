@@ -165,15 +165,15 @@ class Rewriter {
 };
 
 /// Also removes the delete files that will refer to no live data file.
-void AddToDraft(Draft& draft, CarriedDeletes& carried, FileChanges changes) {
-  const Table& now = draft.Current();
+void AddToDraft(PendingCommit& commit, CarriedDeletes& carried, FileChanges changes) {
+  const Table& now = commit.Current();
   carried.CatchUp(now);
-  changes.Add(draft.Files().WriteDeletes(now, carried.Dead()));
+  changes.Add(commit.Files().WriteDeletes(now, carried.Dead()));
   const iceberg::SnapshotPtr base = now.Base().CurrentSnapshot();
-  Files staying = LiveFiles(draft.GetLake(), ManifestListOf(base));
+  Files staying = LiveFiles(commit.GetLake(), ManifestListOf(base));
   std::erase_if(staying, [&](const FilePtr& file) { return changes.removed.contains(file->path); });
-  changes.Remove(DeleteIndex(draft.GetLake(), now, base).UnusedBy(staying));
-  draft.AddBaseSnapshot({.files = std::move(changes)});
+  changes.Remove(DeleteIndex(commit.GetLake(), now, base).UnusedBy(staying));
+  commit.AddBaseSnapshot({.files = std::move(changes)});
 }
 
 void Commit(const Lake& lake, NewFiles& files, const Table& planned, const FileChanges& changes) {
@@ -187,12 +187,12 @@ void Commit(const Lake& lake, NewFiles& files, const Table& planned, const FileC
     if (!carried.CatchUp(*lake.Load(*snapshot, planned.record.id))) break;
   }
   ChangeTable(lake, files, planned.record.id,
-              [&](Draft& draft, catalog::Reader& /*now*/) { AddToDraft(draft, carried, changes); });
+              [&](PendingCommit& commit, catalog::Reader& /*now*/) { AddToDraft(commit, carried, changes); });
 }
 
 /// Keeps the service's frequent small rewrites from voiding a long one that a user waits for.
-std::unique_ptr<catalog::Lease> TakeRewriteTurn(const Lake& lake, ObjectId table, bool wait) {
-  return lake.Catalog().TakeTurn(Formatted("{:016x}.rewrite", table.value), wait);
+std::unique_ptr<catalog::Lease> TakeRewriteLock(const Lake& lake, ObjectId table, bool wait) {
+  return lake.Catalog().TakeLock(Formatted("{:016x}.rewrite", table.value), wait);
 }
 
 }  // namespace
@@ -206,13 +206,13 @@ FileChanges WriteRewrite(const Lake& lake, NewFiles& files, const Table& table, 
 }
 
 void CommitRewrite(const Lake& lake, NewFiles& files, const Table& planned, FileChanges changes) {
-  const auto turn = TakeRewriteTurn(lake, planned.record.id, false);
-  if (!turn) throw ConflictError("{} is being rewritten by an OPTIMIZE", planned.Name());
+  const auto held = TakeRewriteLock(lake, planned.record.id, false);
+  if (!held) throw ConflictError("{} is being rewritten by an OPTIMIZE", planned.Name());
   Commit(lake, files, planned, std::exchange(changes, {}));
 }
 
 RewriteResult Rewrite(const Lake& lake, ObjectId table, RewriteKind kind) {
-  const auto turn = TakeRewriteTurn(lake, table, true);
+  const auto held = TakeRewriteLock(lake, table, true);
   FileChanges changes;
   try {
     const auto snapshot = lake.Catalog().Snapshot();
@@ -223,11 +223,11 @@ RewriteResult Rewrite(const Lake& lake, ObjectId table, RewriteKind kind) {
   } catch (const ConflictError&) {
     // Writers wait this time, so that even a table that is overwritten all the time is rewritten.
     NewFiles files(lake);
-    ChangeTable(lake, files, table, [&](Draft& draft, catalog::Reader& /*now*/) {
-      const Table planned = draft.Current();
+    ChangeTable(lake, files, table, [&](PendingCommit& commit, catalog::Reader& /*now*/) {
+      const Table planned = commit.Current();
       changes = Rewriter(lake, planned, kind).Write(files);
       CarriedDeletes carried(lake, planned, changes);
-      if (!changes.removed.empty()) AddToDraft(draft, carried, changes);
+      if (!changes.removed.empty()) AddToDraft(commit, carried, changes);
     });
   }
   return {std::ssize(changes.removed), std::ssize(changes.added)};

@@ -17,7 +17,7 @@ enum class RewriteKind : uint8_t {
 /// Why a rewrite of kind kDue has work, in words for the user, or nothing. It reads no data file.
 std::string RewriteDue(const Lake& lake, const Table& table);
 
-// The two halves of a rewrite. The first needs no catalog, so it can run on another machine, and takes no turn. It
+// The two halves of a rewrite. The first needs no catalog, so it can run on another machine, and takes no lock. It
 // removes no files if there is nothing to do.
 FileChanges WriteRewrite(const Lake& lake, NewFiles& files, const Table& table, RewriteKind kind);
 /// The caller has held a snapshot of the catalog since it read `planned`. Rows that have died since then die in the new

@@ -44,10 +44,10 @@ std::string NewSortOrderDue(const Table& table, const Usage& usage) {
 
 void ChooseSortOrder(const Lake& lake, ObjectId table, const Usage& usage) {
   NewFiles files(lake);
-  ChangeTable(lake, files, table, [&](Draft& draft, catalog::Reader& /*now*/) {
-    const RowOrder order = OrderFor(draft.Current(), usage);
-    if (order == OrderOf(draft.Current())) return;
-    RecordChosenOrder(draft.Edit(Store::kBase), order);
+  ChangeTable(lake, files, table, [&](PendingCommit& commit, catalog::Reader& /*now*/) {
+    const RowOrder order = OrderFor(commit.Current(), usage);
+    if (order == OrderOf(commit.Current())) return;
+    RecordChosenOrder(commit.Edit(Store::kBase), order);
   });
 }
 

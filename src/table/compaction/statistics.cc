@@ -81,16 +81,16 @@ std::vector<iceberg::Blob> Sketch(const Lake& lake, const TablePtr& table) {
 }
 
 /// Lists `file` in the place of our earlier one, and of any other for its snapshot.
-void Put(Draft& draft, StatisticsKind kind, const StatisticsFile& file) {
+void Put(PendingCommit& commit, StatisticsKind kind, const StatisticsFile& file) {
   std::vector<StatisticsFile> files = {file};
-  for (StatisticsFile& other : StatisticsOf(draft.Current().Base(), kind)) {
-    if (IsOurs(draft.Current().Base(), other)) {
-      draft.Discard(other.path);
+  for (StatisticsFile& other : StatisticsOf(commit.Current().Base(), kind)) {
+    if (IsOurs(commit.Current().Base(), other)) {
+      commit.Discard(other.path);
     } else if (other.snapshot_id != file.snapshot_id) {
       files.push_back(std::move(other));
     }
   }
-  SetStatistics(draft.Edit(Store::kBase), kind, files);
+  SetStatistics(commit.Edit(Store::kBase), kind, files);
 }
 
 }  // namespace
@@ -115,9 +115,9 @@ Analysis Analyze(const Lake& lake, ObjectId table, bool always) {
     made[StatisticsKind::kPartition] = WritePartitionStatistics(lake, *read, url);
   }
   for (const auto& [kind, file] : made) analysis = {analysis.files + 1, analysis.bytes + file.Size()};
-  ChangeTable(lake, files, table, [&](Draft& draft, catalog::Reader& /*newest*/) {
-    for (const auto& [kind, file] : made) Put(draft, kind, file);
-    if (made.contains(StatisticsKind::kTable)) draft.Edit(Store::kBase).properties.erase(std::string(kDriftProperty));
+  ChangeTable(lake, files, table, [&](PendingCommit& commit, catalog::Reader& /*newest*/) {
+    for (const auto& [kind, file] : made) Put(commit, kind, file);
+    if (made.contains(StatisticsKind::kTable)) commit.Edit(Store::kBase).properties.erase(std::string(kDriftProperty));
   });
   return analysis;
 }

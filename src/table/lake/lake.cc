@@ -64,12 +64,12 @@ std::shared_ptr<const Entries> Lake::ReadManifest(const iceberg::ManifestFile& m
                               [&](const std::string& bytes) { return iceberg::DecodeManifest(manifest, bytes); });
 }
 
-std::unique_ptr<catalog::Lease> Lake::TakeWriteTurn(ObjectId table) const {
-  return catalog_.TakeTurn(Formatted("{:016x}.write", table.value));
+std::unique_ptr<catalog::Lease> Lake::TakeWriteLock(ObjectId table) const {
+  return catalog_.TakeLock(Formatted("{:016x}.write", table.value));
 }
 
-std::unique_ptr<catalog::Lease> Lake::TakeUpkeepTurn(ObjectId table, bool wait) const {
-  return catalog_.TakeTurn(Formatted("{:016x}.upkeep", table.value), wait);
+std::unique_ptr<catalog::Lease> Lake::TakeMaintenanceLock(ObjectId table, bool wait) const {
+  return catalog_.TakeLock(Formatted("{:016x}.upkeep", table.value), wait);
 }
 
 int64_t DecodedBytes(const Entries& entries) {

@@ -51,9 +51,9 @@ class Lake {
   std::shared_ptr<const Entries> ReadManifest(const iceberg::ManifestFile& manifest) const;
 
   /// Held to encode and commit.
-  std::unique_ptr<catalog::Lease> TakeWriteTurn(ObjectId table) const;
-  /// Held for all of a fold or rewrite, so that two do not do the same work. Taken before the write turn.
-  std::unique_ptr<catalog::Lease> TakeUpkeepTurn(ObjectId table, bool wait = true) const;
+  std::unique_ptr<catalog::Lease> TakeWriteLock(ObjectId table) const;
+  /// Held for all of a fold or rewrite, so that two do not do the same work. Taken before the write lock.
+  std::unique_ptr<catalog::Lease> TakeMaintenanceLock(ObjectId table, bool wait = true) const;
 
  private:
   MetadataPtr ReadMetadata(const std::string& path) const;

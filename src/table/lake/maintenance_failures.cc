@@ -6,43 +6,43 @@
 
 namespace moulin::table {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(UpkeepFailure, table, kind, since, attempts, error, watermark)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(MaintenanceFailure, table, kind, since, attempts, error, watermark)
 
 namespace {
 
 constexpr const char* kState = "upkeep-failure";
 
-std::string NameOf(const UpkeepFailure& failure) { return Formatted("{}/{}", failure.table.value, failure.kind); }
+std::string NameOf(const MaintenanceFailure& failure) { return Formatted("{}/{}", failure.table.value, failure.kind); }
 
-std::vector<UpkeepFailure> Stored(catalog::Reader& reader) {
-  std::vector<UpkeepFailure> failures;
+std::vector<MaintenanceFailure> Stored(catalog::Reader& reader) {
+  std::vector<MaintenanceFailure> failures;
   for (const catalog::StateRecord& state : reader.States(kState)) {
-    failures.push_back(catalog::FromJson<UpkeepFailure>(state.body, "failed upkeep"));
+    failures.push_back(catalog::FromJson<MaintenanceFailure>(state.body, "failed upkeep"));
   }
   return failures;
 }
 
-bool IsOutdated(catalog::Reader& reader, const UpkeepFailure& failure) {
+bool IsOutdated(catalog::Reader& reader, const MaintenanceFailure& failure) {
   if (failure.table == ObjectId()) return false;
   const auto record = reader.FindTable(failure.table);
-  return !record || record->dropped_at || (failure.kind == kFoldUpkeep && record->watermark != failure.watermark);
+  return !record || record->dropped_at || (failure.kind == kFoldMaintenance && record->watermark != failure.watermark);
 }
 
 void IfPossible(const std::function<void()>& record) {
   try {
     record();
   } catch (const Error&) {
-    // The caller has the upkeep's own outcome to deal with, and the next attempt comes here again.
+    // The caller has the maintenance's own outcome to deal with, and the next attempt comes here again.
   }
 }
 
 }  // namespace
 
-void NoteUpkeepFailure(const Lake& lake, ObjectId table, const std::string& kind, const std::string& error) {
+void NoteMaintenanceFailure(const Lake& lake, ObjectId table, const std::string& kind, const std::string& error) {
   IfPossible([&] {
     lake.Catalog().Commit([&](catalog::Writer& writer) {
-      UpkeepFailure failure{table, kind, lake.Now()};
-      for (const UpkeepFailure& earlier : Stored(writer)) {
+      MaintenanceFailure failure{table, kind, lake.Now()};
+      for (const MaintenanceFailure& earlier : Stored(writer)) {
         if (IsOutdated(writer, earlier)) {
           writer.DeleteState(kState, NameOf(earlier));
         } else if (earlier.table == table && earlier.kind == kind) {
@@ -57,18 +57,20 @@ void NoteUpkeepFailure(const Lake& lake, ObjectId table, const std::string& kind
   });
 }
 
-void ForgetUpkeepFailures(const Lake& lake, ObjectId table, const std::function<bool(const std::string&)>& is_over) {
+void ForgetMaintenanceFailures(const Lake& lake, ObjectId table,
+                               const std::function<bool(const std::string&)>& is_over) {
   IfPossible([&] {
-    std::vector<UpkeepFailure> over = Stored(*lake.Catalog().Snapshot());
-    std::erase_if(over, [&](const UpkeepFailure& failure) { return failure.table != table || !is_over(failure.kind); });
+    std::vector<MaintenanceFailure> over = Stored(*lake.Catalog().Snapshot());
+    std::erase_if(over,
+                  [&](const MaintenanceFailure& failure) { return failure.table != table || !is_over(failure.kind); });
     if (over.empty()) return;
     lake.Catalog().Commit([&](catalog::Writer& writer) {
-      for (const UpkeepFailure& failure : over) writer.DeleteState(kState, NameOf(failure));
+      for (const MaintenanceFailure& failure : over) writer.DeleteState(kState, NameOf(failure));
     });
   });
 }
 
-void AttemptUpkeep(const Lake& lake, ObjectId table, const std::string& kind, const std::function<void()>& work) {
+void AttemptMaintenance(const Lake& lake, ObjectId table, const std::string& kind, const std::function<void()>& work) {
   try {
     work();
   } catch (const CancelledError&) {
@@ -76,16 +78,17 @@ void AttemptUpkeep(const Lake& lake, ObjectId table, const std::string& kind, co
   } catch (const ConflictError&) {
     throw;
   } catch (const std::exception& error) {
-    NoteUpkeepFailure(lake, table, kind, columnar::MessageOf(error));
+    NoteMaintenanceFailure(lake, table, kind, columnar::MessageOf(error));
     throw;
   }
   // A fold also returns when it has given way to another, so only its watermark tells of success.
-  if (kind != kFoldUpkeep) ForgetUpkeepFailures(lake, table, [&](const std::string& failed) { return failed == kind; });
+  if (kind != kFoldMaintenance)
+    ForgetMaintenanceFailures(lake, table, [&](const std::string& failed) { return failed == kind; });
 }
 
-std::vector<UpkeepFailure> UpkeepFailures(catalog::Reader& snapshot) {
-  std::vector<UpkeepFailure> failures = Stored(snapshot);
-  std::erase_if(failures, [&](const UpkeepFailure& failure) { return IsOutdated(snapshot, failure); });
+std::vector<MaintenanceFailure> MaintenanceFailures(catalog::Reader& snapshot) {
+  std::vector<MaintenanceFailure> failures = Stored(snapshot);
+  std::erase_if(failures, [&](const MaintenanceFailure& failure) { return IsOutdated(snapshot, failure); });
   return failures;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// Upkeep runs with nobody to tell, so its failures are kept in the catalog until it succeeds. Keeping them is itself
-// done as well as can be: none of these functions throws because the catalog cannot be written.
+// Maintenance runs with nobody to tell, so its failures are kept in the catalog until it succeeds. Keeping them is
+// itself done as well as can be: none of these functions throws because the catalog cannot be written.
 
 #include <functional>
 #include <string>
@@ -11,13 +11,13 @@
 
 namespace moulin::table {
 
-// The kinds of upkeep that this room does by itself. The optimizing service has more.
-inline constexpr const char* kFoldUpkeep = "fold";
-inline constexpr const char* kCleanupUpkeep = "cleanup";
+// The kinds of maintenance that this room does by itself. The optimizing service has more.
+inline constexpr const char* kFoldMaintenance = "fold";
+inline constexpr const char* kCleanupMaintenance = "cleanup";
 /// Of garbage, which belongs to no table. It is kept under ObjectId().
-inline constexpr const char* kDeletionUpkeep = "deletion";
+inline constexpr const char* kDeletionMaintenance = "deletion";
 
-struct UpkeepFailure {
+struct MaintenanceFailure {
   ObjectId table;
   std::string kind;
   /// When the first of the attempts failed.
@@ -32,14 +32,15 @@ struct UpkeepFailure {
   bool Persists() const { return attempts >= 3; }
 };
 
-void NoteUpkeepFailure(const Lake& lake, ObjectId table, const std::string& kind, const std::string& error);
+void NoteMaintenanceFailure(const Lake& lake, ObjectId table, const std::string& kind, const std::string& error);
 /// Forgets the table's failures of each kind that `is_over`.
-void ForgetUpkeepFailures(const Lake& lake, ObjectId table, const std::function<bool(const std::string&)>& is_over);
+void ForgetMaintenanceFailures(const Lake& lake, ObjectId table,
+                               const std::function<bool(const std::string&)>& is_over);
 
 /// Runs `work`, and notes its failure or forgets earlier ones. Throws what it throws.
-void AttemptUpkeep(const Lake& lake, ObjectId table, const std::string& kind, const std::function<void()>& work);
+void AttemptMaintenance(const Lake& lake, ObjectId table, const std::string& kind, const std::function<void()>& work);
 
 /// Those of the lake, and of tables that are not dropped.
-std::vector<UpkeepFailure> UpkeepFailures(catalog::Reader& snapshot);
+std::vector<MaintenanceFailure> MaintenanceFailures(catalog::Reader& snapshot);
 
 }  // namespace moulin::table

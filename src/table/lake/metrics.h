@@ -11,7 +11,7 @@
 namespace moulin::table {
 
 // Kinds of event.
-/// Any commit to a table, in that commit itself. Its `rows` are zero if it is upkeep or DDL.
+/// Any commit to a table, in that commit itself. Its `rows` are zero if it is maintenance or DDL.
 inline constexpr const char* kCommitEvent = "commit";
 inline constexpr const char* kScanEvent = "scan";
 /// What another engine said of its commit.

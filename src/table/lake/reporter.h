@@ -12,7 +12,7 @@
 namespace moulin::table {
 
 /// Sums the reports that come with no commit of their own, and records them once a second and when it is destroyed.
-/// They only steer upkeep, so those that cannot be recorded are dropped. Safe on any thread.
+/// They only steer maintenance, so those that cannot be recorded are dropped. Safe on any thread.
 class Reporter {
  public:
   Reporter(catalog::Catalog& catalog, const Clock& clock) : catalog_(catalog), clock_(clock) {}

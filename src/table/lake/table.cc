@@ -88,9 +88,9 @@ void CheckPartitionNames(const iceberg::TableMetadata& store) {
   }
 }
 
-/// Those of indexes, statistics, shelves and what upkeep chose, which are no part of the definition. An index goes with
-/// its column.
-Properties UpkeepProperties(const iceberg::TableMetadata& base, const Definition& definition) {
+/// Those of indexes, statistics, archive files and what maintenance chose, which are no part of the definition. An
+/// index goes with its column.
+Properties MaintenanceProperties(const iceberg::TableMetadata& base, const Definition& definition) {
   Properties kept;
   for (const Index& index : IndexesOf(base)) {
     const size_t place = columnar::IndexOf(definition.columns, index.column);
@@ -99,7 +99,7 @@ Properties UpkeepProperties(const iceberg::TableMetadata& base, const Definition
   }
   if (const auto drift = base.properties.find(kDriftProperty); drift != base.properties.end()) kept.insert(*drift);
   for (const auto& property : base.properties) {
-    if (property.first.starts_with(kChosenPrefix) || property.first.starts_with(kShelvesPrefix)) kept.insert(property);
+    if (property.first.starts_with(kChosenPrefix) || property.first.starts_with(kArchivePrefix)) kept.insert(property);
   }
   return kept;
 }
@@ -128,9 +128,9 @@ MetadataPtr RedefinedBase(iceberg::TableMetadata base, const Definition& definit
   if (definition.properties.contains(kSortOrderProperty) || base.properties.contains(kSortOrderProperty)) {
     RecordSortOrder(base, OrderOf(definition, base.properties));
   }
-  const Properties upkeep = UpkeepProperties(base, definition);
+  const Properties maintenance = MaintenanceProperties(base, definition);
   base.properties = definition.properties;
-  base.properties.insert(upkeep.begin(), upkeep.end());
+  base.properties.insert(maintenance.begin(), maintenance.end());
   base.properties.erase("format-version");
   if (binlog_epoch > 0) base.properties.emplace(kEpochProperty, std::to_string(binlog_epoch));
   PutIds(base.properties, kKeyProperty, definition.key);

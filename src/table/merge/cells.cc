@@ -67,23 +67,23 @@ void Cells::Append(duckdb::DataChunk& batch) {
   size_ += batch.size();
 }
 
-bool Cells::IsNull(size_t column, Cell cell) const {
+bool Cells::IsNull(size_t column, CellId cell) const {
   return cell <= Null() && duckdb::FlatVector::IsNull(rows_->data[column], cell);
 }
 
-std::strong_ordering Cells::Compare(size_t column, Cell a, Cell b) {
+std::strong_ordering Cells::Compare(size_t column, CellId a, CellId b) {
   if (IsNull(column, a) || IsNull(column, b)) return IsNull(column, b) <=> IsNull(column, a);
   columnar::SortKeys& keys = order_[column];
   if (keys.Size() == 0) keys.Append(rows_->data[column], size_);
   return keys[a] <=> keys[b];
 }
 
-bool Cells::Equal(size_t column, Cell a, Cell b) {
+bool Cells::Equal(size_t column, CellId a, CellId b) {
   if (std::max(a, b) <= Null() || IsNull(column, a) || IsNull(column, b)) return Compare(column, a, b) == 0;
   return iceberg::Compare(Value(column, a), Value(column, b)) == 0;
 }
 
-Literal Cells::Value(size_t column, Cell cell) const {
+Literal Cells::Value(size_t column, CellId cell) const {
   if (cell > Null()) return computed_[column].values[cell - Null() - 1];
   duckdb::Vector& values = rows_->data[column];
   const auto integer = [&](int64_t value) {
@@ -109,12 +109,12 @@ Literal Cells::Value(size_t column, Cell cell) const {
   }
 }
 
-Cell Cells::Add(size_t column, Literal value) {
+CellId Cells::Add(size_t column, Literal value) {
   computed_[column].values.push_back(std::move(value));
   return Null() + computed_[column].values.size();
 }
 
-Literal& Cells::Change(size_t column, Cell& cell) {
+Literal& Cells::Change(size_t column, CellId& cell) {
   Computed& computed = computed_[column];
   if (cell <= Null() + computed.frozen) cell = Add(column, Value(column, cell));
   return computed.values[cell - Null() - 1];
@@ -124,7 +124,7 @@ void Cells::Freeze() {
   for (Computed& computed : computed_) computed.frozen = computed.values.size();
 }
 
-void Cells::Gather(size_t column, std::span<const Cell> cells, duckdb::Vector& out) const {
+void Cells::Gather(size_t column, std::span<const CellId> cells, duckdb::Vector& out) const {
   duckdb::SelectionVector appended(cells.size());
   for (size_t row = 0; row < cells.size(); ++row) appended.set_index(row, std::min(cells[row], Null()));
   duckdb::VectorOperations::Copy(rows_->data[column], out, appended, cells.size(), 0, 0);

@@ -17,13 +17,13 @@ namespace moulin::table {
 struct MergedRow {
   bool exists = false;
   /// One for each column. Meaningless unless the row exists.
-  std::vector<Cell> cells;
+  std::vector<CellId> cells;
   /// The columns that the change being applied leaves unchanged. It is NULL in them, and the stored values are put
   /// back afterwards.
   std::span<const size_t> unchanged;
 
   /// Makes this the appended row `row`, whole.
-  void Take(Cell row) { std::ranges::fill(cells, row); }
+  void Take(CellId row) { std::ranges::fill(cells, row); }
 };
 
 /// Decides what a write does to its key's row. Deletes, UPDATE and the sequence field are handled before it is asked.
@@ -34,10 +34,10 @@ class MergeFunction {
 
   /// Applies the appended row `incoming` to `row`. Returns false if the write has no effect and so is no update, which
   /// it may not do when the row does not exist yet.
-  virtual bool Merge(Cells& cells, MergedRow& row, Cell incoming) const = 0;
+  virtual bool Merge(Cells& cells, MergedRow& row, CellId incoming) const = 0;
 
   /// Takes the values of the appended row `old` back from `row`, which exists. Only asked if MergeRules::Retracts.
-  virtual void Retract(Cells& /*cells*/, MergedRow& /*row*/, Cell /*old*/) const {}
+  virtual void Retract(Cells& /*cells*/, MergedRow& /*row*/, CellId /*old*/) const {}
 
   /// True if Merge only ever calls Take, or does nothing, without looking at a value. Then merge-on-read need not load
   /// the rows: it leaves them in their files.

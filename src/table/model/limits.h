@@ -1,7 +1,7 @@
 #pragma once
 
 // How large a table's definition and its writes may be. Each check throws InputError, naming the limit. They apply to
-// what a user asks for and never to upkeep, which has to cope with whatever was committed.
+// what a user asks for and never to maintenance, which has to cope with whatever was committed.
 
 #include <cstddef>
 
@@ -29,7 +29,7 @@ class WriteLimits {
   columnar::Partitioner partitioner_;
 };
 
-/// Each takes a write turn, which is an open file or a lock in PostgreSQL.
+/// Each takes a write lock, which is an open file or a lock in PostgreSQL.
 void CheckTablesChanged(size_t count);
 
 }  // namespace moulin::table

@@ -16,7 +16,7 @@ enum class ProblemKind : uint8_t {
   kOutage,
   kStreamStale,
   kStreamNearlyStale,
-  kUpkeepFailing,
+  kMaintenanceFailing,
 };
 
 /// Something that needs a person, and that stays until one has dealt with it.

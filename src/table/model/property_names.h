@@ -31,6 +31,6 @@ inline constexpr std::string_view kGrownBucketsProperty = "moulin.auto.buckets";
 inline constexpr std::string_view kKeyedAfterProperty = "moulin.keyed-after";
 /// How many rows have changed since the sketches were made.
 inline constexpr std::string_view kDriftProperty = "moulin.rows-changed-since-analysis";
-inline constexpr std::string_view kShelvesPrefix = "moulin.shelves.";
+inline constexpr std::string_view kArchivePrefix = "moulin.shelves.";
 
 }  // namespace moulin::table

@@ -42,10 +42,10 @@ void TakeSortOrder(TableMetadata& base, const TableMetadata& proposed) {
   base.default_sort_order_id = proposed.default_sort_order_id;
 }
 
-/// One table's part of a commit. It reads the writer's files first, so that the write turn is held only to write.
-class Change {
+/// One table's part of a commit. It reads the writer's files first, so that the write lock is held only to write.
+class TableChange {
  public:
-  Change(Transaction& transaction, const OutsideCommit& commit)
+  TableChange(Transaction& transaction, const OutsideCommit& commit)
       : lake_(transaction.GetLake()), commit_(commit), read_(transaction.FindTable(commit.table)) {
     if (commit.store == Store::kBinlog) throw InputError("only Moulin writes a binlog; write the table instead");
     if (commit.store == Store::kChange && !(read_ && read_->definition.HasKey())) {
@@ -73,29 +73,30 @@ class Change {
     return *lake_.Load(*record);
   }
 
-  void AddTo(Draft& draft, catalog::Reader& now) const {
+  void AddTo(PendingCommit& commit, catalog::Reader& now) const {
     const Store store = commit_.store;
-    if (draft.Current().definition != read_->definition) throw ConflictError("{} was altered meanwhile", read_->Name());
+    if (commit.Current().definition != read_->definition)
+      throw ConflictError("{} was altered meanwhile", read_->Name());
     // The requirements held when the commit came, and Moulin's own commits since then do not count against it.
-    const TableMetadata seen = created_ ? TableMetadata() : AsSeen(*draft.Current().Metadata(store), start_);
+    const TableMetadata seen = created_ ? TableMetadata() : AsSeen(*commit.Current().Metadata(store), start_);
     const TableMetadata proposed = created_ ? *created_ : Proposed(seen);
-    if (definition_ != read_->definition) AlterInDraft(draft, definition_);
+    if (definition_ != read_->definition) AlterInCommit(commit, definition_);
     if (rows_) {
-      CheckSpecs(draft.Current(), proposed);
-      draft.NameNextSnapshot(store, history_.id, history_.summary);
-      rows_->AddTo(draft, now);
+      CheckSpecs(commit.Current(), proposed);
+      commit.NameNextSnapshot(store, history_.id, history_.summary);
+      rows_->AddTo(commit, now);
       for (const std::string& url : handed_over_) {
-        if (storage::IsInFolder(url, IncomingFolder(proposed))) draft.Discard(url);
+        if (storage::IsInFolder(url, IncomingFolder(proposed))) commit.Discard(url);
       }
     }
     if (store == Store::kChange) return;
-    TakeHistory(draft, seen, proposed);
+    TakeHistory(commit, seen, proposed);
     if (proposed.sort_orders != seen.sort_orders || proposed.default_sort_order_id != seen.default_sort_order_id ||
         definition_ != read_->definition) {
-      TakeSortOrder(draft.Edit(store), proposed);
+      TakeSortOrder(commit.Edit(store), proposed);
     }
-    if (proposed.other_keys != seen.other_keys) draft.Edit(store).other_keys = proposed.other_keys;
-    if (definition_ != read_->definition) SettleAlteration(draft, read_->definition);
+    if (proposed.other_keys != seen.other_keys) commit.Edit(store).other_keys = proposed.other_keys;
+    if (definition_ != read_->definition) SettleAlteration(commit, read_->definition);
   }
 
  private:
@@ -196,9 +197,9 @@ class Change {
   std::set<int> spec_ids_;
 };
 
-void CommitUnderNames(const Lake& lake, NewFiles& files, const std::vector<Draft*>& drafts) {
-  CommitDrafts(lake, files, drafts, [&](catalog::Writer& writer) {
-    for (const Draft* draft : drafts) VerifyName(writer, draft->Current().record.name);
+void CommitUnderNames(const Lake& lake, NewFiles& files, const std::vector<PendingCommit*>& commits) {
+  CommitAll(lake, files, commits, [&](catalog::Writer& writer) {
+    for (const PendingCommit* commit : commits) VerifyName(writer, commit->Current().record.name);
   });
 }
 
@@ -206,26 +207,26 @@ void CommitUnderNames(const Lake& lake, NewFiles& files, const std::vector<Draft
 
 std::vector<Table> CommitOutside(const Lake& lake, const std::vector<OutsideCommit>& commits) {
   Transaction reading(lake);
-  std::list<Change> changes;
-  std::map<ObjectId, std::unique_ptr<catalog::Lease>> turns;
+  std::list<TableChange> changes;
+  std::map<ObjectId, std::unique_ptr<catalog::Lease>> locks;
   for (const OutsideCommit& commit : commits) {
-    if (!turns.try_emplace(changes.emplace_back(reading, commit).Id()).second) {
+    if (!locks.try_emplace(changes.emplace_back(reading, commit).Id()).second) {
       throw InputError("a transaction changes {} twice; put its changes together", commit.table.ToString());
     }
   }
-  for (auto& [id, turn] : turns) turn = lake.TakeWriteTurn(id);
+  for (auto& [id, held] : locks) held = lake.TakeWriteLock(id);
   const auto now = lake.Catalog().Snapshot();
   NewFiles files(lake);
-  std::list<Draft> drafts;
-  std::vector<Draft*> changed;
-  for (const Change& change : changes) {
-    Draft& draft = drafts.emplace_back(lake, files, change.Newest(*now));
-    change.AddTo(draft, *now);
-    if (draft.Changed()) changed.push_back(&draft);
+  std::list<PendingCommit> pending;
+  std::vector<PendingCommit*> changed;
+  for (const TableChange& change : changes) {
+    PendingCommit& commit = pending.emplace_back(lake, files, change.Newest(*now));
+    change.AddTo(commit, *now);
+    if (commit.Changed()) changed.push_back(&commit);
   }
   if (!changed.empty()) CommitUnderNames(lake, files, changed);
   std::vector<Table> tables;
-  for (const Draft& draft : drafts) tables.push_back(draft.Current());
+  for (const PendingCommit& commit : pending) tables.push_back(commit.Current());
   return tables;
 }
 
@@ -244,9 +245,9 @@ Table StagedTable(const Lake& lake, const catalog::Name& name, const TableMetada
 
 Table StoreNewTable(const Lake& lake, Table table) {
   NewFiles files(lake);
-  Draft draft(lake, files, std::move(table));
-  CommitUnderNames(lake, files, {&draft});
-  return draft.Current();
+  PendingCommit commit(lake, files, std::move(table));
+  CommitUnderNames(lake, files, {&commit});
+  return commit.Current();
 }
 
 }  // namespace moulin::table

@@ -18,7 +18,6 @@ using columnar::RowBuffer;
 using iceberg::FileContent;
 using iceberg::ManifestContent;
 
-bool IsData(const FilePtr& file) { return file->content == FileContent::kData; }
 bool IsEquality(const FilePtr& file) { return file->content == FileContent::kEqualityDeletes; }
 
 void CheckPlace(const std::string& url, const iceberg::TableMetadata& store) {
@@ -64,7 +63,7 @@ Positions LiveRows(const DeleteIndex& deletes, const iceberg::DataFile& file) {
   return live;
 }
 
-void Note(FileRows& rows, const FilePtr& file, Positions positions) {
+void Note(FilePositions& rows, const FilePtr& file, Positions positions) {
   if (!positions.isEmpty()) rows.emplace_back(file, std::make_shared<Positions>(std::move(positions)));
 }
 
@@ -134,8 +133,8 @@ bool Difference::RemovesDataFiles() const { return std::ranges::any_of(removed, 
 
 bool Difference::HasEqualityDeletes() const { return std::ranges::any_of(added, IsEquality); }
 
-FileRows Difference::Unborn() const {
-  FileRows rows;
+FilePositions Difference::Unborn() const {
+  FilePositions rows;
   const std::map<FilePtr, PositionsPtr> live(born.begin(), born.end());
   for (const FilePtr& file : added) {
     if (!IsData(file)) continue;
@@ -147,9 +146,9 @@ FileRows Difference::Unborn() const {
   return rows;
 }
 
-FileRows Difference::DeadInKept() const {
+FilePositions Difference::DeadInKept() const {
   const std::set<std::string> gone = PathsOf(removed);
-  FileRows rows = dead;
+  FilePositions rows = dead;
   std::erase_if(rows, [&](const auto& entry) { return gone.contains(entry.first->path); });
   std::ranges::move(Unborn(), std::back_inserter(rows));
   return rows;
@@ -207,13 +206,13 @@ std::vector<std::string> NewMetadata(const Lake& lake, const iceberg::TableMetad
   return urls;
 }
 
-int64_t CountRows(const FileRows& rows) {
+int64_t CountRows(const FilePositions& rows) {
   int64_t count = 0;
   for (const auto& [file, positions] : rows) count += static_cast<int64_t>(positions->cardinality());
   return count;
 }
 
-RowBuffer ReadRows(const Lake& lake, const iceberg::TableMetadata& store, const FileRows& rows,
+RowBuffer ReadRows(const Lake& lake, const iceberg::TableMetadata& store, const FilePositions& rows,
                    const columnar::Fields& columns) {
   std::vector<columnar::ScanPart> parts;
   parts.reserve(rows.size());

@@ -10,7 +10,7 @@
 namespace moulin::table {
 
 /// Rows of data files, by position.
-using FileRows = std::vector<std::pair<FilePtr, PositionsPtr>>;
+using FilePositions = std::vector<std::pair<FilePtr, PositionsPtr>>;
 
 /// What a snapshot that another engine wrote does to the one that it follows.
 struct Difference {
@@ -19,8 +19,8 @@ struct Difference {
   Files added;
   Files removed;
   /// The rows that come to life, and those that end.
-  FileRows born;
-  FileRows dead;
+  FilePositions born;
+  FilePositions dead;
   /// Equality deletes on exactly the primary key. Of the older rows that they end, `dead` need list none.
   Files deleted_keys;
   /// The new snapshot's manifest list, and the manifests that came with it.
@@ -29,9 +29,9 @@ struct Difference {
   bool RemovesDataFiles() const;
   bool HasEqualityDeletes() const;
   /// The rows of new files that never come to life.
-  FileRows Unborn() const;
+  FilePositions Unborn() const;
   /// Those, and the rows that are newly dead in files that stay.
-  FileRows DeadInKept() const;
+  FilePositions DeadInKept() const;
 };
 
 /// Either snapshot may be null. `store` has the columns of both, and `key` is the table's. Throws InputError if a new
@@ -43,9 +43,9 @@ Difference DifferenceOf(const Lake& lake, const iceberg::TableMetadata& store, c
 std::vector<std::string> NewMetadata(const Lake& lake, const iceberg::TableMetadata& store,
                                      const iceberg::SnapshotPtr& before, const iceberg::SnapshotPtr& after);
 
-int64_t CountRows(const FileRows& rows);
+int64_t CountRows(const FilePositions& rows);
 
-columnar::RowBuffer ReadRows(const Lake& lake, const iceberg::TableMetadata& store, const FileRows& rows,
+columnar::RowBuffer ReadRows(const Lake& lake, const iceberg::TableMetadata& store, const FilePositions& rows,
                              const columnar::Fields& columns);
 
 struct ChangedRows {
@@ -55,5 +55,7 @@ struct ChangedRows {
 
 /// The rows that end and begin, with `columns`. Those that a rewritten file only carries over are left out.
 ChangedRows RowsChangedBy(const Lake& lake, const Difference& difference, const columnar::Fields& columns);
+
+inline bool IsData(const FilePtr& file) { return file->content == iceberg::FileContent::kData; }
 
 }  // namespace moulin::table

@@ -130,13 +130,13 @@ History ProposedHistory(const Lake& lake, const Table& table, const TableMetadat
   return history;
 }
 
-void TakeHistory(Draft& draft, const TableMetadata& seen, const TableMetadata& proposed) {
+void TakeHistory(PendingCommit& commit, const TableMetadata& seen, const TableMetadata& proposed) {
   Snapshots aside = OnlyIn(proposed, seen);
   const bool wrote = !TakeLine(aside, proposed.current_snapshot_id).empty() || !proposed.current_snapshot_id;
   const Snapshots expired = OnlyIn(seen, proposed);
   if (aside.empty() && expired.empty() && proposed.refs == seen.refs) return;
 
-  TableMetadata& base = draft.Edit(Store::kBase);
+  TableMetadata& base = commit.Edit(Store::kBase);
   for (const SnapshotPtr& given : aside) {
     if (given->sequence_number <= base.last_sequence_number) {
       throw ConflictError("the sequence number of snapshot {} has been taken meanwhile", given->id.value);
@@ -150,7 +150,7 @@ void TakeHistory(Draft& draft, const TableMetadata& seen, const TableMetadata& p
   if (!wrote && proposed.current_snapshot_id != seen.current_snapshot_id) {
     if (base.current_snapshot_id != seen.current_snapshot_id) throw ConflictError("main has moved on meanwhile");
     base.current_snapshot_id = proposed.current_snapshot_id;
-    base.snapshot_log.push_back({draft.Time(), *proposed.current_snapshot_id});
+    base.snapshot_log.push_back({commit.Time(), *proposed.current_snapshot_id});
   }
   base.refs = proposed.refs;
   if (base.current_snapshot_id) base.refs[iceberg::kMainBranch].snapshot_id = *base.current_snapshot_id;

@@ -38,6 +38,6 @@ History ProposedHistory(const Lake& lake, const Table& table, const iceberg::Tab
                         const iceberg::TableMetadata& proposed);
 
 /// Gives the base store all the rest of the history that is proposed, once the new rows have their snapshot.
-void TakeHistory(Draft& draft, const iceberg::TableMetadata& seen, const iceberg::TableMetadata& proposed);
+void TakeHistory(PendingCommit& commit, const iceberg::TableMetadata& seen, const iceberg::TableMetadata& proposed);
 
 }  // namespace moulin::table

@@ -89,9 +89,9 @@ class Registration {
     Table table = NewTable(name, {definition.columns}, lake_.Catalog().GetWarehouse().url, lake_.Now());
     table.record.last_txn = table.record.watermark = TxnId(std::ssize(numbers_));
     table.stores = {std::make_shared<TableMetadata>(WithoutHistory(source_, table.Base()))};
-    Draft draft(lake_, files_, Redefined(table, definition));
-    CopyHistory(draft);
-    CommitDrafts(lake_, files_, {&draft}, [&](catalog::Writer& writer) {
+    PendingCommit commit(lake_, files_, Redefined(table, definition));
+    CopyHistory(commit);
+    CommitAll(lake_, files_, {&commit}, [&](catalog::Writer& writer) {
       for (const auto& transaction : transactions_) writer.AddTransaction(table.record.id, transaction);
       VerifyName(writer, name);
     });
@@ -99,8 +99,8 @@ class Registration {
   }
 
  private:
-  void CopyHistory(Draft& draft) {
-    TableMetadata& base = draft.Edit(Store::kBase);
+  void CopyHistory(PendingCommit& commit) {
+    TableMetadata& base = commit.Edit(Store::kBase);
     std::set<SnapshotId> named;
     for (const auto& [name, ref] : source_.refs) named.insert(ref.snapshot_id);
     std::vector<SnapshotPtr> in_order = source_.snapshots;
@@ -108,7 +108,7 @@ class Registration {
     std::vector<SnapshotId> gone;
     for (const SnapshotPtr& snapshot : in_order) {
       const bool wanted = numbers_.contains(snapshot->id) || named.contains(snapshot->id);
-      if (!wanted || !Copy(draft, *snapshot)) gone.push_back(snapshot->id);
+      if (!wanted || !Copy(commit, *snapshot)) gone.push_back(snapshot->id);
     }
     base.current_snapshot_id = source_.current_snapshot_id;
     base.refs = source_.refs;
@@ -118,7 +118,7 @@ class Registration {
   }
 
   /// Returns false for a past snapshot that cannot be read.
-  bool Copy(Draft& draft, iceberg::Snapshot snapshot) {
+  bool Copy(PendingCommit& commit, iceberg::Snapshot snapshot) {
     if (std::ranges::count(source_.schemas, snapshot.schema_id.value_or(-1), &iceberg::Schema::id) == 0) {
       snapshot.schema_id = source_.current_schema_id;
     }
@@ -128,17 +128,17 @@ class Registration {
       snapshot.summary.emplace(kWatermarkSummary, std::to_string(number->second.value));
       transactions_.push_back({number->second, std::min(snapshot.timestamp, lake_.Now()), "REGISTER",
                                ParseInteger(PropertyOr(snapshot.summary, "added-records")).value_or(0), true,
-                               *snapshot.schema_id, snapshot.id, draft.Current().rules.Encode()});
-      draft.Record().created_at = std::min(draft.Record().created_at, snapshot.timestamp);
+                               *snapshot.schema_id, snapshot.id, commit.Current().rules.Encode()});
+      commit.Record().created_at = std::min(commit.Record().created_at, snapshot.timestamp);
     }
     try {
-      foreign_.CopyManifests(draft.Current(), snapshot);
+      foreign_.CopyManifests(commit.Current(), snapshot);
     } catch (const CorruptError& error) {
       if (snapshot.id == source_.current_snapshot_id) throw;
       if (!std::exchange(lost_history_, true)) left_out_.push_back(Formatted("past snapshots, as {}", error.what()));
       return false;
     }
-    draft.Edit(Store::kBase).snapshots.push_back(std::make_shared<const iceberg::Snapshot>(std::move(snapshot)));
+    commit.Edit(Store::kBase).snapshots.push_back(std::make_shared<const iceberg::Snapshot>(std::move(snapshot)));
     return true;
   }
 

@@ -30,8 +30,6 @@ columnar::RowPieces AsPieces(const Lake& lake, const RowBuffer& rows) {
   return columnar::PiecesOf({{columnar::BufferSource(lake.Engine(), rows)}}, {rows.Columns()});
 }
 
-bool IsData(const FilePtr& file) { return file->content == iceberg::FileContent::kData; }
-
 RowBuffer DeletedKeys(const Lake& lake, const Difference& difference, const columnar::Fields& columns) {
   std::vector<columnar::ScanPart> parts;
   parts.reserve(difference.deleted_keys.size());
@@ -50,10 +48,10 @@ void CheckTakesUpserts(const Table& table) {
       catalog::kChangeSuffix, ActionField().name);
 }
 
-void DiscardIncoming(Draft& draft, Store store, const Files& files) {
-  const std::string incoming = IncomingFolder(*draft.Current().Metadata(store));
+void DiscardIncoming(PendingCommit& commit, Store store, const Files& files) {
+  const std::string incoming = IncomingFolder(*commit.Current().Metadata(store));
   for (const FilePtr& file : files) {
-    if (storage::IsInFolder(file->path, incoming)) draft.Discard(file->path);
+    if (storage::IsInFolder(file->path, incoming)) commit.Discard(file->path);
   }
 }
 
@@ -72,10 +70,10 @@ class AppendedChanges final : public OutsideRows {
     staged_.rows = WithRetractions(lake.Engine(), table, staged_.rows);
   }
 
-  void AddTo(Draft& draft, catalog::Reader& /*now*/) const override {
-    DiscardIncoming(draft, Store::kChange, write_.difference.added);
-    if (!staged_.Empty()) return WriteInDraft(draft, staged_);
-    draft.AddLogSnapshot(Store::kChange, {}, draft.Current().record.last_txn);
+  void AddTo(PendingCommit& commit, catalog::Reader& /*now*/) const override {
+    DiscardIncoming(commit, Store::kChange, write_.difference.added);
+    if (!staged_.Empty()) return WriteInCommit(commit, staged_);
+    commit.AddLogSnapshot(Store::kChange, {}, commit.Current().record.last_txn);
   }
 
  private:
@@ -116,16 +114,16 @@ class KeyedRows final : public OutsideRows {
     staged_.rows = WithRetractions(lake.Engine(), table, staged_.rows);
   }
 
-  void AddTo(Draft& draft, catalog::Reader& now) const override {
-    DiscardIncoming(draft, Store::kBase, write_.difference.added);
-    if (staged_.Empty()) return draft.AddBaseSnapshot({});
+  void AddTo(PendingCommit& commit, catalog::Reader& now) const override {
+    DiscardIncoming(commit, Store::kBase, write_.difference.added);
+    if (staged_.Empty()) return commit.AddBaseSnapshot({});
     if (read_first_) {
-      Table read = draft.Current();
+      Table read = commit.Current();
       read.record.last_txn = WatermarkOf(write_.seen);
-      CheckNoLaterWrites(draft.GetLake(), now, read, draft.Current(), staged_);
+      CheckNoLaterWrites(commit.GetLake(), now, read, commit.Current(), staged_);
     }
-    WriteInDraft(draft, staged_);
-    FoldInDraft(draft);
+    WriteInCommit(commit, staged_);
+    FoldInCommit(commit);
   }
 
  private:
@@ -181,48 +179,48 @@ class AdoptedFiles final : public OutsideRows {
     if (changed_rows_ > 0 && table.HasBinlog()) rows_ = RowsChangedBy(lake, difference, table.definition.columns);
   }
 
-  void AddTo(Draft& draft, catalog::Reader& now) const override {
-    const Lake& lake = draft.GetLake();
-    const Table table = draft.Current();
+  void AddTo(PendingCommit& commit, catalog::Reader& now) const override {
+    const Lake& lake = commit.GetLake();
+    const Table table = commit.Current();
     Staged removal;
     for (const auto& [file, positions] : write_.difference.dead) removal.dead[file->path] = positions;
     CheckNoLaterWrites(lake, now, table, table, removal);
-    Draft::BaseSnapshot snapshot{.files = ChangesOfFiles(draft)};
-    if (changed_rows_ == 0) return draft.AddBaseSnapshot(snapshot);
+    PendingCommit::BaseSnapshot snapshot{.files = ChangesOfFiles(commit)};
+    if (changed_rows_ == 0) return commit.AddBaseSnapshot(snapshot);
 
-    const TxnId txn = draft.BeginTransaction();
+    const TxnId txn = commit.BeginTransaction();
     snapshot.watermark = txn;
-    draft.AddBaseSnapshot(snapshot);
+    commit.AddBaseSnapshot(snapshot);
     if (!rows_.removed.Empty() || !rows_.added.Empty()) {
       RowBuffer deltas = AsDeltas(lake, table, AsPieces(lake, rows_.removed), NameOf(Action::kDelete), txn);
       deltas.Add(AsDeltas(lake, table, AsPieces(lake, rows_.added), NameOf(Action::kInsert), txn));
-      draft.AddLogSnapshot(Store::kBinlog, {.added = WriteBinlog(lake, draft.Files(), table, deltas)}, txn);
+      commit.AddLogSnapshot(Store::kBinlog, {.added = WriteBinlog(lake, commit.Files(), table, deltas)}, txn);
     }
-    draft.EndTransaction(OperationOf(write_), changed_rows_, true);
+    commit.EndTransaction(OperationOf(write_), changed_rows_, true);
   }
 
  private:
-  FileChanges ChangesOfFiles(Draft& draft) const {
+  FileChanges ChangesOfFiles(PendingCommit& commit) const {
     const Difference& difference = write_.difference;
     FileChanges changes;
-    const std::string list = ManifestListOf(draft.Current().Base().CurrentSnapshot());
+    const std::string list = ManifestListOf(commit.Current().Base().CurrentSnapshot());
     FileChanges wanted;
     wanted.Remove(difference.removed);
     // A file without live rows may have gone meanwhile.
     for (const auto content : {iceberg::ManifestContent::kData, iceberg::ManifestContent::kDeletes}) {
-      for (const FilePtr& file : wanted.removed.empty() ? Files() : LiveFiles(draft.GetLake(), list, content)) {
+      for (const FilePtr& file : wanted.removed.empty() ? Files() : LiveFiles(commit.GetLake(), list, content)) {
         if (wanted.removed.contains(file->path)) changes.removed.insert(file->path);
       }
     }
     for (const FilePtr& file : difference.added) {
       if (file->content == iceberg::FileContent::kEqualityDeletes) {
-        draft.Discard(file->path);
+        commit.Discard(file->path);
       } else {
         changes.added.push_back(*file);
       }
     }
     if (difference.HasEqualityDeletes())
-      changes.Add(draft.Files().WriteDeletes(draft.Current(), difference.DeadInKept()));
+      changes.Add(commit.Files().WriteDeletes(commit.Current(), difference.DeadInKept()));
     return changes;
   }
 

@@ -7,7 +7,7 @@
 
 namespace moulin::table {
 
-/// The rows of another engine's commit, which have been read and checked, and wait for the write turn.
+/// The rows of another engine's commit, which have been read and checked, and wait for the write lock.
 class OutsideRows {
  public:
   virtual ~OutsideRows() = default;
@@ -15,7 +15,7 @@ class OutsideRows {
   /// Adds exactly one snapshot to the store that was written, and a transaction if any row changes. The store may have
   /// moved on from the snapshot that the writer saw. Throws ConflictError if a row that it removed has been written
   /// since.
-  virtual void AddTo(Draft& draft, catalog::Reader& now) const = 0;
+  virtual void AddTo(PendingCommit& commit, catalog::Reader& now) const = 0;
 };
 
 struct OutsideWrite {

@@ -66,7 +66,7 @@ std::optional<iceberg::SnapshotPtr> BaseSnapshotFor(const Table& table, const ca
 }
 
 TableView ViewAtTransaction(const Lake& lake, TablePtr table, catalog::Reader& snapshot, TxnId txn) {
-  table = std::make_shared<Table>(WithShelvedSnapshots(lake, *table));
+  table = std::make_shared<Table>(WithArchivedSnapshots(lake, *table));
   const catalog::TableRecord& record = table->record;
   if (txn > record.last_txn || txn < TxnId()) {
     throw InputError("table {} has no version {}; {}", table->Name(), txn.value, RetainedVersions(*table));

@@ -36,7 +36,7 @@ TableView ViewAtTime(const Lake& lake, TablePtr table, catalog::Reader& snapshot
 TableView ViewAtTag(TablePtr table, const std::string& tag);
 
 /// The base snapshot from which the table as of a transaction is read. Null if it is read from changes alone, and
-/// absent if it cannot be read any more. `table` has its shelved snapshots.
+/// absent if it cannot be read any more. `table` has its archived snapshots.
 std::optional<iceberg::SnapshotPtr> BaseSnapshotFor(const Table& table, const catalog::TransactionRecord& transaction);
 
 /// Whether the view is of a snapshot from before its table had a key, whose files are not in buckets.

@@ -9,14 +9,14 @@ KeyMerger::KeyMerger(const MergeRules& rules, const columnar::Fields& columns, C
       changes_(changes),
       unchanged_(unchanged),
       function_(NewMergeFunction(rules, columns)),
-      row_{.cells = std::vector<Cell>(columns.size())},
+      row_{.cells = std::vector<CellId>(columns.size())},
       before_(columns.size()),
       delta_rows_(columns.size()),
       mixed_(columns.size()) {
   for (const FieldId id : rules.sequence) sequence_.push_back(columnar::IndexOf(columns, id));
 }
 
-const MergedRow& KeyMerger::Apply(uint32_t first, Cell stored, Tombstone& tombstone, bool record_deltas) {
+const MergedRow& KeyMerger::Apply(uint32_t first, CellId stored, Tombstone& tombstone, bool record_deltas) {
   row_.exists = stored != kNoRow;
   row_.Take(stored);
   if (row_.exists) tombstone = {};
@@ -46,7 +46,7 @@ bool KeyMerger::IsFirstOfPair(const Change& change) const {
          changes_[change.next].action == Action::kUpdateAfter && changes_[change.next].txn == change.txn;
 }
 
-bool KeyMerger::HasSequence(Cell row) const {
+bool KeyMerger::HasSequence(CellId row) const {
   return std::ranges::any_of(sequence_, [&](size_t column) { return !cells_.IsNull(column, row); });
 }
 
@@ -66,7 +66,7 @@ bool KeyMerger::Loses(uint32_t change, const Tombstone& tombstone) {
 void KeyMerger::Remove(uint32_t change, Tombstone& tombstone, bool record_deltas) {
   if (row_.exists && record_deltas) Record(change, Action::kDelete, row_.cells);
   if (!sequence_.empty() && (row_.exists || HasSequence(change))) {
-    const Cell values = HasSequence(change) ? change : row_.cells[sequence_.front()];
+    const CellId values = HasSequence(change) ? change : row_.cells[sequence_.front()];
     tombstone = {values, changes_[change].commit_time + (std::min(rules_.tombstone_ttl, INT64_MAX / 2000) * 1000),
                  change};
     const auto is_elsewhere = [&](size_t column) { return row_.cells[column] != values; };
@@ -125,7 +125,7 @@ void KeyMerger::Write(uint32_t change, uint32_t old, bool exact, bool record_del
   row_.exists = true;
 }
 
-void KeyMerger::RecordDifference(Cell stored, uint32_t change) {
+void KeyMerger::RecordDifference(CellId stored, uint32_t change) {
   std::ranges::fill(before_, stored);
   if (stored == kNoRow || !row_.exists) {
     if (row_.exists) Record(change, Action::kInsert, row_.cells);
@@ -140,7 +140,7 @@ void KeyMerger::RecordDifference(Cell stored, uint32_t change) {
   }
 }
 
-void KeyMerger::Record(uint32_t change, Action action, std::span<const Cell> row) {
+void KeyMerger::Record(uint32_t change, Action action, std::span<const CellId> row) {
   deltas_.push_back({change, action, static_cast<uint32_t>(delta_rows_.Size())});
   delta_rows_.Add(row);
 }

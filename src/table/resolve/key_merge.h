@@ -32,7 +32,7 @@ struct Change {
 /// A remembered delete.
 struct Tombstone {
   /// The appended row that has its sequence values.
-  Cell row = kNoRow;
+  CellId row = kNoRow;
   int64_t expiry = 0;
   /// The change that made it, if it is not from a file.
   uint32_t change = kNoRow;
@@ -45,13 +45,13 @@ class CellRows {
  public:
   explicit CellRows(size_t width) : width_(width) {}
 
-  void Add(std::span<const Cell> row) { cells_.insert(cells_.end(), row.begin(), row.end()); }
+  void Add(std::span<const CellId> row) { cells_.insert(cells_.end(), row.begin(), row.end()); }
   size_t Size() const { return cells_.size() / width_; }
-  Cell At(size_t row, size_t column) const { return cells_[(row * width_) + column]; }
+  CellId At(size_t row, size_t column) const { return cells_[(row * width_) + column]; }
 
  private:
   size_t width_;
-  std::vector<Cell> cells_;
+  std::vector<CellId> cells_;
 };
 
 struct Delta {
@@ -70,13 +70,13 @@ class KeyMerger {
 
   /// Applies the chain of changes from `first` to a key whose stored row is `stored`, or kNoRow. The result is valid
   /// until the next call. `tombstone` is the key's, before and after.
-  const MergedRow& Apply(uint32_t first, Cell stored, Tombstone& tombstone, bool record_deltas);
+  const MergedRow& Apply(uint32_t first, CellId stored, Tombstone& tombstone, bool record_deltas);
 
   /// Records the delta from the row `stored` to the last result, if they differ, as if `change` had made it.
-  void RecordDifference(Cell stored, uint32_t change);
+  void RecordDifference(CellId stored, uint32_t change);
 
   /// A tombstone's value in a column of the sequence field.
-  Cell SequenceOf(const Tombstone& tombstone, size_t column) const {
+  CellId SequenceOf(const Tombstone& tombstone, size_t column) const {
     return tombstone.mixed == kNoRow ? tombstone.row : mixed_.At(tombstone.mixed, column);
   }
 
@@ -85,7 +85,7 @@ class KeyMerger {
 
  private:
   bool IsFirstOfPair(const Change& change) const;
-  bool HasSequence(Cell row) const;
+  bool HasSequence(CellId row) const;
   bool Loses(uint32_t change, const Tombstone& tombstone);
   void Remove(uint32_t change, Tombstone& tombstone, bool record_deltas);
   std::span<const size_t> UnchangedBy(uint32_t change) const;
@@ -94,7 +94,7 @@ class KeyMerger {
   void Retract(uint32_t change, bool record_deltas);
   /// `old` is the UPDATE_BEFORE that goes with it, or kNoRow.
   void Write(uint32_t change, uint32_t old, bool exact, bool record_deltas);
-  void Record(uint32_t change, Action action, std::span<const Cell> row);
+  void Record(uint32_t change, Action action, std::span<const CellId> row);
 
   const MergeRules& rules_;
   Cells& cells_;
@@ -103,8 +103,8 @@ class KeyMerger {
   std::unique_ptr<MergeFunction> function_;
   std::vector<size_t> sequence_;
   MergedRow row_;
-  std::vector<Cell> before_;
-  std::vector<Cell> kept_;
+  std::vector<CellId> before_;
+  std::vector<CellId> kept_;
   std::vector<Delta> deltas_;
   CellRows delta_rows_;
   CellRows mixed_;

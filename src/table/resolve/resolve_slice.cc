@@ -232,14 +232,14 @@ class Slice {
     std::vector<Tombstone> new_tombstones;
     for (size_t key = 0; key < first_change_.size(); ++key) {
       Tombstone tombstone = tombstones_.empty() ? Tombstone() : tombstones_[key];
-      const Cell stored = stored_[key];
+      const CellId stored = stored_[key];
       const MergedRow& row = merger.Apply(first_change_[key], request_.overwrite ? kNoRow : stored, tombstone,
                                           request_.deltas && !request_.overwrite);
       if (request_.deltas && request_.overwrite) merger.RecordDifference(stored, first_change_[key]);
       if (tombstone.change != kNoRow) new_tombstones.push_back(tombstone);
       if (!row.exists) continue;
       if (plan_.has_unchanged) CheckWhole(row, first_change_[key]);
-      if (std::ranges::all_of(row.cells, [&](Cell cell) { return cell == stored; })) {
+      if (std::ranges::all_of(row.cells, [&](CellId cell) { return cell == stored; })) {
         stays[key] = true;
       } else if (plan_.materialize) {
         rows.Add(row.cells);
@@ -272,7 +272,7 @@ class Slice {
   RowBuffer Emit(const columnar::Fields& columns, size_t count, const CellOf& cell_of,
                  const FillRest& fill_rest = nullptr) const {
     columnar::RowBufferWriter out(engine_, columns);
-    std::vector<Cell> cells;
+    std::vector<CellId> cells;
     for (size_t first = 0; first < count; first += kBatchRows) {
       cells.resize(std::min(kBatchRows, count - first));
       auto batch = columnar::NewBatch(columns, cells.size());
@@ -337,13 +337,13 @@ class Slice {
   std::vector<std::span<const size_t>> unchanged_;
   // By distinct key.
   std::vector<uint32_t> first_change_;
-  std::vector<Cell> stored_;
+  std::vector<CellId> stored_;
   std::vector<Tombstone> tombstones_;
 
   /// The places among the values that each hint leaves unchanged.
   std::map<std::string, std::vector<size_t>, std::less<>> hints_;
   std::vector<std::vector<Match>> hits_;
-  Cell cell_count_ = 0;
+  CellId cell_count_ = 0;
   std::optional<Cells> cells_;
   SliceResult result_;
 };

@@ -10,7 +10,7 @@
 #include "common/text/text.h"
 #include "storage/s3/location.h"
 
-namespace moulin::pipe {
+namespace moulin::volume {
 namespace {
 
 using nlohmann::json;
@@ -127,4 +127,4 @@ Event ReadEnvelope(const std::string& message, const std::string& scheme) {
   return EnvelopeReader(scheme).Read(message);
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::volume

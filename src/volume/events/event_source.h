@@ -7,7 +7,7 @@
 
 #include "volume/volume.h"
 
-namespace moulin::pipe {
+namespace moulin::volume {
 
 /// One message of a queue, or what a folder's watch has seen.
 struct Event {
@@ -41,4 +41,4 @@ std::unique_ptr<EventSource> OpenMnsQueue(table::Transaction& transaction, const
 /// For a local volume.
 std::unique_ptr<EventSource> WatchFolder(const Volume& volume);
 
-}  // namespace moulin::pipe
+}  // namespace moulin::volume

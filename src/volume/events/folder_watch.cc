@@ -12,7 +12,7 @@
 #include "storage/local/local_store.h"
 #include "volume/events/event_source.h"
 
-namespace moulin::pipe {
+namespace moulin::volume {
 namespace {
 
 class Descriptor {
@@ -109,4 +109,4 @@ class FolderWatch final : public EventSource {
 
 std::unique_ptr<EventSource> WatchFolder(const Volume& volume) { return std::make_unique<FolderWatch>(volume); }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::volume

@@ -12,15 +12,15 @@
 #include "volume/events/queue_address.h"
 #include "volume/volume_store.h"
 
-namespace moulin::pipe {
+namespace moulin::volume {
 namespace {
 
 using Aws::Http::HttpMethod;
 using Aws::Utils::Xml::XmlNode;
 using storage::AlibabaClient;
 
-constexpr int kBatchMessages = 16;
-constexpr Millis kLongestPoll = 20 * kSecond;
+constexpr int kMnsBatch = 16;
+constexpr Millis kMnsLongestPoll = 20 * kSecond;
 
 std::string TextOf(const XmlNode& parent, const char* name) {
   XmlNode child = parent.FirstChild(name);
@@ -42,11 +42,11 @@ class MnsQueue final : public EventSource {
 
   std::vector<Event> Receive(Millis wait, const std::stop_token& stop) override {
     const storage::Stop stopped = [&] { return stop.stop_requested() || cancelled_(); };
-    const Millis seconds = (std::clamp<Millis>(wait, 0, kLongestPoll) + kSecond - 1) / kSecond;
+    const Millis seconds = (std::clamp<Millis>(wait, 0, kMnsLongestPoll) + kSecond - 1) / kSecond;
     try {
       Connect(stopped);
       const auto outcome =
-          Call(stopped, HttpMethod::HTTP_GET, Formatted("numOfMessages={}&waitseconds={}", kBatchMessages, seconds));
+          Call(stopped, HttpMethod::HTTP_GET, Formatted("numOfMessages={}&waitseconds={}", kMnsBatch, seconds));
       if (outcome.IsSuccess()) return EventsIn(outcome.GetResult());
       if (outcome.GetError().GetExceptionName() != "MessageNotExist") Fail("receive from", outcome.GetError());
     } catch (const CancelledError&) {
@@ -58,7 +58,7 @@ class MnsQueue final : public EventSource {
   void Acknowledge(const std::vector<Event>& events) override {
     if (events.empty()) return;
     Connect(cancelled_);
-    ParallelFor(kBatchMessages, events.size(), [&](size_t i) {
+    ParallelFor(kMnsBatch, events.size(), [&](size_t i) {
       const auto outcome =
           Call(cancelled_, HttpMethod::HTTP_DELETE, "ReceiptHandle=" + storage::PercentEncoded(events[i].receipt));
       if (outcome.IsSuccess()) return;
@@ -88,7 +88,7 @@ class MnsQueue final : public EventSource {
     return storage::TextInJson(outcome.GetResult(), "/AccountId");
   }
 
-  storage::Keys KeysNow(const storage::Stop& stop) const { return account_->GetCredentials()->Fresh(stop); }
+  storage::AccessKeys KeysNow(const storage::Stop& stop) const { return account_->GetCredentials()->Fresh(stop); }
 
   AlibabaClient::Outcome Call(const storage::Stop& stop, HttpMethod method, const std::string& query) const {
     const std::string resource = Formatted("/queues/{}/messages?{}", address_.name, query);
@@ -133,4 +133,4 @@ std::unique_ptr<EventSource> OpenMnsQueue(table::Transaction& transaction, const
                                     storage::BucketLocation::Parse(volume.location).scheme, queue);
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::volume

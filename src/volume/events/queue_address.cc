@@ -6,7 +6,7 @@
 #include "common/error.h"
 #include "common/text/text.h"
 
-namespace moulin::pipe {
+namespace moulin::volume {
 namespace {
 
 bool IsPlain(std::string_view text) {
@@ -50,4 +50,4 @@ QueueAddress QueueAddress::From(std::string_view option, const std::string& queu
   return address;
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::volume

@@ -4,7 +4,7 @@
 
 #include "storage/s3/settings.h"
 
-namespace moulin::pipe {
+namespace moulin::volume {
 
 /// Where a queue of SQS or MNS is.
 struct QueueAddress {
@@ -19,4 +19,4 @@ struct QueueAddress {
   static QueueAddress From(std::string_view option, const std::string& queue, const storage::CloudSettings& settings);
 };
 
-}  // namespace moulin::pipe
+}  // namespace moulin::volume

@@ -13,14 +13,14 @@
 #include "volume/events/queue_address.h"
 #include "volume/volume_store.h"
 
-namespace moulin::pipe {
+namespace moulin::volume {
 namespace {
 
 namespace sqs = Aws::SQS::Model;
 
 // Both are SQS's limits.
-constexpr size_t kBatchMessages = 10;
-constexpr Millis kLongestPoll = 20 * kSecond;
+constexpr size_t kSqsBatch = 10;
+constexpr Millis kSqsLongestPoll = 20 * kSecond;
 
 /// The message then comes again, and changes nothing. The second code is that of a FIFO queue.
 bool SaysReceiptExpired(const sqs::BatchResultErrorEntry& entry) {
@@ -42,8 +42,9 @@ class SqsQueue final : public EventSource {
     const storage::Stop stopped = [&] { return stop.stop_requested() || cancelled_(); };
     try {
       sqs::ReceiveMessageRequest request;
-      request.WithQueueUrl(Url(stopped)).WithMaxNumberOfMessages(kBatchMessages);
-      request.SetWaitTimeSeconds(static_cast<int>((std::clamp<Millis>(wait, 0, kLongestPoll) + kSecond - 1) / kSecond));
+      request.WithQueueUrl(Url(stopped)).WithMaxNumberOfMessages(kSqsBatch);
+      request.SetWaitTimeSeconds(
+          static_cast<int>((std::clamp<Millis>(wait, 0, kSqsLongestPoll) + kSecond - 1) / kSecond));
       const auto outcome = account_->Call(stopped, [&] { return client_.ReceiveMessage(request); });
       if (!outcome.IsSuccess()) Fail("receive from", outcome.GetError());
       std::vector<Event> events;
@@ -62,10 +63,10 @@ class SqsQueue final : public EventSource {
     constexpr int kBatchesInFlight = 8;
     if (events.empty()) return;
     const std::string& url = Url(cancelled_);
-    ParallelFor(kBatchesInFlight, (events.size() + kBatchMessages - 1) / kBatchMessages, [&](size_t batch) {
+    ParallelFor(kBatchesInFlight, (events.size() + kSqsBatch - 1) / kSqsBatch, [&](size_t batch) {
       sqs::DeleteMessageBatchRequest request;
       request.SetQueueUrl(url);
-      for (size_t i = batch * kBatchMessages; i < std::min((batch + 1) * kBatchMessages, events.size()); ++i) {
+      for (size_t i = batch * kSqsBatch; i < std::min((batch + 1) * kSqsBatch, events.size()); ++i) {
         request.AddEntries(
             sqs::DeleteMessageBatchRequestEntry().WithId(std::to_string(i)).WithReceiptHandle(events[i].receipt));
       }
@@ -130,4 +131,4 @@ std::unique_ptr<EventSource> OpenSqsQueue(table::Transaction& transaction, const
                                     storage::BucketLocation::Parse(volume.location).scheme, queue);
 }
 
-}  // namespace moulin::pipe
+}  // namespace moulin::volume

@@ -103,11 +103,11 @@ TEST_F(CatalogTest, ASnapshotHoldsOnlyTheGarbageThatCameAfterIt) {
 
 TEST_F(CatalogTest, ATurnHasOneHolderAtATime) {
   const auto backend = OpenSqlite(folder_.Path());
-  auto turn = backend->TakeTurn("t", true);
-  EXPECT_EQ(backend->TakeTurn("t", false), nullptr);
-  EXPECT_NE(backend->TakeTurn("u", false), nullptr);
-  turn.reset();
-  EXPECT_NE(backend->TakeTurn("t", false), nullptr);
+  auto held = backend->TakeLock("t", true);
+  EXPECT_EQ(backend->TakeLock("t", false), nullptr);
+  EXPECT_NE(backend->TakeLock("u", false), nullptr);
+  held.reset();
+  EXPECT_NE(backend->TakeLock("t", false), nullptr);
 }
 
 TEST_F(CatalogTest, AnAnnouncementLastsAsLongAsItsLease) {

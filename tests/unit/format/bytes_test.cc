@@ -6,7 +6,7 @@
 #include "format/bytes/limits.h"
 #include "format/format_support.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 namespace {
 
 using namespace std::string_literals;
@@ -61,7 +61,7 @@ std::string ManyRows(size_t bytes) {
 const std::vector<std::string> kCodecs = {"gzip", "zstd", "zlib", "zip", "bzip2"};
 
 TEST_F(FormatBytes, CompressionIsFoundByContent) {
-  const std::string text = ManyRows(3 * formats::kBlockBytes);
+  const std::string text = ManyRows(3 * kBlockBytes);
   const Rows expected = Load(text);
   for (const std::string& codec : kCodecs) {
     EXPECT_TRUE(Load(Compress(codec, text)) == expected) << codec;
@@ -113,7 +113,7 @@ TEST_F(FormatBytes, Utf16IsFoundWithOrWithoutAMark) {
 
 TEST_F(FormatBytes, TextThatIsNotUtf8IsWindows1252) {
   EXPECT_THAT(Load("1,\x80 caf\xE9"), ElementsAre("1|€ café"));
-  EXPECT_EQ(Load(ManyRows(2 * formats::kBlockBytes) + "1,caf\xE9\n").back(), "1|café");
+  EXPECT_EQ(Load(ManyRows(2 * kBlockBytes) + "1,caf\xE9\n").back(), "1|café");
   format_.options = {{"encoding", "utf-8"}};
   EXPECT_THAT(Refusal("1,caf\xE9\n"), HasSubstr("line 1, column 'name': 'caf\\xE9' is not valid"));
   format_.options = {{"encoding", "ISO-8859-1"}};
@@ -122,17 +122,17 @@ TEST_F(FormatBytes, TextThatIsNotUtf8IsWindows1252) {
 
 TEST_F(FormatBytes, OtherEncodingsAreRefusedAndNotGarbled) {
   EXPECT_THAT(Refusal("1,\xB1\xB1\xBE\xA9\n"), HasSubstr("'encoding'"));
-  EXPECT_THAT(Refusal("1,caf\xE9\n" + ManyRows(2 * formats::kBlockBytes) + "1,café\n"), HasSubstr("'encoding'"));
+  EXPECT_THAT(Refusal("1,caf\xE9\n" + ManyRows(2 * kBlockBytes) + "1,café\n"), HasSubstr("'encoding'"));
   EXPECT_THAT(Load("1,a stray \0\n"s), ElementsAre("1|a stray \0"s));
   EXPECT_THAT(Refusal("SQLite format 3\0\0\0\0"s), HasSubstr("does not look like text"));
 }
 
 TEST_F(FormatBytes, ACharacterMayStraddleTwoBlocks) {
   for (size_t before = 1; before <= 3; ++before) {
-    const std::string name = std::string(formats::kBlockBytes - 2 - before, 'x') + "😀";
+    const std::string name = std::string(kBlockBytes - 2 - before, 'x') + "😀";
     EXPECT_TRUE(Load("1," + name) == Rows{"1|" + name});
   }
 }
 
 }  // namespace
-}  // namespace moulin::pipe
+}  // namespace moulin::format

@@ -7,7 +7,7 @@
 #include "format/format_support.h"
 #include "support/shared_data.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 namespace {
 
 using namespace std::string_literals;
@@ -192,30 +192,30 @@ TEST_F(CsvFormat, ALargeFileKeepsItsOrderAndItsLineNumbers) {
 
 TEST_F(CsvFormat, BadRowsPastTheLimitAreOnlyCounted) {
   std::string text = "id,name\n";
-  for (size_t i = 0; i < 3 * formats::kMaxBadRows; ++i) text += "x,some name\n";
+  for (size_t i = 0; i < 3 * kMaxBadRows; ++i) text += "x,some name\n";
   const FileRows file = LoadGoodRows(text);
-  EXPECT_EQ(file.rejected, 3 * static_cast<int64_t>(formats::kMaxBadRows));
-  EXPECT_EQ(file.bad_rows.size(), formats::kMaxBadRows);
-  EXPECT_EQ(file.bad_rows.back().line, static_cast<int64_t>(formats::kMaxBadRows) + 1);
+  EXPECT_EQ(file.rejected, 3 * static_cast<int64_t>(kMaxBadRows));
+  EXPECT_EQ(file.bad_rows.size(), kMaxBadRows);
+  EXPECT_EQ(file.bad_rows.back().line, static_cast<int64_t>(kMaxBadRows) + 1);
 }
 
 TEST_F(CsvFormat, LongRowsLoadUpToTheLimit) {
   const std::string long_text(5 << 20, 'x');
   EXPECT_TRUE(Load("1,\"" + long_text + "\"\n2,b\n") == (Rows{"1|" + long_text, "2|b"}));
-  const std::string too_long(formats::kMaxRowBytes + (4 << 20), 'x');
+  const std::string too_long(kMaxRowBytes + (4 << 20), 'x');
   EXPECT_THAT(Refusal("1,a\n2,\"" + too_long), StartsWith("in: line 2: the row is longer than the limit"));
-  EXPECT_THAT(Refusal(std::string(formats::kMaxColumns, ',') + "x"), HasSubstr("limit of 10000 columns"));
+  EXPECT_THAT(Refusal(std::string(kMaxColumns, ',') + "x"), HasSubstr("limit of 10000 columns"));
 }
 
 TEST(CsvTokenizer, BlocksEndOnlyWhereRowsDo) {
-  const auto tokenize = [](const formats::CsvTokenizer& tokenizer, std::string_view text, std::string& shown) {
-    formats::Arena arena;
-    for (formats::CsvRow row; tokenizer.Next(text, arena, row);) shown += Formatted("<{}>{}", row.raw, row.bad_quote);
+  const auto tokenize = [](const CsvTokenizer& tokenizer, std::string_view text, std::string& shown) {
+    Arena arena;
+    for (CsvRow row; tokenizer.Next(text, arena, row);) shown += Formatted("<{}>{}", row.raw, row.bad_quote);
   };
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
-  for (const formats::CsvDialect& dialect : std::vector<formats::CsvDialect>{
+  for (const CsvDialect& dialect : std::vector<CsvDialect>{
            {}, {.escape = '\\'}, {.separator = ",,"}, {.separator = " "}, {.line_end = "aa"}, {.multi_line = false}}) {
-    const formats::CsvTokenizer tokenizer(dialect);
+    const CsvTokenizer tokenizer(dialect);
     for (int i = 0; i < 20'000; ++i) {
       std::string text(random() % 30, ' ');
       for (char& c : text) c = "ab,,\"\"\n\r \\"[random() % 10];
@@ -250,4 +250,4 @@ TEST_F(CsvFormat, ReadsEveryFileOfCsvSpectrum) {
 }
 
 }  // namespace
-}  // namespace moulin::pipe
+}  // namespace moulin::format

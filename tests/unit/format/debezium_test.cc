@@ -5,7 +5,7 @@
 #include "format/format_support.h"
 #include "support/shared_data.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 namespace {
 
 using moulin::testing::SharedData;
@@ -99,9 +99,9 @@ TEST_F(DebeziumFormat, ATruncateIsInTheOutlineAndALogicalMessageIsNothing) {
        {Message("t", "null", "null"), std::string(R"({"source":{},"ddl":"TRUNCATE t"})")}) {
     const FileRows file = LoadGoodRows(Message("m", "null", "null") + truncate);
     EXPECT_EQ(file.rows.Rows() + file.rejected, 0);
-    ASSERT_EQ(file.outline.events.size(), 1U);
-    EXPECT_EQ(file.outline.events[0].kind, SourceEvent::Kind::kTruncate);
-    EXPECT_EQ(file.outline.events[0].line, 2);
+    ASSERT_EQ(file.summary.events.size(), 1U);
+    EXPECT_EQ(file.summary.events[0].kind, SourceEvent::Kind::kTruncate);
+    EXPECT_EQ(file.summary.events[0].line, 2);
   }
 }
 
@@ -321,4 +321,4 @@ TEST_F(DebeziumFormat, Case15PaimonsRowOfEveryMySqlTypeLoads) {
 }
 
 }  // namespace
-}  // namespace moulin::pipe
+}  // namespace moulin::format

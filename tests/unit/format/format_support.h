@@ -14,7 +14,7 @@
 #include "format/file_reader.h"
 #include "storage/local/local_store.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 
 using ::testing::AllOf;
 using ::testing::ElementsAre;
@@ -124,4 +124,4 @@ class FormatTest : public ::testing::Test {
   LoadTarget target_;
 };
 
-}  // namespace moulin::pipe
+}  // namespace moulin::format

@@ -6,7 +6,7 @@
 #include "format/format_support.h"
 #include "format/values/json_parser.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 namespace {
 
 class JsonFormat : public FormatTest {
@@ -91,7 +91,7 @@ TEST_F(JsonFormat, ABrokenArrayFailsTheFile) {
 
 TEST(JsonParser, AgreesWithAnotherParserOnWhatIsValid) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed)
-  formats::JsonParser parser;
+  JsonParser parser;
   const std::string_view marks = "{}[]\",:\\ -.e01x";
   for (int i = 0; i < 50'000; ++i) {
     std::string text = R"({"a":[1,-0.5,{"b\n":null},[]],"c":{"d":"\"","e":{}},"f":true})";
@@ -109,9 +109,9 @@ TEST_F(JsonFormat, DeepNestingIsRefused) {
   const auto nested = [](size_t depth) {
     return "{\"name\":" + std::string(depth, '[') + std::string(depth, ']') + "}";
   };
-  EXPECT_EQ(Load(nested(formats::kMaxDepth - 1)).size(), 1U);
+  EXPECT_EQ(Load(nested(kMaxDepth - 1)).size(), 1U);
   EXPECT_THAT(Refusal(nested(1'000'000)), HasSubstr("nested more than 200 levels"));
-  EXPECT_THAT(Refusal("[" + nested(formats::kMaxDepth) + "]"), HasSubstr("nested more than 200 levels"));
+  EXPECT_THAT(Refusal("[" + nested(kMaxDepth) + "]"), HasSubstr("nested more than 200 levels"));
 }
 
 TEST_F(JsonFormat, ARowWithoutAnActionIsAnInsert) {
@@ -156,4 +156,4 @@ TEST_F(JsonFormat, DescribingFindsEveryKeyAndLeavesStringsAsText) {
 }
 
 }  // namespace
-}  // namespace moulin::pipe
+}  // namespace moulin::format

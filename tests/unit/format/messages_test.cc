@@ -4,7 +4,7 @@
 #include "format/file_reader.h"
 #include "format/format_support.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 namespace {
 
 using Messages = std::vector<Message>;
@@ -148,4 +148,4 @@ TEST_F(MessageFormat, WhatOnlyFilesHaveIsRefused) {
 }
 
 }  // namespace
-}  // namespace moulin::pipe
+}  // namespace moulin::format

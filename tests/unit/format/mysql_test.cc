@@ -6,10 +6,8 @@
 #include "format/format_support.h"
 #include "format/values/json_parser.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 namespace {
-
-using formats::QuoteJson;
 
 class CanalFormat : public FormatTest {
  protected:
@@ -105,7 +103,7 @@ TEST_F(CanalFormat, ColumnsAreDescribedByTheWidestOfTheirTypes) {
 
 TEST(MysqlStatements, ThoseThatRemoveRowsAreKnownByTheirWords) {
   const auto removes_rows = [](const char* sql) {
-    const formats::MysqlStatement statement = formats::ReadStatement(sql);
+    const MysqlStatement statement = ReadStatement(sql);
     return statement.removes_partitions ||
            std::ranges::count(statement.events, SourceEvent::Kind::kTruncate, &SourceEvent::kind) > 0;
   };
@@ -136,4 +134,4 @@ TEST_F(MaxwellFormat, WhatIsNotAChangeIsABadRow) {
 }
 
 }  // namespace
-}  // namespace moulin::pipe
+}  // namespace moulin::format

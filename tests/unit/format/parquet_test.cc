@@ -3,7 +3,7 @@
 #include "format/format_support.h"
 #include "support/shared_data.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 namespace {
 
 class ParquetFormat : public FormatTest {
@@ -164,4 +164,4 @@ TEST_F(ParquetFormat, AgreesWithTheCsvFilesThatParquetTestingExpects) {
 }
 
 }  // namespace
-}  // namespace moulin::pipe
+}  // namespace moulin::format

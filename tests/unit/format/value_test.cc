@@ -3,7 +3,7 @@
 #include "format/format_support.h"
 #include "format/values/json_parser.h"
 
-namespace moulin::pipe {
+namespace moulin::format {
 namespace {
 
 class FormatValues : public FormatTest {
@@ -136,7 +136,7 @@ TEST_F(FormatValues, JsonAndNestedColumnsTakeJsonText) {
 }
 
 TEST(JsonParser, ValidTextSplitsAsItParses) {
-  const auto shown = [](const std::vector<formats::Member>& members) {
+  const auto shown = [](const std::vector<Member>& members) {
     std::string text;
     for (const auto& [key, value, escaped] : members) {
       text += Formatted("<{}|{}|{}>", key, value.Text(), static_cast<int>(value.kind));
@@ -145,16 +145,16 @@ TEST(JsonParser, ValidTextSplitsAsItParses) {
   };
   const std::vector<std::string> values = {
       "null", "true", "false", "-1.5e+3", R"("")", "[]", "{ }", R"("]},:[")", R"([["]"],{"{":[0]} ])"};
-  formats::JsonParser parser;
-  formats::Arena arena;
-  std::vector<formats::Member> parsed;
-  std::vector<formats::Member> split;
+  JsonParser parser;
+  Arena arena;
+  std::vector<Member> parsed;
+  std::vector<Member> split;
   for (const std::string& first : values) {
     for (const std::string& second : values) {
       for (const std::string& text : {first.starts_with('[') ? first : "{}", "[" + first + "," + second + "]",
                                       "{ \"}\" :\n" + first + "\t,\"\":" + second + "\r\n}"}) {
-        ASSERT_EQ(parser.Split(arena.Keep(text, formats::kPadding), arena, parsed), "") << text;
-        formats::SplitValid(text, split);
+        ASSERT_EQ(parser.Split(arena.Keep(text, kPadding), arena, parsed), "") << text;
+        SplitValid(text, split);
         EXPECT_EQ(shown(split), shown(parsed)) << text;
       }
     }
@@ -187,4 +187,4 @@ TEST_F(FormatValues, CheckFormatSpellsNamesAndRefusesWhatCannotWork) {
 }
 
 }  // namespace
-}  // namespace moulin::pipe
+}  // namespace moulin::format

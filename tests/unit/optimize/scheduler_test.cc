@@ -9,7 +9,7 @@
 namespace moulin::testing {
 namespace {
 
-using optimize::Message;
+using optimize::OptimizerMessage;
 using optimize::Task;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
@@ -42,7 +42,7 @@ class Optimizing : public LakeTest {
   }
 
   std::optional<optimize::Queue> queue_;
-  std::optional<optimize::Service> service_;
+  std::optional<optimize::Scheduler> service_;
 };
 
 TEST_F(Optimizing, ALoneChangeIsFoldedOnceItIsAMinuteOld) {
@@ -127,19 +127,19 @@ TEST_F(Optimizing, AProcessThatWasDroppedCommitsNothing) {
   Pass(kMinute);
   optimize::Dispatcher dispatcher(Lake(), *queue_);
   const auto write = [&](const std::string& name) {
-    Message message{name, "default"};
-    const auto order = optimize::Order::Decode(dispatcher.Poll(message).value().Encode());
+    OptimizerMessage message{name, "default"};
+    const auto order = optimize::RemoteTask::Decode(dispatcher.Poll(message).value().Encode());
     table::NewFiles files(Lake());
     message.task = order.task;
     message.written = optimize::WriteMerge(Lake(), files, Lake().Load(order.table), order.kind);
     files.KeepIfLanded([] {});
-    return Message::Decode(message.Encode());
+    return OptimizerMessage::Decode(message.Encode());
   };
-  const Message late = write("a:1");
+  const OptimizerMessage late = write("a:1");
   Pass(kMinute);
   EXPECT_FALSE(dispatcher.Heartbeat(late));
   Pass(kSecond);
-  const Message second = write("b:1");
+  const OptimizerMessage second = write("b:1");
   EXPECT_FALSE(dispatcher.HandIn(late));
   EXPECT_THAT(Sql("FROM t$base"), IsEmpty());
   EXPECT_TRUE(dispatcher.HandIn(second));

@@ -14,15 +14,15 @@ using ::testing::ThrowsMessage;
 using Time = LakeTest;
 
 TEST_F(Time, ADeleteOutranksOlderWritesForTheChangeTtlWhetherOrNotAnythingWasFolded) {
-  for (const std::string upkeep : {"", "OPTIMIZE t FULL; VACUUM t;"}) {
+  for (const std::string maintenance : {"", "OPTIMIZE t FULL; VACUUM t;"}) {
     Sql("CREATE OR REPLACE TABLE t (id INT PRIMARY KEY, ver INT) WITH ('sequence.field' = 'ver', "
         "'change.data.ttl.minutes' = '60'); INSERT INTO t$change VALUES (7, 30, 'DELETE', 1, 1);" +
-        upkeep);
+        maintenance);
     clock_.Advance(59 * kMinute);
-    Sql("INSERT INTO t VALUES (7, 20);" + upkeep);
+    Sql("INSERT INTO t VALUES (7, 20);" + maintenance);
     clock_.Advance(2 * kMinute);
-    EXPECT_THAT(Sql(upkeep + "FROM t"), IsEmpty());
-    EXPECT_THAT(Sql("INSERT INTO t VALUES (7, 10);" + upkeep + "FROM t"), ElementsAre("7|10"));
+    EXPECT_THAT(Sql(maintenance + "FROM t"), IsEmpty());
+    EXPECT_THAT(Sql("INSERT INTO t VALUES (7, 10);" + maintenance + "FROM t"), ElementsAre("7|10"));
   }
 }
 

@@ -92,7 +92,7 @@ class Race {
   std::function<void(Process&)> sabotage;
 
  private:
-  /// Upkeep whose turn was taken from it may be refused, and is then run again.
+  /// Maintenance whose lock was taken from it may be refused, and is then run again.
   std::string RunScript(size_t party) {
     const int passed = TurnsPassed();
     std::string rows;

@@ -16,7 +16,7 @@ enum class Side : uint8_t { kStore, kCatalog };
 struct Call {
   Side side = Side::kStore;
   std::string_view name;
-  /// A URL, a statement or the name of a turn.
+  /// A URL, a statement or the name of a lock.
   std::string subject;
 };
 

@@ -5,7 +5,7 @@
 
 namespace moulin::testing {
 
-/// A folder's SQLite catalog behind a gate. It never waits for a turn: whoever holds one counts as frozen for longer
+/// A folder's SQLite catalog behind a gate. It never waits for a lock: whoever holds one counts as frozen for longer
 /// than a lease, and is passed.
 class GatedBackend final : public catalog::Backend {
  public:
@@ -14,9 +14,9 @@ class GatedBackend final : public catalog::Backend {
   std::unique_ptr<catalog::Connection> Connect() override { return std::make_unique<Gated>(real_->Connect(), gate_); }
   const Clock& GetClock() const override { return real_->GetClock(); }
 
-  std::unique_ptr<catalog::Lease> TakeTurn(const std::string& name, bool /*wait*/) override {
-    auto turn = gate_.Pass({Side::kCatalog, "take turn", name}, [&] { return real_->TakeTurn(name, false); });
-    if (turn) return turn;
+  std::unique_ptr<catalog::Lease> TakeLock(const std::string& name, bool /*wait*/) override {
+    auto held = gate_.Pass({Side::kCatalog, "take turn", name}, [&] { return real_->TakeLock(name, false); });
+    if (held) return held;
     ++turns_passed;
     return std::make_unique<catalog::Lease>();
   }
@@ -50,10 +50,10 @@ class GatedBackend final : public catalog::Backend {
     }
     void Rollback() override { real_->Rollback(); }
 
-    std::vector<catalog::Row> Query(const std::string& sql, const std::vector<catalog::Cell>& parameters) override {
+    std::vector<catalog::Row> Query(const std::string& sql, const std::vector<catalog::SqlValue>& parameters) override {
       return gate_.Pass({Side::kCatalog, "query", sql}, [&] { return real_->Query(sql, parameters); });
     }
-    int64_t Execute(const std::string& sql, const std::vector<catalog::Cell>& parameters) override {
+    int64_t Execute(const std::string& sql, const std::vector<catalog::SqlValue>& parameters) override {
       return gate_.Pass({Side::kCatalog, "execute", sql}, [&] { return real_->Execute(sql, parameters); });
     }
 

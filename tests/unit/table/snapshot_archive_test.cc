@@ -28,17 +28,18 @@ class Shelves : public LakeTest {
       clock_.Advance(kMinute);
     }
     // Cheaper than as many more commits.
-    Change([](table::Draft& draft) {
-      for (int i = 0; i < 1000; ++i) draft.AddBaseSnapshot({});
+    Change([](table::PendingCommit& commit) {
+      for (int i = 0; i < 1000; ++i) commit.AddBaseSnapshot({});
     });
     Sql("VACUUM t");
   }
 
   table::TablePtr T() { return Lake().Load(Lake().Catalog().Snapshot()->FindTable({"main", "t"}).value()); }
 
-  void Change(const std::function<void(table::Draft&)>& change) {
+  void Change(const std::function<void(table::PendingCommit&)>& change) {
     table::NewFiles files(Lake());
-    ChangeTable(Lake(), files, T()->record.id, [&](table::Draft& draft, catalog::Reader& /*now*/) { change(draft); });
+    ChangeTable(Lake(), files, T()->record.id,
+                [&](table::PendingCommit& commit, catalog::Reader& /*now*/) { change(commit); });
   }
 
   std::string RowsAt(const std::string& version) {
@@ -62,7 +63,7 @@ class Shelves : public LakeTest {
 };
 
 TEST_F(Shelves, KeepEveryVersionOutOfTheMetadataUntilItExpires) {
-  EXPECT_THAT(table::ShelvesOf(T()->Base()), SizeIs(2));
+  EXPECT_THAT(table::ArchiveFilesOf(T()->Base()), SizeIs(2));
   EXPECT_THAT(T()->Base().snapshots, SizeIs(1606 - 500 + 1)) << "the tag's snapshot stays";
   EXPECT_THAT(Sql("SELECT count(*) FROM t$snapshots UNION ALL SELECT count(*) FROM t$history"),
               ElementsAre("1606", "1606"));
@@ -73,10 +74,10 @@ TEST_F(Shelves, KeepEveryVersionOutOfTheMetadataUntilItExpires) {
   EXPECT_THAT(Sql("CALL remove_orphan_files('t', older_than => now() + INTERVAL 1 YEAR)"), IsEmpty());
   ExpectVersionsFrom(1);
 
-  // Into the second shelf.
+  // Into the second archive file.
   clock_.Advance(7 * kHour);
   CleanUp();
-  EXPECT_THAT(table::ShelvesOf(T()->Base()), SizeIs(1));
+  EXPECT_THAT(table::ArchiveFilesOf(T()->Base()), SizeIs(1));
   EXPECT_THAT([&] { RowsAt("300"); }, ThrowsMessage<InputError>(HasSubstr("has expired")));
   ExpectVersionsFrom(330);
   EXPECT_THAT(Sql("CALL remove_orphan_files('t', older_than => now() + INTERVAL 1 YEAR)"), IsEmpty());
@@ -86,22 +87,22 @@ TEST_F(Shelves, KeepEveryVersionOutOfTheMetadataUntilItExpires) {
   Sql("CALL drop_tag('t', 'twenty')");
   clock_.Advance(kDay);
   CleanUp();
-  EXPECT_THAT(table::ShelvesOf(T()->Base()), IsEmpty());
+  EXPECT_THAT(table::ArchiveFilesOf(T()->Base()), IsEmpty());
   EXPECT_THAT(Sql("SELECT count(*) FROM t$snapshots"), ElementsAre("1"));
   EXPECT_THAT(Sql("CALL remove_orphan_files('t', older_than => now() + INTERVAL 1 YEAR)"), IsEmpty());
 }
 
 TEST_F(Shelves, AreCheckedUntilAnotherEngineExpiresWhatFollowsThem) {
-  const std::string shelf = table::ShelvesOf(T()->Base()).at(0);
-  std::filesystem::remove(storage::LocalPath(shelf));
+  const std::string part = table::ArchiveFilesOf(T()->Base()).at(0);
+  std::filesystem::remove(storage::LocalPath(part));
   Reopen();
-  EXPECT_THAT(CheckTable(Lake(), T()->record).problems, ElementsAre(HasSubstr(shelf)));
-  EXPECT_THAT([&] { RowsAt("5"); }, ThrowsMessage<CorruptError>(HasSubstr(shelf)));
+  EXPECT_THAT(CheckTable(Lake(), T()->record).problems, ElementsAre(HasSubstr(part)));
+  EXPECT_THAT([&] { RowsAt("5"); }, ThrowsMessage<CorruptError>(HasSubstr(part)));
   Sql("INSERT INTO t VALUES (0)");
 
-  Change([](table::Draft& draft) {
-    iceberg::TableMetadata& base = draft.Edit(table::Store::kBase);
-    base.RemoveSnapshots({base.snapshots.at(table::FirstUnshelved(base))->id});
+  Change([](table::PendingCommit& commit) {
+    iceberg::TableMetadata& base = commit.Edit(table::Store::kBase);
+    base.RemoveSnapshots({base.snapshots.at(table::FirstUnarchived(base))->id});
   });
   EXPECT_THAT([&] { RowsAt("400"); }, ThrowsMessage<InputError>(HasSubstr("another engine removed")));
   ExpectVersionsFrom(510);

@@ -8,7 +8,7 @@
 #include "common/error.h"
 #include "volume/events/queue_address.h"
 
-namespace moulin::pipe {
+namespace moulin::volume {
 namespace {
 
 using nlohmann::json;
@@ -116,4 +116,4 @@ TEST(QueueAddresses, AStandInOnThisMachineServesTheVendorsUrlsToo) {
 }
 
 }  // namespace
-}  // namespace moulin::pipe
+}  // namespace moulin::volume

@@ -81,10 +81,10 @@ class PostgresConnection final : public Connection {
     session_.End(std::exchange(begun_, false) ? "ROLLBACK; SELECT pg_advisory_unlock_all()" : "");
   }
 
-  std::vector<Row> Query(const std::string& sql, const std::vector<Cell>& parameters) override {
+  std::vector<Row> Query(const std::string& sql, const std::vector<SqlValue>& parameters) override {
     return session_.Query(sql, parameters).rows;
   }
-  int64_t Execute(const std::string& sql, const std::vector<Cell>& parameters) override {
+  int64_t Execute(const std::string& sql, const std::vector<SqlValue>& parameters) override {
     return session_.Query(sql, parameters).changed;
   }
 
@@ -111,7 +111,7 @@ class PostgresConnection final : public Connection {
 
 class Postgres final : public PostgresBackend {
  public:
-  Postgres(const std::string& url, bool create) : server_(url), turns_(server_), first_(NewConnection()) {
+  Postgres(const std::string& url, bool create) : server_(url), locks_(server_), first_(NewConnection()) {
     if (!first_->Prepare(create)) throw InputError("{}", kNeedsWarehouse);
   }
 
@@ -123,10 +123,10 @@ class Postgres final : public PostgresBackend {
     return first_ ? std::move(first_) : NewConnection();
   }
 
-  std::unique_ptr<Lease> TakeTurn(const std::string& name, bool wait) override { return turns_.TakeTurn(name, wait); }
-  void CheckTurns(Connection& writing) override { turns_.CheckTurns(writing); }
-  std::unique_ptr<Lease> Announce(const std::string& note) override { return turns_.Announce(note); }
-  std::vector<std::string> Announced() override { return turns_.Announced(); }
+  std::unique_ptr<Lease> TakeLock(const std::string& name, bool wait) override { return locks_.TakeLock(name, wait); }
+  void CheckLocks(Connection& writing) override { locks_.CheckLocks(writing); }
+  std::unique_ptr<Lease> Announce(const std::string& note) override { return locks_.Announce(note); }
+  std::vector<std::string> Announced() override { return locks_.Announced(); }
 
   int64_t FirstHeldGarbage() override {
     static const std::string kFirst = Formatted(
@@ -135,7 +135,7 @@ class Postgres final : public PostgresBackend {
         "AND database = (SELECT oid FROM pg_database WHERE datname = current_database())) AS held "
         "WHERE key >> 48 = {0} >> 48",
         kReadKeys);
-    return turns_.Query(kFirst).at(0).OptionalInteger().value_or(INT64_MAX);
+    return locks_.Query(kFirst).at(0).OptionalInteger().value_or(INT64_MAX);
   }
   bool LostReadLease() override { return server_.AnyLost(); }
 
@@ -144,7 +144,7 @@ class Postgres final : public PostgresBackend {
 
   PostgresServer server_;
   ServerClock clock_;
-  PostgresTurns turns_;
+  PostgresLocks locks_;
   std::mutex mutex_;
   /// The one that looked for the catalog, kept for its first user, as connecting is slow.
   std::unique_ptr<PostgresConnection> first_;

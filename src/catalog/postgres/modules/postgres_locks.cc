@@ -23,21 +23,21 @@ const std::string kLives = "(token = ? OR NOT pg_try_advisory_xact_lock_shared(t
 
 }  // namespace
 
-class PostgresTurns::Held final : public Lease {
+class PostgresLocks::Held final : public Lease {
  public:
-  Held(PostgresTurns& turns, std::function<void()> release) : turns_(turns), release_(std::move(release)) {}
+  Held(PostgresLocks& locks, std::function<void()> release) : locks_(locks), release_(std::move(release)) {}
   ~Held() override {
-    const std::scoped_lock lock(turns_.mutex_);
+    const std::scoped_lock lock(locks_.mutex_);
     release_();
   }
 
  private:
-  PostgresTurns& turns_;
+  PostgresLocks& locks_;
   std::function<void()> release_;
 };
 
 template <typename Ask>
-std::vector<Row> PostgresTurns::Renewing(const Ask& ask) {
+std::vector<Row> PostgresLocks::Renewing(const Ask& ask) {
   try {
     if (token_ != 0) return ask().rows;
   } catch (const UnavailableError&) {
@@ -55,7 +55,7 @@ std::vector<Row> PostgresTurns::Renewing(const Ask& ask) {
   }
 }
 
-void PostgresTurns::Release(int64_t token, const std::string& sql, const Cell& what) {
+void PostgresLocks::Release(int64_t token, const std::string& sql, const SqlValue& what) {
   try {
     if (token == token_) session_.Query(sql, {what});
   } catch (const Error&) {
@@ -64,41 +64,41 @@ void PostgresTurns::Release(int64_t token, const std::string& sql, const Cell& w
   }
 }
 
-std::unique_ptr<Lease> PostgresTurns::TryTurn(int64_t key) {
+std::unique_ptr<Lease> PostgresLocks::TryLock(int64_t key) {
   const std::scoped_lock lock(mutex_);
-  if (std::ranges::any_of(turns_, [&](const Turn& turn) { return turn.key == key && turn.token == token_; })) {
+  if (std::ranges::any_of(locks_, [&](const HeldLock& held) { return held.key == key && held.token == token_; })) {
     return nullptr;
   }
   if (Renewing([&] { return session_.Query("SELECT 1 WHERE pg_try_advisory_lock(?)", {key}); }).empty()) return nullptr;
   const std::scoped_lock adding(list_mutex_);
-  const auto turn = turns_.insert(turns_.end(), {key, token_, std::this_thread::get_id()});
-  return std::make_unique<Held>(*this, [this, turn] {
-    Release(turn->token, "SELECT pg_advisory_unlock(?)", turn->key);
+  const auto held = locks_.insert(locks_.end(), {key, token_, std::this_thread::get_id()});
+  return std::make_unique<Held>(*this, [this, held] {
+    Release(held->token, "SELECT pg_advisory_unlock(?)", held->key);
     const std::scoped_lock removing(list_mutex_);
-    turns_.erase(turn);
+    locks_.erase(held);
   });
 }
 
-std::unique_ptr<Lease> PostgresTurns::TakeTurn(const std::string& name, bool wait) {
+std::unique_ptr<Lease> PostgresLocks::TakeLock(const std::string& name, bool wait) {
   using std::chrono::milliseconds;
   // Polled, as a session that waited could not serve the process's other threads.
   for (milliseconds pause(1);; pause = std::min(pause * 2, milliseconds(16))) {
-    if (auto turn = TryTurn(KeyOf(name)); turn || !wait) return turn;
+    if (auto held = TryLock(KeyOf(name)); held || !wait) return held;
     std::this_thread::sleep_for(pause);
   }
 }
 
-void PostgresTurns::CheckTurns(Connection& writing) {
+void PostgresLocks::CheckLocks(Connection& writing) {
   std::set<int64_t> tokens;
   {
     const std::scoped_lock lock(list_mutex_);
-    for (const Turn& turn : turns_) {
-      if (turn.taker == std::this_thread::get_id()) tokens.insert(turn.token);
+    for (const HeldLock& held : locks_) {
+      if (held.taker == std::this_thread::get_id()) tokens.insert(held.token);
     }
   }
   for (const int64_t token : tokens) {
     if (writing.Query("SELECT 1 WHERE pg_try_advisory_xact_lock_shared(?)", {token}).empty()) continue;
-    // No ConflictError, which would be retried under the same lost turn.
+    // No ConflictError, which would be retried under the same lost lock.
     throw UnavailableError(
         "this process lost its turn, as the catalog restarted or heard nothing of it for {} s, so nothing was "
         "committed; run the transaction again",
@@ -106,7 +106,7 @@ void PostgresTurns::CheckTurns(Connection& writing) {
   }
 }
 
-std::unique_ptr<Lease> PostgresTurns::Announce(const std::string& note) {
+std::unique_ptr<Lease> PostgresLocks::Announce(const std::string& note) {
   const std::scoped_lock lock(mutex_);
   Renewing([&] {
     session_.Query("DELETE FROM moulin_servers WHERE NOT " + kLives, {token_});
@@ -116,7 +116,7 @@ std::unique_ptr<Lease> PostgresTurns::Announce(const std::string& note) {
       *this, [this, note, token = token_] { Release(token, "DELETE FROM moulin_servers WHERE note = ?", note); });
 }
 
-std::vector<std::string> PostgresTurns::Announced() {
+std::vector<std::string> PostgresLocks::Announced() {
   const std::scoped_lock lock(mutex_);
   std::vector<std::string> notes;
   const auto ask = [&] { return session_.Query("SELECT note FROM moulin_servers WHERE " + kLives, {token_}); };
@@ -124,7 +124,7 @@ std::vector<std::string> PostgresTurns::Announced() {
   return notes;
 }
 
-std::vector<Row> PostgresTurns::Query(const std::string& sql) {
+std::vector<Row> PostgresLocks::Query(const std::string& sql) {
   const std::scoped_lock lock(mutex_);
   return Renewing([&] { return session_.Query(sql, {}); });
 }

@@ -12,15 +12,15 @@
 
 namespace moulin::catalog {
 
-/// Backend's turns and announcements, which one session holds for the whole process. That session also locks a random
+/// Backend's locks and announcements, which one session holds for the whole process. That session also locks a random
 /// number, its fencing token. So whoever finds the token free knows that all which was taken under it is lost.
 /// It must outlive its leases. Safe on any thread.
-class PostgresTurns {
+class PostgresLocks {
  public:
-  explicit PostgresTurns(PostgresServer& server) : session_(server) {}
+  explicit PostgresLocks(PostgresServer& server) : session_(server) {}
 
-  std::unique_ptr<Lease> TakeTurn(const std::string& name, bool wait);
-  void CheckTurns(Connection& writing);
+  std::unique_ptr<Lease> TakeLock(const std::string& name, bool wait);
+  void CheckLocks(Connection& writing);
 
   std::unique_ptr<Lease> Announce(const std::string& note);
   std::vector<std::string> Announced();
@@ -30,20 +30,20 @@ class PostgresTurns {
 
  private:
   class Held;
-  struct Turn {
+  struct HeldLock {
     int64_t key = 0;
     int64_t token = 0;
     std::thread::id taker;
   };
 
-  std::unique_ptr<Lease> TryTurn(int64_t key);
+  std::unique_ptr<Lease> TryLock(int64_t key);
 
   // The caller holds the mutex.
   /// Calls `ask`; if the session is lost, in a new one with a new token.
   template <typename Ask>
   std::vector<Row> Renewing(const Ask& ask);
   /// Gives up something that was taken under `token`, if that is still held.
-  void Release(int64_t token, const std::string& sql, const Cell& what);
+  void Release(int64_t token, const std::string& sql, const SqlValue& what);
 
   std::mutex mutex_;
   PostgresSession session_;
@@ -51,7 +51,7 @@ class PostgresTurns {
   int64_t token_ = 0;
   /// Changes of the list hold both mutexes. A writer reads it under this one, as it must not wait for a connection.
   std::mutex list_mutex_;
-  std::list<Turn> turns_;
+  std::list<HeldLock> locks_;
 };
 
 }  // namespace moulin::catalog

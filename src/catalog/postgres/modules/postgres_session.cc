@@ -70,7 +70,7 @@ std::string WithDollars(const std::string& sql) {
   return spelled;
 }
 
-Cell CellAt(const PGresult* result, int row, int column) {
+SqlValue CellAt(const PGresult* result, int row, int column) {
   if (PQgetisnull(result, row, column) != 0) return {};
   std::string value(PQgetvalue(result, row, column), PQgetlength(result, row, column));
   const Oid type = PQftype(result, column);
@@ -84,7 +84,7 @@ Cell CellAt(const PGresult* result, int row, int column) {
 PostgresSession::Reply ReplyOf(PGresult* result) {
   PostgresSession::Reply reply{.changed = ParseInteger(PQcmdTuples(result)).value_or(0)};
   for (int row = 0; row < PQntuples(result); ++row) {
-    std::vector<Cell> cells(PQnfields(result));
+    std::vector<SqlValue> cells(PQnfields(result));
     for (int column = 0; column < std::ssize(cells); ++column) cells[column] = CellAt(result, row, column);
     reply.rows.emplace_back(std::move(cells));
   }
@@ -276,7 +276,7 @@ void PostgresSession::CheckStorable(const std::string& statement, int parameter,
   throw InputError("in a PostgreSQL catalog, names and definitions must be valid UTF-8 without NUL");
 }
 
-PostgresSession::Reply PostgresSession::Query(const std::string& sql, const std::vector<Cell>& parameters) {
+PostgresSession::Reply PostgresSession::Query(const std::string& sql, const std::vector<SqlValue>& parameters) {
   const std::scoped_lock lock(mutex_);
   Ready();
   const std::string& statement = Prepared(sql);

@@ -67,7 +67,7 @@ class PostgresSession {
 
   /// Statements without parameters, in one round trip. The reply is the last one's.
   Reply Script(const std::string& script);
-  Reply Query(const std::string& sql, const std::vector<Cell>& parameters);
+  Reply Query(const std::string& sql, const std::vector<SqlValue>& parameters);
 
  private:
   friend class PostgresServer;

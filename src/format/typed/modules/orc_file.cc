@@ -10,10 +10,10 @@
 #include "format/bytes/limits.h"
 #include "format/typed/modules/orc_vectors.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
-/// Runs `read`, and turns what the library throws about a bad file into an InputError.
+/// Runs `read`, and locks what the library throws about a bad file into an InputError.
 template <typename Read>
 auto Reading(const Read& read) {
   try {
@@ -112,8 +112,8 @@ class OrcFile final : public TypedFile {
 };
 
 }  // namespace
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format
 
-moulin::pipe::formats::TypedFile* MoulinOpenOrc(moulin::storage::ObjectReader& object) {
-  return moulin::pipe::formats::Reading([&] { return new moulin::pipe::formats::OrcFile(object); });
+moulin::format::TypedFile* MoulinOpenOrc(moulin::storage::ObjectReader& object) {
+  return moulin::format::Reading([&] { return new moulin::format::OrcFile(object); });
 }

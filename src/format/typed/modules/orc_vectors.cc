@@ -8,7 +8,7 @@
 #include "format/bytes/limits.h"
 #include "format/values/typed_vectors.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using duckdb::LogicalType;
@@ -267,4 +267,4 @@ Vector VectorOfOrc(const orc::Type& type, orc::ColumnVectorBatch& values, size_t
   return Converter(type, values, count).Convert();
 }
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

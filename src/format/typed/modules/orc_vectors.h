@@ -5,7 +5,7 @@
 
 #include "columnar/duckdb_fwd.h"
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 
 /// A union is a struct of `tag`, `field0`, `field1` and so on. Throws InputError, naming `column`, for a type that
 /// cannot be read exactly or is nested too deeply.
@@ -15,4 +15,4 @@ duckdb::LogicalType TypeOfOrc(const orc::Type& type, const std::string& column);
 /// makes it a vector of bytes.
 duckdb::Vector VectorOfOrc(const orc::Type& type, orc::ColumnVectorBatch& values, size_t count);
 
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format

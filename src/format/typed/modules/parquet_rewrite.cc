@@ -9,7 +9,7 @@
 
 #include <exception>
 
-namespace moulin::pipe::formats {
+namespace moulin::format {
 namespace {
 
 using arrow::Result;
@@ -136,14 +136,14 @@ void Rewrite(const std::shared_ptr<Source>& source, int group, const std::shared
 }
 
 }  // namespace
-}  // namespace moulin::pipe::formats
+}  // namespace moulin::format
 
 void MoulinRewriteRowGroup(moulin::storage::ObjectReader& file, int group, moulin::storage::ObjectWriter& out) {
-  namespace formats = moulin::pipe::formats;
+  namespace format = moulin::format;
   std::exception_ptr failure;
   try {
-    formats::Rewrite(std::make_shared<formats::Source>(file, failure), group,
-                     std::make_shared<formats::Sink>(out, failure));
+    format::Rewrite(std::make_shared<format::Source>(file, failure), group,
+                    std::make_shared<format::Sink>(out, failure));
   } catch (...) {
     if (!failure) throw;
   }

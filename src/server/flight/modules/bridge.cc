@@ -120,7 +120,7 @@ void CheckSize(std::string_view what, int64_t bytes, int64_t largest) {
                    bytes, largest);
 }
 
-std::optional<Rows> RowsOf(af::FlightMessageReader& reader, const Call& call, int64_t largest_batch) {
+std::optional<Rows> RowsOf(af::FlightMessageReader& reader, const FlightCall& call, int64_t largest_batch) {
   // The reader gives the same for a stream that broke as for one that ended.
   const auto check_whole = [&call] {
     if (call.cancelled()) throw CancelledError("the rows stopped coming, so none were written");

@@ -34,7 +34,7 @@ arrow::Result<std::unique_ptr<af::FlightDataStream>> StreamOf(Rows rows);
 void CheckSize(std::string_view what, int64_t bytes, int64_t largest);
 
 /// What a client sends, checked. Absent if it sends no schema. Reading throws if the call is cut short.
-std::optional<Rows> RowsOf(af::FlightMessageReader& reader, const Call& call, int64_t largest_batch);
+std::optional<Rows> RowsOf(af::FlightMessageReader& reader, const FlightCall& call, int64_t largest_batch);
 
 /// gRPC writes to standard error what we report in our own words.
 void SilenceGrpc();

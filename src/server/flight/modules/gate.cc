@@ -22,7 +22,7 @@ class Pass final : public af::ServerMiddleware {
   void SendingHeaders(af::AddCallHeaders* /*headers*/) override {}
   void CallCompleted(const arrow::Status& /*status*/) override {}
 
-  Call call;
+  FlightCall call;
 };
 
 auto Values(const af::ServerCallContext& context, std::string_view header) {
@@ -30,7 +30,7 @@ auto Values(const af::ServerCallContext& context, std::string_view header) {
   return std::ranges::subrange(first, last) | std::views::values;
 }
 
-void ReadHeaders(const af::ServerCallContext& context, Call& call) {
+void ReadHeaders(const af::ServerCallContext& context, FlightCall& call) {
   for (std::string_view value : Values(context, "authorization")) {
     call.authorization = value;
     if (!value.starts_with(kSessionBearer)) continue;
@@ -49,14 +49,14 @@ void ReadHeaders(const af::ServerCallContext& context, Call& call) {
 
 class Gate final : public af::ServerMiddlewareFactory {
  public:
-  explicit Gate(Service& service) : service_(service) {}
+  explicit Gate(FlightService& service) : service_(service) {}
 
   arrow::Status StartCall(const af::CallInfo& info, const af::ServerCallContext& context,
                           std::shared_ptr<af::ServerMiddleware>* middleware) override {
     return Caught([&] {
       constexpr size_t kLongestId = 100;
       const auto pass = std::make_shared<Pass>();
-      Call& call = pass->call;
+      FlightCall& call = pass->call;
       ReadHeaders(context, call);
       service_.Authorize(call.authorization);
       if (call.session.size() > kLongestId) throw InputError("the session's id is not one that a server gave");
@@ -74,18 +74,18 @@ class Gate final : public af::ServerMiddlewareFactory {
   }
 
  private:
-  Service& service_;
+  FlightService& service_;
 };
 
 }  // namespace
 
-void AddGate(af::FlightServerOptions& options, Service& service) {
+void AddGate(af::FlightServerOptions& options, FlightService& service) {
   options.middleware.emplace_back(kName, std::make_shared<Gate>(service));
   // Without a handler, a handshake is refused even though the gate has accepted it.
   options.auth_handler = std::make_shared<af::NoOpAuthHandler>();
 }
 
-const Call& CallOf(const af::ServerCallContext& context) {
+const FlightCall& CallOf(const af::ServerCallContext& context) {
   return static_cast<const Pass*>(context.GetMiddleware(kName))->call;
 }
 

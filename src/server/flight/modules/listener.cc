@@ -17,7 +17,7 @@ class SqlServer final : public MetadataServer {
  public:
   using SchemaResult = Result<std::unique_ptr<af::SchemaResult>>;
 
-  SqlServer(Service& service, const Limits& limits)
+  SqlServer(FlightService& service, const Limits& limits)
       : MetadataServer(service, limits), largest_message_(limits.flight_message_bytes) {}
 
   Info GetFlightInfoStatement(const Context& context, const fs::StatementQuery& command,
@@ -143,7 +143,7 @@ class SqlServer final : public MetadataServer {
                                                         const af::GetSessionOptionsRequest&) override {
     return Caught([&]() -> Result<af::GetSessionOptionsResult> {
       af::GetSessionOptionsResult result;
-      result.session_options = {{"catalog", std::string(Service::kCatalog)},
+      result.session_options = {{"catalog", std::string(FlightService::kCatalog)},
                                 {"schema", service_.Database(CallOf(context))}};
       return result;
     });
@@ -184,14 +184,14 @@ class SqlServer final : public MetadataServer {
     });
   }
 
-  std::optional<af::SetSessionOptionErrorValue> SetOption(const Call& call, const std::string& name,
+  std::optional<af::SetSessionOptionErrorValue> SetOption(const FlightCall& call, const std::string& name,
                                                           const af::SessionOptionValue& value) {
     using enum af::SetSessionOptionErrorValue;
     if (name != "catalog" && name != "schema") return kInvalidName;
     const auto* text = std::get_if<std::string>(&value);
     if (text == nullptr) return kInvalidValue;
     if (name == "catalog")
-      return EqualsIgnoreCase(*text, Service::kCatalog) ? std::nullopt : std::optional(kInvalidValue);
+      return EqualsIgnoreCase(*text, FlightService::kCatalog) ? std::nullopt : std::optional(kInvalidValue);
     try {
       service_.Use(call, *text);
       return std::nullopt;
@@ -219,7 +219,7 @@ void SetLimits(grpc::ServerBuilder& builder, const Limits& limits) {
 
 class GrpcListener final : public Listener {
  public:
-  GrpcListener(Service& service, const ListenOptions& given) : server_(service, given.limits) {
+  GrpcListener(FlightService& service, const ListenOptions& given) : server_(service, given.limits) {
     const auto location = af::Location::Parse(given.url);
     if (!location.ok()) throw InputError("{} is not an address to listen on", given.url);
     af::FlightServerOptions options(*location);
@@ -246,7 +246,7 @@ class GrpcListener final : public Listener {
 }  // namespace
 }  // namespace moulin::server::flight
 
-moulin::server::flight::Listener* MoulinListenFlight(moulin::server::flight::Service& service,
+moulin::server::flight::Listener* MoulinListenFlight(moulin::server::flight::FlightService& service,
                                                      const moulin::server::flight::ListenOptions& options) {
   moulin::server::flight::SilenceGrpc();
   auto listener = std::make_unique<moulin::server::flight::GrpcListener>(service, options);

@@ -78,7 +78,7 @@ bool Matches(const std::optional<std::string>& given, const std::string& name) {
 }
 
 bool IsOurs(const std::optional<std::string>& catalog) {
-  return !catalog || EqualsIgnoreCase(*catalog, Service::kCatalog);
+  return !catalog || EqualsIgnoreCase(*catalog, FlightService::kCatalog);
 }
 
 const char* TypeOf(const TableInfo& table) { return table.is_view ? "VIEW" : "TABLE"; }
@@ -92,7 +92,7 @@ arrow::Result<Cell> SerializedColumns(const TableInfo& table) {
   arrow::FieldVector fields = schema->fields();
   for (size_t i = 0; i < fields.size(); ++i) {
     auto metadata = fs::ColumnMetadata::Builder();
-    metadata.CatalogName(Service::kCatalog).SchemaName(table.database).TableName(table.name);
+    metadata.CatalogName(FlightService::kCatalog).SchemaName(table.database).TableName(table.name);
     metadata.TypeName(table.type_names[i]);
     fields[i] = fields[i]->WithNullable(!table.required[i])->WithMergedMetadata(metadata.Build().metadata_map());
   }
@@ -162,7 +162,8 @@ arrow::Result<Row> RowOf(const XdbcType& type) {
 
 }  // namespace
 
-MetadataServer::MetadataServer(Service& service, const Limits& limits) : service_(service), sql_info_(SqlInfo(limits)) {
+MetadataServer::MetadataServer(FlightService& service, const Limits& limits)
+    : service_(service), sql_info_(SqlInfo(limits)) {
   for (const auto& [id, value] : sql_info_) {
     RegisterSqlInfo(id, value);
     read_only_.RegisterSqlInfo(id, value);
@@ -211,7 +212,7 @@ Info MetadataServer::GetFlightInfoCatalogs(const Context&, const Descriptor& des
 }
 
 Stream MetadataServer::DoGetCatalogs(const Context&) {
-  return Listed(SqlSchema::GetCatalogsSchema(), {Row{Service::kCatalog}});
+  return Listed(SqlSchema::GetCatalogsSchema(), {Row{FlightService::kCatalog}});
 }
 
 Info MetadataServer::GetFlightInfoSchemas(const Context&, const fs::GetDbSchemas&, const Descriptor& descriptor) {
@@ -225,7 +226,7 @@ Stream MetadataServer::DoGetDbSchemas(const Context& context, const fs::GetDbSch
     std::vector<Row> rows;
     for (const std::string& name : names) {
       if (IsOurs(command.catalog) && Matches(command.db_schema_filter_pattern, name))
-        rows.push_back({Service::kCatalog, name});
+        rows.push_back({FlightService::kCatalog, name});
     }
     return Listed(SqlSchema::GetDbSchemasSchema(), rows);
   });
@@ -247,7 +248,7 @@ Stream MetadataServer::DoGetTables(const Context& context, const fs::GetTables& 
     for (const TableInfo& table : tables) {
       const auto is_its_type = [&](const std::string& type) { return EqualsIgnoreCase(type, TypeOf(table)); };
       if (!command.table_types.empty() && std::ranges::none_of(command.table_types, is_its_type)) continue;
-      rows.push_back({Service::kCatalog, table.database, table.name, TypeOf(table)});
+      rows.push_back({FlightService::kCatalog, table.database, table.name, TypeOf(table)});
       if (!command.include_schema) continue;
       ARROW_ASSIGN_OR_RAISE(rows.back().emplace_back(nullptr), SerializedColumns(table));
     }
@@ -277,7 +278,7 @@ Stream MetadataServer::DoGetPrimaryKeys(const Context& context, const fs::GetPri
     std::vector<Row> rows;
     for (const TableInfo& table : service_.Tables(CallOf(context), wanted, false)) {
       for (int32_t place = 0; const std::string& column : table.key)
-        rows.push_back({Service::kCatalog, table.database, table.name, column, ++place, table.name + "_pkey"});
+        rows.push_back({FlightService::kCatalog, table.database, table.name, column, ++place, table.name + "_pkey"});
     }
     return Listed(SqlSchema::GetPrimaryKeysSchema(), rows);
   });

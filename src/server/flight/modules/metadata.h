@@ -20,7 +20,7 @@ class MetadataServer : public fs::FlightSqlServerBase {
   using Info = arrow::Result<std::unique_ptr<af::FlightInfo>>;
   using Stream = arrow::Result<std::unique_ptr<af::FlightDataStream>>;
 
-  MetadataServer(Service& service, const Limits& limits);
+  MetadataServer(FlightService& service, const Limits& limits);
 
   Info GetFlightInfoSqlInfo(const Context&, const fs::GetSqlInfo&, const Descriptor&) override;
   Info GetFlightInfoXdbcTypeInfo(const Context&, const fs::GetXdbcTypeInfo&, const Descriptor&) override;
@@ -48,7 +48,7 @@ class MetadataServer : public fs::FlightSqlServerBase {
   /// `records` is -1 if it is not known.
   static Info InfoOf(const arrow::Schema& schema, const Descriptor& descriptor, std::string ticket, int64_t records);
 
-  Service& service_;
+  FlightService& service_;
 
  private:
   static Info InfoOf(const std::shared_ptr<arrow::Schema>& schema, const Descriptor& descriptor);

@@ -42,10 +42,10 @@ class Aggregate final : public MergeFunction {
     }
   }
 
-  bool Merge(Cells& cells, MergedRow& row, Cell incoming) const override {
+  bool Merge(Cells& cells, MergedRow& row, CellId incoming) const override {
     if (!row.exists) row.Take(cells.Null());
     for (size_t column = 0; column < kinds_.size(); ++column) {
-      Cell& stored = row.cells[column];
+      CellId& stored = row.cells[column];
       const Kind kind = kinds_[column];
       const bool given = !cells.IsNull(column, incoming);
       if (kind == Kind::kCount) {
@@ -62,9 +62,9 @@ class Aggregate final : public MergeFunction {
     return true;
   }
 
-  void Retract(Cells& cells, MergedRow& row, Cell old) const override {
+  void Retract(Cells& cells, MergedRow& row, CellId old) const override {
     for (size_t column = 0; column < kinds_.size(); ++column) {
-      Cell& stored = row.cells[column];
+      CellId& stored = row.cells[column];
       // A total that no value has reached, as in a column that was added later, has none to give back.
       if (cells.IsNull(column, old) || cells.IsNull(column, stored)) continue;
       if (kinds_[column] == Kind::kSum) {
@@ -76,7 +76,7 @@ class Aggregate final : public MergeFunction {
   }
 
  private:
-  void Combine(Cells& cells, size_t column, Cell& stored, Cell incoming) const {
+  void Combine(Cells& cells, size_t column, CellId& stored, CellId incoming) const {
     switch (kinds_[column]) {
       case Kind::kSum:
         AddTo(columns_[column], cells.Change(column, stored), cells.Value(column, incoming));
@@ -102,7 +102,7 @@ class Aggregate final : public MergeFunction {
   std::vector<Kind> kinds_;
 };
 
-const bool kRegistered = RegisterMergeFunction<Aggregate>("aggregate");
+const bool kAggregateRegistered = RegisterMergeFunction<Aggregate>("aggregate");
 
 }  // namespace
 }  // namespace moulin::table

@@ -13,7 +13,7 @@ class FirstRow final : public MergeFunction {
     }
   }
 
-  bool Merge(Cells& /*cells*/, MergedRow& row, Cell incoming) const override {
+  bool Merge(Cells& /*cells*/, MergedRow& row, CellId incoming) const override {
     if (!row.exists) row.Take(incoming);
     return !row.exists;
   }
@@ -21,7 +21,7 @@ class FirstRow final : public MergeFunction {
   bool PicksWholeRows() const override { return true; }
 };
 
-const bool kRegistered = RegisterMergeFunction<FirstRow>("first-row");
+const bool kFirstRowRegistered = RegisterMergeFunction<FirstRow>("first-row");
 
 }  // namespace
 }  // namespace moulin::table

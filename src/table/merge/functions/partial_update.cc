@@ -35,14 +35,14 @@ class PartialUpdate final : public MergeFunction {
     }
   }
 
-  bool Merge(Cells& cells, MergedRow& row, Cell incoming) const override {
+  bool Merge(Cells& cells, MergedRow& row, CellId incoming) const override {
     if (!row.exists) row.Take(cells.Null());
     for (const size_t column : ungrouped_) {
       if (!cells.IsNull(column, incoming)) row.cells[column] = incoming;
     }
     for (const Group& group : groups_) {
-      const Cell stored = row.cells[group.order];
-      const Cell order = std::ranges::count(row.unchanged, group.order) > 0 ? stored : incoming;
+      const CellId stored = row.cells[group.order];
+      const CellId order = std::ranges::count(row.unchanged, group.order) > 0 ? stored : incoming;
       if (cells.IsNull(group.order, order) || cells.Compare(group.order, order, stored) < 0) continue;
       for (const size_t column : group.columns) row.cells[column] = incoming;
     }
@@ -59,7 +59,7 @@ class PartialUpdate final : public MergeFunction {
   std::vector<size_t> ungrouped_;
 };
 
-const bool kRegistered = RegisterMergeFunction<PartialUpdate>("partial-update");
+const bool kPartialUpdateRegistered = RegisterMergeFunction<PartialUpdate>("partial-update");
 
 }  // namespace
 }  // namespace moulin::table

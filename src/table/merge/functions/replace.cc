@@ -8,7 +8,7 @@ class Replace final : public MergeFunction {
  public:
   Replace(const MergeRules& /*rules*/, const columnar::Fields& /*columns*/) {}
 
-  bool Merge(Cells& /*cells*/, MergedRow& row, Cell incoming) const override {
+  bool Merge(Cells& /*cells*/, MergedRow& row, CellId incoming) const override {
     row.Take(incoming);
     return true;
   }
@@ -16,7 +16,7 @@ class Replace final : public MergeFunction {
   bool PicksWholeRows() const override { return true; }
 };
 
-const bool kRegistered = RegisterMergeFunction<Replace>("replace");
+const bool kReplaceRegistered = RegisterMergeFunction<Replace>("replace");
 
 }  // namespace
 }  // namespace moulin::table
