@@ -11,11 +11,12 @@ dependencies:
   - gxx_linux-64=14.4.0
   - lld=22.1.6
   - ninja=1.13.2
+  - nodejs=26.2.0
   - patchelf=0.19.2
   - pip=26.2.1
   - pkg-config=0.29.2
   - python=3.12.15
-  # Libraries. libduckdb has no headers: ./dev gets them, and names their version and hash.
+  # Libraries. DuckDB comes from its makers: ./dev gets it, and names its version and hashes.
   - aws-sdk-cpp=1.11.747
   - cli11=2.7.2
   - cpp-httplib=0.43.2
@@ -25,7 +26,6 @@ dependencies:
   - libarchive=3.8.9
   - libarrow-flight-sql=23.0.1
   - libcurl=8.23.0
-  - libduckdb=1.5.1
   - libedit=3.1.20260512
   - libiconv=1.18
   - libparquet=23.0.1
