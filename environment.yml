@@ -36,6 +36,7 @@ dependencies:
   - orc=2.3.0
   - prometheus-cpp=1.3.0
   - simdjson=4.6.11
+  - simdutf=8.2.0
   - snappy=1.2.2
   - spdlog=1.17.0
   - sqlite=3.53.4

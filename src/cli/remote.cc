@@ -7,6 +7,7 @@
 #include "common/os/module.h"
 #include "common/os/text_file.h"
 #include "common/text/text.h"
+#include "common/text/utf8.h"
 #include "server/flight/entry.h"
 
 namespace moulin::cli {
@@ -47,7 +48,7 @@ Remote::~Remote() = default;
 
 void Remote::Run(const server::flight::ConsoleRequest& request, const std::string& query) {
   using enum server::flight::ConsoleMessage;
-  if (ValidUtf8(query) != query) throw InputError("the statement is not valid UTF-8; save it as that");
+  if (!IsUtf8(query)) throw InputError("the statement is not valid UTF-8; save it as that");
   std::exception_ptr failure;
   bool in_transaction = false;
   link_->Run(query, request.Encode(), Interrupted, [&](int kind, std::string_view text) {

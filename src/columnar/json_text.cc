@@ -1,10 +1,10 @@
 #include "columnar/json_text.h"
 
 #include <duckdb.hpp>
-#include <duckdb/common/types/blob.hpp>
 
 #include "columnar/vectors.h"
 #include "common/format.h"
+#include "common/text/base64.h"
 #include "common/text/text.h"
 
 namespace moulin::columnar {
@@ -20,7 +20,7 @@ Texts EncodeObjects(const std::vector<Vector*>& columns, const std::vector<std::
                     BytesAs bytes) {
   Texts objects(count, "{");
   for (size_t i = 0; i < names.size(); ++i) {
-    const std::string label = (i > 0 ? "," : "") + JsonString(names[i]) + ":";
+    const std::string label = (i > 0 ? "," : "") + QuoteJson(names[i]) + ":";
     const Texts texts = Encode(*columns[i], count, bytes);
     for (size_t row = 0; row < count; ++row) objects[row].append(label).append(texts[row]);
   }
@@ -54,7 +54,7 @@ Texts EncodeLists(Vector& values, size_t count, BytesAs bytes) {
   if (map) {
     const Texts keys = Encode(duckdb::MapVector::GetKeys(values), size, bytes);
     for (size_t i = 0; i < size; ++i)
-      items[i] = (keys[i].starts_with('"') ? keys[i] : JsonString(keys[i])) + ":" + items[i];
+      items[i] = (keys[i].starts_with('"') ? keys[i] : QuoteJson(keys[i])) + ":" + items[i];
   }
   Texts texts(count, "null");
   ForEachStored<duckdb::list_entry_t>(values, count, [&](size_t row, const duckdb::list_entry_t& list) {
@@ -79,14 +79,14 @@ std::string EncodeText(const duckdb::LogicalType& type, std::string text) {
     case LogicalTypeId::TIMESTAMP_MS:
     case LogicalTypeId::TIMESTAMP_NS:
       if (const size_t space = text.rfind(' '); space != std::string::npos) text[space] = 'T';
-      return JsonString(text);
+      return QuoteJson(text);
     default:
       if (type.IsJSONType()) {
         // Outside its strings JSON may break lines, and inside them it may not.
         std::ranges::replace_if(text, [](char c) { return c == '\n' || c == '\r'; }, ' ');
         return text;
       }
-      return type.id() == LogicalTypeId::BOOLEAN || type.IsIntegral() ? text : JsonString(text);
+      return type.id() == LogicalTypeId::BOOLEAN || type.IsIntegral() ? text : QuoteJson(text);
   }
 }
 
@@ -101,9 +101,8 @@ Texts Encode(Vector& values, size_t count, BytesAs bytes) {
   }
   Texts texts(count, "null");
   if (type.id() == LogicalTypeId::BLOB && bytes == BytesAs::kBase64) {
-    ForEachStored<duckdb::string_t>(values, count, [&](size_t row, const duckdb::string_t& blob) {
-      texts[row] = JsonString(duckdb::Blob::ToBase64(blob));
-    });
+    ForEachStored<duckdb::string_t>(
+        values, count, [&](size_t row, const duckdb::string_t& blob) { texts[row] = QuoteJson(ToBase64(View(blob))); });
     return texts;
   }
   Vector printed(duckdb::LogicalType::VARCHAR, count);
@@ -120,22 +119,6 @@ std::vector<std::string> JsonObjects(duckdb::DataChunk& batch, const std::vector
   std::vector<Vector*> columns;
   for (Vector& column : batch.data) columns.push_back(&column);
   return EncodeObjects(columns, names, batch.size(), bytes);
-}
-
-std::string JsonString(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\') {
-      quoted.append({'\\', c});
-    } else if (c == '\n') {
-      quoted += "\\n";
-    } else if (static_cast<unsigned char>(c) < 0x20) {
-      quoted += Formatted("\\u{:04x}", static_cast<int>(c));
-    } else {
-      quoted += c;
-    }
-  }
-  return quoted + '"';
 }
 
 }  // namespace moulin::columnar

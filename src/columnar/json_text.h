@@ -15,6 +15,4 @@ enum class BytesAs : uint8_t { kEscaped, kBase64 };
 std::vector<std::string> JsonObjects(duckdb::DataChunk& batch, const std::vector<std::string>& names,
                                      BytesAs bytes = BytesAs::kEscaped);
 
-std::string JsonString(std::string_view text);
-
 }  // namespace moulin::columnar

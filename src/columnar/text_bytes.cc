@@ -17,14 +17,6 @@ using duckdb::LogicalType;
 using duckdb::string_t;
 using duckdb::Vector;
 
-bool IsUtf8(std::string_view text) {
-  unsigned char seen = 0;
-  for (const char byte : text) seen |= static_cast<unsigned char>(byte);
-  if (seen < 0x80) return true;
-  while (const auto point = FirstCodePoint(text)) text.remove_prefix(point->size);
-  return text.empty();
-}
-
 bool ToText(Vector& source, Vector& result, idx_t count, CastParameters& parameters) {
   bool all = true;
   duckdb::UnaryExecutor::ExecuteWithNulls<string_t, string_t>(

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "common/error.h"
+#include "common/text/base64.h"
 #include "iceberg/calendar.h"
 #include "iceberg/literal.h"
 #include "iceberg/transform.h"
@@ -89,18 +90,6 @@ std::string UuidText(std::string_view bytes) {
   return text;
 }
 
-std::string Base64(std::string_view bytes) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  std::string text;
-  for (size_t at = 0; at < bytes.size(); at += 3) {
-    const std::string_view group = bytes.substr(at, 3);
-    uint32_t bits = 0;
-    for (size_t i = 0; i < group.size(); ++i) bits |= uint32_t{static_cast<unsigned char>(group[i])} << (16 - (8 * i));
-    for (size_t i = 0; i < 4; ++i) text += i <= group.size() ? kDigits[(bits >> (18 - (6 * i))) & 63] : '=';
-  }
-  return text;
-}
-
 }  // namespace
 
 std::string ToHumanString(const Type& type, const Literal& value) {
@@ -131,7 +120,7 @@ std::string ToHumanString(const Type& type, const Literal& value) {
       return UuidText(std::get<std::string>(value));
     case TypeId::kFixed:
     case TypeId::kBinary:
-      return Base64(std::get<std::string>(value));
+      return ToBase64(std::get<std::string>(value));
     default:
       throw BugError("a {} has no single-value form", TypeName(type));
   }

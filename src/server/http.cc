@@ -3,6 +3,7 @@
 #include <atomic>
 
 #include "common/format.h"
+#include "common/scope_exit.h"
 #include "common/text/text.h"
 #include "server/access/tls.h"
 #include "server/dashboard/routes.h"
@@ -39,8 +40,7 @@ class Calls {
   explicit Calls(int most) : most_(most) {}
 
   void Serve(Response& response, const std::function<void()>& answer) {
-    const auto leave = [](std::atomic<int>* count) { --*count; };
-    const std::unique_ptr<std::atomic<int>, decltype(leave)> call(&count_, leave);
+    const ScopeExit leave([this] { --count_; });
     if (++count_ <= most_) return answer();
     response.set_header("Retry-After", "1");
     Refuse(response, StatusCode::TooManyRequests_429,

@@ -4,6 +4,7 @@
 #include <atomic>
 
 #include "common/error.h"
+#include "common/scope_exit.h"
 #include "common/text/text.h"
 #include "compute/cluster.h"
 #include "compute/servers.h"
@@ -82,8 +83,9 @@ class PipeScheduler::Worker {
 
   void Pass() {
     if (passes_ != nullptr) passes_->acquire();
-    const auto release = [](std::counting_semaphore<>* passes) { passes->release(); };
-    const std::unique_ptr<std::counting_semaphore<>, decltype(release)> held(passes_, release);
+    const ScopeExit release([this] {
+      if (passes_ != nullptr) passes_->release();
+    });
     Report(pipe_.Name(), runner_.Run(false));
   }
 

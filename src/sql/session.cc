@@ -1,6 +1,7 @@
 #include "sql/session.h"
 
 #include "common/text/text.h"
+#include "common/text/utf8.h"
 #include "common/threads/cancellation.h"
 #include "compute/jobs.h"
 #include "sql/access/statement_checks.h"
@@ -136,7 +137,7 @@ void CheckText(const std::string& text) {
   if (text.size() > kMostMebibytes << 20) {
     throw InputError("a statement has at most {} MiB; load many rows with COPY", kMostMebibytes);
   }
-  if (ValidUtf8(text) != text) throw InputError("the statement is not valid UTF-8; save it as that");
+  if (!IsUtf8(text)) throw InputError("the statement is not valid UTF-8; save it as that");
 }
 
 /// Does the work of one statement. Its failure undoes the transaction, unless `reader` has abandoned it.

@@ -5,6 +5,7 @@
 #include "columnar/json_text.h"
 #include "columnar/vectors.h"
 #include "common/format.h"
+#include "common/text/text.h"
 #include "table/model/change_columns.h"
 
 namespace moulin::stream {
@@ -54,8 +55,8 @@ std::string DebeziumEncoder::Message(char operation, const std::string& before, 
   return Formatted(R"({{"before":{0},"after":{1},"source":{{"connector":"moulin","db":{2},"table":{3},"txId":{4},)"
                    R"("ts_ms":{5}}},"op":"{6}","ts_ms":{5}}})"
                    "\n",
-                   before, after, columnar::JsonString(record.name.db), columnar::JsonString(record.name.name),
-                   txn.value, commit_time_, operation);
+                   before, after, QuoteJson(record.name.db), QuoteJson(record.name.name), txn.value, commit_time_,
+                   operation);
 }
 
 }  // namespace moulin::stream

@@ -12,6 +12,7 @@
 
 #include "common/error.h"
 #include "common/ids.h"
+#include "common/scope_exit.h"
 
 namespace moulin::catalog {
 namespace {
@@ -131,7 +132,7 @@ std::unique_ptr<Lease> FileLocks::Announce(const std::string& note) {
   CreateFolders(folder_ + "/servers");
   FileDescriptor file = OpenLockFile(folder_, id);
   const std::string draft = file.Path();
-  const std::unique_ptr<const char, int (*)(const char*)> removed(draft.c_str(), unlink);
+  const ScopeExit removed([&] { unlink(draft.c_str()); });
   file.WriteAt(0, note);
   if (flock(file.Get(), LOCK_EX) != 0 || rename(file.Path().c_str(), (folder_ + "/servers/" + id).c_str()) != 0) {
     ThrowSystemError("lock", file.Path());

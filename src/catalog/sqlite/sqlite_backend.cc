@@ -15,6 +15,7 @@
 #include "common/error.h"
 #include "common/ids.h"
 #include "common/os/file_descriptor.h"
+#include "common/scope_exit.h"
 
 namespace moulin::catalog {
 namespace {
@@ -75,7 +76,7 @@ class SqliteConnection final : public Connection {
       throw UnavailableError("the catalog {} ended this transaction after an error; run it again", path_);
     }
     sqlite3_stmt* statement = Prepare(sql);
-    const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> reset(statement, sqlite3_reset);
+    const ScopeExit reset([statement] { sqlite3_reset(statement); });
     for (int i = 0; i < std::ssize(parameters); ++i) Check(Bind(statement, i + 1, parameters[i]));
     std::vector<Row> rows;
     int code = SQLITE_OK;
@@ -220,7 +221,7 @@ class SqliteBackend final : public Backend {
   void Create(const std::string& folder) const {
     const std::string draft = folder + "/locks/catalog-" + NewUuid();
     FileDescriptor(draft, O_RDWR | O_CREAT | O_EXCL, 0600).Sync();
-    const std::unique_ptr<const char, int (*)(const char*)> removed(draft.c_str(), unlink);
+    const ScopeExit removed([&] { unlink(draft.c_str()); });
     SqliteConnection(draft, locks_)
         .Script("PRAGMA journal_mode = OFF; BEGIN;" + SqliteSchema() + "COMMIT; PRAGMA journal_mode = WAL");
     FileDescriptor(draft, O_RDONLY).Sync();

@@ -1,12 +1,11 @@
 #include "common/text/text.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
 #include <charconv>
 #include <numeric>
 
 #include "common/format.h"
+#include "common/text/utf8.h"
 
 namespace moulin {
 namespace {
@@ -18,21 +17,6 @@ std::string Quote(std::string_view text, char quote) {
   std::string quoted(1, quote);
   for (const char c : text) quoted.append(c == quote ? 2 : 1, c);
   return quoted + quote;
-}
-
-/// Of the UTF-8 character that `text` starts with. Zero if it is not one.
-size_t CharacterLength(std::string_view text) {
-  const auto lead = static_cast<uint8_t>(text[0]);
-  if (lead < 0x80) return 1;
-  const size_t length = std::countl_one(lead);
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  uint32_t code = lead & (0x7F >> length);
-  for (const char c : text.substr(1, length - 1)) {
-    if ((c & 0xC0) != 0x80) return 0;
-    code = (code << 6) | (c & 0x3F);
-  }
-  constexpr std::array<uint32_t, 5> kLeast = {0, 0, 0x80, 0x800, 0x10000};
-  return code < kLeast[length] || code > 0x10FFFF || (code >= 0xD800 && code <= 0xDFFF) ? 0 : length;
 }
 
 size_t EditDistance(std::string_view a, std::string_view b) {
@@ -110,9 +94,10 @@ std::string Counted(int64_t count, std::string_view singular, std::string_view p
 }
 
 std::string ValidUtf8(std::string_view text) {
+  if (IsUtf8(text)) return std::string(text);
   std::string valid;
   while (!text.empty()) {
-    const size_t length = CharacterLength(text);
+    const size_t length = FirstCodePoint(text).value_or(CodePoint()).size;
     valid += length > 0 ? std::string(text.substr(0, length)) : Formatted("\\x{:02X}", static_cast<uint8_t>(text[0]));
     text.remove_prefix(std::max<size_t>(length, 1));
   }
@@ -133,6 +118,26 @@ std::string OnOneLine(std::string_view text) {
 
 std::string QuoteString(std::string_view text) { return Quote(text, '\''); }
 std::string QuoteName(std::string_view name) { return Quote(name, '"'); }
+
+void AppendQuotedJson(std::string_view text, std::string& out) {
+  const auto needs_escape = [](char c) { return c == '"' || c == '\\' || static_cast<uint8_t>(c) < ' '; };
+  out += '"';
+  while (!text.empty()) {
+    const size_t plain = std::ranges::find_if(text, needs_escape) - text.begin();
+    out += text.substr(0, plain);
+    if (plain == text.size()) break;
+    const char c = text[plain];
+    out += c == '\n' ? "\\n" : c < ' ' ? Formatted("\\u{:04x}", static_cast<int>(c)) : std::string{'\\', c};
+    text.remove_prefix(plain + 1);
+  }
+  out += '"';
+}
+
+std::string QuoteJson(std::string_view text) {
+  std::string quoted;
+  AppendQuotedJson(text, quoted);
+  return quoted;
+}
 
 std::string Nearest(std::string_view word, const std::vector<std::string>& candidates) {
   const auto best = std::ranges::min_element(candidates, {}, [&](const auto& c) { return EditDistance(word, c); });

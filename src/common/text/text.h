@@ -35,6 +35,10 @@ std::string OnOneLine(std::string_view text);
 std::string QuoteString(std::string_view text);
 std::string QuoteName(std::string_view name);
 
+/// `text` as a string of JSON. Bytes beyond ASCII stay as they are.
+std::string QuoteJson(std::string_view text);
+void AppendQuotedJson(std::string_view text, std::string& out);
+
 /// The candidate that takes the fewest edits to reach from `word`, ignoring case. Empty if there are no candidates.
 std::string Nearest(std::string_view word, const std::vector<std::string>& candidates);
 

@@ -21,6 +21,9 @@ inline bool IsContinuationByte(char byte) { return (static_cast<unsigned char>(b
 /// The code point that `text` starts with, or nothing if it does not start with well-formed UTF-8.
 std::optional<CodePoint> FirstCodePoint(std::string_view text);
 
+/// Empty for what is no code point, such as half a surrogate pair.
 std::string ToUtf8(char32_t code_point);
+
+bool IsUtf8(std::string_view text);
 
 }  // namespace moulin

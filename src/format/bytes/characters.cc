@@ -1,13 +1,9 @@
 #include "format/bytes/characters.h"
 
-#include <simdjson.h>
-
 #include "common/format.h"
 #include "common/text/utf8.h"
 
 namespace moulin::format {
-
-bool IsUtf8(std::string_view text) { return simdjson::validate_utf8(text.data(), text.size()); }
 
 int64_t CountLines(std::string_view text, std::string_view line_end) {
   int64_t lines = 0;

@@ -34,8 +34,6 @@ constexpr std::string_view Strip(std::string_view text) {
   return text;
 }
 
-bool IsUtf8(std::string_view text);
-
 /// How many lines end in `text`, by LF, CRLF or CR; or by `line_end`, if there is one.
 int64_t CountLines(std::string_view text, std::string_view line_end = {});
 

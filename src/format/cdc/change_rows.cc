@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/error.h"
+#include "common/text/text.h"
 #include "format/bytes/characters.h"
 #include "format/bytes/limits.h"
 #include "format/cdc/connect_schema.h"

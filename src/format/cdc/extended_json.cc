@@ -1,6 +1,7 @@
 #include "format/cdc/extended_json.h"
 
 #include "common/format.h"
+#include "common/text/text.h"
 #include "format/bytes/characters.h"
 #include "format/cdc/connect_schema.h"
 

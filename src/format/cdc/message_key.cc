@@ -4,6 +4,7 @@
 
 #include "common/format.h"
 #include "common/text/text.h"
+#include "common/text/utf8.h"
 #include "format/bytes/characters.h"
 #include "format/cdc/connect_schema.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "common/format.h"
+#include "common/text/text.h"
 #include "format/bytes/characters.h"
 #include "format/values/json_parser.h"
 

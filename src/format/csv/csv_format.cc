@@ -2,6 +2,7 @@
 #include <numeric>
 
 #include "common/error.h"
+#include "common/text/utf8.h"
 #include "format/bytes/characters.h"
 #include "format/bytes/limits.h"
 #include "format/csv/csv_footer.h"

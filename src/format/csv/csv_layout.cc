@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/text/text.h"
+#include "common/text/utf8.h"
 #include "format/bytes/characters.h"
 #include "format/bytes/limits.h"
 #include "format/csv/csv_candidates.h"

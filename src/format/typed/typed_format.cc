@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "common/error.h"
+#include "common/text/text.h"
 #include "format/bytes/characters.h"
 #include "format/bytes/limits.h"
 #include "format/bytes/object_views.h"

@@ -6,7 +6,9 @@
 
 #include "columnar/vectors.h"
 #include "common/format.h"
+#include "common/text/base64.h"
 #include "common/text/text.h"
+#include "common/text/utf8.h"
 #include "format/bytes/characters.h"
 #include "format/values/json_parser.h"
 #include "format/values/nested_cast.h"
@@ -285,28 +287,10 @@ Faults CastBytes(std::span<const Cell> cells, const iceberg::Type& type, const V
 }  // namespace
 
 Mismatch DecodeBase64(Cell& cell, Arena& arena) {
-  // DuckDB's decoder throws for each bad value, and takes padding in the middle.
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-  constexpr Mismatch kNotBase64 = "it is not base64";
-  static constexpr auto kValues = [&] {
-    std::array<int8_t, 256> values{};
-    values.fill(-1);
-    for (size_t i = 0; i < kDigits.size(); ++i) values[static_cast<uint8_t>(kDigits[i])] = static_cast<int8_t>(i);
-    return values;
-  }();
-  std::string_view text = cell.Text();
-  if (text.size() % 4 != 0) return kNotBase64;
-  if (text.ends_with('=')) text.remove_suffix(text.ends_with("==") ? 2 : 1);
-  char* bytes = arena.Allocate(text.size());
-  size_t size = 0;
-  uint32_t bits = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const int8_t value = kValues[static_cast<uint8_t>(text[i])];
-    if (value < 0) return kNotBase64;
-    bits = (bits << 6) | static_cast<uint8_t>(value);
-    if (i % 4 != 0) bytes[size++] = static_cast<char>(bits >> (6 - (2 * (i % 4))));
-  }
-  cell = {{bytes, size}, CellKind::kBytes};
+  const std::string_view text = cell.Text();
+  const auto bytes = FromBase64(text, {arena.Allocate(text.size()), text.size()});
+  if (!bytes) return "it is not base64";
+  cell = {*bytes, CellKind::kBytes};
   return {};
 }
 

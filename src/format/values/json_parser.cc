@@ -228,18 +228,4 @@ Mismatch JsonParser::Check(std::string_view text) {
   return valid ? Mismatch() : ProblemOf(simdjson::NUMBER_ERROR);
 }
 
-std::string QuoteJson(std::string_view text) {
-  std::string quoted = "\"";
-  for (const char c : text) {
-    if (c == '"' || c == '\\') {
-      quoted += {'\\', c};
-    } else if (static_cast<unsigned char>(c) >= ' ') {
-      quoted += c;
-    } else {
-      quoted += c == '\n' ? "\\n" : Formatted("\\u{:04x}", c);
-    }
-  }
-  return quoted + '"';
-}
-
 }  // namespace moulin::format

@@ -39,7 +39,4 @@ class JsonParser {
 /// small nested value anew would take longer than parsing its row did.
 void SplitValid(std::string_view text, std::vector<Member>& members);
 
-/// `text` as a JSON string.
-std::string QuoteJson(std::string_view text);
-
 }  // namespace moulin::format

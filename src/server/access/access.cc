@@ -9,6 +9,7 @@
 #include <fstream>
 #include <sstream>
 
+#include "common/text/base64.h"
 #include "common/text/text.h"
 #include "server/access/tls.h"
 #include "storage/s3/location.h"
@@ -22,22 +23,13 @@ constexpr size_t kShortestToken = 16;
 
 const unsigned char* BytesOf(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
 
-/// Empty unless `text` is Base64. Some clients leave out the padding.
-std::string Base64Decoded(std::string_view text) {
-  std::string padded(text.substr(0, text.find('=')));
-  const size_t size = padded.size() * 3 / 4;
-  padded.resize((padded.size() + 3) / 4 * 4, '=');
-  std::vector<unsigned char> bytes(padded.size());
-  if (EVP_DecodeBlock(bytes.data(), BytesOf(padded), static_cast<int>(padded.size())) < 0) return "";
-  bytes.resize(size);
-  return {bytes.begin(), bytes.end()};
-}
-
 std::string TokenIn(std::string_view authorization) {
   const std::string_view scheme = authorization.substr(0, authorization.find(' '));
   const std::string_view rest = Trim(authorization.substr(scheme.size()));
   if (EqualsIgnoreCase(scheme, "Bearer")) return std::string(rest);
-  const std::string login = EqualsIgnoreCase(scheme, "Basic") ? Base64Decoded(rest) : "";
+  if (!EqualsIgnoreCase(scheme, "Basic")) return "";
+  // Some clients leave out the padding.
+  const std::string login = FromBase64(std::string(rest).append(-rest.size() % 4, '=')).value_or("");
   const size_t colon = login.find(':');
   return colon == std::string::npos ? "" : login.substr(colon + 1);
 }

@@ -5,6 +5,7 @@
 
 #include "common/format.h"
 #include "common/text/text.h"
+#include "common/text/utf8.h"
 #include "server/background/log.h"
 #include "server/rest/call.h"
 #include "server/rest/shown.h"
@@ -38,7 +39,7 @@ const std::vector<Route>& AllRoutes() {
 /// Java writes a space as a plus sign in paths too.
 std::string Decoded(std::string_view text) {
   std::string decoded = storage::FormDecoded(std::string(text));
-  if (ValidUtf8(decoded) != decoded || decoded.find('\0') != std::string::npos) {
+  if (!IsUtf8(decoded) || decoded.find('\0') != std::string::npos) {
     throw InputError("'{}' is not UTF-8 text once it is decoded", text);
   }
   return decoded;

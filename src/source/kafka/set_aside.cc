@@ -2,11 +2,12 @@
 
 #include <charconv>
 #include <duckdb.hpp>
-#include <duckdb/common/types/blob.hpp>
 
 #include "columnar/vectors.h"
 #include "common/format.h"
+#include "common/text/base64.h"
 #include "common/text/text.h"
+#include "common/text/utf8.h"
 #include "format/bytes/characters.h"
 #include "format/values/cell_cast.h"
 #include "load/ledger/load_problems.h"
@@ -39,9 +40,9 @@ catalog::LoadErrorRecord SetAside(const Partition& partition, const Record& reco
   std::string raw(record.message.value.value_or(""));
   if (!record.message.value) {
     url += "&value=null";
-  } else if (!format::IsUtf8(raw) || raw.find('\0') != std::string::npos) {
+  } else if (!IsUtf8(raw) || raw.find('\0') != std::string::npos) {
     url += "&value=base64";
-    raw = duckdb::Blob::ToBase64(columnar::Unowned(raw));
+    raw = ToBase64(raw);
   }
   return {std::move(url), record.offset, std::move(column), std::move(error), std::move(raw)};
 }

@@ -11,6 +11,7 @@
 #include <set>
 
 #include "common/format.h"
+#include "common/scope_exit.h"
 #include "common/text/text.h"
 #include "sql/state/statement_state.h"
 
@@ -101,8 +102,7 @@ unique_ptr<duckdb::LogicalOperator> BindConfined(ClientContext& context, duckdb:
     for (const duckdb::Value& root : duckdb::ListValue::GetChildren(input.inputs[1]))
       rights.roots.push_back(root.ToString());
   }
-  const auto restore = [outer = std::exchange(inner_rights, &rights)](const SessionRights** inner) { *inner = outer; };
-  const std::unique_ptr<const SessionRights*, decltype(restore)> restorer(&inner_rights, restore);
+  const ScopeExit restore([outer = std::exchange(inner_rights, &rights)] { inner_rights = outer; });
   const auto query = duckdb::CreateViewInfo::ParseSelect(input.inputs[0].ToString());
   const auto binder = duckdb::Binder::CreateBinder(context, input.binder, duckdb::BinderType::VIEW_BINDER);
   binder->SetCanContainNulls(true);

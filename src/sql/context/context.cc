@@ -11,6 +11,7 @@
 #include <duckdb/planner/expression_binder/constant_binder.hpp>
 
 #include "common/format.h"
+#include "common/scope_exit.h"
 #include "common/text/text.h"
 #include "connector/fed_streams.h"
 #include "sql/access/statement_checks.h"
@@ -286,10 +287,7 @@ void Context::QueryOver(const std::string& sql, const load::SourceRows& source, 
   };
   // Rows come in order, so a thread that is ahead stops unless there is room for what it has made.
   duckdb::idx_t& room = duckdb::ClientConfig::GetConfig(DuckDb()).streaming_buffer_size;
-  const auto restore = [usual = std::exchange(room, lake_.Engine().WorkMemory())](duckdb::idx_t* size) {
-    *size = usual;
-  };
-  const std::unique_ptr<duckdb::idx_t, decltype(restore)> restorer(&room, restore);
+  const ScopeExit restore([&room, usual = std::exchange(room, lake_.Engine().WorkMemory())] { room = usual; });
   lake_.Engine().WithSpareThreads(
       [&] { Query(Formatted("SELECT *, {}() FROM ({}\n)", kSourcePosition, sql), start_without_position, rows); });
   state_.source_rows.reset();

@@ -1,6 +1,7 @@
 #include "storage/stores/warehouse_store.h"
 
 #include "common/error.h"
+#include "common/scope_exit.h"
 #include "storage/s3/location.h"
 
 namespace moulin::storage {
@@ -65,8 +66,7 @@ std::unique_ptr<ObjectWriter> WarehouseStore::Create(const std::string& url) {
 void WarehouseStore::StartUpload(const std::string& url, std::unique_ptr<ObjectWriter> writer) {
   free_uploads_.acquire();
   const auto upload = [this](std::unique_ptr<ObjectWriter> out) {
-    const std::unique_ptr<WarehouseStore, void (*)(WarehouseStore*)> place(
-        this, [](WarehouseStore* store) { store->free_uploads_.release(); });
+    const ScopeExit release([this] { free_uploads_.release(); });
     try {
       out->Finish();
       failing_ = false;

@@ -1,12 +1,12 @@
 #include "volume/events/envelopes.h"
 
-#include <aws/core/utils/HashingUtils.h>
 #include <aws/core/utils/xml/XmlSerializer.h>
 
 #include <algorithm>
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "common/text/base64.h"
 #include "common/text/text.h"
 #include "storage/s3/location.h"
 
@@ -45,12 +45,6 @@ bool IsOfMajor(std::string_view version, std::string_view major) {
   return version.empty() || version.substr(0, version.find('.')) == major;
 }
 
-bool IsBase64(std::string_view text) {
-  const std::string_view digits = text.substr(0, text.find_last_not_of('=') + 1);
-  return text.size() % 4 == 0 && !digits.empty() && text.size() - digits.size() <= 2 &&
-         std::ranges::all_of(digits, [](unsigned char c) { return std::isalnum(c) != 0 || c == '+' || c == '/'; });
-}
-
 class EnvelopeReader {
  public:
   explicit EnvelopeReader(const std::string& scheme) : scheme_(scheme) {}
@@ -73,9 +67,8 @@ class EnvelopeReader {
       const bool wraps = xml.WasParseSuccessful() && !xml.GetRootElement().IsNull() &&
                          !xml.GetRootElement().FirstChild("Message").IsNull();
       Unwrap(wraps ? Aws::Utils::Xml::DecodeEscapedXmlText(xml.GetRootElement().FirstChild("Message").GetText()) : "");
-    } else if (IsBase64(text)) {
-      const Aws::Utils::ByteBuffer bytes = Aws::Utils::HashingUtils::Base64Decode(text);
-      Unwrap({reinterpret_cast<const char*>(bytes.GetUnderlyingData()), bytes.GetLength()});
+    } else if (const auto bytes = FromBase64(text); bytes && !bytes->empty()) {
+      Unwrap(*bytes);
     } else {
       ReadJson(json::parse(text, nullptr, false));
     }

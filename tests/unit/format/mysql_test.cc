@@ -1,5 +1,6 @@
 
 #include "common/format.h"
+#include "common/text/text.h"
 #include "format/cdc/mysql_statement.h"
 #include "format/cdc/mysql_type.h"
 #include "format/file_reader.h"

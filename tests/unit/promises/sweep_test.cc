@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "common/format.h"
+#include "common/text/base64.h"
 
 namespace moulin::testing {
 namespace {

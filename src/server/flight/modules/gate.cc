@@ -1,11 +1,11 @@
 #include "server/flight/modules/gate.h"
 
 #include <arrow/flight/server_middleware.h>
-#include <arrow/util/base64.h>
 
 #include <ranges>
 
 #include "common/format.h"
+#include "common/text/base64.h"
 #include "common/text/text.h"
 
 namespace moulin::server::flight {
@@ -36,7 +36,7 @@ void ReadHeaders(const af::ServerCallContext& context, FlightCall& call) {
     if (!value.starts_with(kSessionBearer)) continue;
     value.remove_prefix(kSessionBearer.size());
     call.session = value.substr(0, value.find('~'));
-    call.authorization = arrow::util::base64_decode(value.substr(std::min(call.session.size() + 1, value.size())));
+    call.authorization = FromBase64(value.substr(std::min(call.session.size() + 1, value.size()))).value_or("");
     break;
   }
   for (const std::string_view value : Values(context, "cookie")) {
@@ -65,8 +65,8 @@ class Gate final : public af::ServerMiddlewareFactory {
       if (!call.resumes) call.session = service_.NewSessionId();
       if (!call.resumes && info.method != af::FlightMethod::DoGet) {
         context.AddHeader("set-cookie", Formatted("{}{}", kCookie, call.session));
-        context.AddHeader("authorization", Formatted("{}{}~{}", kSessionBearer, call.session,
-                                                     arrow::util::base64_encode(call.authorization)));
+        context.AddHeader("authorization",
+                          Formatted("{}{}~{}", kSessionBearer, call.session, ToBase64(call.authorization)));
       }
       *middleware = pass;
       return arrow::Status::OK();

@@ -10,6 +10,7 @@
 #include <algorithm>
 
 #include "common/text/text.h"
+#include "common/text/utf8.h"
 #include "server/flight/modules/gate.h"
 
 namespace moulin::server::flight {
@@ -68,7 +69,7 @@ bool Matches(const std::optional<std::string>& given, const std::string& name) {
         next[i] = reached[i] || (i > 0 && next[i - 1]);
       } else if (reached[i] && i < text.size() && (c == text[i] || (c == '_' && !escaped))) {
         size_t end = i + 1;
-        while (c != text[i] && end < text.size() && (text[end] & 0xC0) == 0x80) ++end;
+        while (c != text[i] && end < text.size() && IsContinuationByte(text[end])) ++end;
         next[end] = true;
       }
     }
