@@ -3,9 +3,9 @@
 #include <filesystem>
 
 #include "catalog/json_encoding.h"
+#include "columnar/name_pattern.h"
 #include "common/os/file_descriptor.h"
 #include "common/text/text.h"
-#include "format/bytes/name_pattern.h"
 #include "storage/local/local_store.h"
 #include "storage/s3/location.h"
 #include "volume/connection.h"
@@ -38,10 +38,9 @@ std::string UrlWithin(const Volume& volume, const std::string& given) {
 
 std::function<bool(const std::string&)> MatcherOf(const std::string& regexp) {
   if (regexp.empty()) return [](const std::string& /*name*/) { return true; };
-  // The standard library compiles it recursively.
   constexpr size_t kLongest = 1000;
   if (regexp.size() > kLongest) throw InputError("a REGEXP has at most {} characters; list files with FILES", kLongest);
-  return format::CompileNamePattern("REGEXP", regexp);
+  return columnar::CompileNamePattern("REGEXP", regexp);
 }
 
 void CheckConnection(table::Transaction& transaction, const Volume& volume) {

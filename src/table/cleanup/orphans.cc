@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <filesystem>
-#include <regex>
 #include <unordered_set>
 
+#include "columnar/name_pattern.h"
 #include "iceberg/puffin/statistics.h"
 #include "storage/local/folder.h"
 #include "storage/local/local_store.h"
@@ -97,8 +97,8 @@ std::string TableFolder(const Lake& lake, const std::string& url) {
 /// Without a key, a table takes other engines' files in its own data folder. Spark, Flink and PyIceberg start
 /// their names with a task's number, and Trino with a date.
 bool LooksLikeAnotherEngines(const std::string& url) {
-  static const std::regex kName(R"((\d{5}-\d+|\d{8}_\d{6}\w*)-[0-9a-f]{8}-.*\.parquet)");
-  return std::regex_match(NameOf(url), kName);
+  static const auto kName = columnar::CompileNamePattern("", R"((\d{5}-\d+|\d{8}_\d{6}\w*)-[0-9a-f]{8}-.*\.parquet)");
+  return kName(NameOf(url));
 }
 
 /// Of the files of one table's folder.
@@ -146,12 +146,12 @@ std::vector<std::string> FindAbandonedFiles(const Lake& lake, Millis older_than,
     const std::string folder = TableFolder(lake, file.url);
     if (folder.starts_with(prefix) && !tables.contains(KeyOf(folder))) by_folder[folder].push_back(std::move(file));
   }
-  static const std::regex kFolderName(R"(\w+-[0-9a-f]{16})");
+  static const auto kFolderName = columnar::CompileNamePattern("", R"(\w+-[0-9a-f]{16})");
   std::vector<std::string> urls;
   for (const auto& [folder, files] : by_folder) {
     // With a metadata file it could be a table of another catalog that shares the warehouse.
     const auto is_metadata = [](const storage::ObjectInfo& file) { return file.url.ends_with(".metadata.json"); };
-    if (folder.empty() || !std::regex_match(NameOf(folder.substr(0, folder.size() - 1)), kFolderName) ||
+    if (folder.empty() || !kFolderName(NameOf(folder.substr(0, folder.size() - 1))) ||
         std::ranges::any_of(files, is_metadata)) {
       continue;
     }
