@@ -18,12 +18,11 @@ dependencies:
   - python=3.12.15
   # Libraries. DuckDB comes from its makers: ./dev gets it, and names its version and hashes.
   - aws-sdk-cpp=1.11.747
+  - bzip2=1.0.8
   - cli11=2.7.2
   - cpp-httplib=0.43.2
   - croaring=4.7.0
-  - gtest=1.17.0
   - indicators=2.3
-  - libarchive=3.8.9
   - libarrow-flight-sql=23.0.1
   - libcurl=8.23.0
   - libedit=3.1.20260512
@@ -31,6 +30,7 @@ dependencies:
   - libparquet=23.0.1
   - libpq=18.6
   - librdkafka=2.14.1
+  - minizip=4.2.2
   - nlohmann_json=3.12.0
   - openssl=3.6.5
   - orc=2.3.0
@@ -42,3 +42,6 @@ dependencies:
   - sqlite=3.53.4
   - zlib=1.3.2
   - zstd=1.5.7
+  # Only for the tests. libarchive links LZO, which is under the GPL.
+  - gtest=1.17.0
+  - libarchive=3.8.9

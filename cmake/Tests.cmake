@@ -32,6 +32,9 @@ foreach(folder IN LISTS folders)
   cmake_path(GET folder FILENAME name)
   moulin_test(${name} "tests/unit/${name}/*.cc")
 endforeach()
+# The tests make their archives with another library than the one that reads them.
+find_package(LibArchive REQUIRED)
+target_link_libraries(format_test PRIVATE LibArchive::LibArchive)
 
 # The parsers' entry functions, under seeded mutations in the test suite, and under libFuzzer in the address build.
 moulin_test(parsers tests/fuzz/*_target*.cc tests/fuzz/parsers_test.cc)

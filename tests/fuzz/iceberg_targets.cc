@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <set>
 
+#include "common/compression.h"
 #include "common/error.h"
 #include "iceberg/avro/avro_file.h"
-#include "iceberg/compression.h"
 #include "iceberg/json/name_mapping.h"
 #include "iceberg/json/table_update.h"
 #include "iceberg/manifest.h"
@@ -120,7 +120,7 @@ std::string Framed(std::string_view parts, std::string_view codec) {
   out.Fixed(kSync);
   if (parts.empty()) return out.Written();
   out.Long(parts.front());
-  out.Bytes(codec == "null" ? std::string(parts.substr(1)) : iceberg::Deflate(parts.substr(1)));
+  out.Bytes(codec == "null" ? std::string(parts.substr(1)) : Deflate(parts.substr(1)));
   out.Fixed(kSync);
   return out.Written();
 }

@@ -2,11 +2,11 @@
 
 #include "columnar/index/bitmap.h"
 #include "columnar/index/bloom.h"
+#include "common/compression.h"
 #include "common/format.h"
 #include "common/threads/scan_meter.h"
 #include "iceberg/avro/avro_binary.h"
 #include "iceberg/bytes.h"
-#include "iceberg/compression.h"
 #include "iceberg/puffin/puffin.h"
 
 namespace moulin::columnar {
@@ -25,12 +25,12 @@ struct Damaged {
 
 /// Where each checksum of a file starts from.
 uint32_t SeedOf(const iceberg::DataFile& data, const iceberg::Field& column, const std::string& blob_type) {
-  return iceberg::Crc32(Formatted("{} {} {} {} {}", data.path, data.record_count, column.id.value,
-                                  iceberg::TypeName(KeyType(column.type)), blob_type));
+  return Crc32(Formatted("{} {} {} {} {}", data.path, data.record_count, column.id.value,
+                         iceberg::TypeName(KeyType(column.type)), blob_type));
 }
 
 std::string Checksum(uint32_t seed, int64_t part, std::string_view bytes) {
-  return iceberg::ToLittleEndian(iceberg::Crc32(bytes, iceberg::Crc32(iceberg::ToLittleEndian(part), seed)));
+  return iceberg::ToLittleEndian(Crc32(bytes, Crc32(iceberg::ToLittleEndian(part), seed)));
 }
 
 std::string ReadBytes(storage::ObjectReader& reader, int64_t offset, int64_t length) {

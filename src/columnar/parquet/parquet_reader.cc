@@ -8,8 +8,8 @@
 #include "columnar/engine/store_file_system.h"
 #include "columnar/rows/projector.h"
 #include "columnar/vectors.h"
+#include "common/compression.h"
 #include "common/error.h"
-#include "iceberg/compression.h"
 #include "iceberg/json/name_mapping.h"
 #include "storage/checksums.h"
 
@@ -262,7 +262,7 @@ void VerifyPages(const std::string& url, ParquetReader& reader, const duckdb_par
     const auto size = static_cast<uint32_t>(header.compressed_page_size);
     std::string page(std::min<idx_t>(size, file->GetSize() - file->GetLocation()), '\0');
     file->read(duckdb::data_ptr_cast(page.data()), page.size());
-    if (iceberg::Crc32(page) != static_cast<uint32_t>(header.crc)) {
+    if (Crc32(page) != static_cast<uint32_t>(header.crc)) {
       storage::ThrowDamaged(url, Formatted("the page at offset {} fails its checksum", offset));
     }
     values += int64_t{header.data_page_header.num_values} + header.data_page_header_v2.num_values;

@@ -31,7 +31,7 @@ Compression CompressionNamed(std::string_view name) {
 }
 
 Compression DetectCompression(std::string_view head) {
-  if (head.starts_with("\x1F\x8B")) return Compression::kGzip;
+  if (IsGzip(head)) return Compression::kGzip;
   if (IsZstd(head)) return Compression::kZstd;
   if (head.starts_with("PK\x03\x04") || head.starts_with("PK\x05\x06")) return Compression::kZip;
   if (IsBzip2(head)) return Compression::kBzip2;
@@ -55,12 +55,13 @@ std::unique_ptr<ByteSource> OpenContent(storage::ObjectReader& object, Compressi
   switch (compression) {
     case Compression::kGzip:
     case Compression::kZlib:
-      return Inflating(std::move(stored));
+      return Decompressing(std::move(stored), Codec::kGzip);
     case Compression::kZstd:
-      return Unzstding(std::move(stored));
-    case Compression::kZip:
+      return Decompressing(std::move(stored), Codec::kZstd);
     case Compression::kBzip2:
-      return Unarchiving(std::move(stored), compression);
+      return Decompressing(std::move(stored), Codec::kBzip2);
+    case Compression::kZip:
+      return Unzipping(std::move(stored));
     default:
       return stored;
   }

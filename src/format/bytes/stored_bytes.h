@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "common/compression.h"
 #include "format/bytes/byte_source.h"
 
 namespace moulin::format {
@@ -31,11 +32,10 @@ class StoredBytes final : public ByteSource {
 
 // Each of these throws InputError, at once or while reading, if the stream is damaged or cut short.
 
-/// Reads any number of gzip or zlib streams.
-std::unique_ptr<ByteSource> Inflating(std::unique_ptr<StoredBytes> stored);
-std::unique_ptr<ByteSource> Unzstding(std::unique_ptr<StoredBytes> stored);
-/// Reads bzip2, or the one file in a zip archive.
-std::unique_ptr<ByteSource> Unarchiving(std::unique_ptr<StoredBytes> stored, Compression compression);
+/// Reads any number of streams.
+std::unique_ptr<ByteSource> Decompressing(std::unique_ptr<StoredBytes> stored, Codec codec);
+/// Reads the one file in a zip archive.
+std::unique_ptr<ByteSource> Unzipping(std::unique_ptr<StoredBytes> stored);
 
 /// Whether `head` decodes as the start of a zlib stream.
 bool StartsAsZlib(std::string_view head);

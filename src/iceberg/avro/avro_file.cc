@@ -1,8 +1,9 @@
 #include "iceberg/avro/avro_file.h"
 
+#include "common/compression.h"
 #include "common/error.h"
 #include "iceberg/bytes.h"
-#include "iceberg/compression.h"
+#include "iceberg/limits.h"
 
 namespace moulin::iceberg::avro {
 namespace {
@@ -39,10 +40,10 @@ std::string UnsnappyBlock(std::string_view bytes, size_t limit) {
   return block;
 }
 
-std::string Decompress(std::string_view codec, std::string_view bytes, size_t limit) {
-  if (codec == "deflate") return Inflate(bytes, limit);
+std::string DecompressBlock(std::string_view codec, std::string_view bytes, size_t limit) {
+  if (codec == "deflate") return Decompress(Codec::kDeflate, bytes, limit);
   if (codec == "snappy") return UnsnappyBlock(bytes, limit);
-  if (codec == "zstandard") return Unzstd(bytes, limit);
+  if (codec == "zstandard") return Decompress(Codec::kZstd, bytes, limit);
   if (codec == "null") return std::string(bytes);
   throw CorruptError("its codec is '{}', not null, deflate, snappy or zstandard", codec);
 }
@@ -110,7 +111,7 @@ void ReadRecords(std::string_view file, const std::function<void(Decoder&, const
     if (count < 0 || count > max_records - records) throw CorruptError("a block claims {} records", count);
     const std::string_view stored = in.RawBytes();
     if (in.Take(kSyncSize) != sync) throw CorruptError("a block does not end with the file's sync marker");
-    const std::string block = Decompress(codec, stored, bytes_allowed);
+    const std::string block = DecompressBlock(codec, stored, bytes_allowed);
     bytes_allowed -= std::min(bytes_allowed, block.size());
     checksum = Crc32(block, checksum);
     records += count;

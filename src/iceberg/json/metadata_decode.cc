@@ -2,11 +2,12 @@
 #include <array>
 #include <unordered_map>
 
+#include "common/compression.h"
 #include "common/error.h"
 #include "common/text/text.h"
-#include "iceberg/compression.h"
 #include "iceberg/json/metadata_json.h"
 #include "iceberg/json/schema_json.h"
+#include "iceberg/limits.h"
 #include "iceberg/metadata_check.h"
 
 namespace moulin::iceberg {
@@ -193,7 +194,8 @@ TableMetadata DecodeMetadata(const std::string& path, std::string_view json) {
 
 TableMetadata DecodeNextMetadata(const std::string& path, std::string_view json, const TableMetadata* earlier) {
   try {
-    if (IsGzip(json)) return ReadMetadata(JsonValue::Parse(Gunzip(json, ExpansionLimit(json.size()))), earlier);
+    if (IsGzip(json))
+      return ReadMetadata(JsonValue::Parse(Decompress(Codec::kGzip, json, ExpansionLimit(json.size()))), earlier);
     return ReadMetadata(JsonValue::Parse(json), earlier);
   } catch (const CorruptError& error) {
     throw CorruptError("cannot read the table metadata {}: {}", path, error.what());

@@ -5,11 +5,11 @@
 
 #include <random>
 
+#include "common/compression.h"
 #include "common/format.h"
 #include "examples.h"
 #include "iceberg/avro/avro_binary.h"
 #include "iceberg/bytes.h"
-#include "iceberg/compression.h"
 
 namespace moulin::iceberg {
 namespace {
@@ -184,8 +184,8 @@ TEST(ForeignAvro, ABlockThatExpandsBeyondReasonIsCorrupt) {
   const std::string zeros(size_t{40} << 20, '\0');
   ExpectCorruptList(Header(ListSchema(), "zstandard") + Block(1, Compress("zstandard", zeros)), "expands");
   ExpectCorruptList(Header(ListSchema(), "snappy") + Block(1, "\xFF\xFF\xFF\xFF\x0F...."), "expands");
-  EXPECT_THROW(Inflate(Deflate(zeros.substr(0, 10'001)), 10'000), CorruptError);
-  EXPECT_EQ(Inflate(Deflate(zeros.substr(0, 10'000)), 10'000).size(), 10'000);
+  EXPECT_THROW(Decompress(Codec::kDeflate, Deflate(zeros.substr(0, 10'001)), 10'000), CorruptError);
+  EXPECT_EQ(Decompress(Codec::kDeflate, Deflate(zeros.substr(0, 10'000)), 10'000).size(), 10'000);
 }
 
 TEST(ForeignAvro, RecursiveAndDeepSchemasAreCorrupt) {

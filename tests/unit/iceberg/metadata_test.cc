@@ -1,10 +1,10 @@
 #include "iceberg/metadata.h"
 #include "iceberg/json/metadata_json.h"
 
+#include "common/compression.h"
 #include "common/format.h"
 #include "examples.h"
 #include "iceberg/bytes.h"
-#include "iceberg/compression.h"
 #include "iceberg/json/table_update.h"
 #include "iceberg/puffin/statistics.h"
 #include "support/shared_data.h"
