@@ -60,6 +60,7 @@ function(moulin_link_whole program room)
   list(JOIN rooms "," rooms)
   target_link_libraries(${program} PRIVATE moulin_${room})
   set_property(TARGET ${program} PROPERTY LINK_LIBRARY_OVERRIDE "WHOLE_ARCHIVE,${rooms}")
+  target_link_options(${program} PRIVATE LINKER:--export-dynamic-symbol=moulin_cancel_token)
   add_dependencies(${program} modules)
 endfunction()
 

@@ -30,8 +30,9 @@ class Backend {
   /// The clock that all of the lake's processes agree on.
   virtual const Clock& GetClock() const = 0;
 
-  /// Waits until nobody else has the named lock, or its holder has stopped showing life. If not `wait`, returns null
-  /// instead. Locks only spare work: what makes a commit safe is that it checks the versions that it started from.
+  /// Waits until nobody else has the named lock, its holder has stopped showing life, or the work is cancelled. If not
+  /// `wait`, returns null instead. Locks only spare work: what makes a commit safe is that it checks the versions that
+  /// it started from.
   virtual std::unique_ptr<Lease> TakeLock(const std::string& name, bool wait) = 0;
   /// The last step of a write transaction. Throws UnavailableError if a lock that this thread took is known to be lost.
   virtual void CheckLocks(Connection& /*writing*/) {}

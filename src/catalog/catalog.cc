@@ -4,6 +4,7 @@
 #include "catalog/schema.h"
 #include "common/error.h"
 #include "common/text/text.h"
+#include "common/threads/cancellation.h"
 
 namespace moulin::catalog {
 namespace {
@@ -123,6 +124,7 @@ std::unique_ptr<Lease> Catalog::TakeLock(const std::string& name, bool wait) { r
 int64_t Catalog::FirstHeldGarbage() { return backend_.FirstHeldGarbage(); }
 
 bool Catalog::Landed(const std::string& commit_id) {
+  const CancelScope shield = CancelScope::Shield();
   try {
     const Borrowed borrowed(*this);
     Connection& connection = borrowed.Get();

@@ -67,7 +67,7 @@ int RunReplicate(const table::Lake& lake, const ReplicateOptions& options) {
     throw InputError("--to names the source lake itself; name another");
   }
   const catalog::Name name = ReplicatedName(lake, target.Get(), options.name);
-  const SignalScope signals(&lake.Engine(), nullptr);
+  const SignalScope signals;
   try {
     for (bool first = true; first || (options.follow && !Interrupted()); first = false) {
       if (!first) Pause(kPause);

@@ -49,7 +49,7 @@ LineEditor::LineEditor() {
 LineEditor::~LineEditor() = default;
 
 LineEditor::Input LineEditor::Read(const std::string& prompt) {
-  const SignalScope signals(nullptr, nullptr);
+  const SignalScope signals;
   state_->prompt = prompt;
   int length = 0;
   const char* line = el_gets(state_->editor.get(), &length);

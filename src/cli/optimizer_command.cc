@@ -10,6 +10,7 @@
 #include "cli/signals.h"
 #include "common/error.h"
 #include "common/os/file_descriptor.h"
+#include "common/threads/cancellation.h"
 #include "optimize/tasks/merge.h"
 #include "server/background/log.h"
 #include "server/background/repeater.h"
@@ -120,9 +121,10 @@ class Optimizer {
   }
 
   table::Folded Write(const table::Lake& lake, const optimize::RemoteTask& task, const OptimizerMessage& sign) const {
-    lake.Engine().SetCancelled(false);
+    std::stop_source taken_back;
+    const CancelScope scope(taken_back.get_token());
     const server::Repeater heart("heartbeat", std::min(task.heartbeat, kSecond), [&] {
-      if (Interrupted() || service_.Post("heartbeat", sign, kCallTime).status == 410) lake.Engine().SetCancelled(true);
+      if (service_.Post("heartbeat", sign, kCallTime).status == 410) taken_back.request_stop();
     });
     table::NewFiles files(lake);
     table::Folded written = optimize::WriteMerge(lake, files, lake.Load(task.table), task.kind);
@@ -155,7 +157,7 @@ void AddOptimizer(CLI::App& app, const table::LakeOptions& lake, std::function<i
     command = [&lake, options] {
       const Millis idle_exit =
           options->idle_exit.empty() ? INT64_MAX : ParseDuration("--idle-exit", options->idle_exit, kSecond);
-      const SignalScope signals(nullptr, nullptr);
+      const SignalScope signals;
       Optimizer(*options, lake).Run(idle_exit);
       return 0;
     };

@@ -8,6 +8,7 @@
 #include "common/os/text_file.h"
 #include "common/text/text.h"
 #include "common/text/utf8.h"
+#include "common/threads/cancellation.h"
 #include "server/flight/entry.h"
 
 namespace moulin::cli {
@@ -51,7 +52,7 @@ void Remote::Run(const server::flight::ConsoleRequest& request, const std::strin
   if (!IsUtf8(query)) throw InputError("the statement is not valid UTF-8; save it as that");
   std::exception_ptr failure;
   bool in_transaction = false;
-  link_->Run(query, request.Encode(), Interrupted, [&](int kind, std::string_view text) {
+  link_->Run(query, request.Encode(), CancelToken(), [&](int kind, std::string_view text) {
     switch (static_cast<server::flight::ConsoleMessage>(kind)) {
       case kOutput:
         output_.Write(text);

@@ -87,7 +87,7 @@ void AddOptimizing(CLI::App& serve, optimize::QueueOptions& options) {
 }
 
 int RunServe(const table::Lake& lake, const server::ServeOptions& options) {
-  const SignalScope signals(nullptr, nullptr);
+  const SignalScope signals;
   const server::Server server(lake, options);
   while (!Interrupted()) Pause(kSecond);
   return 0;

@@ -1,17 +1,16 @@
 #include "cli/signals.h"
 
-#include <algorithm>
+#include <semaphore.h>
 #include <atomic>
-#include <chrono>
 #include <csignal>
-#include <thread>
+
+#include "common/error.h"
 
 namespace moulin::cli {
 namespace {
 
 std::atomic<bool> interrupted = false;
-std::atomic<columnar::Engine*> running_engine = nullptr;
-std::atomic<sql::Session*> running_session = nullptr;
+sem_t wake_relay;
 
 void Handle(void (*handler)(int)) {
   struct sigaction action = {};
@@ -22,30 +21,33 @@ void Handle(void (*handler)(int)) {
 
 }  // namespace
 
-SignalScope::SignalScope(columnar::Engine* engine, sql::Session* session) {
+SignalScope::SignalScope() {
   interrupted = false;
-  running_engine = engine;
-  running_session = session;
+  sem_init(&wake_relay, 0, 0);
+  relay_ = std::thread([this] {
+    while (sem_wait(&wake_relay) != 0) {
+    }
+    if (interrupted) signalled_.request_stop();
+  });
   Handle([](int /*signal*/) {
     interrupted = true;
-    if (columnar::Engine* cancelled = running_engine) cancelled->SetCancelled(true);
-    if (sql::Session* stopped = running_session) stopped->Interrupt();
+    sem_post(&wake_relay);
   });
 }
 
 SignalScope::~SignalScope() {
   Handle(SIG_DFL);
-  if (columnar::Engine* engine = running_engine.exchange(nullptr)) engine->SetCancelled(false);
-  running_session = nullptr;
+  sem_post(&wake_relay);
+  relay_.join();
 }
 
 bool Interrupted() { return interrupted; }
 
 void Pause(Millis duration) {
-  // The signal may land on any thread, so it cannot be relied on to end a sleep.
-  constexpr Millis kStep = 20;
-  for (; duration > 0 && !interrupted; duration -= kStep) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(std::min(duration, kStep)));
+  try {
+    Sleep(std::chrono::milliseconds(duration));
+  } catch (const CancelledError&) {
+    // The caller asks Interrupted.
   }
 }
 

@@ -1,19 +1,28 @@
 #pragma once
 
+#include <stop_token>
+#include <thread>
+
 #include "common/clock.h"
-#include "sql/session.h"
+#include "common/threads/cancellation.h"
 
 namespace moulin::cli {
 
-/// While this lives, SIGINT and SIGTERM set Interrupted and cancel the work that is running, instead of ending the
-/// process. A second one ends it at once, which is as safe as any kill. There is at most one at a time.
+/// While this lives, SIGINT and SIGTERM cancel its thread's work, instead of ending the process. A second one ends it
+/// at once, which is as safe as any kill. There is at most one at a time.
 class SignalScope {
  public:
-  /// Either may be null.
-  SignalScope(columnar::Engine* engine, sql::Session* session);
+  SignalScope();
   ~SignalScope();
+
+ private:
+  std::stop_source signalled_;
+  CancelScope scope_{signalled_.get_token()};
+  /// Does the cancelling, which is not safe in a signal handler.
+  std::thread relay_;
 };
 
+/// Whether the last scope has had a signal. Safe on any thread.
 bool Interrupted();
 
 /// Returns early once Interrupted.

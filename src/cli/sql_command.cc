@@ -122,7 +122,7 @@ int RunSql(const table::Lake& lake, const SqlOptions& options) {
   Output output;
   const auto printer = NewPrinter(options.format, output);
   const auto execute = [&](const sql::Statement& statement) {
-    const SignalScope signals(&lake.Engine(), &session);
+    const SignalScope signals;
     const ProgressBar bar([&] { return session.Progress(); });
     session.Execute(statement, *printer);
   };
@@ -133,7 +133,7 @@ int RunSql(const RemoteOptions& server, const SqlOptions& options) {
   Output output;
   Remote remote(server, output);
   const auto execute = [&](const sql::Statement& statement) {
-    const SignalScope signals(nullptr, nullptr);
+    const SignalScope signals;
     const ProgressBar bar([] { return std::nullopt; });
     remote.Run({.format = options.format, .line = statement.line, .column = statement.column}, statement.text);
   };

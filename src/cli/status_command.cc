@@ -41,7 +41,7 @@ int Report(const Collected& collected, const std::string& format) {
 int RunStatus(const table::Lake& lake, const std::string& format) {
   sql::Session session(lake);
   Collected collected;
-  const SignalScope signals(&lake.Engine(), &session);
+  const SignalScope signals;
   session.Execute({kQuery}, *NewPrinter("jsonl", collected));
   return Report(collected, format);
 }
@@ -49,7 +49,7 @@ int RunStatus(const table::Lake& lake, const std::string& format) {
 int RunStatus(const RemoteOptions& server, const std::string& format) {
   Collected collected;
   Remote remote(server, collected);
-  const SignalScope signals(nullptr, nullptr);
+  const SignalScope signals;
   remote.Run({.format = "jsonl"}, kQuery);
   return Report(collected, format);
 }

@@ -31,7 +31,7 @@ int RunRounds(const sql::TailOptions& options, Output& output, const std::functi
 }  // namespace
 
 int RunTail(const table::Lake& lake, const sql::TailOptions& options) {
-  const SignalScope signals(&lake.Engine(), nullptr);
+  const SignalScope signals;
   sql::Session session(lake);
   Output output;
   sql::Tail tail(lake, session, options, output);
@@ -42,7 +42,7 @@ int RunTail(const RemoteOptions& server, const sql::TailOptions& options) {
   using Action = server::flight::ConsoleRequest::Action;
   Output output;
   Remote remote(server, output);
-  const SignalScope signals(nullptr, nullptr);
+  const SignalScope signals;
   const auto ask = [&](Action action) {
     remote.Run({.action = action, .format = options.format, .follow = options.follow, .peek = options.peek},
                options.stream);

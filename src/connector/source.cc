@@ -3,13 +3,9 @@
 #include <condition_variable>
 #include <mutex>
 
-namespace moulin::connector {
+#include "common/threads/cancellation.h"
 
-void SleepUntil(Deadline time, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_until(lock, stop, time, [] { return false; });
-}
+namespace moulin::connector {
 
 void RetryTimer::Tried(Deadline start) {
   const Deadline now = std::chrono::steady_clock::now();

@@ -1,17 +1,12 @@
 #pragma once
 
 #include <chrono>
-#include <stop_token>
 #include <vector>
 
+#include "common/threads/cancellation.h"
 #include "load/copy.h"
 
 namespace moulin::connector {
-
-using Deadline = std::chrono::steady_clock::time_point;
-
-/// Returns early if `stop` is requested.
-void SleepUntil(Deadline time, const std::stop_token& stop);
 
 /// One run of a pipe.
 struct PipeRun {
@@ -50,8 +45,8 @@ class ChangeSource {
   /// exception is an outage.
   virtual std::vector<load::LoadOutcome> Run(const PipeRun& run) = 0;
 
-  /// Returns when the next run is due, which by default is at `due`, or soon after `stop` is requested.
-  virtual void Wait(Deadline due, const std::stop_token& stop) { SleepUntil(due, stop); }
+  /// Returns when the next run is due, which by default is at `due`.
+  virtual void Wait(Deadline due) { SleepUntil(due); }
 };
 
 }  // namespace moulin::connector

@@ -6,6 +6,7 @@
 #include "common/format.h"
 #include "common/text/secrets.h"
 #include "common/text/text.h"
+#include "common/threads/cancellation.h"
 #include "kafka/settings.h"
 
 namespace moulin::kafka {
@@ -58,7 +59,7 @@ std::string SettingIn(const rd_kafka_conf_t* config, const char* name) {
 
 Client::Client(const columnar::Engine& engine, const Properties& settings, Role role, Millis patience,
                const std::string& transactional_id)
-    : engine_(engine), patience_(patience), brokers_(PropertyOr(settings, kBrokers)) {
+    : patience_(patience), brokers_(PropertyOr(settings, kBrokers)) {
   Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> config(rd_kafka_conf_new());
   Properties resolved = ClientSettings(settings);
   if (role == Role::kProducer) {
@@ -139,7 +140,7 @@ void Client::BeginWait() {
 }
 
 void Client::KeepWaiting(std::string_view purpose) {
-  engine_.CheckCancelled();
+  CheckCancelled();
   rd_kafka_poll(handle_, 0);
   if (!IsRefusal(last_error_) && steady_clock::now() < deadline_) return;
   if (last_error_ != RD_KAFKA_RESP_ERR_NO_ERROR) Fail(purpose, last_error_, last_reason_);

@@ -65,7 +65,6 @@ class Client {
   void Configure(rd_kafka_conf_t* config, const Properties& settings, Role role);
   void NoteError(rd_kafka_resp_err_t code, const char* reason);
 
-  const columnar::Engine& engine_;
   Millis patience_;
   std::string brokers_;
   std::vector<std::string> secrets_;

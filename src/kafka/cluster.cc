@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <span>
-#include <thread>
 
 #include "common/format.h"
+#include "common/threads/cancellation.h"
 
 namespace moulin::kafka {
 namespace {
@@ -44,7 +44,7 @@ void Persist(Client& client, std::string_view purpose, const Attempt& attempt) {
   while (const rd_kafka_resp_err_t code = attempt()) {
     if (!IsPassing(code)) client.Fail(purpose, code);
     client.KeepWaiting(purpose);
-    std::this_thread::sleep_for(std::chrono::milliseconds(kStep));
+    Sleep(std::chrono::milliseconds(kStep));
   }
 }
 

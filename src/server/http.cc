@@ -5,6 +5,7 @@
 #include "common/format.h"
 #include "common/scope_exit.h"
 #include "common/text/text.h"
+#include "common/threads/cancellation.h"
 #include "server/access/tls.h"
 #include "server/dashboard/routes.h"
 #include "server/http_connection.h"
@@ -122,7 +123,8 @@ class HttpServer::Service final : public httplib::Server {
   // A connection carries one request. So the rest of one that was refused is never read as another, and no client
   // sends a commit on a connection that is just being closed as idle.
   bool process_and_close_socket(socket_t socket) override {
-    HttpConnection connection(socket, tls_.get(), access_.GetLimits().request_time, stopping_.get_token());
+    const CancelScope scope(stopping_.get_token());
+    HttpConnection connection(socket, tls_.get(), access_.GetLimits().request_time);
     bool closed = false;
     if (process_request(connection, "", 0, "", 0, true, closed, Simplify)) return true;
     if (!connection.TakeLateness()) return false;

@@ -6,12 +6,14 @@
 
 #include <array>
 
+#include "common/threads/cancellation.h"
+
 namespace moulin::server {
 
 using namespace std::chrono_literals;
 
-HttpConnection::HttpConnection(int socket, SSL_CTX* tls, Millis time_limit, std::stop_token stop)
-    : socket_(socket), time_limit_(time_limit), stop_(std::move(stop)), channel_(BIO_new_socket(socket, BIO_CLOSE)) {
+HttpConnection::HttpConnection(int socket, SSL_CTX* tls, Millis time_limit)
+    : socket_(socket), time_limit_(time_limit), channel_(BIO_new_socket(socket, BIO_CLOSE)) {
   fcntl(socket, F_SETFL, O_NONBLOCK);
   // An earlier connection's errors on this thread would be taken for this one's.
   ERR_clear_error();
@@ -31,7 +33,7 @@ HttpConnection::~HttpConnection() {
 
 bool HttpConnection::Await(short event, Clock::time_point deadline) const {
   constexpr int kMillisBetweenLooks = 100;
-  for (pollfd wanted = {socket_, event}; !stop_.stop_requested() && Clock::now() < deadline;) {
+  for (pollfd wanted = {socket_, event}; !Cancelled() && Clock::now() < deadline;) {
     if (poll(&wanted, 1, kMillisBetweenLooks) > 0) return true;
   }
   return false;

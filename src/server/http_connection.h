@@ -6,7 +6,6 @@
 #include <chrono>
 #include <memory>
 #include <optional>
-#include <stop_token>
 
 #include "common/clock.h"
 
@@ -17,7 +16,7 @@ namespace moulin::server {
 class HttpConnection final : public httplib::Stream {
  public:
   /// Takes over `socket`. `tls` may be null. Nothing is waited for once `stop` is requested.
-  HttpConnection(int socket, SSL_CTX* tls, Millis time_limit, std::stop_token stop);
+  HttpConnection(int socket, SSL_CTX* tls, Millis time_limit);
   ~HttpConnection() override;
 
   /// Whether the request did not arrive in time. Writes fail from then on, until this is called.
@@ -45,7 +44,6 @@ class HttpConnection final : public httplib::Stream {
 
   int socket_;
   std::chrono::milliseconds time_limit_;
-  std::stop_token stop_;
   Clock::time_point read_deadline_ = Clock::now() + time_limit_;
   /// Set by the first write after a read.
   std::optional<Clock::time_point> write_deadline_;

@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "common/scope_exit.h"
 #include "common/text/text.h"
+#include "common/threads/cancellation.h"
 #include "compute/cluster.h"
 #include "compute/servers.h"
 #include "connector/run_summary.h"
@@ -18,7 +19,7 @@ namespace {
 using std::chrono::milliseconds;
 using std::chrono::steady_clock;
 
-constexpr int kLeastPassesAtOnce = 8;
+constexpr int kLeastRunsAtOnce = 8;
 
 void Report(const std::string& pipe, const std::vector<load::LoadOutcome>& outcomes) {
   for (const load::LoadOutcome& outcome : outcomes) {
@@ -36,36 +37,36 @@ void Report(const std::string& pipe, const std::vector<load::LoadOutcome>& outco
 /// Runs a pipe with the options that it had at the start.
 class PipeScheduler::Worker {
  public:
-  /// `passes` is null if the pipe's cluster bounds it.
-  Worker(const table::Lake& lake, connector::Pipe pipe, std::counting_semaphore<>* passes)
+  /// `runs` is null if the pipe's cluster bounds it.
+  Worker(const table::Lake& lake, connector::Pipe pipe, std::counting_semaphore<>* runs)
       : pipe_(std::move(pipe)),
-        passes_(passes),
+        runs_(runs),
         runner_(lake, pipe_.record.id),
         thread_([this](const std::stop_token& stop) {
-          Work(stop);
+          const CancelScope scope(stop);
+          Work();
           ended_ = true;
         }) {}
 
   bool Runs(const connector::Pipe& pipe) const {
-    return pipe.record.id == pipe_.record.id && pipe.state.options == pipe_.state.options &&
-           !thread_.get_stop_token().stop_requested();
+    return pipe.record.id == pipe_.record.id && pipe.state.options == pipe_.state.options && !retired_.stop_requested();
   }
   /// A run that is under way goes on.
-  void Retire() { thread_.request_stop(); }
-  void Interrupt() { runner_.Interrupt(); }
+  void Retire() { retired_.request_stop(); }
+  void Cancel() { thread_.request_stop(); }
   bool Ended() const { return ended_; }
 
  private:
-  void Work(const std::stop_token& stop) {
+  void Work() {
     const Millis interval = std::min(pipe_.Options().interval, 365 * kDay);
-    for (int outages = 0; !stop.stop_requested();) {
-      const connector::Deadline start = steady_clock::now();
-      const connector::Deadline due = start + milliseconds(interval);
+    for (int outages = 0; !retired_.stop_requested() && !Cancelled();) {
+      const Deadline start = steady_clock::now();
+      const Deadline due = start + milliseconds(interval);
       try {
-        Pass();
+        RunOnce();
         outages = 0;
         last_fault_.clear();
-        runner_.Wait(due, stop);
+        Rest([&] { runner_.Wait(due); });
       } catch (const CancelledError&) {
         return;
       } catch (const InputError& error) {
@@ -73,32 +74,43 @@ class PipeScheduler::Worker {
           Log(Severity::kError, Formatted("pipe {}: {}", pipe_.Name(), error.what()));
         }
         // It may fail for days, so it takes a tenth of the time at most.
-        connector::SleepUntil(std::max(due, start + (10 * (steady_clock::now() - start))), stop);
+        Rest([&] { SleepUntil(std::max(due, start + (10 * (steady_clock::now() - start)))); });
       } catch (const std::exception& error) {
         Log(Severity::kError, Formatted("pipe {}: {}", pipe_.Name(), columnar::MessageOf(error)));
-        connector::SleepUntil(std::max(due, steady_clock::now() + milliseconds(Backoff(++outages))), stop);
+        Rest([&] { SleepUntil(std::max(due, steady_clock::now() + milliseconds(Backoff(++outages)))); });
       }
     }
   }
 
-  void Pass() {
-    if (passes_ != nullptr) passes_->acquire();
+  /// Retiring cuts the wait between two runs short.
+  void Rest(const std::function<void()>& wait) const {
+    const CancelScope scope(retired_.get_token());
+    try {
+      wait();
+    } catch (const CancelledError&) {
+      // The loop ends.
+    }
+  }
+
+  void RunOnce() {
+    while (runs_ != nullptr && !runs_->try_acquire_for(milliseconds(100))) CheckCancelled();
     const ScopeExit release([this] {
-      if (passes_ != nullptr) passes_->release();
+      if (runs_ != nullptr) runs_->release();
     });
     Report(pipe_.Name(), runner_.Run(false));
   }
 
   connector::Pipe pipe_;
-  std::counting_semaphore<>* passes_;
+  std::counting_semaphore<>* runs_;
   sql::PipeRunner runner_;
   std::string last_fault_;
   std::atomic<bool> ended_ = false;
+  std::stop_source retired_;
   std::jthread thread_;
 };
 
 PipeScheduler::PipeScheduler(const table::Lake& lake, const std::string& cluster)
-    : lake_(lake), passes_(std::max(kLeastPassesAtOnce, lake.Engine().Threads())) {
+    : lake_(lake), runs_(std::max(kLeastRunsAtOnce, lake.Engine().Threads())) {
   table::Transaction transaction(lake);
   self_ = std::make_unique<compute::ServerInfo>(
       compute::ServerInfo::OfThisProcess(lake, cluster.empty() ? "" : compute::GetCluster(transaction, cluster).name));
@@ -111,10 +123,7 @@ PipeScheduler::PipeScheduler(const table::Lake& lake, const std::string& cluster
 PipeScheduler::~PipeScheduler() {
   finder_.reset();
   presence_.reset();
-  for (Worker& worker : workers_) {
-    worker.Retire();
-    worker.Interrupt();
-  }
+  for (Worker& worker : workers_) worker.Cancel();
 }
 
 const std::string& PipeScheduler::ServerId() const { return self_->id; }
@@ -152,7 +161,7 @@ void PipeScheduler::FindPipes() {
     if (std::erase_if(wanted, [&](const connector::Pipe& pipe) { return worker.Runs(pipe); }) == 0) worker.Retire();
   }
   for (const connector::Pipe& pipe : wanted) {
-    workers_.emplace_back(lake_, pipe, pipe.Options().cluster == compute::kDefaultCluster ? &passes_ : nullptr);
+    workers_.emplace_back(lake_, pipe, pipe.Options().cluster == compute::kDefaultCluster ? &runs_ : nullptr);
   }
 }
 

@@ -45,8 +45,8 @@ class PipeScheduler {
   mutable std::mutex share_mutex_;
   /// Nothing, until it knows of the others.
   optimize::Share share_ = {{}, SIZE_MAX};
-  /// Bounds the passes under way in a DEFAULT cluster that has no size, and so their memory.
-  std::counting_semaphore<> passes_;
+  /// Bounds the runs under way in a DEFAULT cluster that has no size, and so their memory.
+  std::counting_semaphore<> runs_;
   std::list<Worker> workers_;
   std::optional<Repeater> finder_;
 };

@@ -43,10 +43,7 @@ Server::Server(const table::Lake& lake, const ServeOptions& options) : parts_(st
 }
 
 Server::~Server() {
-  columnar::Engine& engine = parts_->lake.Engine();
-  engine.SetCancelled(true);
   parts_.reset();
-  engine.SetCancelled(false);
   Log(Severity::kInfo, "stopped");
 }
 

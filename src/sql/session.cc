@@ -146,9 +146,8 @@ void Attempt(const Statement& statement, Context& context, const ResultSink* rea
   context.ResetProgress();
   context.job.reset();
   context.parameters = nullptr;
-  context.interrupted = context.DuckDb().interrupted = false;
   try {
-    const CancelScope scope(&context.interrupted);
+    const CancelScope scope(context.NewStatementToken());
     CheckText(statement.text);
     work();
   } catch (...) {

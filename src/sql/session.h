@@ -46,7 +46,7 @@ class Session {
 
   /// From 0 to 1, for the statement that is running. Absent if it cannot be told. Safe on any thread.
   std::optional<double> Progress() const;
-  /// Makes the statement that is running fail. Safe in a signal handler.
+  /// Makes the statement that is running fail. Safe on any thread.
   void Interrupt();
 
   const SessionRights& Rights() const;

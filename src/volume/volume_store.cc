@@ -14,10 +14,6 @@ storage::CloudSettings SettingsOf(table::Transaction& transaction, const Volume&
   return storage::CloudSettings::From(Lower(connection.type), WithSecrets(connection.settings));
 }
 
-storage::Stop StopOf(const table::Lake& lake) {
-  return [&engine = lake.Engine()] { return engine.Cancelled(); };
-}
-
 std::shared_ptr<storage::BucketStore> BucketOf(table::Transaction& transaction, const Volume& volume) {
   constexpr size_t kMostKept = 256;
   using Key = std::pair<const columnar::Engine*, storage::CloudSettings>;
@@ -28,7 +24,7 @@ std::shared_ptr<storage::BucketStore> BucketOf(table::Transaction& transaction, 
   const std::scoped_lock lock(mutex);
   if (stores.size() >= kMostKept) stores.clear();
   std::shared_ptr<storage::BucketStore>& store = stores[key];
-  if (!store) store = std::make_shared<storage::BucketStore>(key.second, StopOf(transaction.GetLake()));
+  if (!store) store = std::make_shared<storage::BucketStore>(key.second);
   return store;
 }
 

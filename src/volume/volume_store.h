@@ -11,9 +11,6 @@ namespace moulin::volume {
 /// UnavailableError if this process lacks a variable that the connection refers to.
 storage::CloudSettings SettingsOf(table::Transaction& transaction, const Volume& volume);
 
-/// Whether the lake's engine has been cancelled.
-storage::Stop StopOf(const table::Lake& lake);
-
 /// The same store for as long as the settings stay the same.
 std::shared_ptr<storage::BucketStore> BucketOf(table::Transaction& transaction, const Volume& volume);
 

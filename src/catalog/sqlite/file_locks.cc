@@ -13,6 +13,7 @@
 #include "common/error.h"
 #include "common/ids.h"
 #include "common/scope_exit.h"
+#include "common/threads/cancellation.h"
 
 namespace moulin::catalog {
 namespace {
@@ -41,7 +42,7 @@ bool LockWithin(const FileDescriptor& file, int16_t type, Millis patience) {
   while (fcntl(file.Get(), F_OFD_SETLK, &lock) != 0) {
     if (errno != EAGAIN && errno != EACCES) ThrowSystemError("lock", file.Path());
     if (std::chrono::steady_clock::now() > deadline) return false;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    Sleep(std::chrono::milliseconds(1));
   }
   return true;
 }
@@ -88,7 +89,7 @@ std::unique_ptr<Lease> FileLocks::TakeLock(const std::string& name, bool wait) {
     times_stale = SinceTouched(file) > lock_lease_ ? times_stale + 1 : 0;
     if (times_stale == kProof) return std::make_unique<Lease>();
     if (!wait && times_stale == 0) return nullptr;
-    std::this_thread::sleep_for(pause);
+    Sleep(pause);
   }
   return std::make_unique<HeldLock>(*this, std::move(file));
 }

@@ -16,6 +16,7 @@
 #include "common/ids.h"
 #include "common/os/file_descriptor.h"
 #include "common/scope_exit.h"
+#include "common/threads/cancellation.h"
 
 namespace moulin::catalog {
 namespace {
@@ -33,8 +34,12 @@ class SqliteConnection final : public Connection {
         opened,
         [](void* /*context*/, int tries) {
           constexpr int kTriesInAMinute = 60'000;
-          usleep(1000);
-          return tries < kTriesInAMinute ? 1 : 0;
+          // What is left to record after a cancellation still gets past a short commit.
+          constexpr int kTriesOnceCancelled = 200;
+          const bool gives_up = tries >= (Cancelled() ? kTriesOnceCancelled : kTriesInAMinute);
+          const CancelScope shield = CancelScope::Shield();
+          Sleep(std::chrono::milliseconds(1));
+          return gives_up ? 0 : 1;
         },
         nullptr);
     // A long reader makes the log grow, and without a limit it would stay that large.
@@ -149,6 +154,7 @@ class SqliteConnection final : public Connection {
       case SQLITE_FULL:
         throw FullError("cannot write the catalog {}: No space left on device", path_);
       case SQLITE_BUSY:
+        CheckCancelled();
         throw UnavailableError("the catalog {} is locked by another process; let that go on, or stop it", path_);
       case SQLITE_IOERR:
       case SQLITE_CANTOPEN:

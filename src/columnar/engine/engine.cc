@@ -11,7 +11,7 @@
 #include "columnar/text_bytes.h"
 #include "common/error.h"
 #include "common/ids.h"
-#include "common/threads/cancellation.h"
+#include "common/scope_exit.h"
 
 namespace moulin::columnar {
 
@@ -78,25 +78,15 @@ void Engine::WithSpareThreads(const std::function<void()>& query) const {
   if (!budget_) return query();
   duckdb::TaskScheduler& scheduler = duckdb::TaskScheduler::GetScheduler(Context());
   std::atomic<bool> running = true;
-  const auto stop = [&] {
+  const Helpers helpers(threads_ - 1, [&] { scheduler.ExecuteForever(&running); });
+  const ScopeExit stop([&] {
     running = false;
     scheduler.Signal(threads_);
-  };
-  const Helpers helpers(threads_ - 1, [&] { scheduler.ExecuteForever(&running); });
-  try {
-    query();
-  } catch (...) {
-    stop();
-    throw;
-  }
-  stop();
+  });
+  query();
 }
 
 duckdb::ClientContext& Engine::Context() const { return *connection_->context; }
-
-void Engine::CheckCancelled() const {
-  if (Cancelled() || CancelScope::Cancelled()) throw CancelledError("interrupted");
-}
 
 std::string MessageOf(const std::exception& error) {
   if (dynamic_cast<const duckdb::Exception*>(&error) == nullptr) return error.what();

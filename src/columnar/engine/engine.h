@@ -1,6 +1,5 @@
 #pragma once
 
-#include <atomic>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -31,8 +30,7 @@ class Engine {
   Engine(storage::ObjectStore& store, const EngineOptions& options);
   ~Engine();
 
-  /// The engine of a virtual cluster, which lives as long as this one and shares its cache, spill space and
-  /// cancellation.
+  /// The engine of a virtual cluster, which lives as long as this one and shares its cache and spill space.
   /// Its DuckDB starts no threads: queries run on those that hold a place in Budget().
   Engine& ForCluster(const std::string& name, int threads);
   /// Null unless this is a cluster's engine.
@@ -50,11 +48,6 @@ class Engine {
   /// The bytes that one thread may hold while it resolves or sorts.
   int64_t WorkMemory() const { return work_memory_; }
 
-  /// While set, reading or buffering rows throws CancelledError. Safe in a signal handler.
-  void SetCancelled(bool cancelled) { root_.cancelled_ = cancelled; }
-  bool Cancelled() const { return root_.cancelled_; }
-  void CheckCancelled() const;
-
  private:
   Engine(Engine& root, int threads);
   void Open(duckdb::DBConfig& config);
@@ -71,7 +64,6 @@ class Engine {
   std::unique_ptr<Cache> cache_;
   int threads_ = 1;
   int64_t work_memory_ = 0;
-  std::atomic<bool> cancelled_ = false;
 };
 
 /// The message of one of DuckDB's exceptions, whose what() is JSON, or of any other.

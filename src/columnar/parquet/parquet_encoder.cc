@@ -13,6 +13,7 @@
 #include "columnar/parquet/parquet_numbers.h"
 #include "columnar/vectors.h"
 #include "common/format.h"
+#include "common/threads/cancellation.h"
 #include "storage/checksums.h"
 
 namespace moulin::columnar {
@@ -187,7 +188,7 @@ EncodedRowGroup::EncodedRowGroup(Engine& engine, const RowBuffer& rows, const Pa
   auto& group = parts_->group;
   group.num_rows = rows.Rows();
   for (size_t i = 0; i < columns.size(); ++i) {
-    engine.CheckCancelled();
+    CheckCancelled();
     const bool numbers = wants_speed && HasNumberPages(columns[i].type, rows.Rows());
     if (numbers && !uncompressed) uncompressed = new_sink(nowhere, CompressionCodec::UNCOMPRESSED);
     const auto writer = NewColumnWriter(numbers ? *uncompressed : *sink, columns[i]);

@@ -10,6 +10,7 @@
 #include "columnar/vectors.h"
 #include "common/compression.h"
 #include "common/error.h"
+#include "common/threads/cancellation.h"
 #include "iceberg/json/name_mapping.h"
 #include "storage/checksums.h"
 
@@ -68,7 +69,7 @@ class GroupScan {
 
   duckdb::DataChunk* Next() {
     while (!state_.finished) {
-      engine_.CheckCancelled();
+      CheckCancelled();
       reader_.Scan(engine_.Context(), state_, batch_);
       if (batch_.size() > 0) return &batch_;
     }
@@ -275,7 +276,7 @@ void VerifyPageChecksums(Engine& engine, const std::string& url) {
   Reading(url, [&] {
     const auto reader = OpenReader(engine, url, nullptr);
     for (const auto& group : reader->GetFileMetadata()->row_groups) {
-      engine.CheckCancelled();
+      CheckCancelled();
       for (const auto& column : group.columns) VerifyPages(url, *reader, column.meta_data);
     }
   });

@@ -3,6 +3,7 @@
 #include <duckdb.hpp>
 
 #include "columnar/vectors.h"
+#include "common/threads/cancellation.h"
 
 namespace moulin::columnar {
 
@@ -64,7 +65,7 @@ void RowBufferWriter::Adopt(std::unique_ptr<duckdb::DataChunk> batch) {
 }
 
 void RowBufferWriter::Flush() {
-  engine_.CheckCancelled();
+  CheckCancelled();
   if (filling_) buffer_.Add(engine_.Spill().Keep(std::move(filling_)));
   filling_ = nullptr;
 }

@@ -4,6 +4,7 @@
 
 #include "columnar/rows/projector.h"
 #include "columnar/vectors.h"
+#include "common/threads/cancellation.h"
 #include "common/threads/parallel.h"
 
 namespace moulin::columnar {
@@ -28,7 +29,7 @@ class BufferCursor final : public RowCursor {
 
   duckdb::DataChunk* Next() override {
     while (!batches_.empty()) {
-      engine_.CheckCancelled();
+      CheckCancelled();
       const KeptBatch& batch = *batches_.front();
       batches_ = batches_.subspan(1);
       const int64_t first = std::exchange(position_, position_ + static_cast<int64_t>(batch.rows));

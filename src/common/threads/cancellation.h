@@ -1,24 +1,71 @@
 #pragma once
 
-#include <atomic>
+// The one way to cancel work. Whoever owns some work, as a session owns its statement, opens a CancelScope around it
+// and keeps the std::stop_source. Code below takes no token: it checks, or waits through the functions here.
+
+#include <chrono>
+#include <condition_variable>
+#include <future>
+#include <optional>
+#include <stop_token>
+#include <utility>
 
 namespace moulin {
 
-/// Lets one piece of work be cancelled while the rest of the process goes on. While this lives, its thread and the
-/// Helpers that the thread starts count as cancelled once `flag` is set.
+using Deadline = std::chrono::steady_clock::time_point;
+
+/// While this lives, its thread's work is cancelled once `token` is, or that of a scope around it.
 class CancelScope {
  public:
-  /// `flag` may be null.
-  explicit CancelScope(const std::atomic<bool>* flag);
+  explicit CancelScope(std::stop_token token);
   CancelScope(const CancelScope&) = delete;
   ~CancelScope();
 
-  /// The calling thread's, or null.
-  static const std::atomic<bool>* Flag();
-  static bool Cancelled();
+  /// A scope that hides those around it, for work that has to end well whatever was cancelled.
+  static CancelScope Shield() { return {}; }
 
  private:
-  const std::atomic<bool>* outer_;
+  struct Forward {
+    std::stop_source to;
+    void operator()() { to.request_stop(); }
+  };
+
+  CancelScope();
+
+  const std::stop_token* outer_;
+  std::stop_token token_;
+  std::optional<std::stop_callback<Forward>> from_own_;
+  std::optional<std::stop_callback<Forward>> from_outer_;
 };
+
+/// That of the calling thread's innermost scope. Outside any, one that is never stopped.
+std::stop_token CancelToken();
+bool Cancelled();
+/// Throws CancelledError if the calling thread's work has been cancelled. So does each wait below, at once.
+void CheckCancelled();
+
+void SleepUntil(Deadline time);
+inline void Sleep(Deadline::duration time) { SleepUntil(std::chrono::steady_clock::now() + time); }
+
+template <typename Lock, typename Ready>
+void Await(std::condition_variable_any& changed, Lock& lock, const Ready& ready) {
+  if (!changed.wait(lock, CancelToken(), ready)) CheckCancelled();
+}
+
+/// The value of a std::shared_future, whose own work goes on.
+template <typename Future>
+decltype(auto) Awaited(const Future& future) {
+  while (future.wait_for(std::chrono::milliseconds(50)) == std::future_status::timeout) CheckCancelled();
+  return future.get();
+}
+
+/// `work` for another thread, where it is cancelled together with the work of this one.
+template <typename Work>
+auto CancelledWithCaller(Work work) {
+  return [work = std::move(work), token = CancelToken()](auto... arguments) {
+    const CancelScope scope(token);
+    return work(std::move(arguments)...);
+  };
+}
 
 }  // namespace moulin

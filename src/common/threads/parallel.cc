@@ -15,7 +15,11 @@ thread_local ThreadBudget* own_budget = nullptr;
 }  // namespace
 
 ThreadBudget::Place::Place(ThreadBudget* budget) : budget_(budget) {
-  if (budget_ != nullptr) budget_->Enter();
+  if (budget_ == nullptr) return;
+  budget_->Enter();
+  if (!Cancelled()) return;
+  budget_->Leave();
+  CheckCancelled();
 }
 
 ThreadBudget::Place::~Place() {
@@ -32,9 +36,9 @@ ThreadBudget::Away::~Away() {
 
 void ThreadBudget::Enter() {
   std::unique_lock lock(mutex_);
-  const size_t ticket = arrived_++;
-  freed_.wait(lock, [&] { return free_ > 0 && admitted_ == ticket; });
-  ++admitted_;
+  const auto own = waiting_.insert(waiting_.end(), std::this_thread::get_id());
+  freed_.wait(lock, CancelToken(), [&] { return free_ > 0 && own == waiting_.begin(); });
+  waiting_.erase(own);
   --free_;
   freed_.notify_all();
   own_budget = this;
@@ -47,31 +51,30 @@ void ThreadBudget::Leave() {
 
 size_t ThreadBudget::TakeSpare(size_t wanted) {
   const std::scoped_lock lock(mutex_);
-  const size_t taken = admitted_ < arrived_ ? 0 : std::min(wanted, free_);
-  free_ -= taken;
+  const size_t taken = waiting_.empty() && free_ > 0 ? std::min<size_t>(wanted, free_) : 0;
+  free_ -= static_cast<int64_t>(taken);
   return taken;
 }
 
 void ThreadBudget::Release(size_t places) {
   const std::scoped_lock lock(mutex_);
-  free_ += places;
+  free_ += static_cast<int64_t>(places);
   freed_.notify_all();
 }
 
 Helpers::Helpers(size_t wanted, const std::function<void()>& work)
     : budget_(own_budget), places_(budget_ != nullptr ? budget_->TakeSpare(wanted) : wanted) {
   for (size_t i = 0; i < places_; ++i) {
-    threads_.emplace_back([work, budget = budget_, cancelled = CancelScope::Flag(), meter = ScanMeter::Current()] {
-      const CancelScope scope(cancelled);
+    threads_.emplace_back(CancelledWithCaller([work, budget = budget_, meter = ScanMeter::Current()] {
       const ScanMeter::Scope metered(meter);
       own_budget = budget;
       work();
-    });
+    }));
   }
 }
 
 Helpers::~Helpers() {
-  threads_.clear();
+  for (std::thread& thread : threads_) thread.join();
   if (budget_ != nullptr) budget_->Release(places_);
 }
 

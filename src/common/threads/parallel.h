@@ -2,7 +2,9 @@
 
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
+#include <list>
 #include <mutex>
 #include <thread>
 #include <vector>
@@ -17,7 +19,7 @@ class ThreadBudget {
   /// While it lives, its thread counts against the budget, and so do the Helpers that the thread starts.
   class Place {
    public:
-    /// Waits for a free one, first come first served. A null `budget` bounds nothing.
+    /// Waits for a free one, first come first served, or throws CancelledError. A null `budget` bounds nothing.
     explicit Place(ThreadBudget* budget);
     Place(const Place&) = delete;
     ~Place();
@@ -40,7 +42,7 @@ class ThreadBudget {
  private:
   friend class Helpers;
 
-  /// Waits for a place, and gives it to this thread.
+  /// Waits for a place, and gives it to this thread. One that is cancelled gets it at once, beyond the bound.
   void Enter();
   void Leave();
 
@@ -49,10 +51,9 @@ class ThreadBudget {
   void Release(size_t places);
 
   std::mutex mutex_;
-  std::condition_variable freed_;
-  size_t free_;
-  size_t arrived_ = 0;
-  size_t admitted_ = 0;
+  std::condition_variable_any freed_;
+  int64_t free_;
+  std::list<std::thread::id> waiting_;
 };
 
 /// Up to `wanted` more threads that each run `work`: as many as the calling thread's budget has to spare. Destroying
@@ -66,7 +67,7 @@ class Helpers {
  private:
   ThreadBudget* budget_;
   size_t places_;
-  std::vector<std::jthread> threads_;
+  std::vector<std::thread> threads_;
 };
 
 /// Calls `work` with each index below `count`, started in order, on up to `threads` threads including this one.

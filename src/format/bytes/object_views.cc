@@ -4,6 +4,7 @@
 #include <duckdb.hpp>
 
 #include "columnar/vectors.h"
+#include "common/threads/cancellation.h"
 
 namespace moulin::format {
 namespace {
@@ -73,7 +74,7 @@ void TemporaryObject::Append(std::string_view bytes) {
 }
 
 void TemporaryObject::Finish() {
-  engine_.CheckCancelled();
+  CheckCancelled();
   auto batch = std::make_unique<duckdb::DataChunk>();
   batch->Initialize(duckdb::Allocator::DefaultAllocator(), {duckdb::LogicalType::BLOB}, 1);
   duckdb::Vector& block = batch->data[0];

@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "common/threads/cancellation.h"
 #include "common/threads/parallel.h"
 
 namespace moulin::format {
@@ -28,7 +29,7 @@ void RunInOrder(const Input& input, const std::function<OrderedWork()>& next) {
       const size_t number = taken++;
       Merge merge;
       try {
-        input.engine.CheckCancelled();
+        CheckCancelled();
         const OrderedWork task = next();
         if (!task) {
           stopped = true;

@@ -6,6 +6,7 @@
 
 #include "common/error.h"
 #include "common/text/text.h"
+#include "common/threads/cancellation.h"
 #include "format/bytes/characters.h"
 #include "format/bytes/limits.h"
 #include "format/bytes/object_views.h"
@@ -36,7 +37,7 @@ class OpenedFile {
   storage::ObjectReader& Object() const { return unpacked_ ? *unpacked_ : input_.object; }
 
   columnar::Engine& Engine() const { return input_.engine; }
-  void CheckCancelled() const { input_.engine.CheckCancelled(); }
+  void CheckCancelled() const { CheckCancelled(); }
 
   /// Reports the group's share of the stored file as read.
   void ReportProgress(size_t group) const {
@@ -120,7 +121,7 @@ void ReadGroup(const OpenedFile& opened, size_t group, int64_t rows_before, cons
   const int64_t expected = rows_before + file.groups[group].rows;
   BufferedObject object(opened.Object(), file.groups[group].bytes, file.streams);
   file.Read(group, object, [&](duckdb::DataChunk& batch) {
-    opened.CheckCancelled();
+    CheckCancelled();
     rows.Begin(batch.size());
     for (size_t i = 0; i < slots.size(); ++i) Fill(columns.Slots()[slots[i]], batch.data[i], rows);
     rows.End([&](size_t row, BadRow& bad) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/format.h"
+#include "common/threads/cancellation.h"
 
 namespace moulin::optimize {
 
@@ -73,9 +74,10 @@ std::optional<Task> Queue::Take(const std::string& name, const std::string& grou
   return task;
 }
 
-void Queue::Wait(Millis longest, const std::stop_token& stop) {
+void Queue::Wait(Millis longest) {
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, stop, std::chrono::milliseconds(longest), [&, seen = changes_] { return changes_ != seen; });
+  changed_.wait_for(lock, CancelToken(), std::chrono::milliseconds(longest),
+                    [&, seen = changes_] { return changes_ != seen; });
 }
 
 bool Queue::Touch(const std::string& name, int64_t task, bool handed_in) {

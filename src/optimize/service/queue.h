@@ -4,7 +4,6 @@
 #include <map>
 #include <mutex>
 #include <optional>
-#include <stop_token>
 #include <vector>
 
 #include "optimize/plan/planner.h"
@@ -47,8 +46,8 @@ class Queue {
 
   /// Gives the optimizer its next task, if there is one. It gives up any that it had.
   std::optional<Task> Take(const std::string& name, const std::string& group);
-  /// Returns when there may be a new task, or after `longest`.
-  void Wait(Millis longest, const std::stop_token& stop);
+  /// Returns when there may be a new task, after `longest`, or once the thread is cancelled.
+  void Wait(Millis longest);
   /// A sign of life. False if the optimizer does not have that task any more.
   bool Touch(const std::string& name, int64_t task, bool handed_in = false);
   bool Holds(const std::string& name, int64_t task) const;

@@ -1,8 +1,13 @@
 #include "optimize/service/threads.h"
 
 #include "common/error.h"
+#include "common/threads/cancellation.h"
 
 namespace moulin::optimize {
+
+Threads::~Threads() {
+  for (Thread& running : threads_) running.thread.request_stop();
+}
 
 void Threads::Adjust() {
   threads_.remove_if([](const Thread& thread) { return thread.ended.load(); });
@@ -10,16 +15,17 @@ void Threads::Adjust() {
     ++working_;
     Thread& added = threads_.emplace_back();
     added.thread = std::jthread([this, &added, name = Formatted("thread-{}", ++started_)](const std::stop_token& stop) {
-      Work(name, stop);
+      const CancelScope scope(stop);
+      Work(name);
       queue_.Leave(name);
       added.ended = true;
     });
   }
 }
 
-void Threads::Work(const std::string& name, const std::stop_token& stop) {
+void Threads::Work(const std::string& name) {
   constexpr Millis kLongestIdle = 5 * kSecond;
-  for (Millis busy_at = lake_.Now(); !stop.stop_requested();) {
+  for (Millis busy_at = lake_.Now(); !Cancelled();) {
     if (const std::optional<Task> task = queue_.Take(name, "")) {
       try {
         queue_.Finish(name, Perform(lake_, *task));
@@ -34,7 +40,7 @@ void Threads::Work(const std::string& name, const std::stop_token& stop) {
         working_.compare_exchange_strong(working, working - 1)) {
       return;
     }
-    queue_.Wait(kSecond, stop);
+    queue_.Wait(kSecond);
   }
   --working_;
 }

@@ -8,11 +8,12 @@
 
 namespace moulin::optimize {
 
-/// The optimizers inside a server, as many as the backlog calls for. For one thread. Cancel the engine's work before
-/// destroying it, or that waits for the tasks under way.
+/// The optimizers inside a server, as many as the backlog calls for. For one thread. Destroying it cancels the tasks
+/// under way.
 class Threads {
  public:
   Threads(const table::Lake& lake, Queue& queue) : lake_(lake), queue_(queue) {}
+  ~Threads();
 
   /// Starts those that are missing. One that is not needed for a few seconds ends by itself.
   void Adjust();
@@ -23,7 +24,7 @@ class Threads {
     std::jthread thread;
   };
 
-  void Work(const std::string& name, const std::stop_token& stop);
+  void Work(const std::string& name);
 
   const table::Lake& lake_;
   Queue& queue_;

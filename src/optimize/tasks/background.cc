@@ -15,15 +15,14 @@ void InBackground(const std::function<void()>& work) {
   constexpr int kNiceness = 10;
   std::exception_ptr failure;
   // On Linux each thread has its own priority, and cannot raise it again.
-  std::thread([&, cancelled = CancelScope::Flag()] {
-    const CancelScope scope(cancelled);
+  std::thread(CancelledWithCaller([&] {
     std::ignore = nice(kNiceness);
     try {
       work();
     } catch (...) {
       failure = std::current_exception();
     }
-  }).join();
+  })).join();
   malloc_trim(0);
   if (failure) std::rethrow_exception(failure);
 }

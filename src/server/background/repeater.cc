@@ -1,22 +1,21 @@
 #include "server/background/repeater.h"
 
 #include <algorithm>
-#include <condition_variable>
-#include <mutex>
 
 #include "columnar/engine/engine.h"
 #include "common/error.h"
+#include "common/threads/cancellation.h"
 #include "server/background/log.h"
 
 namespace moulin::server {
 
 Repeater::Repeater(std::string name, Millis pause, std::function<void()> step)
     : thread_([name = std::move(name), pause, step = std::move(step)](const std::stop_token& stop) {
-        std::mutex mutex;
-        std::condition_variable_any wake;
-        std::unique_lock lock(mutex);
-        for (int failures = 0; !stop.stop_requested();) {
+        const CancelScope scope(stop);
+        int failures = 0;
+        for (Millis rest = 0;; rest = failures > 0 ? Backoff(failures) : pause) {
           try {
+            Sleep(std::chrono::milliseconds(rest));
             step();
             failures = 0;
           } catch (const CancelledError&) {
@@ -25,8 +24,6 @@ Repeater::Repeater(std::string name, Millis pause, std::function<void()> step)
             Log(Severity::kError, name + ": " + columnar::MessageOf(error));
             ++failures;
           }
-          wake.wait_for(lock, stop, std::chrono::milliseconds(failures > 0 ? Backoff(failures) : pause),
-                        [] { return false; });
         }
       }) {}
 

@@ -8,8 +8,8 @@
 
 namespace moulin::server {
 
-/// Calls `step` on a thread of its own, with a pause between calls, until it is destroyed. A step that throws is logged
-/// under `name`, and the pause grows until one succeeds.
+/// Calls `step` on a thread of its own, with a pause between calls, until it is destroyed, which cancels the step. A
+/// step that throws is logged under `name`, and the pause grows until one succeeds.
 class Repeater {
  public:
   Repeater(std::string name, Millis pause, std::function<void()> step);

@@ -3,6 +3,7 @@
 // What the program calls in the module.
 
 #include <functional>
+#include <stop_token>
 #include <string>
 #include <string_view>
 
@@ -34,9 +35,9 @@ class Link {
 
   virtual ~Link() = default;
 
-  /// Runs `sql` as a console request, and gives `receive` each message. Once `interrupted`, which another thread
-  /// calls, the server is asked to stop, and its answer is still awaited.
-  virtual void Run(const std::string& sql, const std::string& console, const std::function<bool()>& interrupted,
+  /// Runs `sql` as a console request, and gives `receive` each message. Once `cancel` is stopped, the server is asked
+  /// to stop, and its answer is still awaited.
+  virtual void Run(const std::string& sql, const std::string& console, const std::stop_token& cancel,
                    const Receiver& receive) = 0;
 };
 

@@ -92,7 +92,6 @@ std::exception_ptr StatementRun::Explained(const std::exception_ptr& failure) co
     std::rethrow_exception(failure);
   } catch (const CancelledError&) {
     const std::scoped_lock lock(mutex_);
-    if (engine_.Cancelled()) return std::make_exception_ptr(UnavailableError("the server is stopping"));
     return stop_ ? stop_ : failure;
   } catch (const duckdb::Exception& error) {
     return std::make_exception_ptr(InputError("{}", columnar::MessageOf(error)));
@@ -101,7 +100,7 @@ std::exception_ptr StatementRun::Explained(const std::exception_ptr& failure) co
   }
 }
 
-void StatementRun::Await(std::unique_lock<std::mutex>& lock, const Cancelled& cancelled,
+void StatementRun::Await(std::unique_lock<std::mutex>& lock, const CallEnded& cancelled,
                          const std::function<bool()>& ready) {
   for (attended_ = Time::clock::now(); !changed_.wait_for(lock, kPoll, ready); attended_ = Time::clock::now()) {
     if (!cancelled()) continue;
@@ -110,14 +109,14 @@ void StatementRun::Await(std::unique_lock<std::mutex>& lock, const Cancelled& ca
   }
 }
 
-Answer StatementRun::AwaitAnswer(const Cancelled& cancelled) {
+Answer StatementRun::AwaitAnswer(const CallEnded& cancelled) {
   std::unique_lock lock(mutex_);
   Await(lock, cancelled, [&] { return streams_ || done_; });
   if (failure_) std::rethrow_exception(failure_);
   return {.columns = ColumnsAsArrow(engine_, columns_, time_zone_), .written = written_};
 }
 
-Batches StatementRun::Take(const Cancelled& cancelled) {
+Batches StatementRun::Take(const CallEnded& cancelled) {
   std::unique_lock lock(mutex_);
   const Time patience = Time::clock::now() + kPoll;
   Await(lock, cancelled, [&] {

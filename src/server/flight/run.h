@@ -18,7 +18,7 @@ using Time = std::chrono::steady_clock::time_point;
 class StatementRun {
  public:
   using Work = std::function<void(StatementRun&)>;
-  using Cancelled = std::function<bool()>;
+  using CallEnded = std::function<bool()>;
 
   /// `session` must last until `work` is destroyed, which is just before the run is Done.
   StatementRun(columnar::Engine& engine, sql::Session& session, Millis limit, Work work);
@@ -41,9 +41,9 @@ class StatementRun {
   // For the client's calls. Each throws the work's failure, and abandons the run if the call is cancelled.
 
   /// Returns once the result streams, or else the work has ended. Has no ticket.
-  Answer AwaitAnswer(const Cancelled& cancelled);
+  Answer AwaitAnswer(const CallEnded& cancelled);
   /// About two megabytes of rows, or none at the end.
-  Batches Take(const Cancelled& cancelled);
+  Batches Take(const CallEnded& cancelled);
 
   /// Whether the work has succeeded, and has no result to fetch.
   bool Exhausted() const;
@@ -68,7 +68,7 @@ class StatementRun {
   Time Attended() const;
 
  private:
-  void Await(std::unique_lock<std::mutex>& lock, const Cancelled& cancelled, const std::function<bool()>& ready);
+  void Await(std::unique_lock<std::mutex>& lock, const CallEnded& cancelled, const std::function<bool()>& ready);
   void StopLocked(const std::exception_ptr& why);
   void AbandonLocked();
 

@@ -1,9 +1,9 @@
 #include "sink/kafka/producer.h"
 
 #include <array>
-#include <thread>
 
 #include "common/text/text.h"
+#include "common/threads/cancellation.h"
 #include "kafka/cluster.h"
 
 namespace moulin::kafka {
@@ -19,7 +19,7 @@ int AwaitTopic(Client& client, const std::string& topic) {
   constexpr int kLooks = 30;
   for (int look = 0; look <= kLooks; ++look) {
     if (const int partitions = CountPartitions(client, topic).value_or(0); partitions > 0) return partitions;
-    std::this_thread::sleep_for(std::chrono::milliseconds(100));
+    Sleep(std::chrono::milliseconds(100));
   }
   throw UnavailableError("{}", MissingTopic({}, {topic}));
 }

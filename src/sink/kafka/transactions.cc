@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <thread>
+
+#include "common/threads/cancellation.h"
 
 namespace moulin::kafka {
 namespace {
@@ -59,7 +60,7 @@ void Transactions::Persist(const std::string& purpose, const Call& call) {
       client_.Fail(purpose, rd_kafka_error_code(failure.get()), rd_kafka_error_string(failure.get()));
     }
     client_.KeepWaiting(purpose);
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    Sleep(std::chrono::milliseconds(10));
   }
 }
 

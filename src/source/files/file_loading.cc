@@ -5,6 +5,7 @@
 
 #include "catalog/sql_name.h"
 #include "common/text/text.h"
+#include "common/threads/cancellation.h"
 #include "source/files/file_order.h"
 #include "source/files/waiting_files.h"
 #include "storage/local/local_store.h"
@@ -50,7 +51,7 @@ class FileLoading {
       : run_(run), search_(search), retries_(retries), hooks_(run.hooks) {}
 
   FileRun Run() {
-    const connector::Deadline start = steady_clock::now();
+    const Deadline start = steady_clock::now();
     if (!Survey()) return {};
     int64_t total = 0;
     for (const ObjectInfo& file : files_) total += file.size;
@@ -79,7 +80,7 @@ class FileLoading {
  private:
   /// Finds the files and their order, and purges what was loaded earlier. False if the pipe is gone.
   bool Survey() {
-    const connector::Deadline start = steady_clock::now();
+    const Deadline start = steady_clock::now();
     table::Transaction transaction(run_.lake);
     const auto pipe = connector::FindPipe(transaction, run_.pipe);
     if (!pipe) return false;

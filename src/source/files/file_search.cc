@@ -3,9 +3,9 @@
 #include <chrono>
 #include <filesystem>
 #include <mutex>
-#include <thread>
 
 #include "common/text/text.h"
+#include "common/threads/cancellation.h"
 #include "common/threads/parallel.h"
 #include "source/files/file_order.h"
 #include "source/files/waiting_files.h"
@@ -197,7 +197,7 @@ std::set<std::string> Unfinished(const volume::Volume& volume, const std::vector
   }
   if (settle && wait > 0) {
     const ThreadBudget::Away waiting;
-    std::this_thread::sleep_for(std::chrono::milliseconds(std::min(wait, kSettleTime)));
+    Sleep(std::chrono::milliseconds(std::min(wait, kSettleTime)));
   }
   std::set<std::string> urls;
   std::mutex mutex;

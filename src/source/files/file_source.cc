@@ -1,5 +1,6 @@
 #include "source/files/file_source.h"
 
+#include "common/threads/cancellation.h"
 #include "source/files/file_loading.h"
 #include "volume/events/event_source.h"
 
@@ -33,7 +34,7 @@ class FileFeed final : public connector::ChangeSource {
     }
     const std::vector<volume::Event> events = std::exchange(events_, {});
     const Search search = SearchFor(events, run.asked_for || !source_);
-    const connector::Deadline next_listing = std::exchange(next_listing_, {});
+    const Deadline next_listing = std::exchange(next_listing_, {});
     FileRun done = LoadNewFiles(run, search, retries_);
     if (done.listed) few_files_ = done.files_seen <= kFilesListedCheaply;
     // A blocked pipe has much left, and looks at it less eagerly.
@@ -45,13 +46,13 @@ class FileFeed final : public connector::ChangeSource {
     return std::move(done.outcomes);
   }
 
-  void Wait(connector::Deadline due, const std::stop_token& stop) override {
+  void Wait(Deadline due) override {
     const bool waits_for_events = std::exchange(ran_, false) && source_;
-    if (!waits_for_events || interval_given_) return connector::ChangeSource::Wait(due, stop);
-    const connector::Deadline latest = left_.empty() ? next_listing_ : std::min(due + rest_, next_listing_);
+    if (!waits_for_events || interval_given_) return connector::ChangeSource::Wait(due);
+    const Deadline latest = left_.empty() ? next_listing_ : std::min(due + rest_, next_listing_);
     try {
-      while (events_.empty() && !stop.stop_requested() && steady_clock::now() < latest) {
-        events_ = source_->Receive(std::chrono::ceil<milliseconds>(latest - steady_clock::now()).count(), stop);
+      while (events_.empty() && steady_clock::now() < latest) {
+        events_ = source_->Receive(std::chrono::ceil<milliseconds>(latest - steady_clock::now()).count());
       }
     } catch (const Error&) {
       source_.reset();
@@ -84,9 +85,9 @@ class FileFeed final : public connector::ChangeSource {
 
   /// Takes the events that are waiting, so that their files share a commit.
   void Gather() {
-    const connector::Deadline latest = steady_clock::now() + std::chrono::seconds(2);
+    const Deadline latest = steady_clock::now() + std::chrono::seconds(2);
     while (events_.size() < kMostEventsInAPass && steady_clock::now() < latest) {
-      std::vector<volume::Event> more = source_->Receive(0, {});
+      std::vector<volume::Event> more = source_->Receive(0);
       if (more.empty()) return;
       std::ranges::move(more, std::back_inserter(events_));
     }
@@ -123,7 +124,7 @@ class FileFeed final : public connector::ChangeSource {
   milliseconds rest_{};
   connector::RetryTimer retries_;
   /// A run that throws leaves this in the past.
-  connector::Deadline next_listing_;
+  Deadline next_listing_;
   bool few_files_ = false;
   bool interval_given_ = false;
   /// False if the last run fell to another process.

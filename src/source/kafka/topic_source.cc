@@ -1,4 +1,5 @@
 #include "common/text/secrets.h"
+#include "common/threads/cancellation.h"
 #include "kafka/cluster.h"
 #include "kafka/settings.h"
 #include "source/kafka/kafka.h"
@@ -27,7 +28,7 @@ class SourceFeed final : public connector::ChangeSource {
       // The client remembers the old topic's leaders.
       client = kept_.Take(run.lake.Engine(), subscription->settings, Role::kConsumer);
     }
-    const connector::Deadline start = std::chrono::steady_clock::now();
+    const Deadline start = std::chrono::steady_clock::now();
     Loading loading(run, *client, view, *subscription);
     loading.Run(retries_.Due(run));
     if (loading.HasFailed()) retries_.Tried(start);

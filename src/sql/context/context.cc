@@ -1,7 +1,6 @@
 #include "sql/context/context.h"
 
 #include <unistd.h>
-#include <thread>
 
 #include <duckdb/execution/expression_executor.hpp>
 #include <duckdb/main/client_config.hpp>
@@ -13,6 +12,7 @@
 #include "common/format.h"
 #include "common/scope_exit.h"
 #include "common/text/text.h"
+#include "common/threads/cancellation.h"
 #include "connector/fed_streams.h"
 #include "sql/access/statement_checks.h"
 #include "sql/context/column_matching.h"
@@ -61,7 +61,9 @@ void WorkUntilReady(duckdb::PendingQueryResult& pending) {
     } else if (step == Result::BLOCKED) {
       pending.WaitForTask();
     } else if (steady_clock::now() - last_worked > kSpin) {
-      std::this_thread::sleep_for(kNap);
+      // The next step hears of a cancellation, and ends the query in order.
+      const CancelScope shield = CancelScope::Shield();
+      Sleep(kNap);
     }
   }
 }
@@ -84,7 +86,7 @@ void Context::InTransaction(const std::function<void()>& body, ObjectId pipe) {
     const StateScope scope(state_, transaction);
     body();
     if (!state_.wrote_table) return;
-    lake_.Engine().CheckCancelled();
+    CheckCancelled();
     for (const auto& read : state_.stream_reads) {
       const auto fed = connector::PipeFedBy(transaction, read->stream);
       if (fed && fed->record.id != pipe) {
@@ -113,15 +115,19 @@ void Context::ReadOnly(const std::function<void()>& body) {
 }
 
 void Context::Interrupt() {
-  interrupted = true;
-  if (!controlling_) DuckDb().Interrupt();
+  const std::scoped_lock lock(statement_mutex_);
+  statement_.request_stop();
+}
+
+std::stop_token Context::NewStatementToken() {
+  const std::scoped_lock lock(statement_mutex_);
+  statement_ = {};
+  return statement_.get_token();
 }
 
 void Context::Control(const std::string& sql) {
   // DuckDB's transaction has to follow the lake's, so this is not to be interrupted.
-  controlling_ = true;
   const auto result = connection_.Query(sql);
-  controlling_ = false;
   if (result->HasError()) state_.Throw(result->GetErrorObject());
 }
 
@@ -204,17 +210,21 @@ Context::Statements Context::Parse(const std::string& sql, const Amend& amend) {
 
 void Context::Send(const std::string& sql, const Started& start, const columnar::RowSink& rows, const Amend& amend) {
   Statements statements = Parse(sql, amend);
+  const ScopeExit forget([&] { DuckDb().interrupted = false; });
+  const std::stop_callback interrupt(CancelToken(), [&] { DuckDb().Interrupt(); });
   // A PIVOT is several statements, of which the last has the rows.
   for (auto& statement : std::span(statements).first(statements.size() - 1)) {
     const auto result = connection_.Query(std::move(statement));
     if (result->HasError()) state_.Throw(result->GetErrorObject());
   }
   const auto run = [&](duckdb::unique_ptr<duckdb::SQLStatement> statement, ParameterValues& values) {
-    lake_.Engine().CheckCancelled();
+    CheckCancelled();
     // Each run is to see what those before it wrote.
     state_.entries.clear();
     const auto pending = connection_.PendingQuery(std::move(statement), values, true);
     if (pending->HasError()) state_.Throw(pending->GetErrorObject());
+    // DuckDB forgets an interrupt when a query starts.
+    if (Cancelled()) DuckDb().Interrupt();
     changed_duckdb_ |= !OnlyReads(*pending) && !pending->properties.modified_databases.contains(kWorkspace);
     try {
       start(*pending);

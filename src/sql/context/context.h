@@ -4,7 +4,9 @@
 #include <duckdb.hpp>
 #include <functional>
 #include <memory>
+#include <mutex>
 #include <optional>
+#include <stop_token>
 #include <string>
 
 #include "compute/cluster.h"
@@ -66,8 +68,10 @@ class Context {
   /// Makes the transaction fit for use after a statement that only read was cut short. False if it cannot.
   bool Resume();
 
-  /// Safe in a signal handler.
+  /// Cancels the statement that is running. Safe on any thread.
   void Interrupt();
+  /// What Interrupt cancels from now on.
+  std::stop_token NewStatementToken();
 
   /// Has DuckDB run one statement in our dialect. Its rows go to `sink`, if there is one. Returns how many rows it
   /// wrote, if it is one that does.
@@ -98,8 +102,6 @@ class Context {
   std::optional<catalog::Name> TakeNameIfOurs(Tokens& tokens, bool must_exist);
   bool IsTemporary(const std::string& name);
 
-  /// Set by Interrupt, and cleared when a statement starts.
-  std::atomic<bool> interrupted = false;
   /// The statement's, until Run or Query takes them.
   const GivenRows* parameters = nullptr;
   /// That of USE VCLUSTER.
@@ -127,7 +129,8 @@ class Context {
   bool aborted_ = false;
   /// Whether the open transaction may have changed something of DuckDB's own, such as a temporary table.
   bool changed_duckdb_ = false;
-  std::atomic<bool> controlling_ = false;
+  std::mutex statement_mutex_;
+  std::stop_source statement_;
   std::atomic<double> load_progress_ = -1;
 };
 

@@ -9,6 +9,7 @@
 
 #include "columnar/rows/pruning.h"
 #include "columnar/vectors.h"
+#include "common/threads/cancellation.h"
 #include "common/threads/scan_meter.h"
 #include "sql/state/statement_state.h"
 
@@ -103,6 +104,7 @@ duckdb::DataChunk* NextBatch(SharedScan& shared, ThreadScan& own) {
 }
 
 void Scan(ClientContext& context, duckdb::TableFunctionInput& input, duckdb::DataChunk& output) {
+  const CancelScope scope(StatementState::Of(context).cancel_token);
   auto& shared = input.global_state->Cast<SharedScan>();
   auto& own = input.local_state->Cast<ThreadScan>();
   duckdb::DataChunk* batch = nullptr;

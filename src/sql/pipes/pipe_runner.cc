@@ -2,6 +2,7 @@
 
 #include "catalog/sql_name.h"
 #include "common/text/text.h"
+#include "common/threads/cancellation.h"
 #include "compute/cluster.h"
 #include "compute/jobs.h"
 #include "sink/files/file_sink.h"
@@ -109,7 +110,6 @@ std::optional<connector::Pipe> PipeRunner::Look() {
   if (!pipe) return pipe;
   columnar::Engine& engine = EngineOf(lake_.Engine(), compute::GetCluster(transaction, pipe->Options().cluster));
   if (context_ && &cluster_lake_->Engine() == &engine) return pipe;
-  const std::scoped_lock lock(context_mutex_);
   feed_.reset();
   context_.reset();
   context_ = std::make_unique<Context>(cluster_lake_.emplace(lake_.On(engine)),
@@ -178,13 +178,6 @@ std::string PipeRunner::Skip(const std::optional<std::string>& place) {
   return skipped;
 }
 
-void PipeRunner::Wait(connector::Deadline due, const std::stop_token& stop) {
-  return feed_ ? feed_->Wait(due, stop) : connector::SleepUntil(due, stop);
-}
-
-void PipeRunner::Interrupt() {
-  const std::scoped_lock lock(context_mutex_);
-  if (context_) context_->DuckDb().Interrupt();
-}
+void PipeRunner::Wait(Deadline due) { return feed_ ? feed_->Wait(due) : SleepUntil(due); }
 
 }  // namespace moulin::sql

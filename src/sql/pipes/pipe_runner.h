@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "common/threads/cancellation.h"
 #include "connector/pipe.h"
 #include "connector/source.h"
 
@@ -12,7 +13,7 @@ namespace moulin::sql {
 
 class Context;
 
-/// Runs one pipe of any kind, on the threads of its virtual cluster. For one thread at a time, except where noted.
+/// Runs one pipe of any kind, on the threads of its virtual cluster. For one thread at a time.
 class PipeRunner {
  public:
   using Progress = std::function<void(int64_t done, int64_t total)>;
@@ -29,10 +30,7 @@ class PipeRunner {
   std::string Skip(const std::optional<std::string>& place);
 
   /// As Feed::Wait.
-  void Wait(connector::Deadline due, const std::stop_token& stop);
-
-  /// Makes the query that is running fail. Safe on any thread.
-  void Interrupt();
+  void Wait(Deadline due);
 
  private:
   /// The pipe, unless it has been dropped, with the context moved to its cluster.
@@ -42,7 +40,6 @@ class PipeRunner {
   const table::Lake& lake_;
   ObjectId id_;
   std::optional<table::Lake> cluster_lake_;
-  std::mutex context_mutex_;
   std::unique_ptr<Context> context_;
   std::unique_ptr<connector::ChangeSource> feed_;
 };

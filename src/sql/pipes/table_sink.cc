@@ -1,7 +1,5 @@
 #include "sql/pipes/table_sink.h"
 
-#include <thread>
-
 #include "catalog/sql_name.h"
 #include "common/text/text.h"
 #include "common/threads/parallel.h"
@@ -81,13 +79,9 @@ bool ReadsItsTarget(const connector::PipeState& state) {
 }
 
 std::unique_ptr<catalog::Lease> WaitForLock(const table::Lake& lake, const std::string& name) {
-  std::optional<ThreadBudget::Away> away;
-  while (true) {
-    if (auto held = lake.Catalog().TakeLock(name, false)) return held;
-    if (!away) away.emplace();
-    lake.Engine().CheckCancelled();
-    std::this_thread::sleep_for(std::chrono::milliseconds(10));
-  }
+  if (auto held = lake.Catalog().TakeLock(name, false)) return held;
+  const ThreadBudget::Away waiting;
+  return lake.Catalog().TakeLock(name);
 }
 
 /// Null if the run cannot conflict, or has nothing to do.

@@ -7,6 +7,7 @@
 #include <duckdb/main/database_manager.hpp>
 
 #include "common/text/text.h"
+#include "common/threads/cancellation.h"
 #include "sql/parse/tokens.h"
 
 namespace moulin::sql {
@@ -30,6 +31,7 @@ StatementState& StatementState::Of(duckdb::ClientContext& context) {
 void StatementState::Start(table::Transaction* transaction) {
   transaction_ = transaction;
   failure_ = nullptr;
+  cancel_token = CancelToken();
   entries.clear();
   relations.clear();
   stream_reads.clear();

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "common/error.h"
+#include "common/threads/cancellation.h"
 #include "sql/state/relation.h"
 #include "sql/state/session_rights.h"
 #include "stream/consume.h"
@@ -35,6 +36,7 @@ class StatementState final : public duckdb::ClientContextState {
   /// Runs our code under DuckDB, which keeps only the message of an exception, and keeps the exception itself.
   template <typename Work>
   auto Guarded(const Work& work) {
+    const CancelScope scope(cancel_token);
     try {
       return work();
     } catch (const Error&) {
@@ -63,6 +65,8 @@ class StatementState final : public duckdb::ClientContextState {
   bool wrote_table = false;
   /// As stream::ReadLimits::only_folded, for all of its streams.
   bool only_folded = false;
+  /// That of the session's thread, for DuckDB's other threads.
+  std::stop_token cancel_token;
   /// Set by the session for INSERT OVERWRITE.
   bool overwrite = false;
 

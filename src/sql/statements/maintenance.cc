@@ -1,9 +1,9 @@
 
 #include <set>
-#include <thread>
 
 #include "common/format.h"
 #include "common/text/text.h"
+#include "common/threads/cancellation.h"
 #include "optimize/tasks/task.h"
 #include "optimize/tasks/vacuum.h"
 #include "sql/duckdb/targets.h"
@@ -139,7 +139,7 @@ bool DeleteSoon(const table::Lake& lake, const std::vector<std::string>& suspect
   const auto waits = [](const catalog::GarbageRecord& garbage) { return garbage.url.ends_with(table::kSuspectEnding); };
   constexpr int kMostTries = 10;
   for (int tries = 0; tries < kMostTries; ++tries) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(20 * tries));
+    Sleep(std::chrono::milliseconds(20 * tries));
     DeleteGarbage(lake);
     if (std::ranges::none_of(lake.Catalog().Snapshot()->DueGarbage(0, INT64_MAX), waits)) return true;
   }

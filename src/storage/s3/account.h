@@ -33,15 +33,15 @@ class Account {
 
   /// As Retrying, with fresh keys for each attempt.
   template <typename Send>
-  auto Call(const Stop& stop, const Send& send) const {
+  auto Call(const Send& send) const {
     const auto attempt = [&] {
-      credentials_->Fresh(stop);
+      credentials_->Fresh();
       return send();
     };
-    auto outcome = Retrying(stop, attempt);
+    auto outcome = Retrying(attempt);
     if (outcome.IsSuccess() || !SaysExpired(outcome.GetError())) return outcome;
     credentials_->Expire();
-    return Retrying(stop, attempt);
+    return Retrying(attempt);
   }
 
   /// Throws an UnavailableError: "cannot <action> <what>: <reason>; <advice>". A refusal is one too, as it ends when a

@@ -8,6 +8,7 @@
 
 #include "common/format.h"
 #include "common/text/text.h"
+#include "common/threads/cancellation.h"
 #include "storage/s3/bucket_store.h"
 #include "storage/s3/remote_object.h"
 
@@ -42,12 +43,11 @@ std::string BodyOf(const RemoteObject& object, const s3::GetObjectResult& result
 /// Reads through a few windows on the object, each fetched by one request.
 class BucketReader final : public ObjectReader {
  public:
-  BucketReader(std::shared_ptr<Account> account, const Stop& stop, std::shared_ptr<const OpenedObject> opened)
-      : opened_(std::move(opened)),
-        object_(std::move(account), [this, stop] { return closed_ || stop(); }, opened_->info.url) {}
+  BucketReader(std::shared_ptr<Account> account, std::shared_ptr<const OpenedObject> opened)
+      : opened_(std::move(opened)), object_(std::move(account), opened_->info.url) {}
 
   ~BucketReader() override {
-    closed_ = true;
+    closed_.request_stop();
     windows_.clear();
   }
 
@@ -63,7 +63,7 @@ class BucketReader final : public ObjectReader {
     };
     if (at < std::ssize(opened_->head)) take(opened_->head, 0);
     while (at < end) {
-      object_.CheckCancelled();
+      CheckCancelled();
       const Window window = WindowAt(at, PlanFor(at, end, std::ssize(buffer), sequential));
       try {
         take(window.bytes.get(), window.begin);
@@ -136,6 +136,7 @@ class BucketReader final : public ObjectReader {
     // A footer is read backwards: its length, and then itself.
     if (needed_now) begin = std::min(begin, std::max<int64_t>(end - std::min(bytes, kLeastBytes), 0));
     return {begin, end, std::async(needed_now ? std::launch::deferred : std::launch::async, [this, begin, end] {
+              const CancelScope scope(closed_.get_token());
               return Get(begin, end);
             })};
   }
@@ -158,7 +159,7 @@ class BucketReader final : public ObjectReader {
     return BodyOf(object_, object_.Expect("read", std::move(outcome)), end - begin);
   }
 
-  std::atomic<bool> closed_ = false;
+  std::stop_source closed_;
   std::shared_ptr<const OpenedObject> opened_;
   RemoteObject object_;
   std::mutex mutex_;
@@ -171,9 +172,9 @@ class BucketReader final : public ObjectReader {
 
 std::shared_ptr<const OpenedObject> BucketStore::Fetch(const std::string& url) const {
   constexpr int kRangeNotSatisfiable = 416;
-  const RemoteObject object(account_, stop_, url);
+  const RemoteObject object(account_, url);
   if (object.location.key.empty()) return nullptr;
-  object.CheckCancelled();
+  CheckCancelled();
   auto outcome = object.Send(&S3Client::GetObject, RangeRequest(object, 0, kHeadBytes));
   if (FailedWith(outcome, kRangeNotSatisfiable)) {
     // An empty object has no first byte.
@@ -193,7 +194,7 @@ std::shared_ptr<const OpenedObject> BucketStore::Fetch(const std::string& url) c
 }
 
 std::unique_ptr<ObjectReader> BucketStore::ReaderOf(std::shared_ptr<const OpenedObject> object) const {
-  return object ? std::make_unique<BucketReader>(account_, stop_, std::move(object)) : nullptr;
+  return object ? std::make_unique<BucketReader>(account_, std::move(object)) : nullptr;
 }
 
 std::unique_ptr<ObjectReader> BucketStore::Open(const std::string& url) { return ReaderOf(Fetch(url)); }

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 
+#include "common/threads/cancellation.h"
 #include "common/threads/parallel.h"
 #include "storage/s3/remote_object.h"
 
@@ -48,7 +49,7 @@ std::vector<ObjectInfo> ListKeys(const RemoteObject& folder, bool recursive) {
       throw UnavailableError("cannot list {}: the server does not say where the next page starts", folder.url);
     }
     request.SetContinuationToken(token);
-    folder.CheckCancelled();
+    CheckCancelled();
   }
 }
 
@@ -76,11 +77,10 @@ bool UndoIfReplaced(const RemoteObject& object, const std::string& meant, const 
 
 }  // namespace
 
-BucketStore::BucketStore(const CloudSettings& settings, Stop stop)
-    : account_(Account::For(settings)), stop_(std::move(stop)) {}
+BucketStore::BucketStore(const CloudSettings& settings) : account_(Account::For(settings)), stop_(std::move()) {}
 
 std::optional<ObjectInfo> BucketStore::Stat(const std::string& url) {
-  const RemoteObject object(account_, stop_, url);
+  const RemoteObject object(account_, url);
   if (object.location.key.empty() || IsFolderMarker(url)) return std::nullopt;
   const auto outcome = object.Send(&S3Client::HeadObject, object.NewRequest<s3::HeadObjectRequest>());
   if (IsAbsent(outcome)) return std::nullopt;
@@ -89,7 +89,7 @@ std::optional<ObjectInfo> BucketStore::Stat(const std::string& url) {
 }
 
 std::vector<ObjectInfo> BucketStore::List(const std::string& folder, bool recursive) {
-  std::vector<ObjectInfo> found = ListKeys({account_, stop_, folder}, recursive);
+  std::vector<ObjectInfo> found = ListKeys({account_, folder}, recursive);
   std::erase_if(found, [](const ObjectInfo& object) { return IsFolderMarker(object.url); });
   if (!std::ranges::is_sorted(found, {}, &ObjectInfo::url)) std::ranges::sort(found, {}, &ObjectInfo::url);
   return found;
@@ -100,13 +100,13 @@ void BucketStore::Move(const std::string& from, const std::string& to) {
 }
 
 void BucketStore::Delete(const std::string& url) {
-  const RemoteObject object(account_, stop_, url);
+  const RemoteObject object(account_, url);
   const auto outcome = object.Send(&S3Client::DeleteObject, object.NewRequest<s3::DeleteObjectRequest>());
   if (!IsAbsent(outcome)) object.Expect("delete", outcome);
 }
 
 bool BucketStore::DeleteVersion(const ObjectInfo& meant) {
-  const RemoteObject object(account_, stop_, meant.url);
+  const RemoteObject object(account_, meant.url);
   const CloudSettings& settings = account_->Settings();
   const auto plain = object.NewRequest<s3::DeleteObjectRequest>();
   auto conditional = plain;
@@ -114,7 +114,7 @@ bool BucketStore::DeleteVersion(const ObjectInfo& meant) {
 
   // Servers ignore a condition that they do not know. So every attempt looks first: after a pause, the look that came
   // before the last one says nothing.
-  Attempts attempts(stop_);
+  Attempts attempts;
   for (const s3::DeleteObjectRequest* request = &conditional;;) {
     const auto current = Stat(meant.url);
     if (!current || current->version != meant.version) return !current;
@@ -132,10 +132,10 @@ bool BucketStore::DeleteVersion(const ObjectInfo& meant) {
 void BucketStore::DeleteFolder(const std::string& folder) {
   // The request that deletes many at once needs a checksum, and servers differ on which.
   constexpr int kDeletesInFlight = 16;
-  const RemoteObject prefix(account_, stop_, folder);
+  const RemoteObject prefix(account_, folder);
   const std::vector<ObjectInfo> objects = ListKeys(prefix, true);
   ParallelFor(kDeletesInFlight, objects.size(), [&](size_t i) {
-    prefix.CheckCancelled();
+    CheckCancelled();
     Delete(objects[i].url);
   });
 }

@@ -5,7 +5,6 @@
 
 #include "storage/object_store.h"
 #include "storage/s3/settings.h"
-#include "storage/s3/stop.h"
 
 namespace moulin::storage {
 
@@ -27,7 +26,7 @@ class BucketStore : public ObjectStore {
   static constexpr int64_t kHeadBytes = 1 << 20;
 
   /// Once `stop` says so, calls that would take long throw CancelledError.
-  BucketStore(const CloudSettings& settings, Stop stop);
+  BucketStore(const CloudSettings& settings);
 
   /// Reading throws UnavailableError once the object has been replaced.
   std::unique_ptr<ObjectReader> Open(const std::string& url) override;
@@ -65,7 +64,6 @@ class BucketStore : public ObjectStore {
 
  private:
   std::shared_ptr<Account> account_;
-  Stop stop_;
 };
 
 }  // namespace moulin::storage

@@ -13,6 +13,7 @@
 
 #include "common/ids.h"
 #include "common/text/text.h"
+#include "common/threads/cancellation.h"
 #include "storage/s3/bucket_store.h"
 #include "storage/s3/remote_object.h"
 
@@ -164,7 +165,9 @@ class BucketWriter final : public ObjectWriter {
     if (finished_ || upload_.empty()) return;
     try {
       // Without retries, as the likely reason to be here is an outage.
-      object_.stop = [] { return true; };
+      std::stop_source at_once;
+      at_once.request_stop();
+      const CancelScope scope(at_once.get_token());
       Abort(object_, upload_);
     } catch (const Error&) {
       // The parts stay, unseen, until the bucket's lifecycle rule removes them.
@@ -200,7 +203,7 @@ class BucketWriter final : public ObjectWriter {
   size_t PartBytes() const { return kFirstPartBytes << (sent_ / kPartsOfOneSize); }
 
   void SendPart() {
-    object_.CheckCancelled();
+    CheckCancelled();
     if (upload_.empty()) upload_ = BeginUpload(object_, mark_);
     AwaitParts(kPartsInFlight - 1);
     const auto send = [this](int number, std::string bytes) {
@@ -210,7 +213,8 @@ class BucketWriter final : public ObjectWriter {
       const auto result = object_.Expect("write", object_.Send(&S3Client::UploadPart, request));
       return s3::CompletedPart().WithPartNumber(number).WithETag(result.GetETag());
     };
-    in_flight_.push_back(std::async(std::launch::async, send, ++sent_, std::exchange(buffer_, {})));
+    in_flight_.push_back(
+        std::async(std::launch::async, CancelledWithCaller(send), ++sent_, std::exchange(buffer_, {})));
   }
 
   void AwaitParts(size_t left) {
@@ -232,18 +236,18 @@ class BucketWriter final : public ObjectWriter {
 }  // namespace
 
 std::unique_ptr<ObjectWriter> BucketStore::Create(const std::string& url) {
-  return std::make_unique<BucketWriter>(RemoteObject(account_, stop_, url));
+  return std::make_unique<BucketWriter>(RemoteObject(account_, url));
 }
 
 BucketStore::Staged BucketStore::Stage(const std::string& url) const {
-  const RemoteObject object(account_, stop_, url);
+  const RemoteObject object(account_, url);
   const std::string mark = NewUuid();
   const Ticket ticket{BeginUpload(object, mark), BeginUpload(object, mark), mark};
   return {std::make_unique<BucketWriter>(object, ticket), ticket.Encoded()};
 }
 
 bool BucketStore::Publish(const std::string& url, const std::string& ticket) const {
-  const RemoteObject object(account_, stop_, url);
+  const RemoteObject object(account_, url);
   const Ticket staged = Ticket::From(ticket);
   std::optional<Parts> parts = PartsOf(object, staged.upload);
   if (parts && Complete(object, staged.upload, std::move(*parts), staged.mark)) return true;
@@ -251,12 +255,12 @@ bool BucketStore::Publish(const std::string& url, const std::string& ticket) con
 }
 
 void BucketStore::Release(const std::string& url, const std::string& ticket) const {
-  Abort({account_, stop_, url}, Ticket::From(ticket).witness);
+  Abort({account_, url}, Ticket::From(ticket).witness);
 }
 
 void BucketStore::Discard(const std::string& url, const std::string& ticket) const {
   Release(url, ticket);
-  Abort({account_, stop_, url}, Ticket::From(ticket).upload);
+  Abort({account_, url}, Ticket::From(ticket).upload);
 }
 
 }  // namespace moulin::storage

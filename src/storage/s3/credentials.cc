@@ -34,7 +34,7 @@ Credentials::Session Credentials::OwnKeys() {
           found.GetExpiration().Millis()};
 }
 
-Credentials::Session Credentials::AssumeRole(const AccessKeys& own, const Stop& stop) const {
+Credentials::Session Credentials::AssumeRole(const AccessKeys& own) const {
   const auto failure = [&](std::string_view reason) {
     return UnavailableError("cannot assume the role {}: {}", settings_.role, reason);
   };
@@ -50,7 +50,7 @@ Credentials::Session Credentials::AssumeRole(const AccessKeys& own, const Stop& 
                              {"DurationSeconds", std::to_string(kSessionSeconds)}};
     if (!settings_.external_id.empty()) parameters["ExternalId"] = settings_.external_id;
     const AlibabaClient sts = AlibabaClient::ForSts(settings_);
-    const auto outcome = Retrying(stop, [&] { return sts.CallSts(own, "AssumeRole", parameters); });
+    const auto outcome = Retrying([&] { return sts.CallSts(own, "AssumeRole", parameters); });
     if (!outcome.IsSuccess()) throw refusal(outcome.GetError());
     const auto field = [&](const std::string& name) { return TextInJson(outcome.GetResult(), "/Credentials/" + name); };
     session = {{field("AccessKeyId"), field("AccessKeySecret"), field("SecurityToken")},
@@ -61,7 +61,7 @@ Credentials::Session Credentials::AssumeRole(const AccessKeys& own, const Stop& 
     if (!settings_.external_id.empty()) request.SetExternalId(settings_.external_id);
     const Aws::STS::STSClient sts(
         ForSdk(own), nullptr, ConfigFor<Aws::STS::STSClientConfiguration>(settings_.sts_endpoint, settings_.region));
-    const auto outcome = Retrying(stop, [&] { return sts.AssumeRole(request); });
+    const auto outcome = Retrying([&] { return sts.AssumeRole(request); });
     if (!outcome.IsSuccess()) throw refusal(outcome.GetError());
     const auto& given = outcome.GetResult().GetCredentials();
     session = {{given.GetAccessKeyId(), given.GetSecretAccessKey(), given.GetSessionToken()},
@@ -71,12 +71,12 @@ Credentials::Session Credentials::AssumeRole(const AccessKeys& own, const Stop& 
   return session;
 }
 
-AccessKeys Credentials::Fresh(const Stop& stop) {
+AccessKeys Credentials::Fresh() {
   const std::scoped_lock renewing(renewing_);
   if (SystemClock().Now() >= renew_at_) {
     try {
       Session session = OwnKeys();
-      if (!settings_.role.empty()) session = AssumeRole(session.keys, stop);
+      if (!settings_.role.empty()) session = AssumeRole(session.keys);
       const Millis now = SystemClock().Now();
       const Millis life = session.expiry - now;
       const Millis good_for = std::max(life - std::min(kRenewAhead, life / 2), kSecond);

@@ -9,7 +9,6 @@
 
 #include "common/clock.h"
 #include "storage/s3/settings.h"
-#include "storage/s3/stop.h"
 
 namespace moulin::storage {
 
@@ -21,7 +20,7 @@ class Credentials final : public Aws::Auth::AWSCredentialsProvider {
 
   /// Keys that are good now, or empty ones if none are to be found. Throws UnavailableError if the role cannot be
   /// assumed. The SDK's clients sign with those that this last returned.
-  AccessKeys Fresh(const Stop& stop);
+  AccessKeys Fresh();
   /// Has Fresh get new keys, as the service says that these have expired.
   void Expire();
 
@@ -38,7 +37,7 @@ class Credentials final : public Aws::Auth::AWSCredentialsProvider {
   };
 
   Session OwnKeys();
-  Session AssumeRole(const AccessKeys& own, const Stop& stop) const;
+  Session AssumeRole(const AccessKeys& own) const;
 
   const CloudSettings settings_;
 

@@ -22,9 +22,8 @@ inline constexpr int kNotImplemented = 501;
 
 /// A key in a bucket, and the means to send requests about it.
 struct RemoteObject {
-  RemoteObject(std::shared_ptr<Account> owner, Stop cancelled, std::string named)
+  RemoteObject(std::shared_ptr<Account> owner, std::string named)
       : account(std::move(owner)),
-        stop(std::move(cancelled)),
         url(std::move(named)),
         location(BucketLocation::Parse(url)),
         bucket(account->Settings().BucketName(location.bucket)) {}
@@ -42,7 +41,7 @@ struct RemoteObject {
   Outcome Send(Outcome (Aws::S3::S3Client::*operation)(const Request&) const, const Request& request) const {
     if (const auto error = account->S3Outage().Current()) return Outcome(Aws::S3::S3Error(*error));
     const auto started = std::chrono::steady_clock::now();
-    Outcome outcome = account->Call(stop, [&] {
+    Outcome outcome = account->Call([&] {
       if (const auto body = request.IsStreaming() ? request.GetBody() : nullptr) {
         body->clear();
         body->seekg(0);
@@ -60,12 +59,7 @@ struct RemoteObject {
     return outcome.GetResultWithOwnership();
   }
 
-  void CheckCancelled() const {
-    if (stop()) throw CancelledError("interrupted");
-  }
-
   std::shared_ptr<Account> account;
-  Stop stop;
   std::string url;
   BucketLocation location;
   std::string bucket;

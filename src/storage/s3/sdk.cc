@@ -10,7 +10,6 @@
 #include <algorithm>
 #include <array>
 #include <mutex>
-#include <thread>
 #include <utility>
 
 #include "common/clock.h"
@@ -18,6 +17,7 @@
 #include "common/ids.h"
 #include "common/text/secrets.h"
 #include "common/text/text.h"
+#include "common/threads/cancellation.h"
 #include "storage/s3/settings.h"
 
 namespace moulin::storage {
@@ -36,7 +36,6 @@ constexpr Millis kConnectTime = 5 * kSecond;
 constexpr Millis kStallTime = 30 * kSecond;
 constexpr Millis kTimeToCleanUp = 500;
 
-thread_local const Stop* current_stop = nullptr;
 thread_local steady_clock::time_point attempt_start;
 
 /// The SDK can cancel a request only when bytes arrive, but curl reports progress every second.
@@ -57,7 +56,7 @@ class StoppableClient final : public http::CurlHttpClient {
   static int ShouldAbort(void* /*unused*/, curl_off_t /*due*/, curl_off_t /*received*/, curl_off_t /*to_send*/,
                          curl_off_t /*sent*/) {
     const bool slow = steady_clock::now() - attempt_start > milliseconds(kTimeToCleanUp);
-    return slow && current_stop != nullptr && (*current_stop)() ? 1 : 0;
+    return slow && Cancelled() ? 1 : 0;
   }
 };
 
@@ -151,10 +150,6 @@ std::string Explain(const SdkError& error, const std::vector<std::string>& secre
   return Formatted("{} (HTTP {}{}{})", message, StatusOf(error), code.empty() ? "" : " ", OnOneLine(code));
 }
 
-Attempts::Attempts(const Stop& stop) : stop_(stop), outer_(std::exchange(current_stop, &stop)) {}
-
-Attempts::~Attempts() { current_stop = outer_; }
-
 bool Attempts::Again(const SdkError& error) {
   if (!IsTransient(error)) return false;
   // Or a request that stalled, or was long on its way, would never get a second attempt.
@@ -162,11 +157,9 @@ bool Attempts::Again(const SdkError& error) {
   const Millis longest = kFirstPause << (made_ - 1);
   const auto until = steady_clock::now() + milliseconds((longest / 2) + (NewRandomId() % (longest / 2)));
   const bool again = ++made_ <= kMostAttempts && until < first_failure_ + milliseconds(kRetryTime);
-  while (true) {
-    if (stop_()) throw CancelledError("interrupted");
-    if (!again || steady_clock::now() >= until) return again;
-    std::this_thread::sleep_for(milliseconds(10));
-  }
+  CheckCancelled();
+  if (again) SleepUntil(until);
+  return again;
 }
 
 }  // namespace moulin::storage

@@ -10,8 +10,6 @@
 #include <string>
 #include <vector>
 
-#include "storage/s3/stop.h"
-
 namespace moulin::storage {
 
 using SdkError = Aws::Client::AWSError<Aws::Client::CoreErrors>;
@@ -42,24 +40,18 @@ std::string Explain(const SdkError& error, const std::vector<std::string>& secre
 /// waiting for a moment. A quick one goes through, so that cancelled work can clean up after itself.
 class Attempts {
  public:
-  explicit Attempts(const Stop& stop);
-  Attempts(const Attempts&) = delete;
-  ~Attempts();
-
   /// Whether to try again, in which case it has waited. Throws CancelledError instead of waiting if stopped.
   bool Again(const SdkError& error);
 
  private:
-  const Stop& stop_;
-  const Stop* outer_;
   std::chrono::steady_clock::time_point first_failure_;
   int made_ = 1;
 };
 
 /// Returns the SDK's outcome of `send`, once that is a success, a refusal, or has been an outage for some seconds.
 template <typename Send>
-auto Retrying(const Stop& stop, const Send& send) {
-  Attempts attempts(stop);
+auto Retrying(const Send& send) {
+  Attempts attempts;
   while (true) {
     auto outcome = send();
     if (outcome.IsSuccess() || !attempts.Again(outcome.GetError())) return outcome;

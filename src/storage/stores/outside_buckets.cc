@@ -6,18 +6,18 @@
 namespace moulin::storage {
 namespace {
 
-BucketStore StoreOf(const std::string& url, const Stop& stop) {
+BucketStore StoreOf(const std::string& url) {
   return {CloudSettings::From(BucketLocation::Parse(url).scheme, {}), stop};
 }
 
 }  // namespace
 
 std::unique_ptr<ObjectReader> OutsideBuckets::Open(const std::string& url) {
-  return IsBucketUrl(url) ? StoreOf(url, stop_).Open(url) : local_.Open(url);
+  return IsBucketUrl(url) ? StoreOf(url).Open(url) : local_.Open(url);
 }
 
 std::optional<ObjectInfo> OutsideBuckets::Stat(const std::string& url) {
-  return IsBucketUrl(url) ? StoreOf(url, stop_).Stat(url) : local_.Stat(url);
+  return IsBucketUrl(url) ? StoreOf(url).Stat(url) : local_.Stat(url);
 }
 
 }  // namespace moulin::storage

@@ -3,7 +3,6 @@
 #include <string>
 
 #include "storage/object_store.h"
-#include "storage/s3/stop.h"
 
 namespace moulin::storage {
 
@@ -12,7 +11,7 @@ namespace moulin::storage {
 class OutsideBuckets final : public ObjectStore {
  public:
   /// `local` must outlive this.
-  OutsideBuckets(ObjectStore& local, Stop stop) : local_(local), stop_(std::move(stop)) {}
+  OutsideBuckets(ObjectStore& local) : local_(local), stop_(std::move()) {}
 
   std::unique_ptr<ObjectReader> Open(const std::string& url) override;
   std::optional<ObjectInfo> Stat(const std::string& url) override;
@@ -30,7 +29,6 @@ class OutsideBuckets final : public ObjectStore {
 
  private:
   ObjectStore& local_;
-  Stop stop_;
 };
 
 }  // namespace moulin::storage

@@ -2,6 +2,7 @@
 
 #include "common/error.h"
 #include "common/scope_exit.h"
+#include "common/threads/cancellation.h"
 #include "storage/s3/location.h"
 
 namespace moulin::storage {
@@ -44,10 +45,10 @@ class WarehouseStore::Writer final : public ObjectWriter {
   OpenedObject written_;
 };
 
-WarehouseStore::WarehouseStore(const std::string& warehouse, ObjectStore& local, int64_t cache_bytes, Stop stop)
+WarehouseStore::WarehouseStore(const std::string& warehouse, ObjectStore& local, int64_t cache_bytes)
     : prefix_(warehouse + "/"),
       local_(local),
-      bucket_(CloudSettings::From(BucketLocation::Parse(warehouse).scheme, {}), std::move(stop)),
+      bucket_(CloudSettings::From(BucketLocation::Parse(warehouse).scheme, {})),
       opened_(cache_bytes) {}
 
 std::unique_ptr<ObjectReader> WarehouseStore::Open(const std::string& url) {
@@ -64,7 +65,7 @@ std::unique_ptr<ObjectWriter> WarehouseStore::Create(const std::string& url) {
 }
 
 void WarehouseStore::StartUpload(const std::string& url, std::unique_ptr<ObjectWriter> writer) {
-  free_uploads_.acquire();
+  while (!free_uploads_.try_acquire_for(std::chrono::milliseconds(50))) CheckCancelled();
   const auto upload = [this](std::unique_ptr<ObjectWriter> out) {
     const ScopeExit release([this] { free_uploads_.release(); });
     try {
@@ -77,7 +78,7 @@ void WarehouseStore::StartUpload(const std::string& url, std::unique_ptr<ObjectW
   };
   // In an outage the writer waits, and so fails at its first file instead of after its last.
   if (failing_) return upload(std::move(writer));
-  std::shared_future<void> started = std::async(std::launch::async, upload, std::move(writer));
+  std::shared_future<void> started = std::async(std::launch::async, CancelledWithCaller(upload), std::move(writer));
   const std::scoped_lock lock(mutex_);
   uploads_[url] = std::move(started);
 }

@@ -19,7 +19,7 @@ namespace moulin::storage {
 class WarehouseStore final : public ObjectStore {
  public:
   /// The endpoint and keys are the environment's. `local` must outlive this.
-  WarehouseStore(const std::string& warehouse, ObjectStore& local, int64_t cache_bytes, Stop stop);
+  WarehouseStore(const std::string& warehouse, ObjectStore& local, int64_t cache_bytes);
 
   std::unique_ptr<ObjectReader> Open(const std::string& url) override;
   std::unique_ptr<ObjectWriter> Create(const std::string& url) override;

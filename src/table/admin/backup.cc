@@ -39,7 +39,7 @@ constexpr int64_t kChunk = 8 << 20;
 std::unique_ptr<storage::ObjectStore> StoreAt(const std::string& url) {
   if (!storage::IsBucketUrl(url)) return std::make_unique<storage::LocalStore>();
   return std::make_unique<storage::BucketStore>(
-      storage::CloudSettings::From(storage::BucketLocation::Parse(url).scheme, {}), [] { return false; });
+      storage::CloudSettings::From(storage::BucketLocation::Parse(url).scheme, {}));
 }
 
 struct Folder {

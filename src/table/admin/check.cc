@@ -12,6 +12,7 @@
 #include "columnar/rows/pruning.h"
 #include "columnar/vectors.h"
 #include "common/error.h"
+#include "common/threads/cancellation.h"
 #include "common/threads/parallel.h"
 #include "storage/checksums.h"
 #include "table/commit/add_key.h"
@@ -82,7 +83,7 @@ class Checker {
     const std::vector<Retained> files = RetainedFiles(store);
     report_.files += std::ssize(files);
     ParallelFor(lake_.Engine().Threads(), files.size(), [&](size_t i) {
-      lake_.Engine().CheckCancelled();
+      CheckCancelled();
       Noting(problems_, [&] { CheckFile(store, files[i]); });
     });
     Noting(problems_, [&] { CheckSummary(store.CurrentSnapshot()); });

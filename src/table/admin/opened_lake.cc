@@ -65,7 +65,7 @@ catalog::Warehouse FirstWarehouse(const std::string& folder, const std::string& 
   const std::string url = storage::FolderUrl(given);
   if (storage::IsBucketUrl(url)) {
     const auto settings = storage::CloudSettings::From(storage::BucketLocation::Parse(url).scheme, {});
-    storage::BucketStore(settings, [] { return false; }).List(url + "/" + NewUuid(), false);
+    storage::BucketStore(settings).List(url + "/" + NewUuid(), false);
   } else {
     CreateFolders(storage::LocalPath(url));
   }
@@ -108,8 +108,7 @@ struct OpenedLake::Parts {
     if (!options.warehouse.empty() && storage::FolderUrl(options.warehouse) != actual) {
       throw InputError("this lake's warehouse is {}, and cannot be changed; leave out --warehouse", actual);
     }
-    storage::ObjectStore& local =
-        outside_store.emplace(given != nullptr ? *given : local_store, [this] { return engine.Cancelled(); });
+    storage::ObjectStore& local = outside_store.emplace(given != nullptr ? *given : local_store);
     if (!storage::IsBucketUrl(actual)) {
       const std::string path = storage::LocalPath(actual);
       // Tables written to a folder that only this machine has would be missing for all the others.
@@ -123,8 +122,7 @@ struct OpenedLake::Parts {
     }
     constexpr int64_t kMostCached = 256 << 20;
     const int64_t cached = options.memory > 0 ? std::min(options.memory / 16, kMostCached) : kMostCached;
-    bucket_store =
-        std::make_unique<storage::WarehouseStore>(actual, local, cached, [this] { return engine.Cancelled(); });
+    bucket_store = std::make_unique<storage::WarehouseStore>(actual, local, cached);
     return *bucket_store;
   }
 

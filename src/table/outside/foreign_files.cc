@@ -1,6 +1,7 @@
 #include "table/outside/foreign_files.h"
 
 #include "common/error.h"
+#include "common/threads/cancellation.h"
 #include "common/threads/parallel.h"
 #include "storage/checksums.h"
 #include "storage/local/local_store.h"
@@ -148,7 +149,7 @@ void ForeignFiles::FindFiles(Entries& entries) {
   constexpr int kSideBySide = 16;
   std::vector<std::optional<storage::ObjectInfo>> found(unseen.size());
   ParallelFor(kSideBySide, unseen.size(), [&](size_t i) {
-    lake_.Engine().CheckCancelled();
+    CheckCancelled();
     found[i] = lake_.Files().Stat(unseen[i]);
   });
   for (size_t i = 0; i < unseen.size(); ++i) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <memory>
-#include <stop_token>
 #include <string>
 #include <vector>
 
@@ -27,8 +26,8 @@ class EventSource {
  public:
   virtual ~EventSource() = default;
 
-  /// Some of the waiting events. With none, it waits for up to `wait`, or until soon after `stop` is requested.
-  virtual std::vector<Event> Receive(Millis wait, const std::stop_token& stop) = 0;
+  /// Some of the waiting events. With none, it waits for up to `wait`, or throws CancelledError.
+  virtual std::vector<Event> Receive(Millis wait) = 0;
   /// Called once their files' loads have been committed. A receipt that has expired is no error.
   virtual void Acknowledge(const std::vector<Event>& events) = 0;
 };

@@ -9,6 +9,7 @@
 #include <map>
 
 #include "common/os/file_descriptor.h"
+#include "common/threads/cancellation.h"
 #include "storage/local/local_store.h"
 #include "volume/events/event_source.h"
 
@@ -38,7 +39,7 @@ class FolderWatch final : public EventSource {
     Watch(location_);
   }
 
-  std::vector<Event> Receive(Millis wait, const std::stop_token& stop) override {
+  std::vector<Event> Receive(Millis wait) override {
     // The folder may not have been there, or have been replaced.
     if (folders_.empty()) {
       Watch(location_);
@@ -46,9 +47,10 @@ class FolderWatch final : public EventSource {
       wait = std::min(wait, kSecond);
     }
     const Descriptor stopped(eventfd(0, EFD_CLOEXEC), location_);
-    const std::stop_callback wake(stop, [&] { eventfd_write(stopped.Get(), 1); });
+    const std::stop_callback wake(CancelToken(), [&] { eventfd_write(stopped.Get(), 1); });
     std::array<pollfd, 2> waiting = {{{inotify_.Get(), POLLIN}, {stopped.Get(), POLLIN}}};
     poll(waiting.data(), waiting.size(), static_cast<int>(wait));
+    CheckCancelled();
 
     std::vector<Event> events;
     std::string buffer(size_t{64} << 10, '\0');

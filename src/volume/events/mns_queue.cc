@@ -29,38 +29,29 @@ std::string TextOf(const XmlNode& parent, const char* name) {
 
 class MnsQueue final : public EventSource {
  public:
-  MnsQueue(const storage::CloudSettings& settings, storage::Stop cancelled, std::string scheme,
-           const std::string& queue)
+  MnsQueue(const storage::CloudSettings& settings, std::string scheme, const std::string& queue)
       : address_(QueueAddress::From("ALICLOUD_MNS_QUEUE", queue, settings)),
         account_(storage::Account::For(settings)),
-        cancelled_(std::move(cancelled)),
         scheme_(std::move(scheme)) {
     if (address_.endpoint.empty() && (settings.vendor != storage::Vendor::kAlibaba || address_.region.empty())) {
       throw InputError("ALICLOUD_MNS_QUEUE needs a volume in OSS, whose connection has a REGION or a QUEUE_ENDPOINT");
     }
   }
 
-  std::vector<Event> Receive(Millis wait, const std::stop_token& stop) override {
-    const storage::Stop stopped = [&] { return stop.stop_requested() || cancelled_(); };
+  std::vector<Event> Receive(Millis wait) override {
     const Millis seconds = (std::clamp<Millis>(wait, 0, kMnsLongestPoll) + kSecond - 1) / kSecond;
-    try {
-      Connect(stopped);
-      const auto outcome =
-          Call(stopped, HttpMethod::HTTP_GET, Formatted("numOfMessages={}&waitseconds={}", kMnsBatch, seconds));
-      if (outcome.IsSuccess()) return EventsIn(outcome.GetResult());
-      if (outcome.GetError().GetExceptionName() != "MessageNotExist") Fail("receive from", outcome.GetError());
-    } catch (const CancelledError&) {
-      if (!stop.stop_requested()) throw;
-    }
+    Connect();
+    const auto outcome = Call(HttpMethod::HTTP_GET, Formatted("numOfMessages={}&waitseconds={}", kMnsBatch, seconds));
+    if (outcome.IsSuccess()) return EventsIn(outcome.GetResult());
+    if (outcome.GetError().GetExceptionName() != "MessageNotExist") Fail("receive from", outcome.GetError());
     return {};
   }
 
   void Acknowledge(const std::vector<Event>& events) override {
     if (events.empty()) return;
-    Connect(cancelled_);
+    Connect();
     ParallelFor(kMnsBatch, events.size(), [&](size_t i) {
-      const auto outcome =
-          Call(cancelled_, HttpMethod::HTTP_DELETE, "ReceiptHandle=" + storage::PercentEncoded(events[i].receipt));
+      const auto outcome = Call(HttpMethod::HTTP_DELETE, "ReceiptHandle=" + storage::PercentEncoded(events[i].receipt));
       if (outcome.IsSuccess()) return;
       const std::string& code = outcome.GetError().GetExceptionName();
       if (code != "MessageNotExist" && code != "ReceiptHandleError") Fail("delete a message from", outcome.GetError());
@@ -69,30 +60,30 @@ class MnsQueue final : public EventSource {
 
  private:
   /// The vendor's endpoint has the account's number in it.
-  void Connect(const storage::Stop& stop) {
+  void Connect() {
     if (client_) return;
     std::string endpoint = address_.endpoint;
-    if (endpoint.empty()) endpoint = Formatted("https://{}.mns.{}.aliyuncs.com", AccountId(stop), address_.region);
+    if (endpoint.empty()) endpoint = Formatted("https://{}.mns.{}.aliyuncs.com", AccountId(), address_.region);
     client_.emplace(endpoint);
   }
 
-  std::string AccountId(const storage::Stop& stop) const {
+  std::string AccountId() const {
     if (!address_.account.empty()) return address_.account;
     // acs:ram::ACCOUNT:role/NAME
     if (const auto role = Split(account_->Settings().role, ':'); role.size() == 5) return role[3];
     const AlibabaClient sts = AlibabaClient::ForSts(account_->Settings());
-    const auto outcome = account_->Call(stop, [&] { return sts.CallSts(KeysNow(stop), "GetCallerIdentity", {}); });
+    const auto outcome = account_->Call([&] { return sts.CallSts(KeysNow(), "GetCallerIdentity", {}); });
     if (!outcome.IsSuccess()) {
       account_->Fail("find the account of", "the MNS queue " + address_.name, outcome.GetError(), sts.Endpoint());
     }
     return storage::TextInJson(outcome.GetResult(), "/AccountId");
   }
 
-  storage::AccessKeys KeysNow(const storage::Stop& stop) const { return account_->GetCredentials()->Fresh(stop); }
+  storage::AccessKeys KeysNow() const { return account_->GetCredentials()->Fresh(); }
 
-  AlibabaClient::Outcome Call(const storage::Stop& stop, HttpMethod method, const std::string& query) const {
+  AlibabaClient::Outcome Call(HttpMethod method, const std::string& query) const {
     const std::string resource = Formatted("/queues/{}/messages?{}", address_.name, query);
-    return account_->Call(stop, [&] { return client_->CallMns(KeysNow(stop), method, resource); });
+    return account_->Call([&] { return client_->CallMns(KeysNow(), method, resource); });
   }
 
   std::vector<Event> EventsIn(const std::string& answer) const {
@@ -117,7 +108,6 @@ class MnsQueue final : public EventSource {
 
   QueueAddress address_;
   std::shared_ptr<storage::Account> account_;
-  storage::Stop cancelled_;
   std::string scheme_;
   std::optional<AlibabaClient> client_;
 };
@@ -129,7 +119,7 @@ std::unique_ptr<EventSource> OpenMnsQueue(table::Transaction& transaction, const
   if (volume.IsLocal()) {
     throw InputError("ALICLOUD_MNS_QUEUE is for a volume in a bucket; a local folder needs no queue");
   }
-  return std::make_unique<MnsQueue>(SettingsOf(transaction, volume), StopOf(transaction.GetLake()),
+  return std::make_unique<MnsQueue>(SettingsOf(transaction, volume),
                                     storage::BucketLocation::Parse(volume.location).scheme, queue);
 }
 

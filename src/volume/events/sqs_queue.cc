@@ -29,40 +29,32 @@ bool SaysReceiptExpired(const sqs::BatchResultErrorEntry& entry) {
 
 class SqsQueue final : public EventSource {
  public:
-  SqsQueue(const storage::CloudSettings& settings, storage::Stop cancelled, std::string scheme,
-           const std::string& queue)
+  SqsQueue(const storage::CloudSettings& settings, std::string scheme, const std::string& queue)
       : address_(QueueAddress::From("AWS_SQS_QUEUE", queue, settings)),
         account_(storage::Account::For(settings)),
-        cancelled_(std::move(cancelled)),
         scheme_(std::move(scheme)),
         client_(account_->GetCredentials(), nullptr,
                 storage::ConfigFor<Aws::SQS::SQSClientConfiguration>(address_.endpoint, address_.region)) {}
 
-  std::vector<Event> Receive(Millis wait, const std::stop_token& stop) override {
-    const storage::Stop stopped = [&] { return stop.stop_requested() || cancelled_(); };
-    try {
-      sqs::ReceiveMessageRequest request;
-      request.WithQueueUrl(Url(stopped)).WithMaxNumberOfMessages(kSqsBatch);
-      request.SetWaitTimeSeconds(
-          static_cast<int>((std::clamp<Millis>(wait, 0, kSqsLongestPoll) + kSecond - 1) / kSecond));
-      const auto outcome = account_->Call(stopped, [&] { return client_.ReceiveMessage(request); });
-      if (!outcome.IsSuccess()) Fail("receive from", outcome.GetError());
-      std::vector<Event> events;
-      for (const sqs::Message& message : outcome.GetResult().GetMessages()) {
-        events.push_back(ReadEnvelope(message.GetBody(), scheme_));
-        events.back().receipt = message.GetReceiptHandle();
-      }
-      return events;
-    } catch (const CancelledError&) {
-      if (!stop.stop_requested()) throw;
-      return {};
+  std::vector<Event> Receive(Millis wait) override {
+    sqs::ReceiveMessageRequest request;
+    request.WithQueueUrl(Url()).WithMaxNumberOfMessages(kSqsBatch);
+    request.SetWaitTimeSeconds(
+        static_cast<int>((std::clamp<Millis>(wait, 0, kSqsLongestPoll) + kSecond - 1) / kSecond));
+    const auto outcome = account_->Call([&] { return client_.ReceiveMessage(request); });
+    if (!outcome.IsSuccess()) Fail("receive from", outcome.GetError());
+    std::vector<Event> events;
+    for (const sqs::Message& message : outcome.GetResult().GetMessages()) {
+      events.push_back(ReadEnvelope(message.GetBody(), scheme_));
+      events.back().receipt = message.GetReceiptHandle();
     }
+    return events;
   }
 
   void Acknowledge(const std::vector<Event>& events) override {
     constexpr int kBatchesInFlight = 8;
     if (events.empty()) return;
-    const std::string& url = Url(cancelled_);
+    const std::string& url = Url();
     ParallelFor(kBatchesInFlight, (events.size() + kSqsBatch - 1) / kSqsBatch, [&](size_t batch) {
       sqs::DeleteMessageBatchRequest request;
       request.SetQueueUrl(url);
@@ -70,7 +62,7 @@ class SqsQueue final : public EventSource {
         request.AddEntries(
             sqs::DeleteMessageBatchRequestEntry().WithId(std::to_string(i)).WithReceiptHandle(events[i].receipt));
       }
-      const auto outcome = account_->Call(cancelled_, [&] { return Delete(request); });
+      const auto outcome = account_->Call([&] { return Delete(request); });
       if (!outcome.IsSuccess()) Fail("delete messages from", outcome.GetError());
     });
   }
@@ -96,7 +88,7 @@ class SqsQueue final : public EventSource {
     return Aws::SQS::SQSError(error);
   }
 
-  const std::string& Url(const storage::Stop& stop) {
+  const std::string& Url() {
     if (!url_.empty()) return url_;
     if (!address_.account.empty() && !address_.endpoint.empty()) {
       return url_ = Formatted("{}/{}/{}", address_.endpoint, address_.account, address_.name);
@@ -104,7 +96,7 @@ class SqsQueue final : public EventSource {
     sqs::GetQueueUrlRequest request;
     request.SetQueueName(address_.name);
     if (!address_.account.empty()) request.SetQueueOwnerAWSAccountId(address_.account);
-    const auto outcome = account_->Call(stop, [&] { return client_.GetQueueUrl(request); });
+    const auto outcome = account_->Call([&] { return client_.GetQueueUrl(request); });
     if (!outcome.IsSuccess()) Fail("find", outcome.GetError());
     return url_ = outcome.GetResult().GetQueueUrl();
   }
@@ -116,7 +108,6 @@ class SqsQueue final : public EventSource {
 
   QueueAddress address_;
   std::shared_ptr<storage::Account> account_;
-  storage::Stop cancelled_;
   std::string scheme_;
   Aws::SQS::SQSClient client_;
   std::string url_;
@@ -127,7 +118,7 @@ class SqsQueue final : public EventSource {
 std::unique_ptr<EventSource> OpenSqsQueue(table::Transaction& transaction, const Volume& volume,
                                           const std::string& queue) {
   if (volume.IsLocal()) throw InputError("AWS_SQS_QUEUE is for a volume in a bucket; a local folder needs no queue");
-  return std::make_unique<SqsQueue>(SettingsOf(transaction, volume), StopOf(transaction.GetLake()),
+  return std::make_unique<SqsQueue>(SettingsOf(transaction, volume),
                                     storage::BucketLocation::Parse(volume.location).scheme, queue);
 }
 

@@ -7,6 +7,7 @@
 #include "catalog/postgres/postgres_backend.h"
 #include "catalog/schema.h"
 #include "common/format.h"
+#include "common/threads/cancellation.h"
 
 namespace moulin::catalog {
 namespace {
@@ -65,6 +66,7 @@ class PostgresConnection final : public Connection {
         session_.Start(kBegin, true);
         return;
       } catch (const BusyError&) {
+        CheckCancelled();
         if (waited >= kMinute) throw;
         session_.Script(kEndStalledHolder);
       }

@@ -7,6 +7,7 @@
 #include "catalog/backend.h"
 #include "common/format.h"
 #include "common/ids.h"
+#include "common/threads/cancellation.h"
 
 namespace moulin::catalog {
 namespace {
@@ -84,7 +85,7 @@ std::unique_ptr<Lease> PostgresLocks::TakeLock(const std::string& name, bool wai
   // Polled, as a session that waited could not serve the process's other threads.
   for (milliseconds pause(1);; pause = std::min(pause * 2, milliseconds(16))) {
     if (auto held = TryLock(KeyOf(name)); held || !wait) return held;
-    std::this_thread::sleep_for(pause);
+    Sleep(pause);
   }
 }
 

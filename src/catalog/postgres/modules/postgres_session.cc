@@ -10,6 +10,7 @@
 #include "catalog/postgres/modules/postgres_url.h"
 #include "common/format.h"
 #include "common/text/text.h"
+#include "common/threads/cancellation.h"
 
 namespace moulin::catalog {
 namespace {
@@ -160,7 +161,7 @@ void PostgresSession::Connect(bool patient) {
     const bool again = has_time() && (patient || IsOutOfConnections(connection_.get()));
     connection_.reset();
     if (!again) throw UnavailableError("cannot connect to the catalog {}: {}", server_.name_, reason);
-    std::this_thread::sleep_for(pause);
+    Sleep(pause);
   }
   prepared_.clear();
   PQsetNoticeProcessor(connection_.get(), [](void* /*context*/, const char* /*notice*/) {}, nullptr);
@@ -203,12 +204,14 @@ PostgresSession::Result PostgresSession::Await(int sent) {
   if (sent == 0) Break(reason());
   // Waits are added up, so that time for which this process was frozen is not held against the server.
   constexpr int kWait = 100;
+  // Giving up ends the session, whose locks may be other threads', so it is only for a server that is stuck.
+  constexpr Millis kWaitOnceCancelled = 3 * kSecond;
   for (Millis waited = 0;;) {
     if (PQisBusy(connection) != 0) {
       pollfd socket = {.fd = PQsocket(connection), .events = POLLIN};
       if (poll(&socket, 1, kWait) == 0) waited += kWait;
       if (PQconsumeInput(connection) == 0) Break(reason());
-      if (waited > kLongestStatement + kLeaseTime) Break("it does not answer");
+      if (waited > (Cancelled() ? kWaitOnceCancelled : kLongestStatement + kLeaseTime)) Break("it does not answer");
       continue;
     }
     Result next(PQgetResult(connection), PQclear);

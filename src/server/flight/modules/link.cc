@@ -2,10 +2,6 @@
 #include <arrow/flight/client_cookie_middleware.h>
 #include <arrow/flight/sql/client.h>
 
-#include <condition_variable>
-#include <mutex>
-#include <thread>
-
 #include "server/flight/entry.h"
 #include "server/flight/modules/bridge.h"
 
@@ -29,13 +25,13 @@ class GrpcLink final : public Link {
 
   ~GrpcLink() override { std::ignore = client_->CloseSession(Within(5s), {}); }
 
-  void Run(const std::string& sql, const std::string& console, const std::function<bool()>& interrupted,
+  void Run(const std::string& sql, const std::string& console, const std::stop_token& cancel,
            const Receiver& receive) override {
     af::FlightCallOptions call = call_;
     call.headers.emplace_back(kConsoleHeader, console);
     const auto info = Checked(client_->Execute(call, sql));
     if (info->endpoints().size() != 1) throw NotMoulin();
-    const std::jthread watcher([&](const std::stop_token& stop) { CancelOnce(interrupted, *info, stop); });
+    const std::stop_callback on_cancel(cancel, [&] { AskToCancel(*info); });
     const auto reader = Checked(client_->DoGet(call_, info->endpoints().front().ticket));
     try {
       while (const auto batch = Checked(reader->Next()).data) {
@@ -57,12 +53,7 @@ class GrpcLink final : public Link {
     return call;
   }
 
-  void CancelOnce(const std::function<bool()>& interrupted, const af::FlightInfo& info, const std::stop_token& stop) {
-    std::mutex mutex;
-    std::condition_variable_any wake;
-    std::unique_lock lock(mutex);
-    while (!stop.stop_requested() && !interrupted()) wake.wait_for(lock, stop, 20ms, [] { return false; });
-    if (stop.stop_requested()) return;
+  void AskToCancel(const af::FlightInfo& info) {
     std::ignore =
         client_->CancelFlightInfo(Within(5s), af::CancelFlightInfoRequest(std::make_unique<af::FlightInfo>(info)));
   }
