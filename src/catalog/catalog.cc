@@ -113,7 +113,7 @@ void Catalog::Commit(const std::function<void(Writer&)>& change) {
   } catch (const FullError&) {
     // There would be no room for a marker either.
     throw;
-  } catch (const Error&) {
+  } catch (...) {
     connection.Rollback();
     if (!Landed(id)) throw;
   }
@@ -133,7 +133,7 @@ bool Catalog::Landed(const std::string& commit_id) {
     if (MayHaveBeenRemoved(connection, commit_id)) throw UnavailableError("its reply was lost over a day ago");
     connection.Commit();
     return false;
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     throw UnknownOutcomeError("the commit may or may not have landed ({}); look at the table before repeating it",
                               error.what());
   }

@@ -64,12 +64,16 @@ void ThreadBudget::Release(size_t places) {
 
 Helpers::Helpers(size_t wanted, const std::function<void()>& work)
     : budget_(own_budget), places_(budget_ != nullptr ? budget_->TakeSpare(wanted) : wanted) {
-  for (size_t i = 0; i < places_; ++i) {
-    threads_.emplace_back(CancelledWithCaller([work, budget = budget_, meter = ScanMeter::Current()] {
-      const ScanMeter::Scope metered(meter);
-      own_budget = budget;
-      work();
-    }));
+  try {
+    for (size_t i = 0; i < places_; ++i) {
+      threads_.emplace_back(CancelledWithCaller([work, budget = budget_, meter = ScanMeter::Current()] {
+        const ScanMeter::Scope metered(meter);
+        own_budget = budget;
+        work();
+      }));
+    }
+  } catch (const std::exception&) {
+    // The system has no more threads. The caller does the work with those that it got.
   }
 }
 

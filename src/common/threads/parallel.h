@@ -56,8 +56,8 @@ class ThreadBudget {
   std::list<std::thread::id> waiting_;
 };
 
-/// Up to `wanted` more threads that each run `work`: as many as the calling thread's budget has to spare. Destroying
-/// this waits for them.
+/// Up to `wanted` more threads that each run `work`: as many as the calling thread's budget has to spare, and the
+/// system can start. Destroying this waits for them.
 class Helpers {
  public:
   Helpers(size_t wanted, const std::function<void()>& work);

@@ -46,6 +46,19 @@ void CheckNotTakenForOrphans(const Lake& lake, const std::vector<std::string>& u
 
 }  // namespace
 
+bool MayHaveLanded(const std::exception_ptr& failure) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const UnknownOutcomeError&) {
+    return true;
+  } catch (const Error&) {
+    return false;
+  } catch (...) {
+    // Such as running out of memory, which can happen at any step.
+    return true;
+  }
+}
+
 NewFiles::~NewFiles() {
   // In an outage each delete would take all its retries to fail.
   constexpr int kMostFailures = 2;
@@ -84,8 +97,8 @@ void NewFiles::KeepIfLanded(const std::function<void()>& commit) {
   if (lake_.Catalog().GetBackend().LostReadLease()) CheckNotTakenForOrphans(lake_, urls_);
   try {
     commit();
-  } catch (const UnknownOutcomeError&) {
-    keep();
+  } catch (...) {
+    if (MayHaveLanded(std::current_exception())) keep();
     throw;
   }
   keep();

@@ -11,6 +11,9 @@
 
 namespace moulin::table {
 
+/// Whether a commit that threw this may have landed all the same.
+bool MayHaveLanded(const std::exception_ptr& failure);
+
 /// The files written for one commit, which are deleted again unless it may have landed. Safe on any thread.
 class NewFiles {
  public:

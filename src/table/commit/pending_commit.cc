@@ -68,7 +68,8 @@ PendingCommit::PendingCommit(const Lake& lake, NewFiles& files, Table table)
 
 iceberg::TableMetadata& PendingCommit::Edit(Store store) {
   const auto index = static_cast<size_t>(store);
-  if (edited_[index] != table_.stores[index]) {
+  // A third owner is a Table that was copied from Current.
+  if (edited_[index] != table_.stores[index] || edited_[index].use_count() > 2) {
     edited_[index] = std::make_shared<iceberg::TableMetadata>(*table_.stores[index]);
     table_.stores[index] = edited_[index];
   }

@@ -56,7 +56,7 @@ class PendingCommit {
 
   /// Changes the definition of every store. The caller has folded what the change would give another meaning.
   void Redefine(const Definition& definition);
-  /// A store's metadata, to be changed in place.
+  /// A store's metadata, to be changed in place until Current is next copied. Earlier copies do not change.
   iceberg::TableMetadata& Edit(Store store);
   /// Has a file that the table does not refer to deleted, once other engines have had time to finish with it.
   void Discard(const std::string& url);

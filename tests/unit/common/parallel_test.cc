@@ -1,7 +1,9 @@
 #include "common/threads/parallel.h"
+#include "common/scope_exit.h"
 
 #include <gtest/gtest.h>
 
+#include <pthread.h>
 #include <atomic>
 
 namespace moulin {
@@ -39,6 +41,25 @@ TEST(ThreadBudget, AThreadThatIsAwayLetsAnotherIn) {
   }
   EXPECT_EQ(others_helpers, 0);
   EXPECT_EQ(HelpersToBeHad(), 0);
+}
+
+TEST(Helpers, ThatCannotStartLeaveTheWorkToTheCallerAndTheirPlacesFree) {
+  ThreadBudget budget(3);
+  const ThreadBudget::Place place(&budget);
+  std::atomic<int> done = 0;
+  {
+    pthread_attr_t usual;
+    pthread_attr_t impossible;
+    ASSERT_EQ(pthread_getattr_default_np(&usual), 0);
+    const ScopeExit restore([&] { pthread_setattr_default_np(&usual); });
+    pthread_attr_init(&impossible);
+    pthread_attr_setstacksize(&impossible, size_t{1} << 60);
+    ASSERT_EQ(pthread_setattr_default_np(&impossible), 0);
+    ParallelFor(3, 10, [&](size_t /*index*/) { ++done; });
+  }
+  EXPECT_EQ(done, 10);
+  std::ignore = Helpers(5, [&] { ++done; });
+  EXPECT_EQ(done, 12);
 }
 
 }  // namespace
