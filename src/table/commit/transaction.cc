@@ -391,9 +391,9 @@ void RunTransaction(const Lake& lake, const std::function<void(Transaction&)>& b
   std::set<ObjectId> exclusive;
   for (int tries = 1;; ++tries) {
     Transaction transaction(lake, exclusive);
-    body(transaction);
-    exclusive = transaction.WrittenTables();
     try {
+      body(transaction);
+      exclusive = transaction.WrittenTables();
       return transaction.Commit();
     } catch (const ConflictError&) {
       if (tries == kMostTries) throw;

@@ -99,8 +99,8 @@ class Transaction {
   std::vector<std::function<void()>> after_steps_;
 };
 
-/// Runs `body` in a transaction and commits it. After a conflict it runs again, holding the locks of the tables that it
-/// wrote, so that it cannot starve.
+/// Runs `body` in a transaction and commits it. After a conflict in either it runs again, holding the locks of the
+/// tables that it wrote, so that it cannot starve.
 void RunTransaction(const Lake& lake, const std::function<void(Transaction&)>& body);
 
 }  // namespace moulin::table

@@ -40,5 +40,15 @@ TEST_F(Commits, DoNotChangeATableThatWasCopiedFromThem) {
   EXPECT_EQ(commit.Current().Base().properties.at("owner"), "second");
 }
 
+TEST_F(Commits, RunAgainAfterAConflictBeforeTheyBegin) {
+  int tries = 0;
+  table::RunTransaction(Lake(), [&](table::Transaction& transaction) {
+    if (++tries < 3) throw ConflictError("the binlog was trimmed while it was being read");
+    transaction.RenameTable(transaction.GetTable({"main", "t"})->record.id, {"main", "u"});
+  });
+  EXPECT_EQ(tries, 3);
+  EXPECT_THAT(Sql("SELECT count(*) FROM u"), ::testing::ElementsAre("0"));
+}
+
 }  // namespace
 }  // namespace moulin::testing
