@@ -6,7 +6,7 @@
 #include "cli/signals.h"
 #include "common/error.h"
 #include "common/text/text.h"
-#include "storage/local/local_store.h"
+#include "storage/url.h"
 #include "stream/replicate.h"
 #include "table/admin/check.h"
 #include "table/commit/transaction.h"

@@ -10,11 +10,11 @@
 #include "cli/signals.h"
 #include "common/error.h"
 #include "common/os/file_descriptor.h"
+#include "common/os/installation.h"
 #include "common/threads/cancellation.h"
 #include "optimize/tasks/merge.h"
 #include "server/background/log.h"
 #include "server/background/repeater.h"
-#include "storage/s3/settings.h"
 
 namespace moulin::cli {
 namespace {
@@ -70,7 +70,7 @@ class Optimizer {
  public:
   Optimizer(const OptimizerOptions& options, table::LakeOptions lake)
       : service_(options.service.url, Token(options.service),
-                 options.service.ca_file.empty() ? storage::FromEnvironment("SSL_CERT_FILE") : options.service.ca_file),
+                 options.service.ca_file.empty() ? FromEnvironment("SSL_CERT_FILE") : options.service.ca_file),
         self_{OwnName(), options.cluster},
         lake_options_(std::move(lake)) {}
 

@@ -3,7 +3,7 @@
 #include "common/format.h"
 #include "common/text/text.h"
 #include "server/background/log.h"
-#include "storage/s3/location.h"
+#include "storage/url.h"
 #include "table/cleanup/retention.h"
 #include "table/lake/maintenance_failures.h"
 

@@ -37,6 +37,22 @@ class ObjectWriter {
   virtual void Finish() = 0;
 };
 
+/// An object that nobody sees until it is published.
+struct HiddenObject {
+  /// Once it has finished, ObjectStore::Sync of the ticket makes the object durable.
+  std::unique_ptr<ObjectWriter> writer;
+  std::string ticket;
+};
+
+enum class Publication : uint8_t {
+  /// Now or earlier, even if the object has since been deleted.
+  kDone,
+  /// The store threw the hidden object away, as a bucket's rule for incomplete uploads does.
+  kLost,
+  /// Nothing of it is in sight, as when its folder is not mounted.
+  kUnknown,
+};
+
 /// The one seam to the place where files are kept. Safe on any thread. Failures are UnavailableError.
 class ObjectStore {
  public:
@@ -64,6 +80,17 @@ class ObjectStore {
   virtual bool DeleteVersion(const ObjectInfo& object) = 0;
   /// Deletes a folder and all that is in it.
   virtual void DeleteFolder(const std::string& folder) = 0;
+
+  // Publishing an object exactly once. By default it is a file with a hidden name beside `url`, which is then moved.
+
+  /// Also deletes what the same `owner` left hidden before `stale_before`.
+  virtual HiddenObject CreateHidden(const std::string& url, const std::string& owner, Millis stale_before);
+  /// Gives the object its name, in one step that happens only once.
+  virtual Publication Publish(const std::string& url, const std::string& ticket);
+  /// Frees what Publish needs in order to tell. Call it once the ticket will not be used again.
+  virtual void Release(const std::string& url, const std::string& ticket);
+  /// Deletes an object that is not to be published.
+  virtual void Discard(const std::string& url, const std::string& ticket);
 };
 
 /// Opens a file that the lake refers to. Throws CorruptError if it is missing.

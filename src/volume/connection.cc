@@ -4,7 +4,7 @@
 #include "common/text/secrets.h"
 #include "common/text/text.h"
 #include "source/kafka/kafka.h"
-#include "storage/s3/settings.h"
+#include "storage/stores/stores.h"
 
 namespace moulin::volume {
 
@@ -37,7 +37,7 @@ Properties StoreSettings(const std::string& type, const Properties& given) {
         "a key has two parts: give ACCESS_KEY and SECRET_KEY, ACCESS_KEY_ID and SECRET_ACCESS_KEY, or ACCESS_ID and "
         "ACCESS_KEY");
   }
-  storage::CheckCloudSettings(Lower(type), settings);
+  storage::CheckStoreAccess({Lower(type), settings});
   return settings;
 }
 

@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "common/error.h"
-#include "storage/s3/location.h"
+#include "storage/url.h"
 
 namespace moulin::volume {
 

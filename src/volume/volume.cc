@@ -6,10 +6,8 @@
 #include "columnar/name_pattern.h"
 #include "common/os/file_descriptor.h"
 #include "common/text/text.h"
-#include "storage/local/local_store.h"
-#include "storage/s3/location.h"
+#include "storage/url.h"
 #include "volume/connection.h"
-#include "volume/volume_store.h"
 
 namespace moulin::volume {
 
@@ -82,14 +80,22 @@ void CreateVolume(table::Transaction& transaction, const catalog::Name& name, Vo
   if (volume.IsLocal()) CreateFolders(path);
 }
 
-Volume GetVolume(table::Transaction& transaction, const catalog::Name& name) {
-  Volume volume = Volume::From(transaction.GetObjects().Get(catalog::ObjectKind::kVolume, name));
+Volume OpenVolume(table::Transaction& transaction, Volume volume) {
   if (volume.IsLocal()) {
     volume.store = {std::shared_ptr<void>(), &transaction.GetLake().Files()};
-  } else {
-    volume.store = BucketOf(transaction, volume);
+    return volume;
   }
+  volume.access = {storage::BucketSchemeOf(volume.location)};
+  if (!volume.connection.empty()) {
+    const StorageConnection connection = GetConnection(transaction, volume.connection);
+    volume.access = {Lower(connection.type), WithSecrets(connection.settings)};
+  }
+  volume.store = storage::OpenStore(volume.location, volume.access);
   return volume;
+}
+
+Volume GetVolume(table::Transaction& transaction, const catalog::Name& name) {
+  return OpenVolume(transaction, Volume::From(transaction.GetObjects().Get(catalog::ObjectKind::kVolume, name)));
 }
 
 bool Lists(const table::Lake& lake, const Volume& volume, const std::string& url) {

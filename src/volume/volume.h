@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "storage/stores/stores.h"
 #include "table/commit/transaction.h"
 
 namespace moulin::volume {
@@ -14,7 +15,8 @@ struct Volume {
   bool recursive = false;
   std::string comment;
   std::string connection;  ///< Empty if it has none.
-  /// Where its files are. Only GetVolume sets it.
+  // Only OpenVolume sets these: what its connection says now, with its secrets, and where its files are.
+  storage::StoreAccess access;
   std::shared_ptr<storage::ObjectStore> store;
 
   static Volume From(const catalog::ObjectRecord& record);
@@ -27,6 +29,9 @@ struct Volume {
 
 /// `volume.location` is as the user gave it. A folder that is not there is made.
 void CreateVolume(table::Transaction& transaction, const catalog::Name& name, Volume volume);
+/// `volume`, ready for use. Throws UnavailableError if this process lacks a variable that its connection refers to.
+Volume OpenVolume(table::Transaction& transaction, Volume volume);
+/// The same, by name.
 Volume GetVolume(table::Transaction& transaction, const catalog::Name& name);
 
 /// Whether a listing of the volume would give this URL: it is inside, and neither hidden, temporary nor the lake's own.

@@ -10,6 +10,7 @@
 #include "sql/parse/redaction.h"
 #include "sql/session.h"
 #include "storage/local/local_store.h"
+#include "storage/url.h"
 #include "support/temp_folder.h"
 #include "table/admin/opened_lake.h"
 #include "targets.h"

@@ -6,7 +6,7 @@
 #include "common/format.h"
 #include "iceberg/bytes.h"
 #include "storage/checksums.h"
-#include "storage/s3/location.h"
+#include "storage/url.h"
 
 namespace moulin::columnar {
 namespace {

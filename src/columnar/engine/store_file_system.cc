@@ -4,7 +4,7 @@
 #include "columnar/engine/reader_file_system.h"
 #include "common/error.h"
 #include "common/threads/scan_meter.h"
-#include "storage/s3/location.h"
+#include "storage/url.h"
 
 namespace moulin::columnar {
 namespace {

@@ -9,16 +9,9 @@
 namespace moulin {
 namespace {
 
-// NOLINTBEGIN(concurrency-mt-unsafe): there is one thread.
-std::string ValueOf(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value != nullptr ? value : "";
-}
-
 void SetIfEmpty(const char* variable, const std::string& value) {
-  if (ValueOf(variable).empty() && !value.empty()) setenv(variable, value.c_str(), 1);
+  if (FromEnvironment(variable).empty() && !value.empty()) setenv(variable, value.c_str(), 1);
 }
-// NOLINTEND(concurrency-mt-unsafe)
 
 std::string FirstReadable(const std::vector<std::string>& paths) {
   for (const std::string& path : paths) {
@@ -34,9 +27,14 @@ std::filesystem::path ProgramFolder() {
   return std::filesystem::read_symlink("/proc/self/exe", no_proc).parent_path();
 }
 
+std::string FromEnvironment(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? value : "";
+}
+
 void LocateSystemFiles() {
   const std::string own = ProgramFolder();
-  SetIfEmpty("SSL_CERT_FILE", ValueOf("CURL_CA_BUNDLE"));
+  SetIfEmpty("SSL_CERT_FILE", FromEnvironment("CURL_CA_BUNDLE"));
   SetIfEmpty("SSL_CERT_FILE", FirstReadable({"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                                              "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem", own + "/cacert.pem"}));
   // The package's copy comes first, as some systems leave out old names such as US/Pacific, which files still have.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <string>
 
 namespace moulin {
 
@@ -11,5 +12,8 @@ std::filesystem::path ProgramFolder();
 /// which is not there once the program has been packaged. This points them at the system's, or else at the copies
 /// beside the program, by setting those of their variables that the user has not. Call it before any thread starts.
 void LocateSystemFiles();
+
+/// The value of an environment variable, or "".
+std::string FromEnvironment(const char* variable);
 
 }  // namespace moulin

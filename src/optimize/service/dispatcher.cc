@@ -3,7 +3,7 @@
 #include "common/error.h"
 #include "common/text/text.h"
 #include "optimize/tasks/merge.h"
-#include "storage/local/folder.h"
+#include "storage/url.h"
 
 namespace moulin::optimize {
 

@@ -12,7 +12,7 @@
 #include "common/text/base64.h"
 #include "common/text/text.h"
 #include "server/access/tls.h"
-#include "storage/s3/location.h"
+#include "storage/url.h"
 #include "volume/roots.h"
 
 namespace moulin::server {

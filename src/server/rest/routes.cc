@@ -9,7 +9,7 @@
 #include "server/background/log.h"
 #include "server/rest/call.h"
 #include "server/rest/shown.h"
-#include "storage/s3/location.h"
+#include "storage/url.h"
 
 namespace moulin::server::rest {
 namespace {

@@ -9,12 +9,11 @@
 #include "common/text/text.h"
 #include "compute/jobs.h"
 #include "connector/fed_streams.h"
-#include "storage/s3/location.h"
+#include "storage/url.h"
 #include "stream/consume.h"
 #include "stream/debezium.h"
 #include "table/commit/new_files.h"
 #include "table/model/change_columns.h"
-#include "volume/volume_store.h"
 
 namespace moulin::sink {
 namespace {

@@ -8,7 +8,7 @@
 #include "common/threads/cancellation.h"
 #include "source/files/file_order.h"
 #include "source/files/waiting_files.h"
-#include "storage/local/local_store.h"
+#include "storage/url.h"
 
 namespace moulin::source {
 namespace {

@@ -69,15 +69,15 @@ class FileFeed final : public connector::ChangeSource {
     interval_given_ = options.interval_given;
     const volume::Volume volume = pipe->OpenVolume(transaction);
     if (source_ && volume.location == volume_.location && volume.recursive == volume_.recursive &&
-        volume.store == volume_.store) {
+        volume.access == volume_.access) {
       return;
     }
     volume_ = volume;
     next_listing_ = {};
     if (!options.sqs_queue.empty()) {
-      source_ = volume::OpenSqsQueue(transaction, volume, options.sqs_queue);
+      source_ = volume::OpenSqsQueue(volume, options.sqs_queue);
     } else if (!options.mns_queue.empty()) {
-      source_ = volume::OpenMnsQueue(transaction, volume, options.mns_queue);
+      source_ = volume::OpenMnsQueue(volume, options.mns_queue);
     } else if (!run.asked_for) {
       source_ = volume::WatchFolder(volume);
     }

@@ -18,6 +18,7 @@
 #include "common/text/secrets.h"
 #include "common/text/text.h"
 #include "common/threads/parallel.h"
+#include "storage/url.h"
 
 namespace moulin::storage {
 namespace {
@@ -136,36 +137,6 @@ void ListFolder(const std::string& url, const std::string& path, bool recursive,
 }
 
 }  // namespace
-
-std::string LocalPath(const std::string& url) {
-  // The system would take what comes before it for the whole.
-  if (const size_t nul = url.find('\0'); nul != std::string::npos) {
-    throw InputError("a path cannot hold a NUL byte, as the one that starts with '{}' does",
-                     WithoutLogin(url.substr(0, nul)));
-  }
-  for (const std::string_view scheme : {"file://", "file:"}) {
-    if (url.starts_with(scheme)) return url.substr(scheme.size());
-  }
-  if (url.find("://") != std::string::npos) {
-    throw InputError("cannot reach {}: a volume or a warehouse is a folder, or an s3://, oss:// or cos:// URL",
-                     WithoutLogin(url));
-  }
-  return url;
-}
-
-std::string LocalUrl(const std::string& path_or_url) {
-  const std::string given = LocalPath(path_or_url);
-  if (given.empty()) throw InputError("the location is empty; name a folder");
-  std::error_code error;
-  std::string path = std::filesystem::absolute(given, error);
-  if (!error) path = std::filesystem::weakly_canonical(path, error);
-  if (error == std::errc::filename_too_long || error == std::errc::too_many_symbolic_link_levels) {
-    throw InputError("cannot use the path {}: {}", given, error.message());
-  }
-  if (error) throw UnavailableError("cannot examine {}: {}", given, error.message());
-  if (path.size() > 1 && path.ends_with('/')) path.pop_back();
-  return "file://" + path;
-}
 
 void LocalStore::SetRoot(const std::string& folder) { root_ = LocalPath(folder) + "/"; }
 

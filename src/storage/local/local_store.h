@@ -8,15 +8,8 @@
 
 namespace moulin::storage {
 
-/// The path in a "file:" URL, or the path given. Throws InputError for other schemes, and for a NUL byte.
-std::string LocalPath(const std::string& url);
-
 /// When the file was modified. Nothing if it is not the version of a local file.
 std::optional<Millis> TimeOfLocalVersion(std::string_view version);
-
-/// The one spelling of a local folder or file: "file://" and its absolute path, with links resolved and no final
-/// slash. As in Iceberg's metadata, nothing in it is percent-encoded. Throws InputError for other schemes.
-std::string LocalUrl(const std::string& path_or_url);
 
 /// Files of this machine, named by "file:" URLs or by paths.
 class LocalStore final : public ObjectStore {

@@ -25,8 +25,7 @@ class BucketStore : public ObjectStore {
   /// Opening an object of up to this size reads all of it, in one request.
   static constexpr int64_t kHeadBytes = 1 << 20;
 
-  /// Once `stop` says so, calls that would take long throw CancelledError.
-  BucketStore(const CloudSettings& settings);
+  explicit BucketStore(const CloudSettings& settings);
 
   /// Reading throws UnavailableError once the object has been replaced.
   std::unique_ptr<ObjectReader> Open(const std::string& url) override;
@@ -37,7 +36,7 @@ class BucketStore : public ObjectStore {
   /// The empty objects that some tools make to stand for folders are left out.
   std::vector<ObjectInfo> List(const std::string& folder, bool recursive) override;
   bool IsBeingWritten(const std::string& /*url*/) override { return false; }
-  /// Throws BugError: a bucket cannot rename in one step. Stage and Publish serve instead.
+  /// Throws BugError: a bucket cannot rename in one step. CreateHidden and Publish serve instead.
   void Move(const std::string& from, const std::string& to) override;
   void Delete(const std::string& url) override;
   /// Where a server has neither conditional deletes nor versions, an object that is put between this call's look and
@@ -49,18 +48,11 @@ class BucketStore : public ObjectStore {
   std::shared_ptr<const OpenedObject> Fetch(const std::string& url) const;
   std::unique_ptr<ObjectReader> ReaderOf(std::shared_ptr<const OpenedObject> object) const;
 
-  /// An object that is durable once its writer has finished, but that nobody sees until it is published.
-  struct Staged {
-    std::unique_ptr<ObjectWriter> writer;
-    std::string ticket;
-  };
-  Staged Stage(const std::string& url) const;
-  /// A ticket works once. After that this does nothing, even if the object has since been deleted. Returns false if the
-  /// bucket has thrown the staged object away, as a rule for incomplete uploads does.
-  bool Publish(const std::string& url, const std::string& ticket) const;
-  /// Frees what Publish needs in order to tell. Call it once the ticket will not be used again.
-  void Release(const std::string& url, const std::string& ticket) const;
-  void Discard(const std::string& url, const std::string& ticket) const;
+  /// A hidden object is an upload that has not been completed. The bucket's lifecycle rule removes stale ones.
+  HiddenObject CreateHidden(const std::string& url, const std::string& owner, Millis stale_before) override;
+  Publication Publish(const std::string& url, const std::string& ticket) override;
+  void Release(const std::string& url, const std::string& ticket) override;
+  void Discard(const std::string& url, const std::string& ticket) override;
 
  private:
   std::shared_ptr<Account> account_;

@@ -239,26 +239,26 @@ std::unique_ptr<ObjectWriter> BucketStore::Create(const std::string& url) {
   return std::make_unique<BucketWriter>(RemoteObject(account_, url));
 }
 
-BucketStore::Staged BucketStore::Stage(const std::string& url) const {
+HiddenObject BucketStore::CreateHidden(const std::string& url, const std::string& /*owner*/, Millis /*stale_before*/) {
   const RemoteObject object(account_, url);
   const std::string mark = NewUuid();
   const Ticket ticket{BeginUpload(object, mark), BeginUpload(object, mark), mark};
   return {std::make_unique<BucketWriter>(object, ticket), ticket.Encoded()};
 }
 
-bool BucketStore::Publish(const std::string& url, const std::string& ticket) const {
+Publication BucketStore::Publish(const std::string& url, const std::string& ticket) {
   const RemoteObject object(account_, url);
   const Ticket staged = Ticket::From(ticket);
   std::optional<Parts> parts = PartsOf(object, staged.upload);
-  if (parts && Complete(object, staged.upload, std::move(*parts), staged.mark)) return true;
-  return MarkOn(object) == staged.mark || PartsOf(object, staged.witness);
+  if (parts && Complete(object, staged.upload, std::move(*parts), staged.mark)) return Publication::kDone;
+  return MarkOn(object) == staged.mark || PartsOf(object, staged.witness) ? Publication::kDone : Publication::kLost;
 }
 
-void BucketStore::Release(const std::string& url, const std::string& ticket) const {
+void BucketStore::Release(const std::string& url, const std::string& ticket) {
   Abort({account_, url}, Ticket::From(ticket).witness);
 }
 
-void BucketStore::Discard(const std::string& url, const std::string& ticket) const {
+void BucketStore::Discard(const std::string& url, const std::string& ticket) {
   Release(url, ticket);
   Abort({account_, url}, Ticket::From(ticket).upload);
 }

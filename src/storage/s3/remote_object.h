@@ -10,7 +10,7 @@
 
 #include "common/error.h"
 #include "storage/s3/account.h"
-#include "storage/s3/location.h"
+#include "storage/url.h"
 
 namespace moulin::storage {
 

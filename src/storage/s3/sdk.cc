@@ -15,6 +15,7 @@
 #include "common/clock.h"
 #include "common/error.h"
 #include "common/ids.h"
+#include "common/os/installation.h"
 #include "common/text/secrets.h"
 #include "common/text/text.h"
 #include "common/threads/cancellation.h"

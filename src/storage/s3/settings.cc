@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "common/error.h"
+#include "common/os/installation.h"
 #include "common/text/secrets.h"
 #include "common/text/text.h"
 
@@ -182,11 +183,6 @@ std::string RegionInHost(std::string_view url) {
     if (region.find('-') == 2) return std::string(region);
   }
   return "";
-}
-
-std::string FromEnvironment(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value != nullptr ? value : "";
 }
 
 }  // namespace moulin::storage

@@ -57,7 +57,4 @@ bool IsLoopback(std::string_view url);
 /// The region that the host of one of the vendors' services names, or "".
 std::string RegionInHost(std::string_view url);
 
-/// The value of an environment variable, or "".
-std::string FromEnvironment(const char* variable);
-
 }  // namespace moulin::storage

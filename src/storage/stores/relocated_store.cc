@@ -1,6 +1,6 @@
 #include "storage/stores/relocated_store.h"
 
-#include "storage/local/local_store.h"
+#include "storage/url.h"
 
 namespace moulin::storage {
 namespace {

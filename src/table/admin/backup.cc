@@ -19,10 +19,9 @@
 #include "common/text/text.h"
 #include "common/threads/parallel.h"
 #include "storage/checksums.h"
-#include "storage/local/folder.h"
 #include "storage/local/local_store.h"
-#include "storage/s3/bucket_store.h"
-#include "storage/s3/location.h"
+#include "storage/stores/stores.h"
+#include "storage/url.h"
 #include "table/cleanup/orphans.h"
 #include "table/read/files.h"
 
@@ -35,12 +34,6 @@ namespace fs = std::filesystem;
 using Sizes = std::map<std::string, int64_t>;
 
 constexpr int64_t kChunk = 8 << 20;
-
-std::unique_ptr<storage::ObjectStore> StoreAt(const std::string& url) {
-  if (!storage::IsBucketUrl(url)) return std::make_unique<storage::LocalStore>();
-  return std::make_unique<storage::BucketStore>(
-      storage::CloudSettings::From(storage::BucketLocation::Parse(url).scheme, {}));
-}
 
 struct Folder {
   storage::ObjectStore& store;
@@ -238,7 +231,7 @@ std::vector<std::string> WhatIsLeftOut(const Lake& lake, catalog::Reader& snapsh
 }
 
 void PutCatalog(const std::string& path, storage::ObjectStore& store, const std::string& url) {
-  const auto file = storage::OpenStored(*StoreAt(path), path);
+  const auto file = storage::OpenStored(*storage::OpenStore(path), path);
   if (storage::IsBucketUrl(url)) return CopyObject(*file, store, url);
   const fs::path folder = fs::path(storage::LocalPath(url)).parent_path();
   CreateFolders(folder);
@@ -257,7 +250,7 @@ bool Overlap(const std::string& a, const std::string& b) {
 BackupReport BackUp(const Lake& lake, const std::string& folder) {
   const std::string root = storage::FolderUrl(folder);
   if (lake.Owns(root + "/files/")) throw InputError("{} is in the lake's own folders; name another", root);
-  const auto store = StoreAt(root);
+  const auto store = storage::OpenStore(root);
   const Folder from{lake.Files(), lake.Catalog().GetWarehouse().url};
   const Folder to{*store, root + "/files"};
   const auto held = lake.Catalog().TakeLock("backup");
@@ -305,7 +298,7 @@ BackupReport Restore(const RestoreOptions& options, const std::function<void(cat
     throw InputError("there is a lake in {}; restore to another folder, or move its catalog.db away", folder);
   }
   std::string root = storage::FolderUrl(options.backup);
-  const auto store = StoreAt(root);
+  const auto store = storage::OpenStore(root);
   const bool named = root.ends_with(".db") && store->Stat(root);
   BackupReport report{.url = named ? root : NewestCatalog(*store, root)};
   if (report.url.empty()) throw InputError("there is no backup in {}", root);
@@ -315,7 +308,7 @@ BackupReport Restore(const RestoreOptions& options, const std::function<void(cat
   const std::string warehouse = options.warehouse.empty() ? own : storage::FolderUrl(options.warehouse);
   if (Overlap(warehouse, root + "/files"))
     throw InputError("the warehouse {} overlaps the backups; name another", warehouse);
-  const auto warehouse_store = StoreAt(warehouse);
+  const auto warehouse_store = storage::OpenStore(warehouse);
   const Folder from{*store, root + "/files"};
   const Folder to{*warehouse_store, warehouse};
   const Sizes present = to.List();

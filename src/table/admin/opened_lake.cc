@@ -11,10 +11,10 @@
 #include "common/error.h"
 #include "common/os/file_descriptor.h"
 #include "storage/local/local_store.h"
-#include "storage/s3/location.h"
 #include "storage/stores/outside_buckets.h"
 #include "storage/stores/relocated_store.h"
-#include "storage/stores/warehouse_store.h"
+#include "storage/stores/stores.h"
+#include "storage/url.h"
 #include "table/lake/leased_store.h"
 #include "table/lake/reporter.h"
 
@@ -64,8 +64,7 @@ catalog::Warehouse FirstWarehouse(const std::string& folder, const std::string& 
   // It can never be changed, so a mistyped bucket or folder must not be recorded.
   const std::string url = storage::FolderUrl(given);
   if (storage::IsBucketUrl(url)) {
-    const auto settings = storage::CloudSettings::From(storage::BucketLocation::Parse(url).scheme, {});
-    storage::BucketStore(settings).List(url + "/" + NewUuid(), false);
+    storage::OpenStore(url)->List(url + "/" + NewUuid(), false);
   } else {
     CreateFolders(storage::LocalPath(url));
   }
@@ -122,7 +121,7 @@ struct OpenedLake::Parts {
     }
     constexpr int64_t kMostCached = 256 << 20;
     const int64_t cached = options.memory > 0 ? std::min(options.memory / 16, kMostCached) : kMostCached;
-    bucket_store = std::make_unique<storage::WarehouseStore>(actual, local, cached);
+    bucket_store = storage::OpenWarehouse(actual, local, cached);
     return *bucket_store;
   }
 

@@ -6,8 +6,7 @@
 
 #include "columnar/name_pattern.h"
 #include "iceberg/puffin/statistics.h"
-#include "storage/local/folder.h"
-#include "storage/local/local_store.h"
+#include "storage/url.h"
 #include "table/lake/snapshot_archive.h"
 #include "table/model/index.h"
 #include "table/read/files.h"

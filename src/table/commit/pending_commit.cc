@@ -7,7 +7,7 @@
 #include "iceberg/json/metadata_json.h"
 #include "iceberg/ref_retention.h"
 #include "storage/checksums.h"
-#include "storage/local/folder.h"
+#include "storage/url.h"
 #include "table/commit/carried_statistics.h"
 #include "table/commit/checkpoints.h"
 #include "table/lake/metrics.h"

@@ -6,7 +6,7 @@
 
 #include "common/error.h"
 #include "iceberg/json/table_update.h"
-#include "storage/local/folder.h"
+#include "storage/url.h"
 #include "table/commit/transaction.h"
 #include "table/commit/write.h"
 #include "table/outside/history.h"

@@ -8,7 +8,7 @@
 #include "columnar/rows/scatter.h"
 #include "common/error.h"
 #include "common/text/text.h"
-#include "storage/local/folder.h"
+#include "storage/url.h"
 
 namespace moulin::table {
 namespace {

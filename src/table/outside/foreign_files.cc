@@ -4,8 +4,7 @@
 #include "common/threads/cancellation.h"
 #include "common/threads/parallel.h"
 #include "storage/checksums.h"
-#include "storage/local/local_store.h"
-#include "storage/s3/location.h"
+#include "storage/url.h"
 
 namespace moulin::table {
 namespace {

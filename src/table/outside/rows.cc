@@ -4,7 +4,7 @@
 
 #include "catalog/sql_name.h"
 #include "common/error.h"
-#include "storage/local/folder.h"
+#include "storage/url.h"
 #include "table/commit/binlog.h"
 #include "table/commit/conflicts.h"
 #include "table/commit/fold.h"

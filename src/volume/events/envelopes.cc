@@ -8,7 +8,7 @@
 
 #include "common/text/base64.h"
 #include "common/text/text.h"
-#include "storage/s3/location.h"
+#include "storage/url.h"
 
 namespace moulin::volume {
 namespace {

@@ -33,10 +33,8 @@ class EventSource {
 };
 
 /// `queue` is a name, URL or ARN. Credentials, region and QUEUE_ENDPOINT are those of the volume's connection.
-std::unique_ptr<EventSource> OpenSqsQueue(table::Transaction& transaction, const Volume& volume,
-                                          const std::string& queue);
-std::unique_ptr<EventSource> OpenMnsQueue(table::Transaction& transaction, const Volume& volume,
-                                          const std::string& queue);
+std::unique_ptr<EventSource> OpenSqsQueue(const Volume& volume, const std::string& queue);
+std::unique_ptr<EventSource> OpenMnsQueue(const Volume& volume, const std::string& queue);
 /// For a local volume.
 std::unique_ptr<EventSource> WatchFolder(const Volume& volume);
 

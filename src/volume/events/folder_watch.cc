@@ -10,7 +10,7 @@
 
 #include "common/os/file_descriptor.h"
 #include "common/threads/cancellation.h"
-#include "storage/local/local_store.h"
+#include "storage/url.h"
 #include "volume/events/event_source.h"
 
 namespace moulin::volume {

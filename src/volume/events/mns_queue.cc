@@ -7,10 +7,9 @@
 #include "common/threads/parallel.h"
 #include "storage/s3/account.h"
 #include "storage/s3/alibaba.h"
-#include "storage/s3/location.h"
+#include "storage/url.h"
 #include "volume/events/envelopes.h"
 #include "volume/events/queue_address.h"
-#include "volume/volume_store.h"
 
 namespace moulin::volume {
 namespace {
@@ -114,12 +113,11 @@ class MnsQueue final : public EventSource {
 
 }  // namespace
 
-std::unique_ptr<EventSource> OpenMnsQueue(table::Transaction& transaction, const Volume& volume,
-                                          const std::string& queue) {
+std::unique_ptr<EventSource> OpenMnsQueue(const Volume& volume, const std::string& queue) {
   if (volume.IsLocal()) {
     throw InputError("ALICLOUD_MNS_QUEUE is for a volume in a bucket; a local folder needs no queue");
   }
-  return std::make_unique<MnsQueue>(SettingsOf(transaction, volume),
+  return std::make_unique<MnsQueue>(storage::CloudSettings::From(volume.access.scheme, volume.access.settings),
                                     storage::BucketLocation::Parse(volume.location).scheme, queue);
 }
 

@@ -8,10 +8,9 @@
 #include "common/error.h"
 #include "common/threads/parallel.h"
 #include "storage/s3/account.h"
-#include "storage/s3/location.h"
+#include "storage/url.h"
 #include "volume/events/envelopes.h"
 #include "volume/events/queue_address.h"
-#include "volume/volume_store.h"
 
 namespace moulin::volume {
 namespace {
@@ -115,10 +114,9 @@ class SqsQueue final : public EventSource {
 
 }  // namespace
 
-std::unique_ptr<EventSource> OpenSqsQueue(table::Transaction& transaction, const Volume& volume,
-                                          const std::string& queue) {
+std::unique_ptr<EventSource> OpenSqsQueue(const Volume& volume, const std::string& queue) {
   if (volume.IsLocal()) throw InputError("AWS_SQS_QUEUE is for a volume in a bucket; a local folder needs no queue");
-  return std::make_unique<SqsQueue>(SettingsOf(transaction, volume),
+  return std::make_unique<SqsQueue>(storage::CloudSettings::From(volume.access.scheme, volume.access.settings),
                                     storage::BucketLocation::Parse(volume.location).scheme, queue);
 }
 

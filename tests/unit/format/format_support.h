@@ -13,6 +13,7 @@
 #include "common/text/text.h"
 #include "format/file_reader.h"
 #include "storage/local/local_store.h"
+#include "storage/url.h"
 
 namespace moulin::format {
 

@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "common/error.h"
-#include "storage/s3/location.h"
 #include "storage/s3/settings.h"
+#include "storage/url.h"
 
 namespace moulin::storage {
 namespace {

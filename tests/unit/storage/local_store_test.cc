@@ -12,6 +12,7 @@
 #include <future>
 
 #include "common/error.h"
+#include "storage/url.h"
 #include "support/temp_folder.h"
 
 namespace moulin::storage {

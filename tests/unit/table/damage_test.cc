@@ -7,6 +7,7 @@
 #include "columnar/engine/block_checksums.h"
 #include "common/format.h"
 #include "storage/checksums.h"
+#include "storage/url.h"
 #include "support/test_lake.h"
 
 namespace moulin::testing {

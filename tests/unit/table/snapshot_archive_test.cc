@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "common/format.h"
+#include "storage/url.h"
 #include "support/test_lake.h"
 
 namespace moulin::testing {

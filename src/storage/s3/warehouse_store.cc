@@ -1,9 +1,9 @@
-#include "storage/stores/warehouse_store.h"
+#include "storage/s3/warehouse_store.h"
 
 #include "common/error.h"
 #include "common/scope_exit.h"
 #include "common/threads/cancellation.h"
-#include "storage/s3/location.h"
+#include "storage/url.h"
 
 namespace moulin::storage {
 namespace {
