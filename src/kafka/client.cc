@@ -57,8 +57,7 @@ std::string SettingIn(const rd_kafka_conf_t* config, const char* name) {
 
 }  // namespace
 
-Client::Client(const columnar::Engine& engine, const Properties& settings, Role role, Millis patience,
-               const std::string& transactional_id)
+Client::Client(const Properties& settings, Role role, Millis patience, const std::string& transactional_id)
     : patience_(patience), brokers_(PropertyOr(settings, kBrokers)) {
   Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> config(rd_kafka_conf_new());
   Properties resolved = ClientSettings(settings);
@@ -159,12 +158,11 @@ void Client::Fail(std::string_view purpose, rd_kafka_resp_err_t code, std::strin
   throw UnavailableError("{}", message);
 }
 
-std::unique_ptr<Client> KeptClient::Take(const columnar::Engine& engine, const Properties& settings, Role role) {
-  if (client_ && engine_ == &engine && settings_ == settings) return std::move(client_);
+std::unique_ptr<Client> KeptClient::Take(const Properties& settings, Role role) {
+  if (client_ && settings_ == settings) return std::move(client_);
   client_.reset();
-  engine_ = &engine;
   settings_ = settings;
-  return std::make_unique<Client>(engine, settings, role);
+  return std::make_unique<Client>(settings, role);
 }
 
 }  // namespace moulin::kafka

@@ -8,7 +8,6 @@
 #include <string>
 #include <vector>
 
-#include "columnar/engine/engine.h"
 #include "common/error.h"
 #include "common/text/properties.h"
 
@@ -35,8 +34,8 @@ inline constexpr Millis kUsualPatience = 20 * kSecond;
 class Client {
  public:
   /// `settings` are as CheckKafkaSettings gave them. Each wait for the brokers lasts at most `patience`, and ends if
-  /// the engine's work is cancelled. A producer gets `transactional_id` unless the settings turn idempotence off.
-  Client(const columnar::Engine& engine, const Properties& settings, Role role, Millis patience = kUsualPatience,
+  /// its work is cancelled. A producer gets `transactional_id` unless the settings turn idempotence off.
+  Client(const Properties& settings, Role role, Millis patience = kUsualPatience,
          const std::string& transactional_id = "");
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
@@ -81,12 +80,11 @@ class Client {
 class KeptClient {
  public:
   /// The one that was kept, if it was made with these. Otherwise a new one.
-  std::unique_ptr<Client> Take(const columnar::Engine& engine, const Properties& settings, Role role);
+  std::unique_ptr<Client> Take(const Properties& settings, Role role);
   /// Called only after work that ended well, so that an outage is met with fresh connections.
   void Keep(std::unique_ptr<Client> client) { client_ = std::move(client); }
 
  private:
-  const columnar::Engine* engine_ = nullptr;
   Properties settings_;
   std::unique_ptr<Client> client_;
 };

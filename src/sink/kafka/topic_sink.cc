@@ -187,10 +187,10 @@ class TargetFeed final : public connector::ChangeSource {
     const Topics topics = Topics::From(pipe->state.kafka);
     const Properties settings = topics.Settings(transaction);
     // A writer has been fenced if another process has moved the stream, and the brokers forget one that is long idle.
-    if (!writer_ || !writer_->Suits(run.lake.Engine(), settings, topics.names.front()) || offset != reached_ ||
+    if (!writer_ || !writer_->Suits(settings, topics.names.front()) || offset != reached_ ||
         run.lake.Now() - used_at_ > kHour) {
       writer_.reset();
-      writer_ = std::make_unique<TopicWriter>(run.lake.Engine(), settings, topics.names.front(), stream.record.id);
+      writer_ = std::make_unique<TopicWriter>(settings, topics.names.front(), stream.record.id);
     }
     return last;
   }

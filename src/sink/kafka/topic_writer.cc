@@ -42,19 +42,17 @@ columnar::RowPieces RowsOf(table::Transaction& transaction, const stream::Stream
 
 }  // namespace
 
-TopicWriter::TopicWriter(const columnar::Engine& engine, const Properties& settings, const std::string& topic,
-                         ObjectId stream)
-    : engine_(engine),
-      settings_(settings),
+TopicWriter::TopicWriter(const Properties& settings, const std::string& topic, ObjectId stream)
+    : settings_(settings),
       topic_(topic),
-      client_(engine, settings, Role::kProducer, kUsualPatience, Formatted("moulin-{:016x}", stream.value)) {
+      client_(settings, Role::kProducer, kUsualPatience, Formatted("moulin-{:016x}", stream.value)) {
   CountPartitions();
   if (client_.Setting("transactional.id").empty()) return;
   if (const auto note = transactions_.emplace(client_, topic_).LastNote()) committed_ = MarkOf(*note);
 }
 
-bool TopicWriter::Suits(const columnar::Engine& engine, const Properties& settings, const std::string& topic) const {
-  return &engine == &engine_ && settings == settings_ && topic == topic_;
+bool TopicWriter::Suits(const Properties& settings, const std::string& topic) const {
+  return settings == settings_ && topic == topic_;
 }
 
 std::pair<int64_t, int64_t> TopicWriter::Write(table::Transaction& transaction, const stream::StreamRead& read,

@@ -28,10 +28,10 @@ struct DeliveryMark {
 /// commits a DeliveryMark with its messages. After it has thrown, it must be destroyed.
 class TopicWriter {
  public:
-  TopicWriter(const columnar::Engine& engine, const Properties& settings, const std::string& topic, ObjectId stream);
+  TopicWriter(const Properties& settings, const std::string& topic, ObjectId stream);
 
   /// Whether it was made with these.
-  bool Suits(const columnar::Engine& engine, const Properties& settings, const std::string& topic) const;
+  bool Suits(const Properties& settings, const std::string& topic) const;
   /// The topic's.
   int CountPartitions() { return AwaitTopic(client_, topic_); }
   /// Absent if nothing is known, as it always is without transactions.
@@ -45,7 +45,6 @@ class TopicWriter {
  private:
   void Commit(Producer& producer, const DeliveryMark& mark);
 
-  const columnar::Engine& engine_;
   Properties settings_;
   std::string topic_;
   Client client_;

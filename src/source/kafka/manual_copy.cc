@@ -26,7 +26,7 @@ class ManualCopy {
         table_(transaction.GetTable(copy.table)->record.id),
         topics_(Topics::From(copy.source.kafka)),
         settings_(topics_.Settings(transaction)),
-        client_(transaction.GetLake().Engine(), settings_, Role::kConsumer),
+        client_(settings_, Role::kConsumer),
         view_(ViewOf(client_, topics_.names)),
         tracker_(transaction, copy, FeedName(copy)) {}
 

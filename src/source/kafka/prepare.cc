@@ -31,7 +31,7 @@ void CheckHasNoTwin(table::Transaction& transaction, const Subscription& own) {
 /// A pipe may be created during an outage, but not with settings that the brokers refuse.
 void TryBrokers(table::Transaction& transaction, const Properties& settings, const std::function<void(Client&)>& work) {
   try {
-    Client client(transaction.GetLake().Engine(), settings, Role::kConsumer, 10 * kSecond);
+    Client client(settings, Role::kConsumer, 10 * kSecond);
     work(client);
   } catch (const RefusedError& error) {
     throw InputError("{}", error.what());

@@ -17,7 +17,7 @@ class SourceFeed final : public connector::ChangeSource {
       subscription = FindSubscription(transaction, run);
     }
     if (!subscription) return {};
-    std::unique_ptr<Client> client = kept_.Take(run.lake.Engine(), subscription->settings, Role::kConsumer);
+    std::unique_ptr<Client> client = kept_.Take(subscription->settings, Role::kConsumer);
     const std::vector<std::string>& topics = subscription->topics.names;
     const ClusterView view = [&] {
       const ThreadBudget::Away waiting;
@@ -26,7 +26,7 @@ class SourceFeed final : public connector::ChangeSource {
     if (const std::string missing = MissingTopic(view, topics); !missing.empty()) throw UnavailableError("{}", missing);
     if (const auto known = std::exchange(topics_, view.topics); !known.empty() && known != topics_) {
       // The client remembers the old topic's leaders.
-      client = kept_.Take(run.lake.Engine(), subscription->settings, Role::kConsumer);
+      client = kept_.Take(subscription->settings, Role::kConsumer);
     }
     const Deadline start = std::chrono::steady_clock::now();
     Loading loading(run, *client, view, *subscription);
@@ -77,7 +77,7 @@ std::string SkipInKafka(const connector::PipeRun& run, const std::optional<std::
                      pipe.state.blocks.empty() ? "" : ": " + pipe.Reason());
   }
   const connector::Block block = std::ranges::min(blocks, {}, &connector::Block::since);
-  Client client(run.lake.Engine(), subscription->settings, Role::kConsumer);
+  Client client(subscription->settings, Role::kConsumer);
   const ClusterView view = ViewOf(client, subscription->topics.names);
   Loading(run, client, view, *subscription).Skip(block);
   return block.kind == connector::BlockKind::kBadMessage ? Formatted("{} offset {}", block.place, block.offset)

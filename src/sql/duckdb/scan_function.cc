@@ -49,6 +49,7 @@ struct SharedScan final : duckdb::GlobalTableFunctionState {
   std::vector<std::pair<size_t, size_t>> splits;
   std::atomic<size_t> next = 0;
   ScanMeter meter;
+  std::stop_token cancel_token;
 };
 
 struct ThreadScan final : duckdb::LocalTableFunctionState {
@@ -81,6 +82,7 @@ unique_ptr<duckdb::GlobalTableFunctionState> StartScan(ClientContext& context, d
   }
   if (input.projection_ids.empty()) scan->outputs = wanted;
   for (const idx_t index : input.projection_ids) scan->outputs.push_back(wanted[index]);
+  scan->cancel_token = StatementState::Of(context).cancel_token;
   const ScanMeter::Scope metered(&scan->meter);
   scan->plan = StatementState::Of(context).Guarded([&] { return relation.plan(scan->projection); });
   for (size_t part = 0; part < scan->plan.parts.size(); ++part) {
@@ -91,6 +93,7 @@ unique_ptr<duckdb::GlobalTableFunctionState> StartScan(ClientContext& context, d
 }
 
 duckdb::DataChunk* NextBatch(SharedScan& shared, ThreadScan& own) {
+  const CancelScope scope(shared.cancel_token);
   const ScanMeter::Scope metered(&shared.meter);
   while (true) {
     if (duckdb::DataChunk* batch = own.cursor ? own.cursor->Next() : nullptr) return batch;
@@ -104,7 +107,6 @@ duckdb::DataChunk* NextBatch(SharedScan& shared, ThreadScan& own) {
 }
 
 void Scan(ClientContext& context, duckdb::TableFunctionInput& input, duckdb::DataChunk& output) {
-  const CancelScope scope(StatementState::Of(context).cancel_token);
   auto& shared = input.global_state->Cast<SharedScan>();
   auto& own = input.local_state->Cast<ThreadScan>();
   duckdb::DataChunk* batch = nullptr;

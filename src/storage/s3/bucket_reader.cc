@@ -66,7 +66,7 @@ class BucketReader final : public ObjectReader {
       CheckCancelled();
       const Window window = WindowAt(at, PlanFor(at, end, std::ssize(buffer), sequential));
       try {
-        take(window.bytes.get(), window.begin);
+        take(Awaited(window.bytes), window.begin);
       } catch (...) {
         Forget(window);
         throw;

@@ -77,7 +77,7 @@ bool UndoIfReplaced(const RemoteObject& object, const std::string& meant, const 
 
 }  // namespace
 
-BucketStore::BucketStore(const CloudSettings& settings) : account_(Account::For(settings)), stop_(std::move()) {}
+BucketStore::BucketStore(const CloudSettings& settings) : account_(Account::For(settings)) {}
 
 std::optional<ObjectInfo> BucketStore::Stat(const std::string& url) {
   const RemoteObject object(account_, url);

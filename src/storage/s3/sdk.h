@@ -36,7 +36,7 @@ int StatusOf(const SdkError& error);
 /// What went wrong and what would help, with `secrets` hidden: services quote requests back.
 std::string Explain(const SdkError& error, const std::vector<std::string>& secrets);
 
-/// The attempts at one request, made on the thread that owns this. While it lives, `stop` ends an attempt that has been
+/// The attempts at one request, made on the thread that owns this. Cancelling ends an attempt that has been
 /// waiting for a moment. A quick one goes through, so that cancelled work can clean up after itself.
 class Attempts {
  public:
