@@ -1,5 +1,6 @@
 #include "sql/session.h"
 
+#include "common/scope_exit.h"
 #include "common/text/text.h"
 #include "common/text/utf8.h"
 #include "common/threads/cancellation.h"
@@ -43,7 +44,8 @@ const Syntax* FindSyntax(const Tokens& tokens) {
 }
 
 StatementResult RunOwn(const Syntax& syntax, Tokens& tokens, Context& context) {
-  CheckOwnStatement(context.Rights(), syntax.phrase);
+  CheckOwnStatement(context.Rights(), syntax.right, syntax.phrase);
+  if (syntax.right == Right::kWrite && context.before_write) context.before_write();
   tokens.Seek(0);
   if (syntax.consumes_phrase) tokens.Expect(syntax.phrase);
   StatementResult outcome = syntax.run(tokens, context);
@@ -63,7 +65,13 @@ StatementResult RunInside(const Statement& statement, Tokens& tokens, const Synt
 }
 
 StatementResult Transact(Context& context, const std::function<StatementResult()>& run) {
-  const ThreadBudget::Place place(EngineOf(context.Lake().Engine(), context.cluster).Budget());
+  // Only writing counts against the session's cluster. The place is first asked for while no lock is held, and then
+  // kept through all tries.
+  std::optional<ThreadBudget::Place> place;
+  context.before_write = [&] {
+    if (!place) place.emplace(EngineOf(context.Lake().Engine(), context.cluster).Budget());
+  };
+  const ScopeExit forget([&] { context.before_write = nullptr; });
   StatementResult outcome;
   context.InTransaction([&, parameters = context.parameters] {
     context.parameters = parameters;
@@ -105,7 +113,7 @@ Description DescribeStatement(const Statement& statement, Context& context) {
   if (sees("COPY INTO") || sees("COPY OVERWRITE")) return {HeadingOf(ListingOf({}).Columns())};
   const Syntax* syntax = FindSyntax(tokens);
   // Our other statements that have rows change nothing, so running one tells its columns.
-  if (syntax != nullptr && !sees("SHOW") && !sees("DESC") && !sees("DESCRIBE")) return {};
+  if (syntax != nullptr && syntax->right != Right::kRead) return {};
   Description description;
   context.ReadOnly([&] {
     const StatementResult outcome =

@@ -91,12 +91,9 @@ void Check(const SessionRights& rights, const duckdb::SQLStatement& statement) {
 
 }  // namespace
 
-void CheckOwnStatement(const SessionRights& rights, const std::string& phrase) {
-  const std::string verb = phrase.substr(0, phrase.find(' '));
-  if (verb == "SHOW" || verb == "DESC" || verb == "DESCRIBE" || verb == "USE") return;
-  // One names hosts, files and variables, and the other hands out the machine's threads and memory.
-  if (phrase.ends_with("CONNECTION") || phrase.ends_with("VCLUSTER")) RefuseIfConfined(rights, phrase);
-  rights.CheckWrite(phrase);
+void CheckOwnStatement(const SessionRights& rights, Right needed, const std::string& phrase) {
+  if (needed == Right::kLocal) RefuseIfConfined(rights, phrase);
+  if (needed == Right::kLocal || needed == Right::kWrite) rights.CheckWrite(phrase);
 }
 
 void CheckDuckDbStatements(const SessionRights& rights, duckdb::ClientContext& context, const std::string& sql) {

@@ -44,6 +44,12 @@ duckdb::unique_ptr<duckdb::Expression> BindConstant(duckdb::ClientContext& conte
   return constants.Bind(parsed.front());
 }
 
+bool WritesRows(const duckdb::SQLStatement& statement) {
+  using enum duckdb::StatementType;
+  constexpr std::array kWrites = {INSERT_STATEMENT, UPDATE_STATEMENT, DELETE_STATEMENT, MERGE_INTO_STATEMENT};
+  return std::ranges::count(kWrites, statement.type) > 0;
+}
+
 bool OnlyReads(duckdb::BaseQueryResult& result) {
   return result.statement_type == duckdb::StatementType::SELECT_STATEMENT && result.properties.IsReadOnly();
 }
@@ -210,6 +216,7 @@ Context::Statements Context::Parse(const std::string& sql, const Amend& amend) {
 
 void Context::Send(const std::string& sql, const Started& start, const columnar::RowSink& rows, const Amend& amend) {
   Statements statements = Parse(sql, amend);
+  if (before_write && WritesRows(*statements.back())) before_write();
   const ScopeExit forget([&] { DuckDb().interrupted = false; });
   const std::stop_callback interrupt(CancelToken(), [&] { DuckDb().Interrupt(); });
   // A PIVOT is several statements, of which the last has the rows.

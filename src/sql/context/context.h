@@ -106,6 +106,8 @@ class Context {
   const GivenRows* parameters = nullptr;
   /// That of USE VCLUSTER.
   compute::Cluster cluster{compute::kDefaultCluster};
+  /// Called, if set, before DuckDB runs a statement that writes rows.
+  std::function<void()> before_write;
   /// Set by a statement that the job history records, so that it does if the statement fails.
   std::optional<catalog::JobRecord> job;
 

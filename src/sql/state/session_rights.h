@@ -17,6 +17,18 @@ class ForbiddenError : public InputError {
   using InputError::InputError;
 };
 
+/// What one of our statements needs.
+enum class Right : uint8_t {
+  /// It names the machine's hosts, files or variables, or hands out its threads. Not for a confined session.
+  kLocal,
+  /// It changes the lake.
+  kWrite,
+  /// It changes only its own session.
+  kSession,
+  /// It changes nothing.
+  kRead,
+};
+
 /// What a session's statements may do. By default, all that the process may.
 struct SessionRights {
   /// Its SQL cannot reach the process's files, environment or network, except through volumes under `roots`.

@@ -229,10 +229,10 @@ StatementResult CommentOnView(Tokens& tokens, Context& context) {
 }  // namespace
 
 std::vector<Syntax> AlterTableSyntax() {
-  return {{"ALTER TABLE", AlterTable},
-          {"COMMENT ON TABLE", CommentOnTable},
-          {"COMMENT ON COLUMN", CommentOnColumn},
-          {"COMMENT ON VIEW", CommentOnView}};
+  return {{"ALTER TABLE", AlterTable, Right::kWrite},
+          {"COMMENT ON TABLE", CommentOnTable, Right::kWrite},
+          {"COMMENT ON COLUMN", CommentOnColumn, Right::kWrite},
+          {"COMMENT ON VIEW", CommentOnView, Right::kWrite}};
 }
 
 }  // namespace moulin::sql

@@ -130,15 +130,15 @@ StatementResult ShowJobs(Tokens& tokens, Context& context) {
 }  // namespace
 
 std::vector<Syntax> ClusterSyntax() {
-  std::vector<Syntax> syntax = CreateForms("VCLUSTER", CreateCluster);
-  syntax.insert(syntax.end(), {{"ALTER VCLUSTER", Alter},
-                               {"DROP VCLUSTER", DropCluster},
-                               {"USE VCLUSTER", UseCluster},
-                               {"SHOW VCLUSTERS", Show},
-                               {"SHOW CREATE VCLUSTER", ShowCreate},
-                               {"DESC VCLUSTER", Describe},
-                               {"DESCRIBE VCLUSTER", Describe},
-                               {"SHOW JOBS", ShowJobs}});
+  std::vector<Syntax> syntax = CreateForms("VCLUSTER", Right::kLocal, CreateCluster);
+  syntax.insert(syntax.end(), {{"ALTER VCLUSTER", Alter, Right::kLocal},
+                               {"DROP VCLUSTER", DropCluster, Right::kLocal},
+                               {"USE VCLUSTER", UseCluster, Right::kSession},
+                               {"SHOW VCLUSTERS", Show, Right::kRead},
+                               {"SHOW CREATE VCLUSTER", ShowCreate, Right::kRead},
+                               {"DESC VCLUSTER", Describe, Right::kRead},
+                               {"DESCRIBE VCLUSTER", Describe, Right::kRead},
+                               {"SHOW JOBS", ShowJobs, Right::kRead}});
   return syntax;
 }
 

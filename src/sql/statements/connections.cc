@@ -146,12 +146,12 @@ StatementResult DescribeConnection(Tokens& tokens, Context& context) {
 std::vector<Syntax> ConnectionSyntax() {
   std::vector<Syntax> syntax;
   for (const std::string object : {"CONNECTION", "STORAGE CONNECTION"}) {
-    std::ranges::move(CreateForms(object, CreateConnection), std::back_inserter(syntax));
-    syntax.insert(syntax.end(), {{"DROP " + object, DropConnection},
-                                 {"SHOW " + object + "S", ShowConnections},
-                                 {"SHOW CREATE " + object, ShowCreateConnection},
-                                 {"DESC " + object, DescribeConnection},
-                                 {"DESCRIBE " + object, DescribeConnection}});
+    std::ranges::move(CreateForms(object, Right::kLocal, CreateConnection), std::back_inserter(syntax));
+    syntax.insert(syntax.end(), {{"DROP " + object, DropConnection, Right::kLocal},
+                                 {"SHOW " + object + "S", ShowConnections, Right::kRead},
+                                 {"SHOW CREATE " + object, ShowCreateConnection, Right::kRead},
+                                 {"DESC " + object, DescribeConnection, Right::kRead},
+                                 {"DESCRIBE " + object, DescribeConnection, Right::kRead}});
   }
   return syntax;
 }

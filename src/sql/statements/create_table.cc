@@ -211,8 +211,10 @@ StatementResult Truncate(Tokens& tokens, Context& context) {
 }  // namespace
 
 std::vector<Syntax> CreateTableSyntax() {
-  std::vector<Syntax> syntax = CreateForms("TABLE", RunCreateTable);
-  syntax.insert(syntax.end(), {{"DROP TABLE", DropTable}, {"UNDROP TABLE", Undrop}, {"TRUNCATE", Truncate}});
+  std::vector<Syntax> syntax = CreateForms("TABLE", Right::kWrite, RunCreateTable);
+  syntax.insert(syntax.end(), {{"DROP TABLE", DropTable, Right::kWrite},
+                               {"UNDROP TABLE", Undrop, Right::kWrite},
+                               {"TRUNCATE", Truncate, Right::kWrite}});
   return syntax;
 }
 

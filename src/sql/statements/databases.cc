@@ -116,10 +116,13 @@ StatementResult AlterView(Tokens& tokens, Context& context) {
 }  // namespace
 
 std::vector<Syntax> DatabaseSyntax() {
-  std::vector<Syntax> syntax = CreateForms("VIEW", CreateView);
-  syntax.insert(syntax.end(), {{"ALTER VIEW", AlterView}, DropForm(ObjectKind::kView), {"USE", Use}});
+  std::vector<Syntax> syntax = CreateForms("VIEW", Right::kWrite, CreateView);
+  syntax.insert(syntax.end(), {{"ALTER VIEW", AlterView, Right::kWrite},
+                               DropForm(ObjectKind::kView, Right::kWrite),
+                               {"USE", Use, Right::kSession}});
   for (const std::string word : {"DATABASE", "SCHEMA"}) {
-    syntax.insert(syntax.end(), {{"CREATE " + word, CreateDatabase}, {"DROP " + word, DropDatabase}});
+    syntax.insert(syntax.end(),
+                  {{"CREATE " + word, CreateDatabase, Right::kWrite}, {"DROP " + word, DropDatabase, Right::kWrite}});
   }
   return syntax;
 }

@@ -147,10 +147,10 @@ StatementResult ShowStatistics(Tokens& tokens, Context& context) {
 }  // namespace
 
 std::vector<Syntax> IndexSyntax() {
-  return {{"CREATE INDEX", CreateIndex, true}, {"CREATE UNIQUE INDEX", RefuseUniqueIndex},
-          {"DROP INDEX", DropIndex, true},     {"SHOW INDEXES", ShowIndexes},
-          {"SHOW INDEX", ShowIndexes},         {"ANALYZE", Analyze, true},
-          {"SHOW STATISTICS", ShowStatistics}};
+  return {{"CREATE INDEX", CreateIndex, Right::kWrite, true}, {"CREATE UNIQUE INDEX", RefuseUniqueIndex, Right::kWrite},
+          {"DROP INDEX", DropIndex, Right::kWrite, true},     {"SHOW INDEXES", ShowIndexes, Right::kRead},
+          {"SHOW INDEX", ShowIndexes, Right::kRead},          {"ANALYZE", Analyze, Right::kWrite, true},
+          {"SHOW STATISTICS", ShowStatistics, Right::kRead}};
 }
 
 std::string SqlIndexes(const Context& context, const table::Table& table) {

@@ -60,11 +60,12 @@ StatementResult DismissErrors(Tokens& tokens, Context& context) {
 }  // namespace
 
 std::vector<Syntax> LoadSyntax() {
-  std::vector<Syntax> syntax = {{.phrase = "COPY INTO", .run = Copy, .consumes_phrase = false},
-                                {.phrase = "COPY OVERWRITE", .run = Copy, .consumes_phrase = false}};
+  std::vector<Syntax> syntax = {
+      {.phrase = "COPY INTO", .run = Copy, .right = Right::kWrite, .consumes_phrase = false},
+      {.phrase = "COPY OVERWRITE", .run = Copy, .right = Right::kWrite, .consumes_phrase = false}};
   for (const std::string call : {"CALL ", "CALL system . ", "CALL moulin . system . "}) {
-    syntax.push_back({call + "retry_errors", RetryErrors});
-    syntax.push_back({call + "dismiss_errors", DismissErrors});
+    syntax.push_back({call + "retry_errors", RetryErrors, Right::kWrite});
+    syntax.push_back({call + "dismiss_errors", DismissErrors, Right::kWrite});
   }
   return syntax;
 }

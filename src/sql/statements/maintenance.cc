@@ -186,7 +186,7 @@ Syntax TagProcedure(const std::string& name, void (*change)(const table::Lake&, 
             change(context.Lake(), RecordOf(context, arguments.Table()).id, arguments.Text(1));
             return StatementResult();
           },
-          true};
+          Right::kWrite, true};
 }
 
 StatementResult RollBack(Tokens& tokens, Context& context) {
@@ -217,15 +217,16 @@ StatementResult RegisterTable(Tokens& tokens, Context& context) {
 }  // namespace
 
 std::vector<Syntax> MaintenanceSyntax() {
-  std::vector<Syntax> syntax = {{"OPTIMIZE", Optimize, true}, {"VACUUM", Vacuum, true}};
+  std::vector<Syntax> syntax = {{"OPTIMIZE", Optimize, Right::kWrite, true}, {"VACUUM", Vacuum, Right::kWrite, true}};
   for (const Syntax& procedure :
-       {Syntax{"expire_snapshots", ExpireSnapshots, true}, Syntax{"rewrite_manifests", RewriteManifests, true},
-        Syntax{"remove_orphan_files", RemoveOrphanFiles, true}, Syntax{"rollback_to_transaction", RollBack},
-        TagProcedure("create_tag", table::CreateTag), TagProcedure("drop_tag", table::DropTag),
-        Syntax{"register_table", RegisterTable, true}}) {
+       {Syntax{"expire_snapshots", ExpireSnapshots, Right::kWrite, true},
+        Syntax{"rewrite_manifests", RewriteManifests, Right::kWrite, true},
+        Syntax{"remove_orphan_files", RemoveOrphanFiles, Right::kWrite, true},
+        Syntax{"rollback_to_transaction", RollBack, Right::kWrite}, TagProcedure("create_tag", table::CreateTag),
+        TagProcedure("drop_tag", table::DropTag), Syntax{"register_table", RegisterTable, Right::kWrite, true}}) {
     // Spark's users qualify them.
     for (const std::string call : {"CALL ", "CALL system . ", "CALL moulin . system . "}) {
-      syntax.push_back({call + procedure.phrase, procedure.run, procedure.commits_itself});
+      syntax.push_back({call + procedure.phrase, procedure.run, procedure.right, procedure.commits_itself});
     }
   }
   return syntax;

@@ -215,13 +215,13 @@ StatementResult DescribePipe(Tokens& tokens, Context& context) {
 }  // namespace
 
 std::vector<Syntax> PipeSyntax() {
-  std::vector<Syntax> syntax = CreateForms("PIPE", CreatePipe);
-  syntax.insert(syntax.end(), {{"ALTER PIPE", AlterPipe, true},
-                               DropForm(ObjectKind::kPipe),
-                               {"SHOW PIPES", ShowPipes},
-                               {"SHOW CREATE PIPE", ShowCreatePipe},
-                               {"DESC PIPE", DescribePipe},
-                               {"DESCRIBE PIPE", DescribePipe}});
+  std::vector<Syntax> syntax = CreateForms("PIPE", Right::kWrite, CreatePipe);
+  syntax.insert(syntax.end(), {{"ALTER PIPE", AlterPipe, Right::kWrite, true},
+                               DropForm(ObjectKind::kPipe, Right::kWrite),
+                               {"SHOW PIPES", ShowPipes, Right::kRead},
+                               {"SHOW CREATE PIPE", ShowCreatePipe, Right::kRead},
+                               {"DESC PIPE", DescribePipe, Right::kRead},
+                               {"DESCRIBE PIPE", DescribePipe, Right::kRead}});
   return syntax;
 }
 

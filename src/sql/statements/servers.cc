@@ -22,6 +22,6 @@ StatementResult ShowServers(Tokens& tokens, Context& context) {
 
 }  // namespace
 
-std::vector<Syntax> ServerSyntax() { return {{"SHOW SERVERS", ShowServers}}; }
+std::vector<Syntax> ServerSyntax() { return {{"SHOW SERVERS", ShowServers, Right::kRead}}; }
 
 }  // namespace moulin::sql

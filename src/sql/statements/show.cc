@@ -145,15 +145,15 @@ StatementResult Described(const catalog::ObjectRecord& object, const std::string
 }
 
 std::vector<Syntax> ShowSyntax() {
-  return {{"SHOW TABLES", ShowTables},
-          {"SHOW VIEWS", ShowNames<ObjectKind::kView>},
-          {"SHOW DATABASES", ShowNames<ObjectKind::kDatabase>},
-          {"SHOW SCHEMAS", ShowNames<ObjectKind::kDatabase>},
-          {"SHOW CREATE TABLE", ShowCreateTable},
-          {"SHOW CREATE VIEW", ShowCreateView},
-          {"SHOW TBLPROPERTIES", ShowProperties},
-          {"DESC", DescribeTable},
-          {"DESCRIBE", DescribeTable}};
+  return {{"SHOW TABLES", ShowTables, Right::kRead},
+          {"SHOW VIEWS", ShowNames<ObjectKind::kView>, Right::kRead},
+          {"SHOW DATABASES", ShowNames<ObjectKind::kDatabase>, Right::kRead},
+          {"SHOW SCHEMAS", ShowNames<ObjectKind::kDatabase>, Right::kRead},
+          {"SHOW CREATE TABLE", ShowCreateTable, Right::kRead},
+          {"SHOW CREATE VIEW", ShowCreateView, Right::kRead},
+          {"SHOW TBLPROPERTIES", ShowProperties, Right::kRead},
+          {"DESC", DescribeTable, Right::kRead},
+          {"DESCRIBE", DescribeTable, Right::kRead}};
 }
 
 }  // namespace moulin::sql

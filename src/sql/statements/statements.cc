@@ -14,14 +14,15 @@ void BeginOwnCommits(const Tokens& tokens, const Context& context, std::string_v
   if (context.Begun()) throw InputError("{} commits by itself, so it cannot run inside BEGIN and COMMIT", statement);
 }
 
-std::vector<Syntax> CreateForms(const std::string& object,
+std::vector<Syntax> CreateForms(const std::string& object, Right right,
                                 const std::function<StatementResult(Tokens&, Context&, IfExists)>& run) {
   return {{"CREATE " + object,
            [run](Tokens& tokens, Context& context) {
              return run(tokens, context, tokens.Accept("IF NOT EXISTS") ? IfExists::kKeep : IfExists::kFail);
-           }},
+           },
+           right},
           {"CREATE OR REPLACE " + object,
-           [run](Tokens& tokens, Context& context) { return run(tokens, context, IfExists::kReplace); }}};
+           [run](Tokens& tokens, Context& context) { return run(tokens, context, IfExists::kReplace); }, right}};
 }
 
 void DropObject(Context& context, const catalog::ObjectRecord& object) {
@@ -39,8 +40,9 @@ bool MakeWayFor(Context& context, catalog::ObjectKind kind, const catalog::Name&
   return !existing || if_exists != IfExists::kKeep;
 }
 
-Syntax DropForm(catalog::ObjectKind kind) {
-  return {"DROP " + NameOf(kind), [kind](Tokens& tokens, Context& context) -> StatementResult {
+Syntax DropForm(catalog::ObjectKind kind, Right right) {
+  return {"DROP " + NameOf(kind),
+          [kind](Tokens& tokens, Context& context) -> StatementResult {
             const bool if_exists = tokens.Accept("IF EXISTS");
             const auto name = context.TakeNameIfOurs(tokens, kind == catalog::ObjectKind::kView);
             if (!name) return {.for_duckdb = true};
@@ -53,7 +55,8 @@ Syntax DropForm(catalog::ObjectKind kind) {
             }
             DropObject(context, object);
             return {};
-          }};
+          },
+          right};
 }
 
 std::string UserName() {

@@ -16,6 +16,8 @@ struct Syntax {
   /// Parses the rest and carries it out in the context's transaction. It is run again after a conflict, and nothing of
   /// it is committed if tokens are left over.
   std::function<StatementResult(Tokens&, Context&)> run;
+  /// One that declares none is refused to remote clients.
+  Right right = Right::kLocal;
   /// Such a statement gets no transaction, and calls BeginOwnCommits before it does anything.
   bool commits_itself = false;
   /// If false, `run` gets the phrase too.
@@ -44,7 +46,7 @@ void BeginOwnCommits(const Tokens& tokens, const Context& context, std::string_v
 enum class IfExists : uint8_t { kFail, kKeep, kReplace };
 
 /// `CREATE object` and `CREATE OR REPLACE object`, each with an optional IF NOT EXISTS.
-std::vector<Syntax> CreateForms(const std::string& object,
+std::vector<Syntax> CreateForms(const std::string& object, Right right,
                                 const std::function<StatementResult(Tokens&, Context&, IfExists)>& run);
 
 /// Drops anything but a table, finishing what it has left half done.
@@ -54,7 +56,7 @@ void DropObject(Context& context, const catalog::ObjectRecord& object);
 bool MakeWayFor(Context& context, catalog::ObjectKind kind, const catalog::Name& name, IfExists if_exists);
 
 /// `DROP kind [IF EXISTS] name`. It is refused while a pipe uses the object.
-Syntax DropForm(catalog::ObjectKind kind);
+Syntax DropForm(catalog::ObjectKind kind, Right right);
 
 /// Who runs this process.
 std::string UserName();

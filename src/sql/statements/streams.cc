@@ -102,13 +102,13 @@ StatementResult DescribeStream(Tokens& tokens, Context& context) {
 }  // namespace
 
 std::vector<Syntax> StreamSyntax() {
-  std::vector<Syntax> syntax = CreateForms("STREAM", CreateStream);
-  syntax.insert(syntax.end(), {{"ALTER STREAM", AlterStream},
-                               DropForm(ObjectKind::kStream),
-                               {"SHOW STREAMS", ShowStreams},
-                               {"SHOW CREATE STREAM", ShowCreateStream},
-                               {"DESC STREAM", DescribeStream},
-                               {"DESCRIBE STREAM", DescribeStream}});
+  std::vector<Syntax> syntax = CreateForms("STREAM", Right::kWrite, CreateStream);
+  syntax.insert(syntax.end(), {{"ALTER STREAM", AlterStream, Right::kWrite},
+                               DropForm(ObjectKind::kStream, Right::kWrite),
+                               {"SHOW STREAMS", ShowStreams, Right::kRead},
+                               {"SHOW CREATE STREAM", ShowCreateStream, Right::kRead},
+                               {"DESC STREAM", DescribeStream, Right::kRead},
+                               {"DESCRIBE STREAM", DescribeStream, Right::kRead}});
   return syntax;
 }
 

@@ -95,15 +95,15 @@ StatementResult AlterVolume(Tokens& tokens, Context& context) {
 }  // namespace
 
 std::vector<Syntax> VolumeSyntax() {
-  std::vector<Syntax> syntax = {{"SHOW VOLUME DIRECTORY", ShowDirectory}};
+  std::vector<Syntax> syntax = {{"SHOW VOLUME DIRECTORY", ShowDirectory, Right::kRead}};
   for (const std::string object : {"VOLUME", "EXTERNAL VOLUME"}) {
-    std::ranges::move(CreateForms(object, CreateVolume), std::back_inserter(syntax));
-    syntax.insert(syntax.end(), {{"DROP " + object, DropForm(ObjectKind::kVolume).run},
-                                 {"ALTER " + object, AlterVolume},
-                                 {"SHOW " + object + "S", ShowVolumes},
-                                 {"SHOW CREATE " + object, ShowCreateVolume},
-                                 {"DESC " + object, DescribeVolume},
-                                 {"DESCRIBE " + object, DescribeVolume}});
+    std::ranges::move(CreateForms(object, Right::kWrite, CreateVolume), std::back_inserter(syntax));
+    syntax.insert(syntax.end(), {{"DROP " + object, DropForm(ObjectKind::kVolume, Right::kWrite).run, Right::kWrite},
+                                 {"ALTER " + object, AlterVolume, Right::kWrite},
+                                 {"SHOW " + object + "S", ShowVolumes, Right::kRead},
+                                 {"SHOW CREATE " + object, ShowCreateVolume, Right::kRead},
+                                 {"DESC " + object, DescribeVolume, Right::kRead},
+                                 {"DESCRIBE " + object, DescribeVolume, Right::kRead}});
   }
   return syntax;
 }
