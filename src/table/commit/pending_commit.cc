@@ -235,7 +235,9 @@ void PendingCommit::WriteMetadata() {
     if (!location.empty()) log.push_back({original_.Metadata(store)->last_updated, location});
     while (std::ssize(log) > table_.settings.previous_metadata_files) {
       // An engine reads this file right after it reads the pointer, so a short grace is enough.
-      garbage_.push_back({.url = log.front().path, .not_before = time_ + std::min(kMinute, GraceOf(table_))});
+      if (table_.settings.deletes_old_metadata) {
+        garbage_.push_back({.url = log.front().path, .not_before = time_ + std::min(kMinute, GraceOf(table_))});
+      }
       log.erase(log.begin());
     }
     metadata.last_updated = time_;

@@ -102,6 +102,7 @@ void SetProperties(Definition& definition, const Properties& properties) {
   CheckSizeOf({.properties = properties});
   for (const auto& [given, value] : properties) {
     const std::string name = PropertyName(given);
+    if (PropertyOr(definition.properties, name) != value) CheckCanHonour(name, value);
     UnsetProperty(definition, name);
     definition.properties[name] = value;
   }

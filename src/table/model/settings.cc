@@ -82,6 +82,9 @@ const std::map<std::string, Setter, std::less<>>& Setters() {
         {"snapshot.keep.min-count", Sets(&Settings::keep_min_count, ParseCount)},
         {"gc.enabled", Sets(&Settings::cleanup_enabled, ParseBool)},
         {"write.metadata.previous-versions-max", Sets(&Settings::previous_metadata_files, ParseCount)},
+        {"write.metadata.delete-after-commit.enabled",
+         Sets(&Settings::deletes_old_metadata,
+              [](Text /*name*/, Text value) { return !EqualsIgnoreCase(Trim(value), "false"); })},
         {"self-optimizing.enabled", Sets(&Settings::optimizing_enabled, ParseBool)},
         {"self-optimizing.target-size", Sets(&Settings::target_size, ParseSize)},
         {"self-optimizing.minor.trigger.file-count", Sets(&Settings::minor_file_count, ParseCount)},
@@ -125,7 +128,7 @@ const std::map<std::string, Setter, std::less<>>& Setters() {
              "write.delete.granularity, write.delete.isolation-level, write.delete.mode, "
              "write.delete.target-file-size-bytes, write.distribution-mode, write.merge.distribution-mode, "
              "write.merge.isolation-level, write.merge.mode, write.metadata.compression-codec, "
-             "write.metadata.delete-after-commit.enabled, write.metadata.metrics.default, "
+             "write.metadata.metrics.default, "
              "write.metadata.metrics.max-inferred-column-defaults, write.parquet.bloom-filter-max-bytes, "
              "write.parquet.compression-codec, write.parquet.compression-level, write.parquet.dict-size-bytes, "
              "write.parquet.page-row-limit, write.parquet.page-size-bytes, write.parquet.row-group-size-bytes, "
@@ -157,6 +160,25 @@ Settings Settings::From(const Properties& properties) {
   if (!properties.contains("binlog.max_extension_seconds")) settings.binlog_extension = settings.binlog_ttl;
   settings.write = columnar::WriteSettings::From(properties);
   return settings;
+}
+
+void CheckCanHonour(std::string_view name, std::string_view value) {
+  const auto refuse = [&](std::string_view reason) {
+    throw InputError("the property {} cannot be {}, as {}", name, QuoteString(value), reason);
+  };
+  if (name == "write.wap.enabled" && ParseBool(name, value)) {
+    refuse("Moulin publishes each write as it commits; leave it out, and audit in a table of its own");
+  }
+  if (name.starts_with("write.") && name.ends_with(".isolation-level") &&
+      ParseChoice(name, value, {"snapshot", "serializable"}) != "snapshot") {
+    refuse("Moulin's commits have snapshot isolation; set it to 'snapshot', or leave it out");
+  }
+  if (name.starts_with("write.parquet.stats-enabled.column.") && !ParseBool(name, value)) {
+    refuse(
+        "Moulin writes statistics into every Parquet file; write.metadata.metrics.column.* keeps them out of "
+        "manifests");
+  }
+  if (name.starts_with("encryption.")) refuse("Moulin does not encrypt files; encrypt the disk or the bucket");
 }
 
 std::string PropertyName(std::string_view name) {

@@ -24,6 +24,7 @@ struct Settings {
   int64_t keep_min_count = 1;
   bool cleanup_enabled = true;
   int64_t previous_metadata_files = 20;
+  bool deletes_old_metadata = true;
 
   bool optimizing_enabled = true;
   int64_t target_size = 128 << 20;
@@ -56,6 +57,10 @@ struct Settings {
   /// Throws InputError for a value that cannot work.
   static Settings From(const Properties& properties);
 };
+
+/// Throws InputError if the property promises what Moulin does not do. It is for one that is being set: a table that
+/// has it stored still opens.
+void CheckCanHonour(std::string_view name, std::string_view value);
 
 /// A property's name in its usual spelling. Throws InputError, suggesting the nearest, if there is no such property.
 std::string PropertyName(std::string_view name);

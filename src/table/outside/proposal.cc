@@ -76,7 +76,10 @@ void TakeProperties(Definition& definition, const Properties& before, const Prop
   for (const auto& property : changed) {
     if (IsOwnProperty(property)) throw InputError("the property {} is Moulin's own; leave it alone", property.first);
     definition.properties.erase(property.first);
-    if (const auto set = after.find(property.first); set != after.end()) definition.properties.insert(*set);
+    const auto set = after.find(property.first);
+    if (set == after.end()) continue;
+    CheckCanHonour(set->first, set->second);
+    definition.properties.insert(*set);
   }
 }
 
@@ -90,6 +93,7 @@ Definition ProposedDefinition(const iceberg::TableMetadata& proposed) {
   std::erase_if(definition.properties, [](const auto& property) {
     return IsOwnProperty(property) || (property.first.starts_with("write.") && property.second.ends_with("/incoming"));
   });
+  for (const auto& [name, value] : definition.properties) CheckCanHonour(name, value);
   std::vector<std::string> key;
   key.reserve(schema.identifier_field_ids.size());
   for (const FieldId id : schema.identifier_field_ids) key.push_back(TopLevel(schema.fields, id, "a key").name);

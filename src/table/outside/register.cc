@@ -37,6 +37,7 @@ Definition DefinitionOf(const TableMetadata& source, std::vector<std::string>& l
     // Older names of write.data.path, which would have other engines write among the original's files.
     bool works = name != "write.folder-storage.path" && name != "write.object-storage.path";
     try {
+      CheckCanHonour(name, value);
       Validate(definition);
     } catch (const InputError&) {
       works = false;
