@@ -224,7 +224,14 @@ std::vector<GarbageRecord> Reader::DueGarbage(Millis now, int64_t limit) {
   for (Row& row : Query("SELECT id, url, not_before FROM moulin_garbage WHERE not_before <= ? "
                         "ORDER BY id LIMIT ?",
                         {now, limit})) {
-    records.push_back({row.Integer(), row.Text(), row.Integer()});
+    GarbageRecord record{.id = row.Integer(), .url = row.Text(), .not_before = row.Integer()};
+    if (record.url.ends_with(kSuspectEnding)) {
+      record.kind = GarbageKind::kSuspectedOrphan;
+      record.url.resize(record.url.size() - kSuspectEnding.size());
+    } else if (record.url.ends_with('/')) {
+      record.kind = GarbageKind::kFolder;
+    }
+    records.push_back(std::move(record));
   }
   return records;
 }

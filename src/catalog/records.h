@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -76,6 +77,20 @@ struct ObjectRecord {
   Millis modified_at = 0;
 };
 
+enum class LoadStatus : uint8_t {
+  /// Never in the ledger: the input could not be read for now, or waits for some before it.
+  kUndecided,
+  kLoaded,
+  kLoadFailed,
+  kSkipped,
+  /// Only in the ledger, which shows it as skipped: a user gave this version of the file up.
+  kPassed,
+};
+
+/// As it is stored and shown.
+inline constexpr std::array<std::string_view, 5> kLoadStatusNames = {"", "LOADED", "LOAD_FAILED", "SKIPPED", "PASSED"};
+inline std::string NameOf(LoadStatus status) { return std::string(kLoadStatusNames.at(static_cast<size_t>(status))); }
+
 /// A table's entry in the file ledger for one URL: what happened when the file was last met.
 struct LoadRecord {
   std::string url;
@@ -83,7 +98,7 @@ struct LoadRecord {
   std::string version;
   /// The version whose rows are in the table. Empty if none was ever loaded.
   std::string loaded_version;
-  std::string status;
+  LoadStatus status = LoadStatus::kLoaded;
   std::string error;
   int64_t rows_loaded = 0;
   int64_t rows_rejected = 0;
@@ -145,9 +160,18 @@ struct StateRecord {
   std::string body;
 };
 
-/// A file that a commit made unreachable. A URL that ends in a slash is a whole folder.
+enum class GarbageKind : uint8_t {
+  kFile,
+  /// Its URL ends in a slash.
+  kFolder,
+  /// A file that no commit seemed to reach. It is deleted only if that is still so.
+  kSuspectedOrphan,
+};
+
+/// What is to be deleted once nobody can be reading it.
 struct GarbageRecord {
   int64_t id = 0;
+  GarbageKind kind = GarbageKind::kFile;
   std::string url;
   Millis not_before = 0;
 };

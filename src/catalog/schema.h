@@ -21,6 +21,9 @@ inline constexpr const char* kArrivingFrom = "arriving_from";
 inline constexpr const char* kUrlStart = "substr(url, 1, 2000)";
 inline const std::string kOfFile = " WHERE table_id = ?1 AND url = ?2 AND substr(url, 1, 2000) = substr(?2, 1, 2000)";
 
+/// Ends the URL of a suspected orphan in moulin_garbage.
+inline constexpr std::string_view kSuspectEnding = "#orphan";
+
 /// The statements that make an empty catalog. docs/storage.md describes it.
 std::string SqliteSchema();
 std::string PostgresSchema();

@@ -127,7 +127,7 @@ void Writer::DeleteObject(const ObjectRecord& object) {
 void Writer::PutLoad(ObjectId table, const LoadRecord& load) {
   Execute("DELETE FROM moulin_loads" + kOfFile, {table.value, load.url});
   Execute("INSERT INTO moulin_loads VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-          {table.value, load.url, load.size, load.version, load.loaded_version, load.status, load.error,
+          {table.value, load.url, load.size, load.version, load.loaded_version, NameOf(load.status), load.error,
            load.rows_loaded, load.rows_rejected, Nullable(load.txn), load.loaded_at});
 }
 
@@ -186,6 +186,8 @@ void Writer::DeleteState(const std::string& kind, const std::string& name) {
 void Writer::AddGarbage(const std::string& url, Millis not_before) {
   Execute("INSERT INTO moulin_garbage (url, not_before) VALUES (?, ?)", {url, not_before});
 }
+
+void Writer::AddSuspectedOrphan(const std::string& url) { AddGarbage(url + std::string(kSuspectEnding), 0); }
 
 void Writer::DeleteGarbage(int64_t id) { Execute("DELETE FROM moulin_garbage WHERE id = ?", {id}); }
 

@@ -45,7 +45,9 @@ class Writer : public Reader {
   void PutState(const std::string& kind, const StateRecord& state);
   void DeleteState(const std::string& kind, const std::string& name);
 
+  /// A file, or with a final slash a folder.
   void AddGarbage(const std::string& url, Millis not_before);
+  void AddSuspectedOrphan(const std::string& url);
   void DeleteGarbage(int64_t id);
 
  private:

@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/text/text.h"
 #include "format/bytes/characters.h"
+#include "format/bytes/input_fault.h"
 #include "format/rows/column_map.h"
 #include "format/rows/format.h"
 #include "table/model/change_columns.h"
@@ -40,13 +41,10 @@ auto WithInput(columnar::Engine& engine, storage::ObjectReader& object, const st
                const FileFormat& given, const ReadOptions& options, const Work& work) {
   const Format& format = FormatNamed(given.name);
   const Input input = InputOf(engine, object, given, options);
-  const std::string& url = object.Info().url;
   try {
     return work(format, input);
   } catch (const InputError& error) {
-    std::string_view message = error.what();
-    const bool names_file = Consume(message, url + " ");
-    throw InputError("{}{} {}", shown_name, names_file ? "" : ":", message);
+    throw InputFault(shown_name, error);
   }
 }
 
@@ -72,7 +70,7 @@ Input InputOf(columnar::Engine& engine, storage::ObjectReader& object, const Fil
     settings.strings_are_text = format.spelling->strings_are_text;
     settings.has_spelling = true;
   }
-  return {engine, object.Info().url, object, std::move(settings), format.declared, options, std::move(given)};
+  return {engine, object, std::move(settings), format.declared, options, std::move(given)};
 }
 
 LoadTarget Described(const Input& input, LoadTarget (*describe)(const Input& input)) {

@@ -6,6 +6,7 @@
 
 #include "columnar/rows/row_source.h"
 #include "common/error.h"
+#include "format/bytes/input_fault.h"
 #include "load/origin.h"
 
 namespace moulin::load {
@@ -57,29 +58,27 @@ struct LoadHooks {
       query;
 };
 
-inline constexpr std::string_view kLoaded = "LOADED";
-inline constexpr std::string_view kLoadFailed = "LOAD_FAILED";
-inline constexpr std::string_view kSkipped = "SKIPPED";
-/// Only in the ledger, which shows it as kSkipped: a user gave this version of the file up.
-inline constexpr std::string_view kPassed = "PASSED";
+using enum catalog::LoadStatus;
 
-/// What became of one file.
+/// What became of one file, or of some messages.
 struct LoadOutcome {
   storage::ObjectInfo file;
   std::string name;  ///< Within its volume.
-  /// One of the first three above. Empty if nothing is recorded of it: it could not be read for now, or, with no
-  /// error either, it waits for one before it.
-  std::string status;
+  catalog::LoadStatus status = kUndecided;
   std::string error;
   int64_t rows_loaded = 0;
   int64_t rows_rejected = 0;
   /// Their positions count all rows that the transaction has staged for the table.
   std::vector<format::BadRow> bad_rows;
   format::Spelling spelling;
+  /// Of a failure: `error` without its place.
+  format::Cause cause;
+  bool error_names_input = false;
   /// If it emptied the table: the line at which it last did.
   std::optional<int64_t> truncated_at;
 
-  bool Waits() const { return status.empty() && error.empty(); }
+  std::string NameAndError() const { return error_names_input ? error : name + ": " + error; }
+  bool Waits() const { return status == kUndecided && error.empty(); }
 };
 
 /// What Stage does about input that fails.

@@ -72,14 +72,6 @@ load::LoadUnit UnitOfRow(columnar::Engine& engine, const format::FileFormat& for
           }};
 }
 
-/// An error without the place that it has in a unit of one row, which is not the place that the row had.
-std::string WithoutPlace(std::string_view error, const load::LoadUnit& unit) {
-  if (!format::Consume(error, unit.name)) return std::string(error);
-  if (error.starts_with(": line ") || error.starts_with(": row ")) error.remove_prefix(2);
-  const size_t end = error.find_first_of(",:");
-  return std::string(end == std::string_view::npos ? error : format::Strip(error.substr(end + 1)));
-}
-
 /// Nothing if the query's rows cannot be told apart by the unit that they come from.
 std::optional<Reread> StageAlone(const table::Lake& lake, const table::Table& table, const load::Copy& copy,
                                  const std::vector<load::LoadUnit>& units, const load::LoadHooks& hooks) {
@@ -90,8 +82,8 @@ std::optional<Reread> StageAlone(const table::Lake& lake, const table::Table& ta
   Reread read;
   try {
     for (const load::LoadOutcome& outcome : load::Stage(scratch, copy, units, load::OnFailure::kPass, tracker, hooks)) {
-      if (outcome.status.empty()) throw UnavailableError("{}", outcome.error);
-      read.errors.push_back(WithoutPlace(outcome.error, units[read.counts.size()]));
+      if (outcome.status == load::kUndecided) throw UnavailableError("{}", outcome.error);
+      read.errors.push_back(outcome.cause.Text());
       read.counts.push_back(outcome.rows_loaded);
     }
   } catch (const load::BatchError& error) {

@@ -24,9 +24,9 @@ constexpr int kLeastRunsAtOnce = 8;
 void Report(const std::string& pipe, const std::vector<load::LoadOutcome>& outcomes) {
   for (const load::LoadOutcome& outcome : outcomes) {
     if (outcome.error.empty()) continue;
-    Log(Severity::kWarning,
-        Formatted("pipe {}: {} {}: {}", pipe, outcome.status.empty() ? "will retry" : outcome.status, outcome.name,
-                  outcome.error));
+    Log(Severity::kWarning, Formatted("pipe {}: {} {}: {}", pipe,
+                                      outcome.status == load::kUndecided ? "will retry" : NameOf(outcome.status),
+                                      outcome.name, outcome.error));
   }
   if (std::ranges::count(outcomes, load::kLoaded, &load::LoadOutcome::status) == 0) return;
   Log(Severity::kInfo, Formatted("pipe {}: loaded {}", pipe, connector::RunSummary(outcomes)));

@@ -9,7 +9,6 @@
 #include "sql/context/context.h"
 #include "sql/context/source_clause.h"
 #include "sql/ingest.h"
-#include "sql/parse/redaction.h"
 #include "sql/statements/indexes.h"
 #include "sql/statements/statements.h"
 
@@ -124,8 +123,8 @@ Description DescribeStatement(const Statement& statement, Context& context) {
   return description;
 }
 
-/// Throws a statement's failure as one of our errors, without its secrets, and records it if it was a job.
-[[noreturn]] void Report(const std::exception_ptr& failure, const Statement& statement, Context& context) {
+/// Throws a statement's failure as one of our errors, and records it if it was a job.
+[[noreturn]] void Report(const std::exception_ptr& failure, Context& context) {
   try {
     try {
       std::rethrow_exception(failure);
@@ -133,10 +132,8 @@ Description DescribeStatement(const Statement& statement, Context& context) {
       context.State().Throw(duckdb::ErrorData(error));
     }
   } catch (const Error& error) {
-    const std::string message = RedactedError(error.what(), statement.text);
-    if (context.job) compute::RecordFailedJob(context.Lake(), *context.job, message);
-    if (message == error.what()) throw;
-    throw InputError("{}", message);
+    if (context.job) compute::RecordFailedJob(context.Lake(), *context.job, error.what());
+    throw;
   }
 }
 
@@ -153,6 +150,8 @@ void Attempt(const Statement& statement, Context& context, const ResultSink* rea
              const std::function<void()>& work) {
   context.ResetProgress();
   context.job.reset();
+  context.State().statement = statement.text;
+  const ScopeExit forget([&] { context.State().statement = {}; });
   context.parameters = nullptr;
   try {
     const CancelScope scope(context.NewStatementToken());
@@ -160,7 +159,7 @@ void Attempt(const Statement& statement, Context& context, const ResultSink* rea
     work();
   } catch (...) {
     if (reader == nullptr || !reader->Abandoned() || !context.Resume()) context.Abort();
-    Report(std::current_exception(), statement, context);
+    Report(std::current_exception(), context);
   }
 }
 

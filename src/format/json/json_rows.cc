@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "format/bytes/characters.h"
+#include "format/bytes/input_fault.h"
 #include "format/bytes/limits.h"
 #include "format/rows/in_order.h"
 #include "format/rows/piece_rows.h"
@@ -328,7 +329,8 @@ LoadTarget DescribeJson(const Input& input, NewJsonRows new_rows) {
     };
   });
   if (all.guesses.empty() && all.first_malformed) {
-    throw InputError("{} {}: {}", UnitOf(input), all.first_malformed->line, all.first_malformed->error);
+    throw InputFault(Formatted("{} {}", UnitOf(input), all.first_malformed->line),
+                     Cause{.reason = all.first_malformed->error});
   }
   LoadTarget target;
   for (size_t i = 0; i < all.guesses.size(); ++i) all.guesses[i].AddColumn(all.names.Names()[i], target);

@@ -13,7 +13,6 @@ namespace moulin::format {
 /// A file, and how the user said to read it.
 struct Input {
   columnar::Engine& engine;
-  const std::string& url;
   storage::ObjectReader& object;
   FormatSettings settings;
   const columnar::Fields& declared;

@@ -11,6 +11,7 @@
 #include "common/error.h"
 #include "common/text/text.h"
 #include "format/bytes/characters.h"
+#include "format/bytes/input_fault.h"
 #include "format/bytes/limits.h"
 #include "format/rows/in_order.h"
 #include "format/values/fillers.h"
@@ -307,7 +308,9 @@ std::vector<uint32_t> PieceRows::GoodRows() {
         (!lost[first + 1] || !bad_.contains(first + 1) || !bad_.at(first + 1).column.empty()))
       continue;
     for (const size_t row : {first, first + 1}) {
+      const bool was_good = !bad_.contains(row);
       Reject(row, "", std::string(kOtherHalfIsBad));
+      if (was_good) bad_.at(row).is_good_half = true;
       lost[row] = true;
     }
     bad_.at(first).is_first_half = true;
@@ -325,7 +328,8 @@ void PieceRows::SetAsideBadRows(const Locate& locate, std::span<const uint32_t> 
   };
   const auto half_at = [&](size_t row, Action action) -> std::optional<Half> {
     if (!input_.options.skip_bad_rows || !pairs_.empty() || ActionAt(row) != action) return std::nullopt;
-    Half half{{.error = std::string(kOtherHalfIsBad), .position = position_of(row)}, !bad_.contains(row)};
+    Half half{{.error = std::string(kOtherHalfIsBad), .position = position_of(row), .is_good_half = true},
+              !bad_.contains(row)};
     if (half.is_good) locate(row, half.row);
     return half;
   };
@@ -335,8 +339,8 @@ void PieceRows::SetAsideBadRows(const Locate& locate, std::span<const uint32_t> 
     if (!HasRoom(done_, bad_row_bytes_)) break;
     locate(row, bad);
     if (!input_.options.skip_bad_rows) {
-      throw InputError("{} {}{}: {}", unit_, bad.line, bad.column.empty() ? "" : ", column " + Shown(bad.column),
-                       bad.error);
+      throw InputFault(Formatted("{} {}", unit_, bad.line),
+                       Cause{bad.column.empty() ? "" : Shown(bad.column), bad.error});
     }
     bad.position = position_of(row);
     if (row + 1 == batch_->size() && pairs_.empty() && ActionAt(row) == Action::kUpdateBefore) bad.is_first_half = true;

@@ -103,9 +103,17 @@ struct BadRow {
   int64_t position = 0;
   /// Whether it is the first half of an update, whose second is the next bad row.
   bool is_first_half = false;
+  /// Whether nothing is wrong with it but the other half of its update.
+  bool is_good_half = false;
 };
 
 inline constexpr std::string_view kOtherHalfIsBad = "it is half of an update, whose other half is bad";
+inline BadRow GoodHalf() { return {.error = std::string(kOtherHalfIsBad), .is_good_half = true}; }
+
+/// Of at least one. The first half of an update may not be what is wrong with it.
+inline const BadRow& FirstAtFault(const std::vector<BadRow>& rows) {
+  return rows.at(rows.size() > 1 && rows.front().is_good_half ? 1 : 0);
+}
 
 struct FileRows {
   /// The target's columns, then table::ActionField(), then if it is `for_table` table::HintField(), in the file's

@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/text/text.h"
 #include "format/bytes/characters.h"
+#include "format/bytes/input_fault.h"
 #include "format/json/nested_guess.h"
 #include "load/evolution/widening.h"
 #include "table/lake/validation.h"
@@ -252,7 +253,7 @@ format::FileRows ReadEvolving(columnar::Engine& engine, const LoadUnit& unit, co
   try {
     table::Validate(evolution.Result());
   } catch (const InputError& error) {
-    throw InputError("{}: the table cannot take its columns: {}", unit.name, error.what());
+    throw format::InputFault(unit.name, InputError("the table cannot take its columns: {}", error.what()));
   }
   definition = evolution.Result();
   return file;

@@ -14,8 +14,6 @@ namespace {
 
 using catalog::LoadRecord;
 
-constexpr std::string_view kNotPurged = "loaded, but not purged: ";
-
 LoadRecord Recorded(const LoadOutcome& outcome, const std::optional<LoadRecord>& before, std::optional<TxnId> txn,
                     Millis now) {
   // What an earlier version put in the table stays on record, so that it is not loaded a second time.
@@ -110,7 +108,7 @@ void RecordLoads(table::Transaction& transaction, const Copy& copy, const std::v
   std::vector<std::pair<LoadOutcome, std::optional<LoadRecord>>> entries;
   Rejections rejections;
   for (const LoadOutcome& outcome : outcomes) {
-    if (outcome.status.empty()) continue;
+    if (outcome.status == kUndecided) continue;
     const std::string& url = outcome.file.url;
     entries.emplace_back(outcome, conditions ? transaction.Snapshot().FindLoad(table, url) : std::nullopt);
     for (const format::BadRow& row : std::exchange(entries.back().first.bad_rows, {})) {
@@ -205,13 +203,13 @@ void Purge(const table::Lake& lake, ObjectId table, const volume::Volume& volume
     try {
       if (!volume.store->IsBeingWritten(files[i].url)) volume.store->DeleteVersion(files[i]);
     } catch (const UnavailableError& error) {
-      notes[i] = Formatted("{}{}", kNotPurged, error.what());
+      notes[i] = Formatted("loaded, but not purged: {}", error.what());
     }
   });
   std::vector<std::pair<LoadRecord, std::string>> failures;
   for (size_t i = 0; i < files.size(); ++i) {
     const auto recorded = notes[i].empty() ? std::nullopt : lake.Catalog().Snapshot()->FindLoad(table, files[i].url);
-    if (recorded && !recorded->error.starts_with(kNotPurged)) failures.emplace_back(*recorded, notes[i]);
+    if (recorded && recorded->error != notes[i]) failures.emplace_back(*recorded, notes[i]);
   }
   if (failures.empty()) return;
   lake.Catalog().Commit([&](catalog::Writer& writer) {

@@ -6,6 +6,7 @@
 #include "columnar/json_text.h"
 #include "columnar/vectors.h"
 #include "common/text/text.h"
+#include "format/bytes/input_fault.h"
 #include "format/bytes/limits.h"
 #include "load/evolution/evolution.h"
 #include "load/query/bare_deletes.h"
@@ -165,8 +166,8 @@ class QueryLoad {
       if (parts_.size() > 1) return false;
       // What is indented is a list of every form that a function takes.
       const std::string_view message = error.what();
-      loading_.Fail(first_, std::make_exception_ptr(
-                                InputError("{}: {}", NameOf(first_), message.substr(0, message.find("\n\t")))));
+      loading_.Fail(first_, std::make_exception_ptr(format::InputFault(
+                                NameOf(first_), InputError("{}", message.substr(0, message.find("\n\t"))))));
     }
     return true;
   }
@@ -270,14 +271,13 @@ class QueryLoad {
     const bool skips = loading_.GetCopy().continue_on_error;
     if (skips && part.sought <= kMostRowsSought && part.rejected.size() < format::kMaxBadRows) {
       // Half an update would be a delete, or would leave the old key.
-      if (IsUpdate(position, part)) SetAside(position + 1, {.error = std::string(format::kOtherHalfIsBad)});
-      if (IsUpdate(position - 1, part)) SetAside(position - 1, {.error = std::string(format::kOtherHalfIsBad)});
+      if (IsUpdate(position, part)) SetAside(position + 1, format::GoodHalf());
+      if (IsUpdate(position - 1, part)) SetAside(position - 1, format::GoodHalf());
       return SetAside(position, std::move(bad));
     }
-    loading_.Fail(first_ + at,
-                  std::make_exception_ptr(InputError(
-                      "{}: {}row {}{}: {}", NameOf(first_ + at), skips ? "too many rows are bad, such as " : "",
-                      bad.line, bad.column.empty() ? "" : ", column " + QuoteString(bad.column), bad.error)));
+    const format::InputFault in_row(Formatted("{}row {}", skips ? "too many rows are bad, such as " : "", bad.line),
+                                    format::Cause{bad.column.empty() ? "" : QuoteString(bad.column), bad.error});
+    loading_.Fail(first_ + at, std::make_exception_ptr(format::InputFault(NameOf(first_ + at), in_row)));
     for (size_t later = at; later < parts_.size(); ++later) {
       if (!loading_.Failed(first_ + later)) continue;
       live_.removeRange(parts_[later].begin, parts_[later].end);

@@ -2,6 +2,7 @@
 
 #include "common/format.h"
 #include "common/threads/parallel.h"
+#include "format/bytes/input_fault.h"
 #include "load/evolution/evolution.h"
 #include "load/stage/completion.h"
 
@@ -63,8 +64,10 @@ format::FileRows LoadBatch::Read(size_t unit, const format::LoadTarget& target, 
                                               : units_[unit].read(target, options);
   // Every rejected row has to stay somewhere, as the file may be purged.
   if (read.rejected > std::ssize(read.bad_rows) && !is_lenient) {
-    throw InputError("{}: {} rows are bad, which is more than load_errors keeps; the first, on line {}: {}",
-                     units_[unit].name, read.rejected, read.bad_rows.at(0).line, read.bad_rows.at(0).error);
+    throw format::InputFault(
+        units_[unit].name,
+        InputError("{} rows are bad, which is more than load_errors keeps; the first, on line {}: {}", read.rejected,
+                   read.bad_rows.at(0).line, read.bad_rows.at(0).error));
   }
   return read;
 }
@@ -87,11 +90,13 @@ void LoadBatch::Fail(size_t unit, const std::exception_ptr& failure) {
   } catch (const InputError& error) {
     outcome.status = kLoadFailed;
     outcome.error = error.what();
+    outcome.cause = format::InputFault::CauseOf(error);
+    outcome.error_names_input = dynamic_cast<const format::InputFault*>(&error) != nullptr;
   } catch (const UnavailableError& error) {
     if (on_failure_ == OnFailure::kThrow) outcome.status = kLoadFailed;
     outcome.error = error.what();
   }
-  if (!units_[unit].lane || (on_failure_ != OnFailure::kWait && !outcome.status.empty())) return;
+  if (!units_[unit].lane || (on_failure_ != OnFailure::kWait && outcome.status != kUndecided)) return;
   for (size_t later = unit + 1; later < units_.size(); ++later) {
     if (units_[later].lane == units_[unit].lane) Hold(later);
   }
@@ -106,8 +111,7 @@ void LoadBatch::Succeed(size_t unit, int64_t rows, std::vector<format::BadRow> b
   outcome.bad_rows = std::move(bad_rows);
   if (outcome.bad_rows.empty()) return;
   outcome.spelling = spelling;
-  const bool is_half = outcome.bad_rows.front().error == format::kOtherHalfIsBad && outcome.bad_rows.size() > 1;
-  const format::BadRow& first = outcome.bad_rows[is_half ? 1 : 0];
+  const format::BadRow& first = format::FirstAtFault(outcome.bad_rows);
   outcome.error = Formatted("{} {}{}: {}", row_word, first.line, first.column.empty() ? "" : ", column " + first.column,
                             first.error);
 }
@@ -129,7 +133,7 @@ int64_t LoadBatch::Apply(size_t unit, FeedPlan plan, format::FileRows rows) {
     tracker_.NoteMoves(input, moves, first);
   } catch (const InputError& error) {
     if (plan.ChangesTable()) throw BatchError("{}: {}", input.name, error.what());
-    throw InputError("{}: {}", input.name, error.what());
+    throw format::InputFault(input.name, error);
   }
   tracker_.Remember(std::move(plan.memory));
   outcomes_[unit].truncated_at = plan.truncated_at;

@@ -83,8 +83,7 @@ class Delivery {
     }
     Settle(read, batch);
     if (batch.rows > 0) {
-      outcomes.push_back(
-          {.name = pipe_.state.input.name, .status = std::string(load::kLoaded), .rows_loaded = batch.rows});
+      outcomes.push_back({.name = pipe_.state.input.name, .status = load::kLoaded, .rows_loaded = batch.rows});
     }
     return read.range.through;
   }

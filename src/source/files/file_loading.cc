@@ -175,8 +175,7 @@ class FileLoading {
         decision = {load::FileAction::kSkip, kOvertaken};
       }
       if (decision.action == load::FileAction::kSkip) {
-        skipped.push_back(
-            {file, filter.volume.NameOf(file.url), std::string(load::kSkipped), std::string(decision.reason)});
+        skipped.push_back({file, filter.volume.NameOf(file.url), load::kSkipped, std::string(decision.reason)});
       } else if (decision.action == load::FileAction::kLoad) {
         is_repeat = to_load.empty() ? decision.has_failed : is_repeat;
         to_load.push_back(file);
@@ -187,21 +186,22 @@ class FileLoading {
                                    filter.waits ? load::OnFailure::kWait : load::OnFailure::kPass, hooks_);
     } else {
       const std::string name = filter.volume.NameOf(batch.front().url);
-      outcomes_ = {{batch.front(), name, std::string(load::kLoadFailed), refusal}};
+      outcomes_ = {{batch.front(), name, load::kLoadFailed, refusal}};
     }
     const auto stop = std::ranges::find_if(outcomes_, [&](const load::LoadOutcome& outcome) {
-      return in_order_ && (outcome.status.empty() || (filter.waits && outcome.status == load::kLoadFailed));
+      return in_order_ && (outcome.status == load::kUndecided || (filter.waits && outcome.status == load::kLoadFailed));
     });
     done_ = batch.size();
     stopped_at_.reset();
     if (stop != outcomes_.end()) {
       done_ = std::ranges::find(batch, stop->file.url, &ObjectInfo::url) - batch.begin();
-      if (!stop->status.empty())
+      if (stop->status != load::kUndecided)
         stopped_at_ = {connector::BlockKind::kBadFile, ValidUtf8(stop->file.url), 0, stop->error, filter.conditions};
     }
     const bool is_last = done_ == batch.size() && next_ + done_ == ready_;
     const bool is_news = SetOnlyBlock(*pipe, is_last ? block_ : stopped_at_, run_.lake.Now());
-    const bool tried = std::ranges::any_of(outcomes_, [](const load::LoadOutcome& one) { return !one.status.empty(); });
+    const bool tried =
+        std::ranges::any_of(outcomes_, [](const load::LoadOutcome& one) { return one.status != load::kUndecided; });
     if (tried && (is_news || !is_repeat || stop != outcomes_.begin())) {
       connector::BatchSummary summary = connector::BatchOf(outcomes_);
       summary.waits = filter.waits;
@@ -240,7 +240,7 @@ class FileLoading {
     is_settled_ = true;
     for (load::LoadOutcome& outcome : outcomes_) {
       bytes_done_ += outcome.file.size;
-      if (outcome.status.empty()) result_.left.insert(outcome.file.url);
+      if (outcome.status == load::kUndecided) result_.left.insert(outcome.file.url);
       outcome.bad_rows.clear();
       result_.outcomes.push_back(std::move(outcome));
     }

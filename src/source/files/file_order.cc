@@ -69,7 +69,7 @@ void Try(const table::Lake& lake, const table::Table& table, load::Copy copy, co
   const ObjectId id = scratch.CreateTable(copy.table, table.definition)->record.id;
   const load::LoadOutcome outcome =
       load::StageFiles(scratch, copy, volume, {file}, load::OnFailure::kPass, hooks).front();
-  if (outcome.status.empty()) throw UnavailableError("{}", outcome.error);
+  if (outcome.status == load::kUndecided) throw UnavailableError("{}", outcome.error);
   look(scratch.Read(id));
 }
 

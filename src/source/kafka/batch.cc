@@ -6,6 +6,7 @@
 
 #include "common/text/text.h"
 #include "format/bytes/characters.h"
+#include "format/bytes/input_fault.h"
 #include "kafka/cluster.h"
 #include "kafka/topics.h"
 #include "load/stage/stage.h"
@@ -40,12 +41,9 @@ std::span<const Record> Within(std::span<const Record> records, const Span& span
           std::ranges::lower_bound(records, span.end, {}, &Record::offset)};
 }
 
-/// The error of a run that failed at its first message, with that message's place and no other.
-std::string Placed(const MessageRange& run, std::string_view error) {
-  using format::Consume;
-  if (!Consume(error, run.Name() + ": ") && error.starts_with(run.partition.Url())) return std::string(error);
-  if (!Consume(error, "message 1: ")) Consume(error, "row 1: ");
-  return Formatted("{}: {}", run.Name(), error);
+/// The error of a range that failed at its first message, with that message's place and no other.
+std::string Placed(const MessageRange& run, const format::Cause& cause) {
+  return cause.At(MessageRange{run.partition, run.records.first(1)}.Name());
 }
 
 class BatchStager {
@@ -111,20 +109,20 @@ class BatchStager {
     std::vector<load::LoadOutcome> outcomes =
         rules_.refusal.empty()
             ? load::Stage(transaction_, copy_, units, load::OnFailure::kWait, tracker_, hooks_)
-            : std::vector<load::LoadOutcome>{{.status = std::string(load::kLoadFailed),
-                                              .error = Formatted("{}: {}", round.front().Name(), rules_.refusal)}};
+            : std::vector<load::LoadOutcome>{
+                  {.status = load::kLoadFailed, .error = rules_.refusal, .cause = {.reason = rules_.refusal}}};
     std::vector<MessageRange> again;
     for (size_t i = 0; i < round.size(); ++i) {
       const MessageRange& run = round[i];
       load::LoadOutcome& outcome = outcomes[i];
-      if (outcome.status.empty() && !outcome.Waits()) throw UnavailableError("{}", outcome.error);
+      if (outcome.status == load::kUndecided && !outcome.Waits()) throw UnavailableError("{}", outcome.error);
       if (outcome.status == load::kLoadFailed) wary_.insert(run.partition);
       if (outcome.Waits()) {
         again.push_back(run);
       } else if (outcome.status == load::kLoadFailed && run.records.size() > 1 && good_before[i] != 0) {
         Split(run, good_before[i].value_or(run.records.size() / 2), again);
       } else if (outcome.status == load::kLoadFailed && !continues_ && !rules_.passes_bad_messages) {
-        batch_.stops[run.partition] = format::Printable(Placed(run, outcome.error), kLongestError);
+        batch_.stops[run.partition] = format::Printable(Placed(run, outcome.cause), kLongestError);
         again.push_back(run);
       } else if (outcome.status == load::kLoadFailed && run.records.size() > 1) {
         Split(run, 1, again);
@@ -167,7 +165,7 @@ class BatchStager {
   void Settle(const MessageRange& run, load::LoadOutcome outcome) {
     if (outcome.status == load::kLoadFailed) {
       // It may quote the whole message.
-      outcome.error = format::Printable(Placed(run, outcome.error), kLongestError);
+      outcome.error = format::Printable(Placed(run, outcome.cause), kLongestError);
       const format::BadRow whole{.position = transaction_.StagedRows(transaction_.GetTable(copy_.table)->record.id)};
       batch_.rejections.Add(run.partition.Url(), SetAside(run.partition, run.records.front(), "", outcome.error),
                             {&whole, 1}, {}, outcome.error);
@@ -176,7 +174,7 @@ class BatchStager {
       if (!continues_ && batch_.failure.empty()) batch_.failure = outcome.error;
     }
     std::ranges::stable_sort(outcome.bad_rows, {}, &format::BadRow::line);
-    if (!outcome.bad_rows.empty()) outcome.error = Located(run, outcome.bad_rows.front());
+    if (!outcome.bad_rows.empty()) outcome.error = BadMessage(run, outcome.bad_rows.front(), 0).what();
     // A message with several bad rows is kept once.
     for (std::span<format::BadRow> rest = outcome.bad_rows; !rest.empty();) {
       const format::BadRow& bad = rest.front();
@@ -253,6 +251,7 @@ PartitionOffsets Rewound(Client& client, const ClusterView& view, const StagedBa
 
 void AddOutcome(load::LoadOutcome& total, const load::LoadOutcome& later) {
   total.name = later.name;
+  total.error_names_input = true;
   total.file.size += later.file.size;
   total.rows_loaded += later.rows_loaded;
   total.rows_rejected += later.rows_rejected;

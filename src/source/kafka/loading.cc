@@ -143,14 +143,14 @@ bool Loading::Reposition(const Subscription& subscription, const std::string& ac
     std::vector<load::LoadOutcome> outcomes;
     for (const Loss& loss : passed) {
       RecordErrors(transaction, store_.table, {SetAside(loss)});
-      outcomes.push_back({{}, loss.partition.Url(), std::string(load::kLoadFailed), loss.error});
+      outcomes.push_back({{}, loss.partition.Url(), load::kLoadFailed, loss.error});
     }
     if (accepted.empty()) NoteLosses(transaction, store_.table, passed);
     if (!passed.empty() && accepted.empty()) {
       connector::NoteBatch(transaction, now.pipe, {passed.front().error});
     } else if (is_news) {
       connector::NoteBatch(transaction, now.pipe, {.error = blocks.front().reason, .waits = true});
-      outcomes.push_back({{}, blocks.front().place, std::string(load::kLoadFailed), blocks.front().reason});
+      outcomes.push_back({{}, blocks.front().place, load::kLoadFailed, blocks.front().reason});
     } else {
       connector::SavePipe(transaction, now.pipe);
     }
@@ -231,7 +231,7 @@ std::vector<load::LoadOutcome> Loading::Stage(table::Transaction& transaction, S
     if (staged.outcomes.empty()) stopped_.insert(partition);
     has_failed_ = true;
     if (is_repeat) continue;
-    outcomes.push_back({{}, partition.Url(), std::string(load::kLoadFailed), error});
+    outcomes.push_back({{}, partition.Url(), load::kLoadFailed, error});
     batch.error = error;
     batch.waits = true;
   }

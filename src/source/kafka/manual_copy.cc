@@ -61,7 +61,7 @@ class ManualCopy {
     for (const Loss& loss : Reconcile(client_, view_, positions)) {
       if (!copy_.continue_on_error) throw InputError("{}; to accept that, add ON_ERROR = CONTINUE", loss.error);
       losses_.push_back(SetAside(loss));
-      AddOutcome(outcomes_[loss.partition], {{}, loss.partition.Url(), std::string(load::kLoaded), loss.error});
+      AddOutcome(outcomes_[loss.partition], {{}, loss.partition.Url(), load::kLoaded, loss.error});
     }
     Load(positions.Unread(view_), &positions);
     store.Move(transaction_, before, std::move(positions));

@@ -7,6 +7,7 @@
 #include "columnar/vectors.h"
 #include "common/format.h"
 #include "common/text/text.h"
+#include "format/bytes/input_fault.h"
 #include "format/rows/query_rows.h"
 
 namespace moulin::kafka {
@@ -123,14 +124,12 @@ format::FileRows ReadRun(columnar::Engine& engine, const MessageRange& run, cons
   format::FileRows rows = format.name.empty() ? ReadRaw(engine, run, target)
                                               : format::ReadMessages(engine, run.Messages(), format, target, lenient);
   if (options.skip_bad_rows || rows.rejected == 0) return rows;
-  // The first half of an update is not what is wrong with it.
-  const bool is_half = rows.bad_rows.at(0).error == format::kOtherHalfIsBad && rows.bad_rows.size() > 1;
-  throw BadMessage(Located(run, rows.bad_rows.at(is_half ? 1 : 0)), rows.bad_rows.front().line - 1);
+  throw BadMessage(run, format::FirstAtFault(rows.bad_rows), rows.bad_rows.front().line - 1);
 }
 
-std::string Located(const MessageRange& run, const format::BadRow& bad) {
-  return Formatted("{}{}: {}", MessageRange{run.partition, run.records.subspan(bad.line - 1, 1)}.Name(),
-                   bad.column.empty() ? "" : ", column " + QuoteString(bad.column), bad.error);
-}
+BadMessage::BadMessage(const MessageRange& run, const format::BadRow& bad, int64_t before)
+    : InputFault(MessageRange{run.partition, run.records.subspan(bad.line - 1, 1)}.Name(),
+                 format::Cause{bad.column.empty() ? "" : QuoteString(bad.column), bad.error}),
+      good_before(before) {}
 
 }  // namespace moulin::kafka

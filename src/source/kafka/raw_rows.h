@@ -1,5 +1,6 @@
 #pragma once
 
+#include "format/bytes/input_fault.h"
 #include "source/kafka/fetch.h"
 
 namespace moulin::kafka {
@@ -14,9 +15,10 @@ format::FileRows ReadRaw(columnar::Engine& engine, const MessageRange& run, cons
 /// Throws InputError if the target has none of read_kafka's columns.
 void CheckTakesRaw(const format::LoadTarget& target);
 
-class BadMessage : public InputError {
+class BadMessage : public format::InputFault {
  public:
-  BadMessage(const std::string& message, int64_t before) : InputError("{}", message), good_before(before) {}
+  /// The line of `bad` is its message's place in `run`.
+  BadMessage(const MessageRange& run, const format::BadRow& bad, int64_t before);
 
   /// How many messages of its run come before it.
   size_t good_before;
@@ -25,8 +27,5 @@ class BadMessage : public InputError {
 /// A run's rows in `format`, or raw if that has no name. Errors give a message's offset.
 format::FileRows ReadRun(columnar::Engine& engine, const MessageRange& run, const format::FileFormat& format,
                          const format::LoadTarget& target, const format::ReadOptions& options);
-
-/// "kafka://topic/0 offset 7, column 'x': ...", for a row whose line is its message's place in the run.
-std::string Located(const MessageRange& run, const format::BadRow& bad);
 
 }  // namespace moulin::kafka

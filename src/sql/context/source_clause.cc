@@ -150,8 +150,9 @@ load::Copy TakeCopy(Tokens& tokens, Context& context) {
 Listing ListingOf(const std::vector<load::LoadOutcome>& outcomes) {
   Listing listing("file text, status text, rows_loaded long, rows_rejected long, first_error text");
   for (const load::LoadOutcome& outcome : outcomes) {
-    if (outcome.status.empty()) continue;
-    listing.Add({outcome.name, outcome.status, outcome.rows_loaded, outcome.rows_rejected, TextOrNull(outcome.error)});
+    if (outcome.status == load::kUndecided) continue;
+    listing.Add(
+        {outcome.name, NameOf(outcome.status), outcome.rows_loaded, outcome.rows_rejected, TextOrNull(outcome.error)});
   }
   return listing;
 }

@@ -65,16 +65,10 @@ std::string Redacted(std::string_view sql) {
   return text;
 }
 
-std::string RedactedError(std::string message, std::string_view sql) {
-  const bool misquoted = IsSecretName(sql) && std::ranges::count(Lex(sql), TokenKind::kUnclosed, &Token::kind) > 0;
-  if (!misquoted && !HoldsSecrets(sql)) return message;
-  // DuckDB quotes the statement after its message. Where a quote is out of place, any token may be part of a secret.
-  message = message.substr(0, message.find("\n\nLINE "));
-  if (const size_t near = message.find(" at or near "); near != std::string::npos) message.resize(near);
-  if (const size_t near = message.find(", near '"); near != std::string::npos) {
-    message.erase(near, message.rfind(": expected ") - near);
-  }
-  return message;
+bool MayShowSecrets(std::string_view sql) {
+  // Where a quote is out of place, any token may be part of a secret.
+  return IsSecretName(sql) &&
+         (HoldsSecrets(sql) || std::ranges::count(Lex(sql), TokenKind::kUnclosed, &Token::kind) > 0);
 }
 
 }  // namespace moulin::sql

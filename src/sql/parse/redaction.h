@@ -13,7 +13,7 @@ bool HoldsSecrets(std::string_view sql);
 /// `sql` with its secrets hidden.
 std::string Redacted(std::string_view sql);
 
-/// An error about `sql`, without any part that quotes a secret.
-std::string RedactedError(std::string message, std::string_view sql);
+/// Whether an error that quotes some of `sql` could show a secret.
+bool MayShowSecrets(std::string_view sql);
 
 }  // namespace moulin::sql

@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/text/text.h"
+#include "sql/parse/redaction.h"
 
 namespace moulin::sql {
 
@@ -52,10 +53,11 @@ void Tokens::Fail(std::string_view expected) const {
   const size_t newline = before.rfind('\n');
   const size_t column = newline == std::string_view::npos ? statement_.column + before.size() : before.size() - newline;
   constexpr size_t kMostShown = 40;
-  throw InputError(
-      "syntax error at line {}, column {}, {}: expected {}", statement_.line + std::ranges::count(before, '\n'), column,
-      AtEnd() ? "at the end of the statement" : "near " + QuoteString(ValidUtf8(token.text.substr(0, kMostShown))),
-      expected);
+  std::string near = ", near " + QuoteString(ValidUtf8(token.text.substr(0, kMostShown)));
+  if (MayShowSecrets(statement_.text)) near.clear();
+  if (AtEnd()) near = ", at the end of the statement";
+  throw InputError("syntax error at line {}, column {}{}: expected {}",
+                   statement_.line + std::ranges::count(before, '\n'), column, near, expected);
 }
 
 std::string Tokens::Name() {

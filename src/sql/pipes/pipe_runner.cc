@@ -27,7 +27,7 @@ class StreamFeed final : public connector::ChangeSource {
   std::vector<LoadOutcome> Run(const connector::PipeRun& run) override {
     const int64_t rows = run_(run);
     if (rows == 0) return {};
-    return {{.name = stream_, .status = std::string(load::kLoaded), .rows_loaded = rows}};
+    return {{.name = stream_, .status = load::kLoaded, .rows_loaded = rows}};
   }
 
  private:
@@ -141,7 +141,7 @@ std::vector<LoadOutcome> PipeRunner::Run(bool asked_for, const Progress& progres
   const Millis start = lake_.Now();
   try {
     std::vector<LoadOutcome> outcomes = RunFeed(*pipe, asked_for, progress);
-    const auto unread = std::ranges::find(outcomes, "", &LoadOutcome::status);
+    const auto unread = std::ranges::find(outcomes, load::kUndecided, &LoadOutcome::status);
     if (unread != outcomes.end() || !pipe->state.outage.empty() || BlockAt(*pipe, "") != nullptr) {
       NotePass(lake_, id_, unread == outcomes.end() ? "" : unread->error);
     }

@@ -8,6 +8,7 @@
 
 #include "common/text/text.h"
 #include "common/threads/cancellation.h"
+#include "sql/parse/redaction.h"
 #include "sql/parse/tokens.h"
 
 namespace moulin::sql {
@@ -52,15 +53,24 @@ void StatementState::NoteScan(const Relation& relation) {
 void StatementState::Throw(const duckdb::ErrorData& error) {
   if (error.Type() == duckdb::ExceptionType::INTERRUPT) throw CancelledError("interrupted");
   if (error.Type() == duckdb::ExceptionType::INVALID && failure_) std::rethrow_exception(failure_);
-  if (error.Type() == duckdb::ExceptionType::INTERNAL) throw BugError("{}", error.Message());
+  const bool has_secrets = MayShowSecrets(statement);
+  // After a blank line DuckDB quotes the statement, which for a load's query is not one that the user wrote.
+  const auto shown = [&](const std::string& text) {
+    return has_secrets || source_rows ? text.substr(0, text.find("\n\n")) : text;
+  };
+  if (error.Type() == duckdb::ExceptionType::PARSER && has_secrets) {
+    throw InputError(
+        "Parser Error: syntax error in a statement that holds a secret, and so is not quoted; look at its quotes and "
+        "brackets");
+  }
+  if (error.Type() == duckdb::ExceptionType::INTERNAL) throw BugError("{}", shown(error.Message()));
   if (error.Type() == duckdb::ExceptionType::OUT_OF_MEMORY) {
     throw UnavailableError("{}; raise --memory, or lower --threads",
                            error.RawMessage().substr(0, error.RawMessage().find('\n')));
   }
   if (IsOfTheMachine(error)) throw UnavailableError("{}; check the disk and the process's limits", error.RawMessage());
-  std::string message = error.Type() == duckdb::ExceptionType::INVALID ? error.RawMessage() : error.Message();
-  // The line that DuckDB quotes is not one that the user wrote.
-  if (source_rows) message = message.substr(0, message.find("\n\nLINE "));
+  const std::string message =
+      shown(error.Type() == duckdb::ExceptionType::INVALID ? error.RawMessage() : error.Message());
   if (error.Type() == duckdb::ExceptionType::CATALOG) throw load::QueryError("{}", message);
   throw InputError("{}", message);
 }

@@ -67,6 +67,8 @@ class StatementState final : public duckdb::ClientContextState {
   bool only_folded = false;
   /// That of the session's thread, for DuckDB's other threads.
   std::stop_token cancel_token;
+  /// As the user wrote it, while a session runs it.
+  std::string_view statement;
   /// Set by the session for INSERT OVERWRITE.
   bool overwrite = false;
 

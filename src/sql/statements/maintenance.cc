@@ -136,7 +136,9 @@ StatementResult ExpireSnapshots(Tokens& tokens, Context& context) {
 /// Gives transactions that were running when the files were found a moment to end. Returns whether they did.
 bool DeleteSoon(const table::Lake& lake, const std::vector<std::string>& suspects) {
   DiscardIfOrphans(lake, suspects);
-  const auto waits = [](const catalog::GarbageRecord& garbage) { return garbage.url.ends_with(table::kSuspectEnding); };
+  const auto waits = [](const catalog::GarbageRecord& garbage) {
+    return garbage.kind == catalog::GarbageKind::kSuspectedOrphan;
+  };
   constexpr int kMostTries = 10;
   for (int tries = 0; tries < kMostTries; ++tries) {
     Sleep(std::chrono::milliseconds(20 * tries));

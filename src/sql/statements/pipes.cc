@@ -91,17 +91,16 @@ StatementResult Refresh(Tokens& tokens, Context& context, const catalog::Name& n
   context.InScratchTransaction([&] { id = GetPipe(context, name).record.id; });
   PipeRunner runner(context.Lake(), id);
   std::vector<load::LoadOutcome> outcomes = runner.Run(true, context.Hooks().progress);
-  const auto unread = [&] { return std::ranges::find(outcomes, "", &load::LoadOutcome::status); };
+  const auto unread = [&] { return std::ranges::find(outcomes, load::kUndecided, &load::LoadOutcome::status); };
   if (unread() != outcomes.end()) {
     // A file that could not be read just then gets one more chance.
-    std::erase_if(outcomes, [](const load::LoadOutcome& outcome) { return outcome.status.empty(); });
+    std::erase_if(outcomes, [](const load::LoadOutcome& outcome) { return outcome.status == load::kUndecided; });
     std::ranges::move(runner.Run(true), std::back_inserter(outcomes));
   }
   std::string problems;
   for (const load::LoadOutcome& outcome : outcomes) {
-    if (outcome.error.empty() || outcome.status.empty()) continue;
-    const std::string named = outcome.error.starts_with(outcome.name) ? "" : outcome.name + ": ";
-    problems += Formatted("\n{} {}{}", outcome.status, named, outcome.error);
+    if (outcome.error.empty() || outcome.status == load::kUndecided) continue;
+    problems += Formatted("\n{} {}", NameOf(outcome.status), outcome.NameAndError());
   }
   StatementResult result{.note =
                              Formatted("pipe {} loaded {}{}", name.name, connector::RunSummary(outcomes), problems)};

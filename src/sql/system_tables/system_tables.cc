@@ -114,7 +114,7 @@ Listing LoadHistory(table::Transaction& transaction, const table::Table& table) 
       "file_path text, last_copy_time time, file_size long, status text, first_error_message text, rows_loaded long, "
       "rows_rejected long, transaction_id long");
   for (const catalog::LoadRecord& load : transaction.Snapshot().Loads(table.record.id)) {
-    const std::string status = load.status == load::kPassed ? std::string(load::kSkipped) : load.status;
+    const std::string status = NameOf(load.status == load::kPassed ? load::kSkipped : load.status);
     listing.Add({load.url, load.loaded_at, load.size, status, TextOrNull(load.error), load.rows_loaded,
                  load.rows_rejected, load.txn});
   }

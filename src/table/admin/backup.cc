@@ -191,11 +191,12 @@ Sizes FilesToKeep(const Lake& lake, catalog::Reader& snapshot) {
   const std::string& warehouse = lake.Catalog().GetWarehouse().url;
   Sizes files = Folder{lake.Files(), warehouse}.List();
   for (const catalog::GarbageRecord& garbage : snapshot.DueGarbage(INT64_MAX, INT64_MAX)) {
-    if (!garbage.url.starts_with(warehouse + "/")) continue;
+    if (garbage.kind == catalog::GarbageKind::kSuspectedOrphan || !garbage.url.starts_with(warehouse + "/")) continue;
     const std::string path = garbage.url.substr(warehouse.size());
     files.erase(path);
     auto inside = files.lower_bound(path);
-    while (path.ends_with('/') && inside != files.end() && inside->first.starts_with(path)) files.erase(inside++);
+    while (garbage.kind == catalog::GarbageKind::kFolder && inside != files.end() && inside->first.starts_with(path))
+      files.erase(inside++);
   }
   std::vector<std::string> urls;
   for (const auto& [path, size] : files) urls.push_back(warehouse + path);

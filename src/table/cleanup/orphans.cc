@@ -162,7 +162,7 @@ std::vector<std::string> FindAbandonedFiles(const Lake& lake, Millis older_than,
 void DiscardIfOrphans(const Lake& lake, const std::vector<std::string>& suspects) {
   if (suspects.empty()) return;
   lake.Catalog().Commit([&](catalog::Writer& writer) {
-    for (const std::string& url : suspects) writer.AddGarbage(url + std::string(kSuspectEnding), 0);
+    for (const std::string& url : suspects) writer.AddSuspectedOrphan(url);
   });
 }
 
@@ -177,7 +177,9 @@ std::vector<std::string> Unreferenced(const Lake& lake, std::vector<std::string>
     if (after == tables.begin() || !key.starts_with(std::prev(after)->first)) continue;
     needed.Add(tables.extract(std::prev(after)).mapped());
   }
-  for (const catalog::GarbageRecord& garbage : snapshot->DueGarbage(INT64_MAX, INT64_MAX)) needed.Add(garbage.url);
+  for (const catalog::GarbageRecord& garbage : snapshot->DueGarbage(INT64_MAX, INT64_MAX)) {
+    if (garbage.kind != catalog::GarbageKind::kSuspectedOrphan) needed.Add(garbage.url);
+  }
   std::erase_if(urls, [&](const std::string& url) { return needed.Has(url); });
   return urls;
 }

@@ -14,9 +14,6 @@
 
 namespace moulin::table {
 
-/// Ends the URL of a garbage entry that is a suspect.
-inline constexpr std::string_view kSuspectEnding = "#orphan";
-
 /// The suspects among the files in a table's folder that were written up to `older_than`, by default the table's
 /// `clean-orphan-file.min-existing-time-minutes` ago. What another engine may still commit is left out for a day.
 std::vector<std::string> FindOrphans(const Lake& lake, const Table& table, std::optional<Millis> older_than = {});

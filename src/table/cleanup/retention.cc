@@ -59,23 +59,27 @@ iceberg::SnapshotPtr FirstSnapshotNeeded(const Table& table, catalog::Reader& sn
   return first;
 }
 
-/// The files and folders to delete for these entries.
-std::vector<std::string> ToDelete(const Lake& lake, const std::vector<catalog::GarbageRecord>& due) {
-  std::vector<std::string> urls;
+struct Deletions {
+  std::vector<std::string> files;
+  std::vector<std::string> folders;
+};
+
+Deletions ToDelete(const Lake& lake, const std::vector<catalog::GarbageRecord>& due) {
+  using enum catalog::GarbageKind;
+  Deletions deletions;
   std::vector<std::string> suspects;
   for (const catalog::GarbageRecord& garbage : due) {
-    if (garbage.url.ends_with(kSuspectEnding)) {
-      suspects.push_back(garbage.url.substr(0, garbage.url.size() - kSuspectEnding.size()));
-    } else {
-      urls.push_back(garbage.url);
-    }
+    (garbage.kind == kFile     ? deletions.files
+     : garbage.kind == kFolder ? deletions.folders
+                               : suspects)
+        .push_back(garbage.url);
   }
   try {
-    std::ranges::move(Unreferenced(lake, std::move(suspects)), std::back_inserter(urls));
+    std::ranges::move(Unreferenced(lake, std::move(suspects)), std::back_inserter(deletions.files));
   } catch (const CorruptError&) {
     // Nobody can tell what a damaged table needs, so the suspects stay. Its next search for orphans reports it.
   }
-  return urls;
+  return deletions;
 }
 
 std::string ParentOf(const std::string& url) { return url.substr(0, url.rfind('/')); }
@@ -84,13 +88,13 @@ std::string ParentOf(const std::string& url) { return url.substr(0, url.rfind('/
 using Refusals = std::map<std::string, std::exception_ptr>;
 
 /// After a failure it passes over the rest of that folder, so that one table's trouble stops no other's cleanup.
-Refusals DeleteAll(const Lake& lake, const std::vector<std::string>& urls) {
+Refusals DeleteAll(const Lake& lake, const Deletions& deletions) {
   Refusals refusals;
   std::mutex mutex;
-  const auto remove = [&](const std::string& url) {
+  const auto remove = [&](const std::string& url, void (storage::ObjectStore::*how)(const std::string&)) {
     if (const std::scoped_lock lock(mutex); refusals.contains(ParentOf(url))) return;
     try {
-      url.ends_with('/') ? lake.Files().DeleteFolder(url) : lake.Files().Delete(url);
+      (lake.Files().*how)(url);
     } catch (const UnavailableError&) {
       const std::scoped_lock lock(mutex);
       refusals.emplace(ParentOf(url), std::current_exception());
@@ -98,12 +102,9 @@ Refusals DeleteAll(const Lake& lake, const std::vector<std::string>& urls) {
   };
   // In an object store each delete is a round trip. Folders go after the files, as they may hold some of them.
   constexpr int kSideBySide = 16;
-  ParallelFor(kSideBySide, urls.size(), [&](size_t i) {
-    if (!urls[i].ends_with('/')) remove(urls[i]);
-  });
-  for (const std::string& url : urls) {
-    if (url.ends_with('/')) remove(url);
-  }
+  ParallelFor(kSideBySide, deletions.files.size(),
+              [&](size_t i) { remove(deletions.files[i], &storage::ObjectStore::Delete); });
+  for (const std::string& url : deletions.folders) remove(url, &storage::ObjectStore::DeleteFolder);
   return refusals;
 }
 
@@ -177,15 +178,15 @@ int64_t DeleteGarbage(const Lake& lake) {
     const int64_t first_held = lake.Catalog().FirstHeldGarbage();
     std::erase_if(due, [&](const catalog::GarbageRecord& garbage) { return garbage.id >= first_held; });
     if (due.empty()) return deleted;
-    const std::vector<std::string> urls = ToDelete(lake, due);
-    const Refusals refusals = DeleteAll(lake, urls);
+    const Deletions deletions = ToDelete(lake, due);
+    const Refusals refusals = DeleteAll(lake, deletions);
     std::erase_if(due, [&](const catalog::GarbageRecord& garbage) { return refusals.contains(ParentOf(garbage.url)); });
     if (due.empty()) std::rethrow_exception(refusals.begin()->second);
     lake.Catalog().Commit([&](catalog::Writer& writer) {
       for (const catalog::GarbageRecord& garbage : due) writer.DeleteGarbage(garbage.id);
     });
     if (!refusals.empty()) std::rethrow_exception(refusals.begin()->second);
-    deleted += std::ssize(urls);
+    deleted += std::ssize(deletions.files) + std::ssize(deletions.folders);
   }
 }
 

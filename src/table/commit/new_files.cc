@@ -7,7 +7,6 @@
 #include "columnar/vectors.h"
 #include "common/error.h"
 #include "storage/checksums.h"
-#include "table/cleanup/orphans.h"
 #include "table/model/change_columns.h"
 
 namespace moulin::table {
@@ -35,10 +34,10 @@ void CheckNotTakenForOrphans(const Lake& lake, const std::vector<std::string>& u
   // In this order, as cleanup deletes a file before it strikes it off the list.
   std::set<std::string> listed;
   for (catalog::GarbageRecord& garbage : lake.Catalog().Snapshot()->DueGarbage(0, INT64_MAX)) {
-    listed.insert(std::move(garbage.url));
+    if (garbage.kind == catalog::GarbageKind::kSuspectedOrphan) listed.insert(std::move(garbage.url));
   }
   for (const std::string& url : urls) {
-    if (!listed.contains(url + std::string(kSuspectEnding)) && lake.Files().Stat(url)) continue;
+    if (!listed.contains(url) && lake.Files().Stat(url)) continue;
     throw UnavailableError("this process lost touch with the catalog, and cleanup took its new file {}; try again",
                            url);
   }

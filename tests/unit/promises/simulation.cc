@@ -114,7 +114,7 @@ Answers Process::Ask() {
       answers["columns of " + name] += Formatted("{} {}, ", column.name, iceberg::TypeName(column.type));
     }
     for (const catalog::LoadRecord& load : snapshot->Loads(table.id, "")) {
-      answers["ledger of " + name] += Formatted("{} {} {}, ", load.url, load.status, load.rows_loaded);
+      answers["ledger of " + name] += Formatted("{} {} {}, ", load.url, NameOf(load.status), load.rows_loaded);
     }
   }
   for (const catalog::ObjectRecord& stream : snapshot->Objects(catalog::ObjectKind::kStream)) rows(stream.name.name);
