@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <csignal>
 #include <cstdio>
 #include <filesystem>
@@ -18,6 +19,7 @@
 #include "common/text/secrets.h"
 #include "common/text/text.h"
 #include "common/threads/parallel.h"
+#include "storage/checksums.h"
 #include "storage/url.h"
 
 namespace moulin::storage {
@@ -136,6 +138,25 @@ void ListFolder(const std::string& url, const std::string& path, bool recursive,
   }
 }
 
+constexpr std::string_view kPurging = ".purging-";
+
+/// A file that is being purged has this before its name, which tells the version that is meant.
+std::string PurgingPrefix(const ObjectInfo& meant) { return Formatted("{}{:08x}-", kPurging, Crc32c(meant.version)); }
+
+/// Ends a DeleteVersion that was killed halfway. The file's URL becomes empty, or its own again if it was a newer one.
+void FinishPurge(ObjectInfo& object) {
+  const std::string_view name = std::string_view(object.url).substr(object.url.rfind('/') + 1);
+  if (!name.starts_with(kPurging)) return;
+  const std::string prefix = PurgingPrefix(object);
+  if (name.size() <= prefix.size() || name[prefix.size() - 1] != '-') return;
+  const std::string own = ParentOf(object.url) + "/" + std::string(name.substr(prefix.size()));
+  if (name.starts_with(prefix)) {
+    if (unlink(LocalPath(object.url).c_str()) == 0) object.url.clear();
+  } else if (RenameToFreeName(LocalPath(object.url), LocalPath(own))) {
+    object.url = own;
+  }
+}
+
 }  // namespace
 
 void LocalStore::SetRoot(const std::string& folder) { root_ = LocalPath(folder) + "/"; }
@@ -202,6 +223,8 @@ std::optional<Millis> TimeOfLocalVersion(std::string_view version) {
 std::vector<ObjectInfo> LocalStore::List(const std::string& folder, bool recursive) {
   std::vector<ObjectInfo> found;
   ListFolder(folder, LocalPath(folder), recursive, found);
+  for (ObjectInfo& object : found) FinishPurge(object);
+  std::erase_if(found, [](const ObjectInfo& object) { return object.url.empty(); });
   std::ranges::sort(found, {},
                     [&](const ObjectInfo& object) { return std::string_view(object.url).substr(folder.size()); });
   return found;
@@ -235,8 +258,9 @@ bool LocalStore::DeleteVersion(const ObjectInfo& object) {
   if (current->version != object.version) return false;
   // A file could be moved in between a check and an unlink, so move this one aside and check what was moved.
   const std::string path = LocalPath(object.url);
-  const std::string aside = ParentOf(path) + "/.purging-" + NewUuid();
-  if (rename(path.c_str(), aside.c_str()) != 0) {
+  const std::string name = (PurgingPrefix(object) + path.substr(path.rfind('/') + 1)).substr(0, NAME_MAX);
+  const std::string aside = ParentOf(path) + "/" + name;
+  if (!RenameToFreeName(path, aside)) {
     if (IsAbsent()) return true;
     ThrowSystemError("delete", path);
   }

@@ -12,6 +12,7 @@
 #include <future>
 
 #include "common/error.h"
+#include "storage/checksums.h"
 #include "storage/url.h"
 #include "support/temp_folder.h"
 
@@ -133,6 +134,21 @@ TEST_F(LocalFiles, TheFirstSyncInAFolderSyncsTheFoldersAboveItWhoeverMadeThem) {
 TEST_F(LocalFiles, APathThatTheSystemCannotTakeIsRefused) {
   EXPECT_THAT([&] { store_.Stat(folder_.Path("a") + '\0' + "b"); }, ThrowsMessage<InputError>(HasSubstr("NUL")));
   EXPECT_THAT([&] { LocalUrl(folder_.Path(std::string(300, 'x'))); }, ThrowsMessage<InputError>(HasSubstr("too long")));
+}
+
+TEST(PurgeThatWasKilled, IsFinishedByTheNextListingWhichLosesNoNewerFile) {
+  const TempFolder folder;
+  LocalStore store;
+  for (const std::string name : {"loaded.csv", "newer.csv"}) {
+    WriteObject(store, folder.Path(name), "rows");
+    const std::string meant = name == "loaded.csv" ? store.Stat(folder.Path(name))->version : "an older version";
+    store.Move(folder.Path(name), folder.Path(Formatted(".purging-{:08x}-{}", Crc32c(meant), name)));
+  }
+  for (int look = 0; look < 2; ++look) {
+    const std::vector<ObjectInfo> files = store.List(folder.Path(), false);
+    ASSERT_EQ(files.size(), 1);
+    EXPECT_TRUE(files.front().url.ends_with("/newer.csv"));
+  }
 }
 
 }  // namespace
