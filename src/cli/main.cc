@@ -15,6 +15,7 @@
 #include "common/os/installation.h"
 #include "common/text/secrets.h"
 #include "common/text/text.h"
+#include "optimize/service/scheduler.h"
 
 namespace moulin::cli {
 namespace {
@@ -122,6 +123,7 @@ void AddReplicate(CLI::App& app, const table::LakeOptions& source, Command& comm
   replicate->callback([&command, &source, options] {
     options->target.threads = source.threads;
     options->target.memory = source.memory;
+    options->target.hooks = source.hooks;
     command = [options](const table::Lake& lake) { return RunReplicate(lake, *options); };
   });
 }
@@ -164,7 +166,8 @@ int Main(int argc, char** argv) {
   app.set_version_flag("--version", "moulin " MOULIN_VERSION);
   app.require_subcommand(1);
   app.fallthrough();
-  table::LakeOptions lake;
+  table::LakeOptions lake{
+      .hooks = {optimize::Scheduler::AfterWrite, [](const std::string& text) { Say("warning: " + OnOneLine(text)); }}};
   Command command;
   std::function<int()> lakeless;
   AddLakeOptions(app, lake);

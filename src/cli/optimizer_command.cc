@@ -111,13 +111,13 @@ class Optimizer {
                         return optimize::TaskResult();
                       }).error;
     } catch (const CancelledError&) {
-      return Log(Severity::kWarning, Formatted("table {}: {} given up", task.table.name.ToString(), task.kind));
+      return Log(Severity::kWarning, Formatted("table {}: {} given up", task.table.name.ToString(), NameOf(task.kind)));
     }
     // It is sent once. If it does not arrive, the files are orphans and the task is tried again.
     const bool taken = service_.Post("hand-in", message, kHandInTime).status != 410;
     const std::string end = !message.error.empty() ? "failed: " + message.error : taken ? "handed in" : "came too late";
     Log(taken && message.error.empty() ? Severity::kInfo : Severity::kWarning,
-        Formatted("table {}: {} {}", task.table.name.ToString(), task.kind, end));
+        Formatted("table {}: {} {}", task.table.name.ToString(), NameOf(task.kind), end));
   }
 
   table::Folded Write(const table::Lake& lake, const optimize::RemoteTask& task, const OptimizerMessage& sign) const {

@@ -30,10 +30,10 @@ Optimizing::Optimizing(const table::Lake& lake, const optimize::QueueOptions& op
                   }),
       deleting_("cleanup", kSecond, [&lake, share] {
         if (share().self != 0) return;
-        table::AttemptMaintenance(lake, ObjectId(), table::kDeletionMaintenance, [&] {
-          table::PurgeDroppedTables(lake);
-          table::DeleteGarbage(lake);
-        });
+        const optimize::Task deletion{.kind = optimize::kDeletion};
+        const optimize::TaskResult result = Perform(lake, deletion);
+        NoteResult(lake, deletion, result);
+        if (result.status == optimize::kFailed) throw UnavailableError("{}", result.error);
       }) {}
 
 rest::RestResponse Optimizing::Route(const rest::RestRequest& request) {

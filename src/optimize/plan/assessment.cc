@@ -7,12 +7,12 @@
 namespace moulin::optimize {
 
 Assessment Assess(const table::Lake& lake, catalog::Reader& snapshot, const table::Table& table,
-                  const table::Usage& usage, const std::map<std::string, LastRun>& runs, Millis started_at) {
+                  const table::Usage& usage, const std::map<MaintenanceKind, LastRun>& runs, Millis started_at) {
   const catalog::TableRecord& record = table.record;
   const table::Settings& settings = table.settings;
-  const auto last = [&](const std::string& kind) { return runs.contains(kind) ? runs.at(kind) : LastRun(); };
+  const auto last = [&](MaintenanceKind kind) { return runs.contains(kind) ? runs.at(kind) : LastRun(); };
   Assessment assessment;
-  const auto consider = [&](const std::string& kind, const Due& due, int64_t files = 0) {
+  const auto consider = [&](MaintenanceKind kind, const Due& due, int64_t files = 0) {
     const Task task{.table = record.id,
                     .name = record.name,
                     .kind = kind,
@@ -41,14 +41,15 @@ Assessment Assess(const table::Lake& lake, catalog::Reader& snapshot, const tabl
       assessment.next = std::min(assessment.next, lake.Now() + std::max(settings.full_interval / 4, kSecond));
     }
   }
-  for (const MaintenanceKind& kind : MaintenanceKinds()) {
-    if (kind.due) consider(kind.kind, Spaced(kind.due(lake, table, usage), last(kind.kind)));
-    const Millis every = kind.every ? std::min(kind.every(settings), 365 * kDay) : 0;
+  for (const Routine& routine : Routines()) {
+    if (routine.due) consider(routine.kind, Spaced(routine.due(lake, table, usage), last(routine.kind)));
+    const Millis every = routine.every ? std::min(routine.every(settings), 365 * kDay) : 0;
     if (every == 0) continue;
     // First runs are spread over an hour, so that they do not all come at once, and a restart cannot put one off for
     // ever.
     const Millis first = started_at + std::min(every, kHour) - (record.id.value % std::min(every / 2 + 1, kHour / 2));
-    consider(kind.kind, {runs.contains(kind.kind) ? last(kind.kind).ended + every : first, "its time has come"});
+    consider(routine.kind,
+             {runs.contains(routine.kind) ? last(routine.kind).ended + every : first, "its time has come"});
   }
   Millis last_commit = 0;
   for (const table::MetadataPtr& store : table.stores) {
@@ -59,6 +60,19 @@ Assessment Assess(const table::Lake& lake, catalog::Reader& snapshot, const tabl
   consider(kCleanup, {NextCleanup(settings, record.created_at, last_commit, cleanup.ended - cleanup.duration),
                       "versions, changes or files may have expired"});
   return assessment;
+}
+
+std::vector<Task> AssessAfterWrite(const table::Lake& lake, ObjectId table) {
+  const auto snapshot = lake.Catalog().Snapshot();
+  const auto record = snapshot->FindTable(table);
+  if (!record || record->dropped_at) return {{.kind = kDeletion}};
+  const table::TablePtr written = lake.Load(*record);
+  std::vector<Task> tasks;
+  for (const MaintenanceKind kind : PlanAfterWrite(written->settings, BacklogOf(lake, *written), record->last_txn)) {
+    tasks.push_back(
+        {.table = kind == kDeletion ? ObjectId() : table, .name = record->name, .kind = kind, .gives_way = true});
+  }
+  return tasks;
 }
 
 }  // namespace moulin::optimize

@@ -15,7 +15,7 @@ struct Assessment {
   /// Those that are due now.
   std::vector<Task> tasks;
   /// The kinds of task that are due now or later.
-  std::set<std::string> foreseen;
+  std::set<MaintenanceKind> foreseen;
   /// Why some merging is not due yet, if any is on its way.
   std::string waiting;
   /// When something else will be due, if nothing happens to the table before then.
@@ -25,6 +25,9 @@ struct Assessment {
 /// Reads the table's metadata, and gives the facts to the planner. `runs` has the last of each kind of task since
 /// `started_at`, when the service began.
 Assessment Assess(const table::Lake& lake, catalog::Reader& snapshot, const table::Table& table,
-                  const table::Usage& usage, const std::map<std::string, LastRun>& runs, Millis started_at);
+                  const table::Usage& usage, const std::map<MaintenanceKind, LastRun>& runs, Millis started_at);
+
+/// The same for a writer that has just committed to the table, or has purged it: the tasks that cannot wait.
+std::vector<Task> AssessAfterWrite(const table::Lake& lake, ObjectId table);
 
 }  // namespace moulin::optimize

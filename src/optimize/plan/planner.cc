@@ -54,6 +54,20 @@ Millis NextCleanup(const table::Settings& settings, Millis first_commit, Millis 
   return next;
 }
 
+std::vector<table::MaintenanceKind> PlanAfterWrite(const table::Settings& settings, const table::Backlog& backlog,
+                                                   TxnId txn) {
+  using enum table::MaintenanceKind;
+  // Far above where a server folds, so that with one a writer never has to.
+  constexpr table::Backlog kLimit = {.transactions = 100, .files = 1000, .rows = 5'000'000};
+  constexpr int64_t kCommitsBetweenCleanups = 64;
+  const bool too_large =
+      backlog.transactions >= kLimit.transactions || backlog.files >= kLimit.files || backlog.rows >= kLimit.rows;
+  std::vector<table::MaintenanceKind> kinds;
+  if (too_large && settings.optimizing_enabled) kinds.push_back(kFold);
+  if (txn.value % kCommitsBetweenCleanups == 0) kinds.insert(kinds.end(), {kCleanup, kDeletion});
+  return kinds;
+}
+
 double Benefit(int64_t scans, int64_t files) { return static_cast<double>(1 + scans) * static_cast<double>(1 + files); }
 
 size_t ChooseNext(Policy policy, std::span<const Contender> contenders) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "table/commit/fold.h"
+#include "table/lake/maintenance_kind.h"
 #include "table/model/settings.h"
 
 namespace moulin::optimize {
@@ -33,6 +34,10 @@ Due Spaced(std::string reason, LastRun last);
 
 /// When something of a table that has had commits from `first_commit` to `last_commit` may next have expired.
 Millis NextCleanup(const table::Settings& settings, Millis first_commit, Millis last_commit, Millis last_cleanup);
+
+/// What is too far overdue to be left for a server, which there may not be, once a writer has committed `txn`.
+std::vector<table::MaintenanceKind> PlanAfterWrite(const table::Settings& settings, const table::Backlog& backlog,
+                                                   TxnId txn);
 
 enum class Policy : uint8_t {
   /// Tasks that do the most good go first.

@@ -12,11 +12,11 @@ table::Problem ProblemOf(const table::MaintenanceFailure& failure, const catalog
     return table::Problem{table::ProblemKind::kMaintenanceFailing, name, failure.since,
                           Formatted("{} keeps failing: {}", work, failure.error), remedy};
   };
-  const std::string& kind = failure.kind;
+  MaintenanceKind kind = failure.kind;
   const std::string retried = "mend the cause; moulin serve then tries again by itself";
-  if (kind == table::kDeletionMaintenance) return problem("deleting expired files", retried + ", or run VACUUM");
+  if (kind == kDeletion) return problem("deleting expired files", retried + ", or run VACUUM");
   if (kind == kReading) return problem("reading the table", "run moulin check, and restore the files that it names");
-  const std::string task = Formatted("its {} task", kind);
+  const std::string task = Formatted("its {} task", NameOf(kind));
   if (kind == kFold) return problem(task, Formatted("{}, or run OPTIMIZE {}", retried, catalog::AsSql(name)));
   if (kind == kRewrite) return problem(task, Formatted("{}, or run OPTIMIZE {} MAJOR", retried, catalog::AsSql(name)));
   if (kind == kCleanup) return problem(task, Formatted("{}, or run VACUUM {}", retried, catalog::AsSql(name)));

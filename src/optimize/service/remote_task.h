@@ -5,6 +5,7 @@
 
 #include <string>
 
+#include "optimize/tasks/routine.h"
 #include "optimize/tasks/task.h"
 #include "table/commit/fold.h"
 
@@ -13,7 +14,7 @@ namespace moulin::optimize {
 /// A fold or rewrite to write.
 struct RemoteTask {
   int64_t task = 0;
-  std::string kind;
+  MaintenanceKind kind = kFold;
   std::string warehouse;
   catalog::TableRecord table;
   /// The time between two signs of life.

@@ -38,6 +38,17 @@ void Scheduler::Tick(const Share& share) {
   PublishStatus();
 }
 
+void Scheduler::AfterWrite(const table::Lake& lake, ObjectId table) {
+  std::string failure;
+  for (const Task& task : AssessAfterWrite(lake, table)) {
+    const TaskResult result = Perform(lake, task);
+    NoteResult(lake, task, result);
+    if (result.status == kFailed && failure.empty())
+      failure = Formatted("its {} task: {}", NameOf(task.kind), result.error);
+  }
+  if (!failure.empty()) throw UnavailableError("{}", failure);
+}
+
 void Scheduler::ReadEvents(const Share& share) {
   const auto snapshot = lake_.Catalog().Snapshot();
   if (share_ != share) {
@@ -60,17 +71,16 @@ void Scheduler::NoteEnd(const Task& task) {
   const Millis duration = task.ended_at - task.started_at;
   TableMemory& memory = tables_[task.table];
   memory.look_at = 0;
+  NoteResult(lake_, task, task.outcome);
   if (status == kFailed) {
-    report_(task.name.ToString(), Formatted("{} failed: {}", task.kind, error), true);
-    NoteMaintenanceFailure(lake_, task.table, task.kind, error);
+    report_(task.name.ToString(), Formatted("{} failed: {}", NameOf(task.kind), error), true);
   } else {
     memory.runs[task.kind] = {task.ended_at, duration};
   }
-  if (status == kSucceeded) {
-    ForgetMaintenanceFailures(lake_, task.table, [&](const std::string& kind) { return kind == task.kind; });
-  }
   if (done.files_removed + done.files_added > 0) {
-    const std::string verb = task.kind == kFold ? "folded" : task.kind == kRewrite ? "rewrote" : task.kind + ":";
+    const std::string verb = task.kind == kFold      ? "folded"
+                             : task.kind == kRewrite ? "rewrote"
+                                                     : NameOf(task.kind) + ":";
     report_(task.name.ToString(),
             Formatted("{} {} as {} in {} ms", verb, Counted(done.files_removed, "file"), done.files_added, duration),
             false);
@@ -92,7 +102,7 @@ bool Scheduler::Look(ObjectId id, TableMemory& memory) {
     Assessment assessment = Assess(lake_, *snapshot, *table, *memory.usage, memory.runs, started_at_);
     queue_.Plan(id, std::move(assessment.tasks));
     // Work that someone else has done, or that has been turned off, is not tried again.
-    ForgetMaintenanceFailures(lake_, id, [&](const std::string& kind) { return !assessment.foreseen.contains(kind); });
+    ForgetMaintenanceFailures(lake_, id, [&](MaintenanceKind kind) { return !assessment.foreseen.contains(kind); });
     memory.look_at = assessment.next;
     memory.rested_at = lake_.Now() + (4 * (lake_.Now() - start));
     memory.failures = 0;

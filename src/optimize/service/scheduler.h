@@ -33,6 +33,10 @@ class Scheduler {
 
   void Tick(const Share& share = {});
 
+  /// The scheduler as a writer calls it, so that a lake without a server stays fast and small: does at once, on this
+  /// thread, those of the table's tasks that cannot wait. Throws the first failure, after trying all.
+  static void AfterWrite(const table::Lake& lake, ObjectId table);
+
  private:
   struct TableMemory {
     Millis look_at = 0;
@@ -40,7 +44,7 @@ class Scheduler {
     Millis rested_at = 0;
     /// Absent if there have been scans since it was read.
     std::optional<table::Usage> usage;
-    std::map<std::string, LastRun> runs;
+    std::map<MaintenanceKind, LastRun> runs;
     /// Looks in a row at which the table could not be read.
     int failures = 0;
   };

@@ -12,6 +12,9 @@ constexpr const char* kTaskEvent = "task";
 
 }  // namespace
 
+NLOHMANN_JSON_SERIALIZE_ENUM(TaskStatus, {{kSucceeded, NameOf(kSucceeded)},
+                                          {kFailed, NameOf(kFailed)},
+                                          {kSuperseded, NameOf(kSuperseded)}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TaskMetrics, files_removed, files_added, bytes_added)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(TaskResult, status, done, error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Task, id, table, name, kind, reason, group, queued_at, attempt,

@@ -6,8 +6,8 @@
 
 namespace moulin::optimize {
 
-MaintenanceKind IndexKind() {
-  return {.kind = "index",
+Routine IndexRoutine() {
+  return {.kind = kIndex,
           .due =
               [](const table::Lake& lake, const table::Table& table, const table::Usage& usage) {
                 return table.settings.optimizing_enabled ? IndexWorkDue(lake, table, usage) : "";
@@ -20,9 +20,9 @@ MaintenanceKind IndexKind() {
               }};
 }
 
-MaintenanceKind AnalyzeKind() {
+Routine AnalyzeRoutine() {
   return {
-      .kind = "analyze",
+      .kind = kAnalyze,
       .due = [](const table::Lake& /*lake*/, const table::Table& table,
                 const table::Usage& /*usage*/) { return table.settings.optimizing_enabled ? AnalysisDue(table) : ""; },
       .run =

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "optimize/tasks/maintenance_kind.h"
+#include "optimize/tasks/routine.h"
 
 namespace moulin::optimize {
 
 /// Indexes new files, and columns that queries keep looking up.
-MaintenanceKind IndexKind();
+Routine IndexRoutine();
 /// Keeps table and partition statistics current.
-MaintenanceKind AnalyzeKind();
+Routine AnalyzeRoutine();
 
 }  // namespace moulin::optimize

@@ -6,7 +6,7 @@
 namespace moulin::optimize {
 
 table::Folded WriteMerge(const table::Lake& lake, table::NewFiles& files, const table::TablePtr& planned,
-                         const std::string& kind) {
+                         MaintenanceKind kind) {
   if (kind == kFold) return planned->HasPendingChanges() ? WriteFold(lake, files, planned) : table::Folded();
   table::Folded written;
   InBackground([&] { written.base.files = WriteRewrite(lake, files, *planned, table::RewriteKind::kDue); });
@@ -14,7 +14,7 @@ table::Folded WriteMerge(const table::Lake& lake, table::NewFiles& files, const 
 }
 
 TaskResult CommitMerge(const table::Lake& lake, table::NewFiles& files, const table::Table& planned,
-                       const std::string& kind, const table::Folded& written) {
+                       MaintenanceKind kind, const table::Folded& written) {
   TaskMetrics done{.files_removed = std::ssize(written.base.files.removed)};
   if (kind == kRewrite) {
     if (done.files_removed == 0) return {kSuperseded};

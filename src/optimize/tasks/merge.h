@@ -11,11 +11,11 @@ namespace moulin::optimize {
 
 /// Needs no catalog. A rewrite fills only the base store's files.
 table::Folded WriteMerge(const table::Lake& lake, table::NewFiles& files, const table::TablePtr& planned,
-                         const std::string& kind);
+                         MaintenanceKind kind);
 
 /// The caller has held a snapshot of the catalog since it read `planned`.
 TaskResult CommitMerge(const table::Lake& lake, table::NewFiles& files, const table::Table& planned,
-                       const std::string& kind, const table::Folded& written);
+                       MaintenanceKind kind, const table::Folded& written);
 
 std::vector<iceberg::DataFile> AddedFiles(const table::Folded& written);
 

@@ -9,22 +9,37 @@
 
 namespace moulin::optimize {
 
+std::string NameOf(TaskStatus status) {
+  return status == kSucceeded ? "succeeded" : status == kFailed ? "failed" : "superseded";
+}
+
 TaskResult Perform(const table::Lake& lake, const Task& task) {
   return ResultOf([&]() -> TaskResult {
+    if (task.kind == kDeletion) {
+      table::PurgeDroppedTables(lake);
+      table::DeleteGarbage(lake);
+      return {};
+    }
     if (task.kind == kCleanup) {
       Vacuum(lake, task.table);
       return {};
     }
     if (!task.Merges())
-      return {.done = std::ranges::find(MaintenanceKinds(), task.kind, &MaintenanceKind::kind)
-                          ->run(lake, task.table, task.usage)};
+      return {.done = std::ranges::find(Routines(), task.kind, &Routine::kind)->run(lake, task.table, task.usage)};
     // Readers that need the fold wait for this one. They do not wait for a process, which may be frozen.
-    const auto held = task.kind == kFold ? lake.TakeMaintenanceLock(task.table) : nullptr;
+    const auto held = task.kind == kFold ? lake.TakeMaintenanceLock(task.table, !task.gives_way) : nullptr;
+    if (task.kind == kFold && !held) return {kSuperseded};
     const auto snapshot = lake.Catalog().Snapshot();
     const table::TablePtr planned = lake.Load(*snapshot, task.table);
     table::NewFiles files(lake);
     return CommitMerge(lake, files, *planned, task.kind, WriteMerge(lake, files, planned, task.kind));
   });
+}
+
+void NoteResult(const table::Lake& lake, const Task& task, const TaskResult& result) {
+  if (result.status == kFailed) NoteMaintenanceFailure(lake, task.table, task.kind, result.error);
+  if (result.status != kSucceeded) return;
+  ForgetMaintenanceFailures(lake, task.table, [&](MaintenanceKind kind) { return kind == task.kind; });
 }
 
 TaskResult ResultOf(const std::function<TaskResult()>& attempt) {

@@ -2,26 +2,24 @@
 
 #include <string>
 
-#include "optimize/tasks/maintenance_kind.h"
+#include "optimize/tasks/routine.h"
 #include "table/lake/maintenance_failures.h"
 
 namespace moulin::optimize {
 
-// Kinds of task, beside those of the other kinds.
-inline constexpr const char* kFold = table::kFoldMaintenance;
-inline constexpr const char* kRewrite = "rewrite";
-inline constexpr const char* kCleanup = table::kCleanupMaintenance;
-/// No task, but it can keep failing as one does: reading a table to see what is due.
-inline constexpr const char* kReading = "reading";
+/// How an attempt ends.
+enum class TaskStatus : uint8_t {
+  kSucceeded,
+  kFailed,
+  /// Another commit did the work, or made its files useless.
+  kSuperseded,
+};
+using enum TaskStatus;
 
-// How an attempt ends.
-inline constexpr const char* kSucceeded = "succeeded";
-inline constexpr const char* kFailed = "failed";
-/// Another commit did the work, or made its files useless.
-inline constexpr const char* kSuperseded = "superseded";
+std::string NameOf(TaskStatus status);
 
 struct TaskResult {
-  std::string status = kSucceeded;
+  TaskStatus status = kSucceeded;
   TaskMetrics done;
   std::string error;
 };
@@ -31,7 +29,7 @@ struct Task {
   int64_t id = 0;
   ObjectId table;
   catalog::Name name;
-  std::string kind;
+  MaintenanceKind kind = kFold;
   std::string reason;
   /// A virtual cluster.
   std::string group;
@@ -39,6 +37,8 @@ struct Task {
   double benefit = 0;
   table::Usage usage;
 
+  /// Whether a fold is left to another that is under way, and does not wait to follow it.
+  bool gives_way = false;
   Millis queued_at = 0;
   /// Counts from 1.
   int attempt = 1;
@@ -58,6 +58,9 @@ struct Task {
 
 /// Does a task in this process, and commits it.
 TaskResult Perform(const table::Lake& lake, const Task& task);
+
+/// Keeps a failure in the catalog, where it becomes a problem if it persists, until the same kind of task succeeds.
+void NoteResult(const table::Lake& lake, const Task& task, const TaskResult& result);
 
 /// The outcome of `attempt`, or of what it throws. Only CancelledError passes.
 TaskResult ResultOf(const std::function<TaskResult()>& attempt);

@@ -30,9 +30,9 @@ catalog::TableRecord RecordOf(Context& context, const catalog::Name& name) {
 }
 
 /// A statement has done the work of these kinds of task, so their failures are no problem any more.
-void NoteDone(const table::Lake& lake, ObjectId table, const std::set<std::string>& kinds) {
+void NoteDone(const table::Lake& lake, ObjectId table, const std::set<table::MaintenanceKind>& kinds) {
   ForgetMaintenanceFailures(
-      lake, table, [&](const std::string& kind) { return kinds.contains(kind) || kind == optimize::kReading; });
+      lake, table, [&](table::MaintenanceKind kind) { return kinds.contains(kind) || kind == optimize::kReading; });
 }
 
 StatementResult Optimize(Tokens& tokens, Context& context) {
@@ -55,18 +55,20 @@ StatementResult Optimize(Tokens& tokens, Context& context) {
     for (const table::Store store : {table::Store::kChange, table::Store::kBinlog}) {
       CompactLog(lake, record.id, store, true);
     }
-    NoteDone(lake, record.id, {optimize::kRewrite, "sort-order", "buckets", "change-compaction", "binlog-compaction"});
+    NoteDone(lake, record.id,
+             {optimize::kRewrite, optimize::kSortOrder, optimize::kBuckets, optimize::kChangeCompaction,
+              optimize::kBinlogCompaction});
   }
   const int64_t indexed = BuildIndexes(context.Lake(), record.id).files;
   if (indexed > 0) note += ", and wrote " + Counted(indexed, "index file");
-  NoteDone(context.Lake(), record.id, {"index"});
+  NoteDone(context.Lake(), record.id, {optimize::kIndex});
   return {.note = note};
 }
 
 StatementResult Cleaned(const table::Lake& lake) {
   table::PurgeDroppedTables(lake);
   const int64_t deleted = table::DeleteGarbage(lake);
-  NoteDone(lake, ObjectId(), {table::kDeletionMaintenance});
+  NoteDone(lake, ObjectId(), {optimize::kDeletion});
   return {.note = "deleted " + Counted(deleted, "file")};
 }
 
@@ -80,7 +82,7 @@ StatementResult Vacuum(Tokens& tokens, Context& context) {
     ExpireData(context.Lake(), table.id);
     optimize::Vacuum(context.Lake(), table.id);
     optimize::CleanOrphans(context.Lake(), table.id);
-    NoteDone(context.Lake(), table.id, {optimize::kCleanup, "data-expiry", "orphans"});
+    NoteDone(context.Lake(), table.id, {optimize::kCleanup, optimize::kDataExpiry, optimize::kOrphans});
   }
   if (!name) optimize::CleanAbandonedTables(context.Lake(), true);
   return Cleaned(context.Lake());
@@ -176,7 +178,7 @@ StatementResult RewriteManifests(Tokens& tokens, Context& context) {
   BeginOwnCommits(tokens, context, "rewrite_manifests");
   const ObjectId table = RecordOf(context, arguments.Table()).id;
   table::RewriteManifests(context.Lake(), table);
-  NoteDone(context.Lake(), table, {"manifests"});
+  NoteDone(context.Lake(), table, {optimize::kManifests});
   return {};
 }
 

@@ -158,8 +158,8 @@ Listing OptimizingHistory(table::Transaction& transaction) {
       "start_time time, end_time time, files_removed long, files_added long, bytes_added long, error_message text");
   for (const Task& task : optimize::History(transaction.Snapshot())) {
     const auto& [status, done, error] = task.outcome;
-    listing.Add({task.name.db, task.name.name, task.id, task.kind, task.reason, status, task.optimizer, task.attempt,
-                 task.started_at, task.ended_at, done.files_removed, done.files_added, done.bytes_added,
+    listing.Add({task.name.db, task.name.name, task.id, NameOf(task.kind), task.reason, NameOf(status), task.optimizer,
+                 task.attempt, task.started_at, task.ended_at, done.files_removed, done.files_added, done.bytes_added,
                  TextOrNull(error)});
   }
   return listing;
@@ -171,7 +171,7 @@ Listing OptimizingQueue(table::Transaction& transaction) {
       "optimizer text, attempt int, queued_time time, start_time time");
   for (const Task& task : StatusOf(transaction).tasks) {
     const bool running = !task.optimizer.empty();
-    listing.Add({task.name.db, task.name.name, task.id, task.kind, task.reason, running ? "running" : "queued",
+    listing.Add({task.name.db, task.name.name, task.id, NameOf(task.kind), task.reason, running ? "running" : "queued",
                  task.group, TextOrNull(task.optimizer), task.attempt, task.queued_at,
                  running ? std::optional(task.started_at) : std::nullopt});
   }

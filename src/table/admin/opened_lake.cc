@@ -85,7 +85,8 @@ struct OpenedLake::Parts {
         store(Relocated(OpenStore(options, given_store)), catalog),
         engine(store, {options.threads, options.memory, temp_folder}),
         reporter(catalog, clock),
-        lake(catalog, engine, clock, reporter, OwnFiles()) {}
+        hooks(options.hooks),
+        lake(catalog, engine, clock, reporter, hooks, OwnFiles()) {}
 
   /// The URL at which the warehouse is now.
   std::string Warehouse() const {
@@ -143,6 +144,7 @@ struct OpenedLake::Parts {
   LeasedStore store;
   columnar::Engine engine;
   Reporter reporter;
+  CommitHooks hooks;
   Lake lake;
 };
 

@@ -14,6 +14,7 @@ struct LakeOptions {
   std::string warehouse;
   int threads = 0;
   int64_t memory = 0;
+  CommitHooks hooks;
 };
 
 /// A lake with the parts that it runs on. It is created if it is not there.

@@ -152,11 +152,6 @@ void TrimLog(PendingCommit& commit, Store store, TxnId through) {
   commit.Edit(store).properties[std::string(kTrimmedProperty)] = std::to_string(through.value);
 }
 
-void PurgeTable(catalog::Writer& writer, const catalog::TableRecord& table, Millis now) {
-  writer.PurgeTable(table);
-  writer.AddGarbage(FolderOf(table) + "/", now);
-}
-
 void PurgeDroppedTables(const Lake& lake) {
   const auto due = [&](catalog::Reader& reader) {
     std::vector<catalog::TableRecord> tables = reader.DroppedTables();

@@ -3,11 +3,9 @@
 #include <optional>
 
 #include "table/commit/pending_commit.h"
+#include "table/commit/transaction.h"
 
 namespace moulin::table {
-
-/// How long a dropped table can be restored.
-inline constexpr Millis kDroppedTableAge = 7 * kDay;
 
 /// Overrides a table's own snapshot.keep properties.
 struct ExpiryRequest {
@@ -24,8 +22,6 @@ void ExpireInCommit(PendingCommit& commit, catalog::Reader& snapshot, const Expi
 /// Drops from the change store or the binlog the files that hold only transactions up to `through`.
 void TrimLog(PendingCommit& commit, Store store, TxnId through);
 
-/// Forgets a dropped table and makes all its files garbage.
-void PurgeTable(catalog::Writer& writer, const catalog::TableRecord& table, Millis now);
 /// Purges the tables that were dropped more than kDroppedTableAge ago.
 void PurgeDroppedTables(const Lake& lake);
 

@@ -8,8 +8,6 @@
 #include "columnar/vectors.h"
 #include "common/error.h"
 #include "common/text/text.h"
-#include "table/cleanup/retention.h"
-#include "table/cleanup/upkeep.h"
 #include "table/commit/conflicts.h"
 #include "table/commit/fold.h"
 #include "table/commit/write.h"
@@ -344,16 +342,19 @@ void Transaction::Commit() {
   locks_.clear();
   snapshot_.reset();
   for (Work* work : changed) {
-    if (work->purge) AfterCommit([this] { DeleteGarbage(lake_); });
-    const bool written = !std::exchange(work->staged, {}).Empty();
-    const catalog::TableRecord& record = work->table->record;
-    if (written && !record.dropped_at) AfterCommit([this, id = record.id] { KeepUpAfterWrite(lake_, id); });
+    const bool written = !std::exchange(work->staged, {}).Empty() && !work->table->record.dropped_at;
+    if (!lake_.Hooks().maintain || (!written && !work->purge)) continue;
+    AfterCommit([this, id = work->table->record.id] { lake_.Hooks().maintain(lake_, id); });
   }
   for (const auto& step : after_steps_) {
     try {
       step();
-    } catch (const std::exception&) {
-      // An error now would make the caller repeat what has been committed. Later maintenance meets the same fault.
+    } catch (const CancelledError&) {
+      // Whoever cancelled it knows, and it can be made up for.
+    } catch (const std::exception& error) {
+      // An error now would make the caller repeat what has been committed.
+      if (!lake_.Hooks().warn) continue;
+      lake_.Hooks().warn("the commit has landed, but work that follows it failed: " + columnar::MessageOf(error));
     }
   }
 }
@@ -384,6 +385,11 @@ void Transaction::CommitChanges(const std::vector<Work*>& changed) {
       if (work->Moved() && !work->table->record.dropped_at) VerifyName(writer, work->table->record.name);
     }
   });
+}
+
+void PurgeTable(catalog::Writer& writer, const catalog::TableRecord& table, Millis now) {
+  writer.PurgeTable(table);
+  writer.AddGarbage(FolderOf(table) + "/", now);
 }
 
 void RunTransaction(const Lake& lake, const std::function<void(Transaction&)>& body) {

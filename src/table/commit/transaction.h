@@ -12,6 +12,9 @@
 
 namespace moulin::table {
 
+/// How long a dropped table can be restored.
+inline constexpr Millis kDroppedTableAge = 7 * kDay;
+
 /// What a commit did, for the catalog changes that go with it.
 struct CommitInfo {
   Millis time = 0;
@@ -77,7 +80,8 @@ class Transaction {
 
   /// Runs `step` inside the commit's catalog transaction, where it may throw to refuse the commit.
   void OnCommit(CommitStep step);
-  /// Runs `step` once the commit is durable. It is maintenance that can be made up for, so a failure in it is ignored.
+  /// Runs `step` once the commit is durable. It is maintenance that can be made up for, so its failure is only a
+  /// warning.
   void AfterCommit(std::function<void()> step);
 
   /// Throws ConflictError if a concurrent commit rules this one out. Nothing else may be called afterwards.
@@ -98,6 +102,9 @@ class Transaction {
   std::vector<CommitStep> steps_;
   std::vector<std::function<void()>> after_steps_;
 };
+
+/// Forgets a dropped table and makes all its files garbage.
+void PurgeTable(catalog::Writer& writer, const catalog::TableRecord& table, Millis now);
 
 /// Runs `body` in a transaction and commits it. After a conflict in either it runs again, holding the locks of the
 /// tables that it wrote, so that it cannot starve.

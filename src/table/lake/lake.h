@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -12,10 +13,19 @@
 
 namespace moulin::table {
 
+class Lake;
 class Reporter;
 
 using Manifests = std::vector<iceberg::ManifestFile>;
 using Entries = std::vector<iceberg::ManifestEntry>;
+
+/// What the program does once a commit has landed. Either may be null, and is called on any thread.
+struct CommitHooks {
+  /// For each table that got rows, or was purged.
+  std::function<void(const Lake& lake, ObjectId table)> maintain;
+  /// Of a failure in any step after the commit, which its caller must not take for the commit's.
+  std::function<void(const std::string& message)> warn;
+};
 
 /// An open lake: its catalog, its files and the clock, with metadata read through the engine's cache. It holds no
 /// state of its own. Safe on any thread.
@@ -23,21 +33,23 @@ class Lake {
  public:
   /// The URLs of the lake's own files start with one of `own_prefixes`.
   Lake(catalog::Catalog& catalog, columnar::Engine& engine, const Clock& clock, Reporter& reporter,
-       std::vector<std::string> own_prefixes)
+       const CommitHooks& hooks, std::vector<std::string> own_prefixes)
       : catalog_(catalog),
         engine_(engine),
         clock_(clock),
         reporter_(reporter),
+        hooks_(hooks),
         own_prefixes_(std::move(own_prefixes)) {}
 
   catalog::Catalog& Catalog() const { return catalog_; }
   columnar::Engine& Engine() const { return engine_; }
   storage::ObjectStore& Files() const { return engine_.Store(); }
   Reporter& Reports() const { return reporter_; }
+  const CommitHooks& Hooks() const { return hooks_; }
   Millis Now() const { return clock_.Now(); }
 
   /// The same lake, worked on by another engine.
-  Lake On(columnar::Engine& engine) const { return {catalog_, engine, clock_, reporter_, own_prefixes_}; }
+  Lake On(columnar::Engine& engine) const { return {catalog_, engine, clock_, reporter_, hooks_, own_prefixes_}; }
 
   /// Whether a file is part of the lake itself, and so is never loaded or purged.
   bool Owns(const std::string& url) const;
@@ -62,6 +74,7 @@ class Lake {
   columnar::Engine& engine_;
   const Clock& clock_;
   Reporter& reporter_;
+  const CommitHooks& hooks_;
   std::vector<std::string> own_prefixes_;
 };
 

@@ -12,7 +12,9 @@ namespace {
 
 constexpr const char* kState = "upkeep-failure";
 
-std::string NameOf(const MaintenanceFailure& failure) { return Formatted("{}/{}", failure.table.value, failure.kind); }
+std::string StateNameOf(const MaintenanceFailure& failure) {
+  return Formatted("{}/{}", failure.table.value, NameOf(failure.kind));
+}
 
 std::vector<MaintenanceFailure> Stored(catalog::Reader& reader) {
   std::vector<MaintenanceFailure> failures;
@@ -25,7 +27,8 @@ std::vector<MaintenanceFailure> Stored(catalog::Reader& reader) {
 bool IsOutdated(catalog::Reader& reader, const MaintenanceFailure& failure) {
   if (failure.table == ObjectId()) return false;
   const auto record = reader.FindTable(failure.table);
-  return !record || record->dropped_at || (failure.kind == kFoldMaintenance && record->watermark != failure.watermark);
+  return !record || record->dropped_at ||
+         (failure.kind == MaintenanceKind::kFold && record->watermark != failure.watermark);
 }
 
 void IfPossible(const std::function<void()>& record) {
@@ -38,13 +41,13 @@ void IfPossible(const std::function<void()>& record) {
 
 }  // namespace
 
-void NoteMaintenanceFailure(const Lake& lake, ObjectId table, const std::string& kind, const std::string& error) {
+void NoteMaintenanceFailure(const Lake& lake, ObjectId table, MaintenanceKind kind, const std::string& error) {
   IfPossible([&] {
     lake.Catalog().Commit([&](catalog::Writer& writer) {
       MaintenanceFailure failure{table, kind, lake.Now()};
       for (const MaintenanceFailure& earlier : Stored(writer)) {
         if (IsOutdated(writer, earlier)) {
-          writer.DeleteState(kState, NameOf(earlier));
+          writer.DeleteState(kState, StateNameOf(earlier));
         } else if (earlier.table == table && earlier.kind == kind) {
           failure = earlier;
         }
@@ -52,38 +55,21 @@ void NoteMaintenanceFailure(const Lake& lake, ObjectId table, const std::string&
       if (!failure.Persists()) ++failure.attempts;
       failure.error = ValidUtf8(error);
       if (const auto record = writer.FindTable(table)) failure.watermark = record->watermark;
-      writer.PutState(kState, {NameOf(failure), lake.Now(), catalog::ToJson(failure)});
+      writer.PutState(kState, {StateNameOf(failure), lake.Now(), catalog::ToJson(failure)});
     });
   });
 }
 
-void ForgetMaintenanceFailures(const Lake& lake, ObjectId table,
-                               const std::function<bool(const std::string&)>& is_over) {
+void ForgetMaintenanceFailures(const Lake& lake, ObjectId table, const std::function<bool(MaintenanceKind)>& is_over) {
   IfPossible([&] {
     std::vector<MaintenanceFailure> over = Stored(*lake.Catalog().Snapshot());
     std::erase_if(over,
                   [&](const MaintenanceFailure& failure) { return failure.table != table || !is_over(failure.kind); });
     if (over.empty()) return;
     lake.Catalog().Commit([&](catalog::Writer& writer) {
-      for (const MaintenanceFailure& failure : over) writer.DeleteState(kState, NameOf(failure));
+      for (const MaintenanceFailure& failure : over) writer.DeleteState(kState, StateNameOf(failure));
     });
   });
-}
-
-void AttemptMaintenance(const Lake& lake, ObjectId table, const std::string& kind, const std::function<void()>& work) {
-  try {
-    work();
-  } catch (const CancelledError&) {
-    throw;
-  } catch (const ConflictError&) {
-    throw;
-  } catch (const std::exception& error) {
-    NoteMaintenanceFailure(lake, table, kind, columnar::MessageOf(error));
-    throw;
-  }
-  // A fold also returns when it has given way to another, so only its watermark tells of success.
-  if (kind != kFoldMaintenance)
-    ForgetMaintenanceFailures(lake, table, [&](const std::string& failed) { return failed == kind; });
 }
 
 std::vector<MaintenanceFailure> MaintenanceFailures(catalog::Reader& snapshot) {

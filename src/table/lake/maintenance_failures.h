@@ -8,18 +8,13 @@
 #include <vector>
 
 #include "table/lake/lake.h"
+#include "table/lake/maintenance_kind.h"
 
 namespace moulin::table {
 
-// The kinds of maintenance that this room does by itself. The optimizing service has more.
-inline constexpr const char* kFoldMaintenance = "fold";
-inline constexpr const char* kCleanupMaintenance = "cleanup";
-/// Of garbage, which belongs to no table. It is kept under ObjectId().
-inline constexpr const char* kDeletionMaintenance = "deletion";
-
 struct MaintenanceFailure {
   ObjectId table;
-  std::string kind;
+  MaintenanceKind kind = MaintenanceKind::kFold;
   /// When the first of the attempts failed.
   Millis since = 0;
   /// In a row. Counting stops once it Persists.
@@ -32,13 +27,9 @@ struct MaintenanceFailure {
   bool Persists() const { return attempts >= 3; }
 };
 
-void NoteMaintenanceFailure(const Lake& lake, ObjectId table, const std::string& kind, const std::string& error);
+void NoteMaintenanceFailure(const Lake& lake, ObjectId table, MaintenanceKind kind, const std::string& error);
 /// Forgets the table's failures of each kind that `is_over`.
-void ForgetMaintenanceFailures(const Lake& lake, ObjectId table,
-                               const std::function<bool(const std::string&)>& is_over);
-
-/// Runs `work`, and notes its failure or forgets earlier ones. Throws what it throws.
-void AttemptMaintenance(const Lake& lake, ObjectId table, const std::string& kind, const std::function<void()>& work);
+void ForgetMaintenanceFailures(const Lake& lake, ObjectId table, const std::function<bool(MaintenanceKind)>& is_over);
 
 /// Those of the lake, and of tables that are not dropped.
 std::vector<MaintenanceFailure> MaintenanceFailures(catalog::Reader& snapshot);

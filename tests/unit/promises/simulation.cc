@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "common/format.h"
+#include "optimize/service/scheduler.h"
 
 namespace moulin::testing {
 namespace {
@@ -79,7 +80,8 @@ std::string Difference(const Answers& found, const Answers& expected) {
 Process::Process(World& world, int threads)
     : store(world.disk, world.clock, gate),
       backend(PreparedFolder(world), gate),
-      lake_({.location = world.LakeFolder(), .threads = threads}, &store, &world.clock, &backend),
+      lake_({.location = world.LakeFolder(), .threads = threads, .hooks = {optimize::Scheduler::AfterWrite}}, &store,
+            &world.clock, &backend),
       session_(lake_.Get()) {}
 
 std::string Process::Sql(const std::string& script) {

@@ -9,6 +9,7 @@
 
 #include "common/error.h"
 #include "common/text/text.h"
+#include "optimize/service/scheduler.h"
 #include "sql/session.h"
 #include "storage/local/local_store.h"
 #include "support/temp_folder.h"
@@ -94,7 +95,9 @@ class LakeTest : public ::testing::Test {
   /// As a new process would, with nothing cached.
   void Reopen() {
     session_.reset();
-    lake_.emplace(table::LakeOptions{.location = folder_.Path("lake"), .threads = 2}, &store_, &clock_);
+    const table::CommitHooks hooks{optimize::Scheduler::AfterWrite,
+                                   [this](const std::string& text) { warnings_.push_back(text); }};
+    lake_.emplace(table::LakeOptions{.location = folder_.Path("lake"), .threads = 2, .hooks = hooks}, &store_, &clock_);
     session_.emplace(Lake());
   }
 
@@ -114,6 +117,7 @@ class LakeTest : public ::testing::Test {
   TempFolder folder_;
   MovableClock clock_;
   WatchedStore store_;
+  std::vector<std::string> warnings_;
   std::optional<table::OpenedLake> lake_;
   std::optional<sql::Session> session_;
 };

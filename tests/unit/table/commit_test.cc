@@ -50,5 +50,36 @@ TEST_F(Commits, RunAgainAfterAConflictBeforeTheyBegin) {
   EXPECT_THAT(Sql("SELECT count(*) FROM u"), ::testing::ElementsAre("0"));
 }
 
+TEST_F(Commits, ThatHaveLandedWarnOfAFailureAfterThemAndGoOn) {
+  bool went_on = false;
+  table::RunTransaction(Lake(), [&](table::Transaction& transaction) {
+    transaction.AfterCommit([] { throw BugError("an invariant is broken"); });
+    transaction.AfterCommit([&] { went_on = true; });
+  });
+  EXPECT_TRUE(went_on);
+  EXPECT_THAT(warnings_, ::testing::ElementsAre(::testing::HasSubstr("failed: an invariant is broken")));
+}
+
+TEST_F(Commits, OfALoneWriterReportAFoldThatKeepsFailing) {
+  for (int k = 1; k < 100; ++k) Sql(Formatted("INSERT INTO t VALUES ({}, 0)", k));
+  store_.Watch([](std::string_view call, const std::string& url) {
+    if (call == "create" && url.find("/base/data/") != std::string::npos) throw UnavailableError("the disk is full");
+  });
+  for (int k = 100; k < 103; ++k) Sql(Formatted("INSERT INTO t VALUES ({}, 0)", k));
+  EXPECT_THAT(warnings_, ::testing::SizeIs(3));
+  EXPECT_THAT(warnings_, ::testing::Each(::testing::HasSubstr("its fold task: the disk is full")));
+  EXPECT_THAT(Sql("SELECT count(*) FROM information_schema.problems"), ::testing::ElementsAre("1"));
+  store_.Watch(nullptr);
+  Sql("INSERT INTO t VALUES (103, 0)");
+  EXPECT_FALSE(Stored()->HasPendingChanges());
+  EXPECT_THAT(Sql("SELECT count(*) FROM information_schema.problems"), ::testing::ElementsAre("0"));
+}
+
+TEST_F(Commits, OfALoneWriterTrimTheBinlogAsAServerDoes) {
+  Sql("ALTER TABLE t SET ('binlog.enable' = 'true', 'binlog.format' = 'ROW', 'binlog.max_history_nums' = '10')");
+  for (int k = 0; k < 64; ++k) Sql(Formatted("INSERT INTO t VALUES ({}, 0)", k));
+  EXPECT_EQ(Stored()->TrimmedThrough(table::Store::kBinlog), TxnId(54));
+}
+
 }  // namespace
 }  // namespace moulin::testing

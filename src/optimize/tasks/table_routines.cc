@@ -1,4 +1,4 @@
-#include "optimize/tasks/table_kinds.h"
+#include "optimize/tasks/table_routines.h"
 
 #include <algorithm>
 
@@ -18,17 +18,17 @@ using table::Table;
 using table::Usage;
 
 /// Optimizing, unlike cleanup, can be turned off.
-MaintenanceKind Optimizing(std::string kind, decltype(MaintenanceKind::due) due, decltype(MaintenanceKind::run) run) {
-  return {.kind = std::move(kind),
+Routine Optimizing(MaintenanceKind kind, decltype(Routine::due) due, decltype(Routine::run) run) {
+  return {.kind = kind,
           .due = [due = std::move(due)](
                      const Lake& lake, const Table& table,
                      const Usage& usage) { return table.settings.optimizing_enabled ? due(lake, table, usage) : ""; },
           .run = std::move(run)};
 }
 
-MaintenanceKind Compaction(std::string kind, table::Store store) {
+Routine Compaction(MaintenanceKind kind, table::Store store) {
   return Optimizing(
-      std::move(kind),
+      kind,
       [store](const Lake& lake, const Table& table, const Usage& /*usage*/) {
         return LogCompactionDue(lake, table, store);
       },
@@ -41,19 +41,19 @@ MaintenanceKind Compaction(std::string kind, table::Store store) {
       });
 }
 
-MaintenanceKind OfMetadata(std::string kind, std::string (*due)(const Lake&, const Table&),
-                           void (*run)(const Lake&, ObjectId)) {
+Routine OfMetadata(MaintenanceKind kind, std::string (*due)(const Lake&, const Table&),
+                   void (*run)(const Lake&, ObjectId)) {
   return Optimizing(
-      std::move(kind), [due](const Lake& lake, const Table& table, const Usage& /*usage*/) { return due(lake, table); },
+      kind, [due](const Lake& lake, const Table& table, const Usage& /*usage*/) { return due(lake, table); },
       [run](const Lake& lake, ObjectId table, const Usage& /*usage*/) {
         run(lake, table);
         return TaskMetrics();
       });
 }
 
-MaintenanceKind SortOrder() {
+Routine SortOrder() {
   return Optimizing(
-      "sort-order",
+      kSortOrder,
       [](const Lake& /*lake*/, const Table& table, const Usage& usage) { return NewSortOrderDue(table, usage); },
       [](const Lake& lake, ObjectId table, const Usage& usage) {
         ChooseSortOrder(lake, table, usage);
@@ -61,8 +61,8 @@ MaintenanceKind SortOrder() {
       });
 }
 
-MaintenanceKind Orphans() {
-  return {.kind = "orphans",
+Routine Orphans() {
+  return {.kind = kOrphans,
           .every =
               [](const table::Settings& settings) {
                 const bool enabled = settings.orphans_enabled && settings.cleanup_enabled;
@@ -74,8 +74,8 @@ MaintenanceKind Orphans() {
               }};
 }
 
-MaintenanceKind DataExpiry() {
-  return {.kind = "data-expiry",
+Routine DataExpiry() {
+  return {.kind = kDataExpiry,
           .every =
               [](const table::Settings& settings) {
                 return settings.data_expiry_enabled ? std::clamp(settings.data_retention / 10, kSecond, kHour) : 0;
@@ -89,11 +89,11 @@ MaintenanceKind DataExpiry() {
 
 }  // namespace
 
-std::vector<MaintenanceKind> TableKinds() {
-  return {Compaction("change-compaction", table::Store::kChange),
-          Compaction("binlog-compaction", table::Store::kBinlog),
-          OfMetadata("manifests", table::ManifestRewriteDue, table::RewriteManifests),
-          OfMetadata("buckets", table::MoreBucketsDue, table::GrowBuckets),
+std::vector<Routine> TableRoutines() {
+  return {Compaction(kChangeCompaction, table::Store::kChange),
+          Compaction(kBinlogCompaction, table::Store::kBinlog),
+          OfMetadata(kManifests, table::ManifestRewriteDue, table::RewriteManifests),
+          OfMetadata(kBuckets, table::MoreBucketsDue, table::GrowBuckets),
           SortOrder(),
           Orphans(),
           DataExpiry()};

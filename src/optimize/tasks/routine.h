@@ -5,9 +5,13 @@
 #include <vector>
 
 #include "table/lake/lake.h"
+#include "table/lake/maintenance_kind.h"
 #include "table/lake/metrics.h"
 
 namespace moulin::optimize {
+
+using table::MaintenanceKind;
+using enum MaintenanceKind;
 
 /// What a task did.
 struct TaskMetrics {
@@ -17,9 +21,8 @@ struct TaskMetrics {
 };
 
 /// A kind of maintenance that runs on the service's own threads. It has `due` or `every`.
-struct MaintenanceKind {
-  /// As the optimizing history shows it, such as "index".
-  std::string kind;
+struct Routine {
+  MaintenanceKind kind = kFold;
   /// Why it should run now, in words for the user, or nothing. Asked whenever the table has been written or read, so it
   /// reads only metadata. Once `run` has succeeded it says nothing until something changes.
   std::function<std::string(const table::Lake&, const table::Table&, const table::Usage&)> due;
@@ -29,6 +32,6 @@ struct MaintenanceKind {
   std::function<TaskMetrics(const table::Lake&, ObjectId, const table::Usage&)> run;
 };
 
-const std::vector<MaintenanceKind>& MaintenanceKinds();
+const std::vector<Routine>& Routines();
 
 }  // namespace moulin::optimize

@@ -2,11 +2,11 @@
 
 #include <vector>
 
-#include "optimize/tasks/maintenance_kind.h"
+#include "optimize/tasks/routine.h"
 
 namespace moulin::optimize {
 
 /// Compacting the logs and manifests, choosing buckets and a sort order, and removing orphans and expired rows.
-std::vector<MaintenanceKind> TableKinds();
+std::vector<Routine> TableRoutines();
 
 }  // namespace moulin::optimize

@@ -1,0 +1,17 @@
+#include "optimize/tasks/routine.h"
+
+#include "optimize/tasks/acceleration.h"
+#include "optimize/tasks/table_routines.h"
+
+namespace moulin::optimize {
+
+const std::vector<Routine>& Routines() {
+  static const std::vector<Routine> kChores = [] {
+    std::vector<Routine> routines = TableRoutines();
+    routines.insert(routines.end(), {IndexRoutine(), AnalyzeRoutine()});
+    return routines;
+  }();
+  return kChores;
+}
+
+}  // namespace moulin::optimize
