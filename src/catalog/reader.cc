@@ -29,6 +29,12 @@ std::optional<Id> OptionalId(std::optional<int64_t> value) {
   return value ? std::optional(Id(*value)) : std::nullopt;
 }
 
+LoadStatus StatusNamed(const std::string& name) {
+  const auto* found = std::ranges::find(kLoadStatusNames, name);
+  if (found == kLoadStatusNames.end()) throw CorruptError("the catalog has a load whose status is '{}'", name);
+  return static_cast<LoadStatus>(found - kLoadStatusNames.begin());
+}
+
 }  // namespace
 
 std::string NameOf(ObjectKind kind) { return std::string(kKindNames[static_cast<size_t>(kind)]); }
@@ -127,8 +133,8 @@ std::vector<LoadRecord> Reader::SelectLoads(const std::string& clauses, const st
                         "loaded_at FROM moulin_loads " +
                             clauses,
                         parameters)) {
-    records.push_back({row.Text(), row.Integer(), row.Text(), row.Text(), row.Text(), row.Text(), row.Integer(),
-                       row.Integer(), OptionalId<TxnId>(row.OptionalInteger()), row.Integer()});
+    records.push_back({row.Text(), row.Integer(), row.Text(), row.Text(), StatusNamed(row.Text()), row.Text(),
+                       row.Integer(), row.Integer(), OptionalId<TxnId>(row.OptionalInteger()), row.Integer()});
   }
   return records;
 }

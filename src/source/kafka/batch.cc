@@ -143,9 +143,9 @@ class BatchStager {
     };
     unit.read = [&, this, read = std::move(unit.read)](const format::LoadTarget& target,
                                                        const format::ReadOptions& options) {
+      good_before.reset();
       if (keyed_) CheckTombstones(run, format, target);
       try {
-        good_before.reset();
         return read(target, options);
       } catch (const BadMessage& bad) {
         good_before = bad.good_before;

@@ -4,6 +4,7 @@
 
 #include "load/query/bound_query.h"
 #include "load/query/source_typing.h"
+#include "source/kafka/raw_rows.h"
 
 namespace moulin::kafka {
 namespace {
@@ -64,8 +65,11 @@ void CheckTombstones(const MessageRange& run, const format::FileFormat& format, 
   if (!source.key.empty() || !DeletesByTombstone(format)) return;
   const auto tombstone = std::ranges::find_if(run.records, [](const Record& record) { return !record.message.value; });
   if (tombstone == run.records.end()) return;
-  throw InputError("{}: a tombstone can delete its row only if the source's columns include the table's key, by name",
-                   MessageRange{run.partition, {tombstone, 1}}.Name());
+  throw BadMessage(
+      {run.partition, {tombstone, 1}},
+      {.line = 1,
+       .error = "a tombstone can delete its row only if the source's columns include the table's key, by name"},
+      tombstone - run.records.begin());
 }
 
 }  // namespace moulin::kafka
