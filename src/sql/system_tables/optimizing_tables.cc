@@ -39,11 +39,13 @@ Standing StandingOf(const table::Table& table, const optimize::Status& published
     if (task.table == table.record.id && (first == nullptr || rank(task) > rank(*first))) first = &task;
   }
   if (first != nullptr && first->attempt > 1) {
-    return {"failed",
-            Formatted("its {} has failed {}, and is tried again", first->kind, Counted(first->attempt - 1, "time")),
-            first->outcome.error};
+    return {
+        "failed",
+        Formatted("its {} has failed {}, and is tried again", NameOf(first->kind), Counted(first->attempt - 1, "time")),
+        first->outcome.error};
   }
-  if (first != nullptr) return {first->optimizer.empty() ? "queued" : "running", first->kind + ": " + first->reason};
+  if (first != nullptr)
+    return {first->optimizer.empty() ? "queued" : "running", NameOf(first->kind) + ": " + first->reason};
   const auto note = published.notes.find(table.record.id);
   if (note != published.notes.end()) {
     return {note->second.error.empty() ? "waiting" : "failed", note->second.reason, note->second.error};
