@@ -20,12 +20,15 @@ class FullError : public UnavailableError {
   using UnavailableError::UnavailableError;
 };
 
+enum class Dialect : uint8_t { kSqlite, kPostgres };
+
 /// What differs between the databases that can hold a catalog. Safe on any thread. It must outlive its connections and
 /// leases.
 class Backend {
  public:
   virtual ~Backend() = default;
 
+  virtual Dialect GetDialect() const = 0;
   virtual std::unique_ptr<Connection> Connect() = 0;
   /// The clock that all of the lake's processes agree on.
   virtual const Clock& GetClock() const = 0;

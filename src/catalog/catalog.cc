@@ -1,6 +1,7 @@
 #include "catalog/catalog.h"
 
 #include "catalog/backend.h"
+#include "catalog/migrations.h"
 #include "catalog/schema.h"
 #include "common/error.h"
 #include "common/text/text.h"
@@ -26,7 +27,8 @@ constexpr Millis kMarkerAge = kDay;
 
 /// False if it is there already.
 bool InsertMarker(Connection& connection, const std::string& id, Millis now) {
-  return connection.Execute("INSERT INTO moulin_commits VALUES (?, ?) ON CONFLICT DO NOTHING", {id, now}) > 0;
+  return connection.Execute("INSERT INTO moulin_commits VALUES (?, ?, ?) ON CONFLICT DO NOTHING",
+                            {id, now, kFormatVersion}) > 0;
 }
 
 /// Whether some commit was late enough to remove this marker. It, or a later one, has left its own as evidence.
@@ -72,11 +74,13 @@ class Catalog::Pinned final : private Borrowed, public Reader {
 
 Catalog::Catalog(Backend& backend, const Clock& clock, const std::function<Warehouse()>& warehouse)
     : backend_(backend), clock_(clock) {
+  bool is_current = false;
   {
     Pinned reader(*this);
-    CheckFormat(reader.Setting("format_version").value_or(""));
+    is_current = reader.Setting("format_version") == std::to_string(kFormatVersion);
     warehouse_ = RecordedWarehouse(reader);
   }
+  if (!is_current) Migrate(backend, Borrowed(*this).Get());
   if (!warehouse_.url.empty()) return;
   const Warehouse first = warehouse();
   Commit([&](Writer& writer) {
@@ -104,6 +108,8 @@ void Catalog::Commit(const std::function<void(Writer&)>& change) {
   Connection& connection = borrowed.Get();
   connection.BeginWrite();
   Writer writer(connection);
+  // A newer program may have migrated the lake since this one opened it.
+  CheckFormat(writer.Setting("format_version").value_or(""));
   change(writer);
   InsertMarker(connection, id, now);
   connection.Execute("DELETE FROM moulin_commits WHERE id < ?", {CommitId(now - kMarkerAge, "")});

@@ -27,8 +27,8 @@ struct Warehouse {
 /// It must outlive its snapshots and locks.
 class Catalog {
  public:
-  /// Makes a new lake's default database, and records what `warehouse` returns as its own. Throws InputError if the
-  /// lake was written in a newer format than this program's, or has moved to another catalog.
+  /// Migrates an older lake. Makes a new one's default database, and records what `warehouse` returns as its own.
+  /// Throws InputError if the lake was written in a newer format than this program's, or has moved to another catalog.
   Catalog(Backend& backend, const Clock& clock, const std::function<Warehouse()>& warehouse);
   ~Catalog();
 

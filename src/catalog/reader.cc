@@ -177,14 +177,10 @@ std::vector<LoadErrorRecord> Reader::LoadErrors(ObjectId table) {
   return records;
 }
 
-std::vector<OffsetRecord> Reader::Offsets(ObjectId table, const std::string& source) {
-  std::vector<OffsetRecord> records;
-  for (Row& row : Query("SELECT partition_id, next_offset, message_time, consumed_at FROM moulin_offsets "
-                        "WHERE table_id = ? AND source = ? ORDER BY partition_id",
-                        {table.value, source})) {
-    records.push_back({row.Integer(), row.Integer(), row.Integer(), row.Integer()});
-  }
-  return records;
+std::string Reader::Checkpoint(ObjectId owner, const std::string& name) {
+  std::vector<Row> rows =
+      Query("SELECT body FROM moulin_checkpoints WHERE owner_id = ? AND name = ?", {owner.value, name});
+  return rows.empty() ? "" : rows.front().Text();
 }
 
 std::vector<JobRecord> Reader::Jobs(Millis since) {

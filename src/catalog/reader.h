@@ -46,8 +46,8 @@ class Reader {
   std::vector<LoadRecord> LoadsBefore(ObjectId table, Millis time);
   std::vector<LoadErrorRecord> LoadErrors(ObjectId table);
 
-  /// By partition. `source` names a topic as one consumer reads it.
-  std::vector<OffsetRecord> Offsets(ObjectId table, const std::string& source);
+  /// Where a source or a sink stands, in bytes that only it reads. Empty if nowhere.
+  std::string Checkpoint(ObjectId owner, const std::string& name);
 
   /// Those that started at or after `since`, newest first.
   std::vector<JobRecord> Jobs(Millis since);

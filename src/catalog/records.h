@@ -117,17 +117,6 @@ struct LoadErrorRecord {
   Millis loaded_at = 0;
 };
 
-/// How far a table has loaded one partition of a Kafka topic.
-struct OffsetRecord {
-  int64_t partition = 0;
-  int64_t next_offset = 0;
-  /// The timestamp of the last message loaded. Zero if there was none.
-  Millis message_time = 0;
-  Millis consumed_at = 0;
-
-  bool operator==(const OffsetRecord&) const = default;
-};
-
 /// A COPY, or one batch of a pipe, that has ended.
 struct JobRecord {
   std::string id;

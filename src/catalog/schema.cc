@@ -31,7 +31,7 @@ CREATE TABLE IF NOT EXISTS iceberg_namespace_properties (
 
 CREATE TABLE moulin_settings (name $TEXT PRIMARY KEY, value $TEXT NOT NULL);
 
-CREATE TABLE moulin_commits (id $TEXT PRIMARY KEY, made_at $INT NOT NULL) $BY_KEY;
+CREATE TABLE moulin_commits (id $TEXT PRIMARY KEY, made_at $INT NOT NULL, format_version $INT NOT NULL) $BY_KEY;
 
 CREATE TABLE moulin_objects (
   id $INT PRIMARY KEY,
@@ -95,15 +95,11 @@ CREATE TABLE moulin_load_errors (
   loaded_at $INT NOT NULL);
 CREATE INDEX moulin_load_errors_by_file ON moulin_load_errors (table_id, $URL);
 
-CREATE TABLE moulin_offsets (
-  table_id $INT NOT NULL,
-  source $TEXT NOT NULL,
-  partition_id $INT NOT NULL,
-  next_offset $INT NOT NULL,
-  message_time $INT NOT NULL,
-  consumed_at $INT NOT NULL,
-  PRIMARY KEY (table_id, source, partition_id)) $BY_KEY;
-
+CREATE TABLE moulin_checkpoints (
+  owner_id $INT NOT NULL,
+  name $TEXT NOT NULL,
+  body $BYTES NOT NULL,
+  PRIMARY KEY (owner_id, name)) $BY_KEY;
 CREATE TABLE moulin_jobs (
   id $TEXT NOT NULL,
   type $TEXT NOT NULL,
@@ -210,37 +206,19 @@ void CheckFormat(const std::string& version) {
                    version, kFormatVersion);
 }
 
-std::string SqliteSchema() {
-  std::string sql = CommonPart();
-  for (const Trigger& trigger : kTriggers) {
-    sql += Formatted(
-        "CREATE TRIGGER {} {} ON iceberg_tables WHEN OLD.catalog_name = 'moulin' BEGIN {}; END;\n", trigger.name,
-        trigger.event,
-        Spelled(std::string(trigger.action), {{"$REFUSE", Formatted("RAISE(ABORT, '{}')", trigger.refusal)}}));
-  }
-  return Spelled(sql, {{"$NAME", "VARCHAR(255)"},
-                       {"$PATH", "VARCHAR(1000)"},
-                       {"$TEXT", "TEXT"},
-                       {"$BYTES", "TEXT"},
-                       {"$INT", "INTEGER"},
-                       {"$SERIAL", "INTEGER PRIMARY KEY AUTOINCREMENT"},
-                       {"$BY_KEY", "WITHOUT ROWID"},
-                       {"$KEYED_BY_URL", ", PRIMARY KEY (table_id, url)) WITHOUT ROWID"},
-                       {"$URL", "url"},
-                       {"$CALL", "SELECT"},
-                       {" $ASCII", ""}});
-}
-
-std::string PostgresSchema() {
-  std::string sql = CommonPart() + std::string(kPostgresOnly);
-  for (const Trigger& trigger : kTriggers) {
-    sql += Formatted(
-        "CREATE FUNCTION {0}() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$\n"
-        "BEGIN {2}; RETURN coalesce(NEW, OLD); END $$;\n"
-        "CREATE TRIGGER {0} {1} ON iceberg_tables FOR EACH ROW WHEN (OLD.catalog_name = 'moulin') "
-        "EXECUTE FUNCTION {0}();\n",
-        trigger.name, trigger.event,
-        Spelled(std::string(trigger.action), {{"$REFUSE", Formatted("moulin_refuse('{}')", trigger.refusal)}}));
+std::string InDialect(const std::string& sql, Dialect dialect) {
+  if (dialect == Dialect::kSqlite) {
+    return Spelled(sql, {{"$NAME", "VARCHAR(255)"},
+                         {"$PATH", "VARCHAR(1000)"},
+                         {"$TEXT", "TEXT"},
+                         {"$BYTES", "TEXT"},
+                         {"$INT", "INTEGER"},
+                         {"$SERIAL", "INTEGER PRIMARY KEY AUTOINCREMENT"},
+                         {"$BY_KEY", "WITHOUT ROWID"},
+                         {"$KEYED_BY_URL", ", PRIMARY KEY (table_id, url)) WITHOUT ROWID"},
+                         {"$URL", "url"},
+                         {"$CALL", "SELECT"},
+                         {" $ASCII", ""}});
   }
   // Under the collation C, text sorts by its bytes and lower() changes only ASCII, as in SQLite. An index entry holds
   // at most 2,704 bytes, and a path may be longer. Writers take turns, so ids from a sequence commit in order.
@@ -255,6 +233,31 @@ std::string PostgresSchema() {
                        {"$URL", kUrlStart},
                        {"$CALL", "PERFORM"},
                        {"$ASCII", R"(COLLATE "C")"}});
+}
+
+std::string SqliteSchema() {
+  std::string sql = CommonPart();
+  for (const Trigger& trigger : kTriggers) {
+    sql += Formatted(
+        "CREATE TRIGGER {} {} ON iceberg_tables WHEN OLD.catalog_name = 'moulin' BEGIN {}; END;\n", trigger.name,
+        trigger.event,
+        Spelled(std::string(trigger.action), {{"$REFUSE", Formatted("RAISE(ABORT, '{}')", trigger.refusal)}}));
+  }
+  return InDialect(sql, Dialect::kSqlite);
+}
+
+std::string PostgresSchema() {
+  std::string sql = CommonPart() + std::string(kPostgresOnly);
+  for (const Trigger& trigger : kTriggers) {
+    sql += Formatted(
+        "CREATE FUNCTION {0}() RETURNS trigger LANGUAGE plpgsql SET search_path FROM CURRENT AS $$\n"
+        "BEGIN {2}; RETURN coalesce(NEW, OLD); END $$;\n"
+        "CREATE TRIGGER {0} {1} ON iceberg_tables FOR EACH ROW WHEN (OLD.catalog_name = 'moulin') "
+        "EXECUTE FUNCTION {0}();\n",
+        trigger.name, trigger.event,
+        Spelled(std::string(trigger.action), {{"$REFUSE", Formatted("moulin_refuse('{}')", trigger.refusal)}}));
+  }
+  return InDialect(sql, Dialect::kPostgres);
 }
 
 std::vector<std::string> CatalogTables() {

@@ -4,10 +4,13 @@
 #include <string>
 #include <vector>
 
+#include "catalog/backend.h"
+
 namespace moulin::catalog {
 
-/// The version of everything that a lake stores. A program refuses a lake whose version is higher than its own.
-inline constexpr int64_t kFormatVersion = 1;
+/// The version of everything that a lake stores. A program migrates a lake whose version is lower than its own, and
+/// refuses one whose version is higher.
+inline constexpr int64_t kFormatVersion = 2;
 /// Throws InputError unless this program reads lakes of `version`.
 void CheckFormat(const std::string& version);
 
@@ -23,6 +26,9 @@ inline const std::string kOfFile = " WHERE table_id = ?1 AND url = ?2 AND substr
 
 /// Ends the URL of a suspected orphan in moulin_garbage.
 inline constexpr std::string_view kSuspectEnding = "#orphan";
+
+/// Spells out the words that stand for types and layouts in schema.cc, such as $INT.
+std::string InDialect(const std::string& sql, Dialect dialect);
 
 /// The statements that make an empty catalog. docs/storage.md describes it.
 std::string SqliteSchema();

@@ -83,7 +83,7 @@ void Writer::PurgeTable(const TableRecord& table) {
   Execute("DELETE FROM moulin_transactions WHERE table_id = ?", {table.id.value});
   Execute("DELETE FROM moulin_loads WHERE table_id = ?", {table.id.value});
   Execute("DELETE FROM moulin_load_errors WHERE table_id = ?", {table.id.value});
-  Execute("DELETE FROM moulin_offsets WHERE table_id = ?", {table.id.value});
+  Execute("DELETE FROM moulin_checkpoints WHERE owner_id = ?", {table.id.value});
   // The kinds that start with its id and a slash, which '0' follows in ASCII.
   Execute("DELETE FROM moulin_states WHERE kind > ? AND kind < ?",
           {Formatted("{:016x}/", table.id.value), Formatted("{:016x}0", table.id.value)});
@@ -118,6 +118,7 @@ void Writer::PutObject(const ObjectRecord& object) {
 void Writer::DeleteObject(const ObjectRecord& object) {
   CheckVersion(FindObject(object.id), object, NameOf(object.kind));
   Execute("DELETE FROM moulin_objects WHERE id = ?", {object.id.value});
+  Execute("DELETE FROM moulin_checkpoints WHERE owner_id = ?", {object.id.value});
   if (object.kind == ObjectKind::kDatabase) {
     Execute("DELETE FROM iceberg_namespace_properties WHERE catalog_name = 'moulin' AND namespace = ?",
             {object.name.name});
@@ -148,11 +149,15 @@ void Writer::ForgetLoadErrors(ObjectId table, Millis before) {
       {table.value, before});
 }
 
-void Writer::PutOffset(ObjectId table, const std::string& source, const OffsetRecord& offset) {
-  Execute(
-      "INSERT INTO moulin_offsets VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (table_id, source, partition_id) DO UPDATE SET "
-      "next_offset = excluded.next_offset, message_time = excluded.message_time, consumed_at = excluded.consumed_at",
-      {table.value, source, offset.partition, offset.next_offset, offset.message_time, offset.consumed_at});
+void Writer::PutCheckpoint(ObjectId owner, const std::string& name, const std::string& body) {
+  if (body.empty()) {
+    Execute("DELETE FROM moulin_checkpoints WHERE owner_id = ? AND name = ?", {owner.value, name});
+  } else {
+    Execute(
+        "INSERT INTO moulin_checkpoints VALUES (?, ?, ?) ON CONFLICT (owner_id, name) DO UPDATE SET body = "
+        "excluded.body",
+        {owner.value, name, body});
+  }
 }
 
 void Writer::AddJob(const JobRecord& job) {

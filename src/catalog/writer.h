@@ -34,7 +34,8 @@ class Writer : public Reader {
   /// Only those of messages, which have no entry in the ledger.
   void ForgetLoadErrors(ObjectId table, Millis before);
 
-  void PutOffset(ObjectId table, const std::string& source, const OffsetRecord& offset);
+  /// It goes with its owner, a table or an object. An empty `body` deletes it.
+  void PutCheckpoint(ObjectId owner, const std::string& name, const std::string& body);
 
   void AddJob(const JobRecord& job);
   void ForgetJobs(Millis before);

@@ -32,24 +32,4 @@ std::vector<ServerInfo> LiveServers(const table::Lake& lake) {
   return servers;
 }
 
-std::vector<std::vector<connector::Pipe>> DealPipes(const std::vector<ServerInfo>& servers,
-                                                    std::vector<catalog::ObjectRecord> pipes) {
-  std::ranges::sort(pipes, {}, [](const auto& record) { return std::pair(record.created_at, record.id); });
-  std::vector<std::vector<connector::Pipe>> hands(servers.size());
-  // The one with the fewest, and of those one that is kept for the pipe's cluster.
-  const auto rank = [&](size_t i) { return std::pair(hands[i].size(), servers[i].cluster.empty()); };
-  for (catalog::ObjectRecord& record : pipes) {
-    connector::Pipe pipe = connector::Pipe::From(std::move(record));
-    if (!pipe.Runs()) continue;
-    const std::string cluster = pipe.Options().cluster;
-    std::optional<size_t> best;
-    for (size_t i = 0; i < servers.size(); ++i) {
-      const bool suits = servers[i].cluster.empty() || EqualsIgnoreCase(servers[i].cluster, cluster);
-      if (suits && (!best || rank(i) < rank(*best))) best = i;
-    }
-    if (best) hands[*best].push_back(std::move(pipe));
-  }
-  return hands;
-}
-
 }  // namespace moulin::compute

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "connector/pipe.h"
+#include "table/lake/lake.h"
 
 namespace moulin::compute {
 
@@ -23,10 +23,5 @@ struct ServerInfo {
 std::unique_ptr<catalog::Lease> Announce(const table::Lake& lake, const ServerInfo& server);
 /// Oldest first.
 std::vector<ServerInfo> LiveServers(const table::Lake& lake);
-
-/// For each of `servers`, the running pipes that fall to it. Every process that sees the same servers and pipes deals
-/// them alike, so none has to lead. A new pipe moves no other.
-std::vector<std::vector<connector::Pipe>> DealPipes(const std::vector<ServerInfo>& servers,
-                                                    std::vector<catalog::ObjectRecord> pipes);
 
 }  // namespace moulin::compute

@@ -2,6 +2,7 @@
 
 #include "catalog/sql_name.h"
 #include "common/error.h"
+#include "connector/sink.h"
 #include "stream/changes.h"
 
 namespace moulin::connector {
@@ -13,13 +14,12 @@ std::string HowToRefill(table::Transaction& transaction, const Pipe& pipe) {
       Formatted("drop the pipe, take out of {} what the pipe wrote, reset the stream, and create the pipe again",
                 table.ToString());
   std::string resets;
-  for (catalog::ObjectRecord& record : transaction.GetObjects().List(catalog::ObjectKind::kPipe)) {
-    const Pipe other = Pipe::From(std::move(record));
+  for (const Pipe& other : AllPipes(transaction)) {
     if (other.Loads() && table::SameName(CopyOf(transaction, other).table, table)) {
       return Formatted("pipe {} writes {}, which pipe {} loads too, so {}", pipe.Name(), table.ToString(), other.Name(),
                        by_hand);
     }
-    if (other.state.kind == PipeKind::kStreamToTable && table::SameName(TableWrittenBy(other.state), table)) {
+    if (other.state.sink_type == kTableSink && table::SameName(TableWrittenBy(other.state), table)) {
       resets += Formatted("ALTER STREAM {} RESET; ", AsSql(other.state.input));
     }
   }
@@ -52,8 +52,8 @@ void CheckMayReseed(table::Transaction& transaction, const stream::Stream& strea
   if (!pipe) return;
   // A topic may have some of the initial rows before the stream has moved.
   const stream::Offsets& offsets = stream.state.offsets;
-  if (offsets.AnyUnseeded() && offsets.units.empty() && pipe->state.kind != PipeKind::kStreamToKafka) return;
-  if (pipe->state.kind == PipeKind::kStreamToTable) {
+  if (offsets.AnyUnseeded() && offsets.units.empty() && !SinkOf(pipe->state).sends_at_once) return;
+  if (pipe->state.sink_type == kTableSink) {
     const table::TablePtr table = transaction.FindTable(TableWrittenBy(pipe->state));
     if (!table || !stream::HasRows(transaction.GetLake(), transaction.Read(table->record.id))) return;
   }
@@ -65,12 +65,11 @@ void CheckMayReseed(table::Transaction& transaction, const stream::Stream& strea
 std::string HowToReseed(table::Transaction& transaction, const stream::Stream& stream) {
   const std::optional<Pipe> pipe = PipeFedBy(transaction, stream);
   if (!pipe) return stream::HowToReseed(stream);
-  if (pipe->state.kind == PipeKind::kStreamToTable) return HowToRefill(transaction, *pipe);
+  if (pipe->state.sink_type == kTableSink) return HowToRefill(transaction, *pipe);
   return Formatted(
       "what pipe {0} has written cannot be taken back, so run DROP PIPE {1}; ALTER STREAM {2} RESET; then create the "
       "pipe again on a new {3}, whose readers start with no rows",
-      pipe->Name(), AsSql(pipe->record.name), AsSql(stream.record.name),
-      pipe->state.kind == PipeKind::kStreamToKafka ? "topic" : "folder");
+      pipe->Name(), AsSql(pipe->record.name), AsSql(stream.record.name), SinkOf(pipe->state).readers_open);
 }
 
 std::string StaleRemedy(table::Transaction& transaction, const stream::Stream& stream) {

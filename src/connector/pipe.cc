@@ -4,21 +4,16 @@
 #include "common/format.h"
 #include "common/text/text.h"
 #include "compute/jobs.h"
-#include "connector/pipe_options.h"
+#include "connector/sink.h"
+#include "connector/source.h"
 #include "format/bytes/characters.h"
 #include "load/table_state.h"
-#include "source/kafka/kafka.h"
 #include "volume/roots.h"
 
 namespace moulin::connector {
 
 using catalog::ObjectKind;
 
-NLOHMANN_JSON_SERIALIZE_ENUM(PipeKind, {{PipeKind::kFilesToTable, "files-to-table"},
-                                        {PipeKind::kStreamToTable, "stream-to-table"},
-                                        {PipeKind::kStreamToFiles, "stream-to-files"},
-                                        {PipeKind::kKafkaToTable, "kafka-to-table"},
-                                        {PipeKind::kStreamToKafka, "stream-to-kafka"}})
 NLOHMANN_JSON_SERIALIZE_ENUM(BlockKind, {{BlockKind::kStatement, "statement"},
                                          {BlockKind::kBadFile, "bad-file"},
                                          {BlockKind::kOpenFile, "open-file"},
@@ -26,27 +21,26 @@ NLOHMANN_JSON_SERIALIZE_ENUM(BlockKind, {{BlockKind::kStatement, "statement"},
                                          {BlockKind::kBadMessage, "bad-message"},
                                          {BlockKind::kLostMessages, "lost-messages"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Block, kind, place, offset, reason, conditions, since)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PipeState, kind, statement, database, creator, comment, options,
-                                                confined, roots, input, output, table, source, columns, purge,
-                                                continue_on_error, schema_evolution, query, output_format, kafka,
-                                                paused, failures_in_a_row, invalid_reason, unpublished, time_zone,
-                                                named, invalid_since, blocks, outage, outage_since)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PipeState, source_type, sink_type, statement, database, creator,
+                                                comment, options, confined, roots, input, output, table, origin,
+                                                columns, purge, continue_on_error, schema_evolution, query,
+                                                output_format, sink_address, checkpoints_moved, paused,
+                                                failures_in_a_row, invalid_reason, time_zone, named, invalid_since,
+                                                blocks, outage, outage_since)
 
 namespace {
 
-ObjectKind InputKind(const PipeState& state) {
-  return state.kind == PipeKind::kFilesToTable ? ObjectKind::kVolume : ObjectKind::kStream;
-}
-
-void CheckInputIsFree(const PipeState& state, ObjectId own, const std::vector<catalog::ObjectRecord>& pipes) {
-  if (state.kind == PipeKind::kKafkaToTable) return;
-  for (const catalog::ObjectRecord& record : pipes) {
-    const PipeState other = Pipe::From(record).state;
-    if (record.id == own || InputKind(other) != InputKind(state) || !table::SameName(other.input, state.input))
-      continue;
-    throw InputError("{0} {1} already feeds pipe {2}, and a {0} feeds one pipe; create another {0}, or drop that pipe",
-                     NameOf(InputKind(state)), state.input.ToString(), record.name.ToString());
+Properties ParseHints(const std::string& text) {
+  Properties hints;
+  if (Trim(text).empty()) return hints;
+  const auto object = nlohmann::json::parse(text, nullptr, false);
+  if (!object.is_object() || std::ranges::any_of(object, [](const auto& value) { return value.is_structured(); })) {
+    throw InputError(R"({} takes a JSON object of plain values, such as '{{"name": "value"}}')", kHintsOption);
   }
+  for (const auto& [name, value] : object.items()) {
+    hints[name] = value.is_string() ? value.get<std::string>() : value.dump();
+  }
+  return hints;
 }
 
 }  // namespace
@@ -78,6 +72,19 @@ std::string Pipe::Reason() const {
   return Join(reasons, "\n");
 }
 
+PipeOptions Pipe::Options() const {
+  constexpr Millis kShortestInterval = 50;
+  PipeOptions options{.interval_given = state.options.contains(kIntervalOption)};
+  for (const auto& [name, value] : state.options) {
+    if (name == kIntervalOption) options.interval = std::max(ParseDuration(name, value, kSecond), kShortestInterval);
+    if (name == kDelayOption) options.initial_delay = ParseDuration(name, value, kSecond);
+    if (name == kMostFailuresOption) options.most_failures = ParseNumber(name, value, 0);
+    if (name == kClusterOption) options.cluster = value;
+    if (name == kHintsOption) options.hints = ParseHints(value);
+  }
+  return options;
+}
+
 bool Pipe::MayUse(const table::Lake& lake, const std::string& url) const {
   return !state.confined || volume::IsUnderRoots(lake, state.roots, url);
 }
@@ -89,34 +96,13 @@ volume::Volume Pipe::OpenVolume(table::Transaction& transaction) const {
                    volume.location);
 }
 
-void SetCopy(table::Transaction& transaction, PipeState& state, const load::Copy& copy) {
-  if (copy.overwrite) throw InputError("a pipe adds rows, so it takes COPY INTO, not COPY OVERWRITE");
-  if (!copy.source.choice.All()) {
-    throw InputError("a pipe's COPY takes no FILES, SUBDIRECTORY or REGEXP; point a volume at the folder instead");
-  }
-  const table::TablePtr table = transaction.GetTable(copy.table);
-  load::TargetOf(*table, copy.columns);
-  if (copy.source.kafka.empty()) {
-    state.input = transaction.GetObjects().Get(ObjectKind::kVolume, copy.source.volume).name;
-  } else {
-    state.kind = PipeKind::kKafkaToTable;
-  }
-  state.output = table->record.name;
-  state.table = table->record.id;
-  state.source = load::EncodeOrigin(copy.source);
-  state.columns = copy.columns;
-  state.purge = copy.purge;
-  state.continue_on_error = copy.continue_on_error;
-  state.schema_evolution = copy.schema_evolution;
-  state.query = copy.query;
-}
-
 load::Copy CopyOf(table::Transaction& transaction, const Pipe& pipe) {
   const PipeState& state = pipe.state;
   // If the table was dropped, one that has been created under its name takes over.
   const table::TablePtr table = transaction.FindTable(state.table);
-  load::Origin source = load::DecodeOrigin(state.source);
-  if (const std::string order = pipe.Options().order; !order.empty()) source.format.options["order"] = order;
+  load::Origin source = load::DecodeOrigin(state.origin);
+  if (const std::string order = PropertyOr(state.options, kOrderOption); !order.empty())
+    source.format.options["order"] = order;
   return {table ? table->record.name : state.output,
           state.columns,
           std::move(source),
@@ -127,37 +113,23 @@ load::Copy CopyOf(table::Transaction& transaction, const Pipe& pipe) {
           state.query};
 }
 
-void CreatePipe(table::Transaction& transaction, const catalog::Name& name, PipeState state,
-                const Properties& options) {
-  table::Objects& objects = transaction.GetObjects();
-  Pipe pipe{.state = std::move(state)};
-  SetOptions(transaction, pipe, options, false);
-  pipe.record = objects.Create(ObjectKind::kPipe, objects.FreeName(ObjectKind::kPipe, name), pipe.Encoded().definition);
-  const ObjectId id = pipe.record.id;
-  if (pipe.state.kind == PipeKind::kKafkaToTable || pipe.state.kind == PipeKind::kStreamToKafka) {
-    kafka::PrepareKafkaPipe(transaction, pipe);
+std::vector<Pipe> AllPipes(table::Transaction& transaction) {
+  std::vector<Pipe> pipes;
+  for (catalog::ObjectRecord& record : transaction.GetObjects().List(ObjectKind::kPipe)) {
+    pipes.push_back(Pipe::From(std::move(record)));
   }
-  CheckInputIsFree(pipe.state, id, objects.List(ObjectKind::kPipe));
-  transaction.OnCommit([id, state = pipe.state](catalog::Writer& writer, table::CommitInfo& /*info*/) {
-    if (writer.FindObject(id)) CheckInputIsFree(state, id, writer.Objects(ObjectKind::kPipe));
-  });
-}
-
-void AlterPipe(table::Transaction& transaction, Pipe pipe, const Properties& options) {
-  SetOptions(transaction, pipe, options, true);
-  transaction.GetObjects().Update(pipe.Encoded());
+  return pipes;
 }
 
 std::vector<Pipe> PipesUsing(table::Transaction& transaction, const catalog::ObjectRecord& object) {
-  std::vector<Pipe> pipes;
-  for (catalog::ObjectRecord& record : transaction.GetObjects().List(ObjectKind::kPipe)) {
-    Pipe pipe = Pipe::From(std::move(record));
+  std::vector<Pipe> pipes = AllPipes(transaction);
+  std::erase_if(pipes, [&](const Pipe& pipe) {
     const PipeState& state = pipe.state;
-    const bool reads = InputKind(state) == object.kind && table::SameName(state.input, object.name);
-    const bool writes = state.kind == PipeKind::kStreamToFiles && object.kind == ObjectKind::kVolume &&
-                        table::SameName(state.output, object.name);
-    if (reads || writes) pipes.push_back(std::move(pipe));
-  }
+    const bool reads = SourceOf(state).reads == object.kind && table::SameName(state.input, object.name);
+    const bool writes =
+        !pipe.Loads() && SinkOf(state).writes == object.kind && table::SameName(state.output, object.name);
+    return !reads && !writes;
+  });
   return pipes;
 }
 

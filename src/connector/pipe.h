@@ -8,20 +8,16 @@
 
 namespace moulin::connector {
 
-enum class PipeKind : uint8_t {
-  kFilesToTable,
-  /// Runs an INSERT or MERGE that reads a stream.
-  kStreamToTable,
-  kStreamToFiles,
-  kKafkaToTable,
-  kStreamToKafka,
-};
-
-inline constexpr const char* kMostFailuresOption = "MAX_SKIP_BATCH_COUNT_ON_ERROR";
+/// The source of every pipe that has a sink.
+inline constexpr const char* kStreamSource = "stream";
+/// The sink of a pipe that runs an INSERT or MERGE on a stream.
+inline constexpr const char* kTableSink = "table";
 
 /// What the catalog keeps of a pipe.
 struct PipeState {
-  PipeKind kind = PipeKind::kFilesToTable;
+  /// The names under which they are registered. A source that loads tables by itself has no sink.
+  std::string source_type;
+  std::string sink_type;
   /// As the user wrote it, after AS, but with secrets hidden.
   std::string statement;
   /// The database that was current then.
@@ -44,16 +40,18 @@ struct PipeState {
   ObjectId table;
 
   // Of a COPY.
-  std::string source;  ///< By EncodeOrigin.
+  std::string origin;  ///< By EncodeOrigin.
   std::vector<std::string> columns;
   bool purge = false;
   bool continue_on_error = false;
   bool schema_evolution = false;
   std::string query;
   std::string output_format;
-  /// The topic that a stream is written to.
-  std::string kafka;
+  /// Where a sink writes that has no `output`, in its own encoding.
+  std::string sink_address;
 
+  /// Counts the batches that moved a checkpoint which the pipe owns.
+  int64_t checkpoints_moved = 0;
   bool paused = false;
   int64_t failures_in_a_row = 0;
   std::string invalid_reason;
@@ -63,27 +61,25 @@ struct PipeState {
   /// Why its runs have been cut short since then. Empty once one is not.
   std::string outage;
   Millis outage_since = 0;
-  /// An output file whose rows are committed, but which may not have its name yet: its hidden URL, then its final one.
-  std::vector<std::string> unpublished;
 };
 
-/// A pipe's options, parsed.
+// The options that every pipe has. Each source lists its own.
+inline constexpr const char* kClusterOption = "VIRTUAL_CLUSTER";
+inline constexpr const char* kDelayOption = "INITIAL_DELAY_IN_SECONDS";
+inline constexpr const char* kHintsOption = "COPY_JOB_HINT";
+inline constexpr const char* kIntervalOption = "BATCH_INTERVAL_IN_SECONDS";
+inline constexpr const char* kMostFailuresOption = "MAX_SKIP_BATCH_COUNT_ON_ERROR";
+/// Takes the place of the option `order` of the pipe's COPY, for a source that has it.
+inline constexpr const char* kOrderOption = "ORDER";
+
+/// Those options, parsed.
 struct PipeOptions {
-  bool load_changed_files = false;
   Millis interval = kSecond;
   bool interval_given = false;
   Millis initial_delay = 0;
-  bool by_events = false;
-  std::string sqs_queue;
-  std::string mns_queue;
   int64_t most_failures = 30;
-  /// Takes the place of its COPY's option of this name, unless it is empty.
-  std::string order;
   std::string cluster = "DEFAULT";
-  int64_t messages_per_partition = 500'000;
-  /// RESET_KAFKA_GROUP_OFFSETS: none, valid, earliest, latest, or milliseconds since 1970.
-  std::string reset_offsets = "none";
-  /// COPY_JOB_HINT, with every value as text.
+  /// With every value as text.
   Properties hints;
 };
 
@@ -101,23 +97,17 @@ struct Pipe {
   /// Whether the user chose that it pass over bad input, and not wait at it.
   bool PassesBadInput() const { return state.continue_on_error || state.options.contains(kMostFailuresOption); }
   bool Runs() const { return !state.paused && state.invalid_reason.empty(); }
-  bool Loads() const { return state.kind == PipeKind::kFilesToTable || state.kind == PipeKind::kKafkaToTable; }
+  bool Loads() const { return state.sink_type.empty(); }
   PipeOptions Options() const;
   bool MayUse(const table::Lake& lake, const std::string& url) const;
   /// The volume that it loads or writes. Throws InputError if it may not use that.
   volume::Volume OpenVolume(table::Transaction& transaction) const;
 };
 
-/// Fills in what a pipe keeps of its COPY. Throws InputError for a COPY that a pipe cannot run.
-void SetCopy(table::Transaction& transaction, PipeState& state, const load::Copy& copy);
 /// The COPY of a pipe that loads files or a topic, with its table's present name.
 load::Copy CopyOf(table::Transaction& transaction, const Pipe& pipe);
 
-/// Throws InputError if the options do not suit each other or the pipe, or if its input feeds another pipe.
-void CreatePipe(table::Transaction& transaction, const catalog::Name& name, PipeState state, const Properties& options);
-/// Resuming a pipe also clears its being invalid.
-void AlterPipe(table::Transaction& transaction, Pipe pipe, const Properties& options);
-
+std::vector<Pipe> AllPipes(table::Transaction& transaction);
 /// The pipes that read or write a volume or a stream.
 std::vector<Pipe> PipesUsing(table::Transaction& transaction, const catalog::ObjectRecord& object);
 

@@ -1,10 +1,14 @@
 #pragma once
 
-#include <chrono>
-#include <vector>
+// The one interface of a source of changes. CONTRIBUTING.md tells how to add one.
+
+#include <memory>
+#include <optional>
 
 #include "common/threads/cancellation.h"
-#include "load/copy.h"
+#include "connector/checkpoint.h"
+#include "connector/pipe.h"
+#include "load/load_unit.h"
 
 namespace moulin::connector {
 
@@ -18,6 +22,99 @@ struct PipeRun {
   const load::LoadHooks& hooks;
 };
 
+/// What is to be committed with a batch's changes.
+struct StagedChanges {
+  std::vector<CheckpointMove> checkpoints;
+  /// For the job history. Absent if nothing happened that is worth a job.
+  std::optional<BatchSummary> job;
+  /// What became of each file, or of the other input.
+  std::vector<load::LoadOutcome> outcomes;
+};
+
+/// The batches of one run, in order. CommitBatches calls it. An InputError blocks the whole pipe, and any other
+/// exception is an outage.
+class BatchReader {
+ public:
+  virtual ~BatchReader() = default;
+
+  /// Gets the next batch ready, outside any transaction. False if there is none.
+  virtual bool Next() = 0;
+  /// Stages the batch's changes, in any number of tables. What it changes of `pipe`, such as where it is blocked, is
+  /// committed with them. It is called again after a conflict.
+  virtual StagedChanges Stage(table::Transaction& transaction, Pipe& pipe) = 0;
+  /// The batch and its checkpoints are durable.
+  virtual void Committed() {}
+  /// Nothing was committed, as the rows are refused together. A reader may try again with a part of them.
+  virtual void Refused(const std::string& reason) { throw InputError("{}", reason); }
+  /// Called in the place of Stage if the pipe has been paused or dropped. The run then ends.
+  virtual void Stopped(table::Transaction& /*transaction*/) {}
+};
+
+/// A pipe's source at work in this process, with the clients and watches that last from one run to the next. It holds
+/// nothing that the catalog does not: another process may make a run between two of its own. For one thread at a time.
+class ChangeSource {
+ public:
+  virtual ~ChangeSource() = default;
+
+  /// What is new. Null if nothing is. The caller holds the pipe's lock, and `run` outlives the reader.
+  virtual std::unique_ptr<BatchReader> Read(const PipeRun& run) = 0;
+  /// Returns when the next run is due, which by default is at `due`.
+  virtual void Wait(Deadline due) { SleepUntil(due); }
+  /// ALTER PIPE SKIP: gives up the input at `place`, or else that at which the pipe waits. Returns what that was.
+  virtual std::string Skip(const PipeRun& run, const std::optional<std::string>& place) = 0;
+};
+
+/// An option of CREATE PIPE that only some source has.
+struct SourceOption {
+  std::string name;
+  /// The value in its usual spelling, or an InputError. Null takes any.
+  std::string (*parse)(const std::string& name, const std::string& value) = nullptr;
+  bool can_be_altered = true;
+  /// What a remote client is told that it may not do by setting this. Null if it may.
+  const char* local_only = nullptr;
+};
+
+/// A kind of place that changes come from. Functions that it has no use for are null.
+struct SourceType {
+  /// As PipeState and Origin store it.
+  std::string name;
+  /// What it reads, as in "topic".
+  std::string noun;
+  /// Ends "for pipes that".
+  std::string purpose;
+  /// The kind of object that a pipe's `input` names, if it has one. Such an object feeds one pipe.
+  std::optional<catalog::ObjectKind> reads;
+  std::vector<SourceOption> options;
+
+  std::unique_ptr<ChangeSource> (*open)(const Pipe& pipe) = nullptr;
+  /// Throws InputError if the options do not suit each other. `before` is null for a new pipe.
+  void (*check_options)(table::Transaction& transaction, const Pipe& pipe, const Pipe* before) = nullptr;
+  /// Called in the transaction that creates a pipe. Throws InputError if it cannot work.
+  void (*prepare)(table::Transaction& transaction, const Pipe& pipe, const load::LoadHooks& hooks) = nullptr;
+  /// DESC PIPE's `pipe_latency`, as JSON.
+  std::string (*latency)(table::Transaction& transaction, const Pipe& pipe) = nullptr;
+
+  // For a source that COPY can read.
+  /// As users know it, and the connection that it uses, if any.
+  std::string (*name_of)(const load::Origin& origin) = nullptr;
+  std::string (*connection_of)(const load::Origin& origin) = nullptr;
+  std::vector<load::LoadOutcome> (*copy)(table::Transaction& transaction, const load::Copy& copy,
+                                         const load::LoadHooks& hooks) = nullptr;
+  /// A rejected message, to be read again. It refers to its arguments.
+  load::LoadUnit (*unit_of)(columnar::Engine& engine, const format::FileFormat& format,
+                            const catalog::LoadErrorRecord& rejected) = nullptr;
+};
+
+/// Each folder of source/ calls this to initialize a constant. Returns true.
+bool RegisterSource(const SourceType& type);
+const std::map<std::string, SourceType>& SourceTypes();
+const SourceType& SourceNamed(const std::string& name);
+inline const SourceType& SourceOf(const PipeState& state) { return SourceNamed(state.source_type); }
+
+/// Commits the reader's batches one by one, each with its checkpoints, its job and the pipe's record. Returns their
+/// outcomes.
+std::vector<load::LoadOutcome> CommitBatches(const PipeRun& run, BatchReader& reader);
+
 /// When a pipe tries again what it waits at, though nothing that it knows of has changed. The cause may lie elsewhere,
 /// as in a table that its query joins.
 class RetryTimer {
@@ -28,25 +125,6 @@ class RetryTimer {
 
  private:
   Deadline next_;
-};
-
-/// Runs `stage` in a transaction and commits it, as table::RunTransaction does. If the rows that it staged are refused
-/// together, so that it is not known which is at fault, returns why.
-std::optional<std::string> TryBatch(const table::Lake& lake, const std::function<void(table::Transaction&)>& stage);
-
-/// A pipe at work in this process, with the clients and watches that last from one run to the next. It holds nothing
-/// that the catalog does not: another process may make a run between two of its own. For one thread at a time.
-class ChangeSource {
- public:
-  virtual ~ChangeSource() = default;
-
-  /// Moves what is new, in batches that each commit with NoteBatch. The caller holds the pipe's lock. Returns an
-  /// outcome for each file, or for each batch of other input. An InputError blocks the whole pipe, and any other
-  /// exception is an outage.
-  virtual std::vector<load::LoadOutcome> Run(const PipeRun& run) = 0;
-
-  /// Returns when the next run is due, which by default is at `due`.
-  virtual void Wait(Deadline due) { SleepUntil(due); }
 };
 
 }  // namespace moulin::connector

@@ -165,4 +165,15 @@ std::unique_ptr<Client> KeptClient::Take(const Properties& settings, Role role) 
   return std::make_unique<Client>(settings, role);
 }
 
+void TryBrokers(const Properties& settings, const std::function<void(Client&)>& work) {
+  try {
+    Client client(settings, Role::kConsumer, 10 * kSecond);
+    work(client);
+  } catch (const RefusedError& error) {
+    throw InputError("{}", error.what());
+  } catch (const UnavailableError&) {
+    return;
+  }
+}
+
 }  // namespace moulin::kafka

@@ -3,6 +3,7 @@
 #include <librdkafka/rdkafka.h>
 
 #include <chrono>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -88,5 +89,9 @@ class KeptClient {
   Properties settings_;
   std::unique_ptr<Client> client_;
 };
+
+/// For a new pipe, which may be created during an outage, but not with settings that the brokers refuse. Those are an
+/// InputError.
+void TryBrokers(const Properties& settings, const std::function<void(Client&)>& work);
 
 }  // namespace moulin::kafka

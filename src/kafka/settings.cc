@@ -8,7 +8,6 @@
 #include "common/error.h"
 #include "common/text/secrets.h"
 #include "common/text/text.h"
-#include "source/kafka/kafka.h"
 #include "volume/connection.h"
 
 namespace moulin::kafka {

@@ -4,6 +4,9 @@
 
 namespace moulin::kafka {
 
+/// A connection's settings under librdkafka's names. Throws InputError for any that are unknown or cannot work.
+Properties CheckKafkaSettings(const Properties& given);
+
 inline constexpr std::string_view kBrokers = "bootstrap.servers";
 inline constexpr std::string_view kGroup = "group.id";
 inline constexpr std::string_view kOffsetReset = "auto.offset.reset";

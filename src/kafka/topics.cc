@@ -6,7 +6,6 @@
 #include "catalog/json_encoding.h"
 #include "common/text/text.h"
 #include "kafka/window.h"
-#include "source/kafka/kafka.h"
 #include "volume/connection.h"
 
 namespace moulin::kafka {
@@ -55,9 +54,5 @@ Properties Topics::Settings(table::Transaction& transaction) const {
   }
   return std::move(found.settings);
 }
-
-std::string KafkaName(const std::string& encoded) { return "kafka:" + Join(Topics::From(encoded).names, ","); }
-
-std::string KafkaConnection(const std::string& encoded) { return Topics::From(encoded).connection; }
 
 }  // namespace moulin::kafka

@@ -5,9 +5,13 @@
 #include <vector>
 
 #include "common/text/properties.h"
+#include "common/text/text.h"
 #include "table/commit/transaction.h"
 
 namespace moulin::kafka {
+
+/// The name under which the source and the sink are registered.
+inline constexpr const char* kType = "kafka";
 
 /// One end of what to read. At most one of its members is given.
 struct Bound {
@@ -32,6 +36,8 @@ struct Topics {
   std::string Encoded() const;
   static Topics From(const std::string& encoded);
 
+  /// As users know them.
+  std::string Name() const { return "kafka:" + Join(names, ","); }
   /// Its own, or its connection's as they are now.
   Properties Settings(table::Transaction& transaction) const;
 };

@@ -45,17 +45,26 @@ class BatchError : public InputError {
   using InputError::InputError;
 };
 
-/// What loading needs from whoever runs it.
-struct LoadHooks {
-  /// Fills a new vector with `count` values of a column's DEFAULT. Called on the loading thread.
-  std::function<void(const std::string& sql, size_t count, duckdb::Vector& values)> evaluate;
-  /// Called from any thread with the bytes read so far and in all.
-  std::function<void(int64_t done, int64_t total)> progress;
+/// The SQL that loading needs, which a room above it runs. Called on the loading thread.
+class QueryEngine {
+ public:
+  virtual ~QueryEngine() = default;
+
+  /// Fills a new vector with `count` values of a column's DEFAULT.
+  virtual void EvaluateDefault(const std::string& sql, size_t count, duckdb::Vector& values) = 0;
   /// Runs a query in the load's transaction. Its batches get one more column: the position of the source row that each
   /// row came from, or NULL where there is no one such row. Unless the query orders its rows, they are in that order.
-  std::function<void(table::Transaction& transaction, const std::string& sql, const SourceRows& source,
-                     const ColumnSink& start, const columnar::RowSink& rows)>
-      query;
+  virtual void QueryOver(table::Transaction& transaction, const std::string& sql, const SourceRows& source,
+                         const ColumnSink& start, const columnar::RowSink& rows) = 0;
+  /// Throws one of DuckDB's exceptions as one of ours.
+  virtual void Throw(const std::exception& error) = 0;
+};
+
+/// What loading needs from whoever runs it.
+struct LoadHooks {
+  QueryEngine* sql = nullptr;
+  /// Called from any thread with the bytes read so far and in all.
+  std::function<void(int64_t done, int64_t total)> progress;
 };
 
 using enum catalog::LoadStatus;
@@ -100,14 +109,5 @@ inline format::LoadTarget TargetOf(const table::Table& table, const std::vector<
 
 /// Whether what a COPY leaves in the table can depend on the order of its input.
 bool OrderMatters(const Copy& copy, const table::Table& table);
-
-/// As Stage, for files of a volume, in their order.
-std::vector<LoadOutcome> StageFiles(table::Transaction& transaction, const Copy& copy, const volume::Volume& volume,
-                                    const std::vector<storage::ObjectInfo>& files, OnFailure on_failure,
-                                    const LoadHooks& hooks);
-
-/// A manual COPY: stages the chosen files, whether or not they were loaded before, and has the commit record them in
-/// the ledger and then purge them.
-std::vector<LoadOutcome> RunCopy(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks);
 
 }  // namespace moulin::load

@@ -1,10 +1,6 @@
 #include "load/origin.h"
 
 #include "catalog/json_encoding.h"
-#include "format/file_reader.h"
-#include "source/files/file_order.h"
-#include "source/kafka/kafka.h"
-#include "volume/read_ahead.h"
 
 namespace moulin::load {
 namespace {
@@ -18,12 +14,13 @@ struct StoredOrigin {
   std::vector<std::string> files;
   std::string subdirectory;
   std::string regexp;
-  std::string kafka;
+  std::string type = kVolumeSource;
+  std::string address;
   bool names_block = false;
 };
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StoredOrigin, volume, format, options, declared, files, subdirectory,
-                                                regexp, kafka, names_block)
+                                                regexp, type, address, names_block)
 
 void Renumber(iceberg::Field& field, FieldId& last) {
   field.id = last = last.Next();
@@ -82,10 +79,6 @@ void Join(format::LoadTarget& all, const format::LoadTarget& file, const iceberg
 
 }  // namespace
 
-std::string NameOf(const Origin& source) {
-  return source.kafka.empty() ? source.volume.ToString() : kafka::KafkaName(source.kafka);
-}
-
 format::LoadTarget Joined(const std::vector<format::LoadTarget>& described) {
   format::LoadTarget all;
   FieldId last;
@@ -95,40 +88,10 @@ format::LoadTarget Joined(const std::vector<format::LoadTarget>& described) {
   return all;
 }
 
-Preview PreviewOf(table::Transaction& transaction, const Origin& source) {
-  const table::Lake& lake = transaction.GetLake();
-  const volume::Volume listed = volume::GetVolume(transaction, source.volume);
-  std::vector<storage::ObjectInfo> files = volume::ListFiles(lake, listed, source.choice);
-  source::SortFiles(source.format, files);
-  const volume::Volume volume = volume::ReadingAhead(lake, listed, files);
-  std::vector<format::LoadTarget> described = {{source.format.declared}};
-  for (size_t i = 0; i < files.size() && source.format.declared.empty(); ++i) {
-    described.push_back(
-        format::DescribeFile(lake.Engine(), *volume.Open(files[i]), volume.NameOf(files[i].url), source.format));
-  }
-  format::LoadTarget target = Joined(described);
-  if (target.columns.empty()) {
-    throw InputError(
-        "volume {} has no file to take columns from; add one, or declare them as VOLUME {} (name type, ...)",
-        source.volume.ToString(), source.volume.name);
-  }
-  if (source.names_block) format::AddSourceBlock(source.format, target);
-  return {target, [&lake, volume, files, target, format = source.format] {
-            columnar::RowBuffer rows;
-            for (const storage::ObjectInfo& file : files) {
-              const format::FileRows read =
-                  format::ReadFile(lake.Engine(), *volume.Open(file), volume.NameOf(file.url), format, target, {});
-              if (rows.Empty()) rows = columnar::RowBuffer(read.rows.Columns());
-              rows.Add(read.rows);
-            }
-            return rows;
-          }};
-}
-
 std::string EncodeOrigin(const Origin& source) {
   return catalog::ToJson(StoredOrigin{source.volume, source.format.name, source.format.options,
                                       iceberg::EncodeSchema({.fields = source.format.declared}), source.choice.files,
-                                      source.choice.subdirectory, source.choice.regexp, source.kafka,
+                                      source.choice.subdirectory, source.choice.regexp, source.type, source.address,
                                       source.names_block});
 }
 
@@ -137,7 +100,8 @@ Origin DecodeOrigin(const std::string& text) {
   return {stored.volume,
           {stored.format, stored.options, iceberg::DecodeSchema(stored.declared).fields},
           {stored.files, stored.subdirectory, stored.regexp},
-          stored.kafka,
+          stored.type,
+          stored.address,
           stored.names_block};
 }
 

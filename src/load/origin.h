@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <string>
 
 #include "format/rows/rows.h"
@@ -8,29 +7,27 @@
 
 namespace moulin::load {
 
-/// `VOLUME v (...) USING format OPTIONS (...) FILES (...)`, or a Kafka topic.
+/// The type of source that a COPY has unless it says otherwise.
+inline constexpr const char* kVolumeSource = "volume";
+
+/// What a COPY reads: `VOLUME v (...) USING format OPTIONS (...) FILES (...)`, or the messages of another source.
 struct Origin {
   catalog::Name volume;
+  /// For messages, one without a name means them as they are.
   format::FileFormat format;
   volume::FileChoice choice;
-  /// If not empty it stands in for the volume, and a format without a name means the messages as they are.
-  std::string kafka;
+  /// The name under which its source is registered.
+  std::string type = kVolumeSource;
+  /// Which messages, in that source's own encoding.
+  std::string address;
   /// Whether the query that reads it without a table may name kSourceBlock.
   bool names_block = false;
-};
 
-/// That of its volume, or "kafka:" and its topic.
-std::string NameOf(const Origin& source);
+  bool IsVolume() const { return type == kVolumeSource; }
+};
 
 /// The columns of several files as one, joined by name. Where their types differ, it is one that holds both, or text.
 format::LoadTarget Joined(const std::vector<format::LoadTarget>& described);
-
-/// A source's files as rows, without a table.
-struct Preview {
-  format::LoadTarget target;
-  std::function<columnar::RowBuffer()> read;
-};
-Preview PreviewOf(table::Transaction& transaction, const Origin& source);
 
 /// A source as text and back, for keeping in the catalog or passing through SQL.
 std::string EncodeOrigin(const Origin& source);

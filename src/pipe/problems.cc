@@ -3,6 +3,7 @@
 #include "catalog/sql_name.h"
 #include "common/text/text.h"
 #include "connector/pipe.h"
+#include "load/ledger/ledger.h"
 #include "load/ledger/load_problems.h"
 
 namespace moulin::pipe {
@@ -69,6 +70,17 @@ std::vector<Problem> ProblemsOfLoading(table::Transaction& transaction) {
     }
   }
   return problems;
+}
+
+void DismissErrors(table::Transaction& transaction, ObjectId table) {
+  transaction.OnCommit([table](catalog::Writer& writer, table::CommitInfo& info) {
+    std::set<std::string> waited_at;
+    for (catalog::ObjectRecord& record : writer.Objects(catalog::ObjectKind::kPipe)) {
+      for (const connector::Block& block : connector::Pipe::From(std::move(record)).state.blocks)
+        waited_at.insert(block.place);
+    }
+    load::DismissAll(writer, table, waited_at, info.time);
+  });
 }
 
 }  // namespace moulin::pipe

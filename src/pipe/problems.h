@@ -10,4 +10,7 @@ namespace moulin::pipe {
 /// Blocked and invalid pipes, long outages, failed and skipped files, and rejected rows. It asks only the catalog.
 std::vector<table::Problem> ProblemsOfLoading(table::Transaction& transaction);
 
+/// Has the commit give up the table's rejected rows and failed files, but for those at which a pipe waits.
+void DismissErrors(table::Transaction& transaction, ObjectId table);
+
 }  // namespace moulin::pipe

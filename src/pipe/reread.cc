@@ -1,15 +1,13 @@
 #include "pipe/reread.h"
 
-#include <deque>
 #include <numeric>
 
+#include "connector/source.h"
 #include "format/bytes/characters.h"
 #include "format/file_reader.h"
 #include "format/rows/settings.h"
 #include "load/query_names.h"
 #include "load/stage/stage.h"
-#include "source/kafka/batch.h"
-#include "source/kafka/set_aside.h"
 #include "table/model/change_columns.h"
 
 namespace moulin::pipe {
@@ -112,22 +110,11 @@ Reread ReadAgain(const table::Lake& lake, const table::Table& table, const load:
   load::Copy copy{{std::string(catalog::kDefaultDatabase), NewUuid()}, batch.columns, load::DecodeOrigin(batch.source)};
   copy.query = batch.query;
   format::FileFormat& format = copy.source.format;
-  const bool is_message = !copy.source.kafka.empty();
-  if (!is_message) format = FormatOfRow(format, form, batch.spellings.at(rows.front().spelling));
-  format::Arena bytes;
-  std::deque<kafka::Record> messages;
-  std::deque<kafka::MessageRange> runs;
+  const auto unit_of_message = connector::SourceNamed(copy.source.type).unit_of;
+  if (unit_of_message == nullptr) format = FormatOfRow(format, form, batch.spellings.at(rows.front().spelling));
   std::vector<load::LoadUnit> units;
   for (size_t i = 0; i < rows.size(); ++i) {
-    if (is_message) {
-      kafka::Partition partition;
-      messages.push_back(kafka::TakenBack(*records[i], partition, bytes));
-      units.push_back(
-          kafka::UnitOf(lake.Engine(), runs.emplace_back(partition, std::span(&messages.back(), 1)), format));
-      units.back().lane.reset();
-    } else {
-      units.push_back(UnitOfRow(lake.Engine(), format, *records[i]));
-    }
+    units.push_back((unit_of_message != nullptr ? unit_of_message : UnitOfRow)(lake.Engine(), format, *records[i]));
     if (rows[i].part < 0) continue;
     units.back().read = [read = units.back().read, part = rows[i].part](const format::LoadTarget& target,
                                                                         format::ReadOptions options) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "connector/pipe.h"
+#include "connector/sink.h"
 
 namespace moulin::pipe {
 
@@ -12,12 +13,7 @@ int64_t PauseRestoredPipes(catalog::Writer& writer, Millis now) {
     connector::Pipe pipe = connector::Pipe::From(std::move(record));
     running += pipe.Runs() ? 1 : 0;
     pipe.state.paused = true;
-    if (pipe.state.kind == connector::PipeKind::kStreamToFiles) {
-      // Its files are named by its creation and its version, and the versions after this one have been used.
-      writer.DeleteObject(pipe.record);
-      pipe.record.version = 0;
-      pipe.record.created_at = std::max(now, pipe.record.created_at + 1);
-    }
+    if (const auto restored = pipe.Loads() ? nullptr : SinkOf(pipe.state).restored) restored(writer, pipe, now);
     writer.PutObject(pipe.Encoded());
   }
   return running;

@@ -10,6 +10,7 @@
 #include "compute/cluster.h"
 #include "compute/servers.h"
 #include "connector/run_summary.h"
+#include "pipe/assignment.h"
 #include "server/background/log.h"
 #include "sql/pipes/pipe_runner.h"
 
@@ -147,7 +148,7 @@ std::vector<connector::Pipe> PipeScheduler::OwnPipes() {
     share_ = {{}, static_cast<size_t>(index)};
     for (const compute::ServerInfo& server : servers) share_.clusters.push_back(server.cluster);
   }
-  return std::move(DealPipes(servers, lake_.Catalog().Snapshot()->Objects(catalog::ObjectKind::kPipe))[index]);
+  return std::move(pipe::AssignPipes(servers, lake_.Catalog().Snapshot()->Objects(catalog::ObjectKind::kPipe))[index]);
 }
 
 void PipeScheduler::FindPipes() {

@@ -3,8 +3,6 @@
 #include "catalog/json_encoding.h"
 #include "common/text/secrets.h"
 #include "common/text/text.h"
-#include "source/kafka/kafka.h"
-#include "storage/stores/stores.h"
 
 namespace moulin::volume {
 
@@ -13,48 +11,6 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StorageConnection, type, setting
 namespace {
 
 using catalog::ObjectKind;
-
-Properties StoreSettings(const std::string& type, const Properties& given) {
-  Properties settings;
-  for (const auto& [name, value] : given) {
-    const std::string known = KnownName(
-        "connection key", name,
-        {"ENDPOINT", "REGION", "ACCESS_KEY", "SECRET_KEY", "ACCESS_KEY_ID", "SECRET_ACCESS_KEY", "ACCESS_ID",
-         "SESSION_TOKEN", "ROLE_ARN", "EXTERNAL_ID", "APP_ID", "QUEUE_ENDPOINT", "STS_ENDPOINT", "PATH_STYLE"});
-    if (!settings.emplace(known, value).second) throw InputError("the connection key {} is given twice", known);
-  }
-  const auto rename = [&](const char* from, const char* to) {
-    auto entry = settings.extract(from);
-    if (entry && !settings.emplace(to, entry.mapped()).second) {
-      throw InputError("{} and {} mean the same here; give one of them", from, to);
-    }
-  };
-  rename("ACCESS_KEY", settings.contains("ACCESS_ID") ? "SECRET_ACCESS_KEY" : "ACCESS_KEY_ID");
-  rename("ACCESS_ID", "ACCESS_KEY_ID");
-  rename("SECRET_KEY", "SECRET_ACCESS_KEY");
-  if (settings.contains("ACCESS_KEY_ID") != settings.contains("SECRET_ACCESS_KEY")) {
-    throw InputError(
-        "a key has two parts: give ACCESS_KEY and SECRET_KEY, ACCESS_KEY_ID and SECRET_ACCESS_KEY, or ACCESS_ID and "
-        "ACCESS_KEY");
-  }
-  storage::CheckStoreAccess({Lower(type), settings});
-  return settings;
-}
-
-/// A volume or pipe that uses the connection, as "volume main.v". Empty if none does.
-std::string UserOf(table::Transaction& transaction, const std::string& name) {
-  for (const catalog::ObjectRecord& record : transaction.GetObjects().List(ObjectKind::kVolume)) {
-    if (EqualsIgnoreCase(Volume::From(record).connection, name)) return "volume " + record.name.ToString();
-  }
-  for (const catalog::ObjectRecord& record : transaction.GetObjects().List(ObjectKind::kPipe)) {
-    const connector::PipeState state = connector::Pipe::From(record).state;
-    const std::string topic =
-        state.kind == connector::PipeKind::kKafkaToTable ? load::DecodeOrigin(state.source).kafka : state.kafka;
-    if (!topic.empty() && EqualsIgnoreCase(kafka::KafkaConnection(topic), name))
-      return "pipe " + record.name.ToString();
-  }
-  return "";
-}
 
 }  // namespace
 
@@ -67,33 +23,7 @@ StorageConnection StorageConnection::From(const catalog::ObjectRecord& record) {
   }
 }
 
-void CreateConnection(table::Transaction& transaction, const std::string& name, StorageConnection connection,
-                      bool replace) {
-  connection.type = ParseChoice("TYPE", connection.type, {"S3", "OSS", "COS", "KAFKA"});
-  for (const auto& [key, value] : connection.settings) {
-    if (value == kHiddenSecret) throw InputError("{} is '{}', as SHOW hides it; give the real value", key, value);
-  }
-  connection.settings = connection.type == "KAFKA" ? kafka::CheckKafkaSettings(connection.settings)
-                                                   : StoreSettings(connection.type, connection.settings);
-  table::Objects& objects = transaction.GetObjects();
-  if (const auto old = replace ? objects.Find(ObjectKind::kConnection, {"", name}) : std::nullopt) {
-    const std::string user = UserOf(transaction, name);
-    if (!user.empty() && StorageConnection::From(*old).type != connection.type) {
-      throw InputError("connection {} is used by {}, so its TYPE must stay {}", name, user,
-                       StorageConnection::From(*old).type);
-    }
-    objects.Drop(*old);
-  }
-  objects.Create(ObjectKind::kConnection, objects.FreeName(ObjectKind::kConnection, {"", name}),
-                 catalog::ToJson(connection));
-}
-
-void DropConnection(table::Transaction& transaction, const std::string& name) {
-  const catalog::ObjectRecord record = transaction.GetObjects().Get(ObjectKind::kConnection, {"", name});
-  const std::string user = UserOf(transaction, name);
-  if (!user.empty()) throw InputError("connection {} is used by {}; drop that first", name, user);
-  transaction.GetObjects().Drop(record);
-}
+std::string StorageConnection::Encoded() const { return catalog::ToJson(*this); }
 
 StorageConnection GetConnection(table::Transaction& transaction, const std::string& name) {
   return StorageConnection::From(transaction.GetObjects().Get(ObjectKind::kConnection, {"", name}));

@@ -17,14 +17,9 @@ struct StorageConnection {
   std::string creator;
 
   static StorageConnection From(const catalog::ObjectRecord& record);
+  std::string Encoded() const;
 };
 
-/// `connection.settings` are as the user spelled them. Throws InputError for any that are unknown or cannot work.
-/// Nothing is contacted. If `replace`, the volumes and pipes that use a connection of that name go on with this one.
-void CreateConnection(table::Transaction& transaction, const std::string& name, StorageConnection connection,
-                      bool replace);
-/// Throws InputError while a volume or a pipe uses it.
-void DropConnection(table::Transaction& transaction, const std::string& name);
 StorageConnection GetConnection(table::Transaction& transaction, const std::string& name);
 
 /// `settings` with the values of the environment variables that they refer to.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "catalog/migrations.h"
 #include "catalog/move/copy_rows.h"
 #include "catalog/postgres/postgres_backend.h"
 #include "catalog/schema.h"
@@ -56,10 +57,11 @@ std::string MoveToPostgres(const std::string& folder, const std::string& url) {
   const auto sqlite = OpenSqlite(folder);
   const auto source = sqlite->Connect();
   Writer from(*source);
-  CheckFormat(from.Setting("format_version").value_or(""));
+  if (!from.Setting(kMovedTo)) Migrate(*sqlite, *source);
   if (!from.Setting("warehouse")) throw InputError("there is no lake in {}", folder);
   const auto postgres = OpenPostgres(url, true);
   const auto target = postgres->Connect();
+  Migrate(*postgres, *target);
   Writer to(*target);
 
   // Cleanup in the new catalog could not see the read leases of the old.
@@ -70,7 +72,6 @@ std::string MoveToPostgres(const std::string& folder, const std::string& url) {
   if (!from.Setting(kMovedTo)) {
     from.PutSetting(kCopy, NewUuid());
     target->BeginWrite();
-    CheckFormat(to.Setting("format_version").value_or(""));
     MakeWay(*target, postgres->Name(), folder, *from.Setting(kMover));
     Copy(*source, *target, folder);
     target->Commit();

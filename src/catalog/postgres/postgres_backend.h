@@ -18,6 +18,7 @@ bool IsPostgresUrl(std::string_view location);
 /// process ends, or has been silent for kLeaseTime by the server's clock.
 class PostgresBackend : public Backend {
  public:
+  Dialect GetDialect() const override { return Dialect::kPostgres; }
   /// Its URL without the password and other parameters.
   virtual const std::string& Name() const = 0;
 };

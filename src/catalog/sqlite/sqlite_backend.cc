@@ -211,6 +211,7 @@ class SqliteBackend final : public Backend {
     connection->UseWriteAheadLog();
     return connection;
   }
+  Dialect GetDialect() const override { return Dialect::kSqlite; }
   const Clock& GetClock() const override { return clock_; }
   std::unique_ptr<Lease> TakeLock(const std::string& name, bool wait) override { return locks_.TakeLock(name, wait); }
   int64_t FirstHeldGarbage() override { return locks_.FirstHeldGarbage(); }

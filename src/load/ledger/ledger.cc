@@ -4,7 +4,6 @@
 #include "common/text/text.h"
 #include "common/threads/parallel.h"
 #include "compute/jobs.h"
-#include "connector/pipe.h"
 #include "load/ledger/load_problems.h"
 #include "load/ledger/rejections.h"
 #include "load/table_state.h"
@@ -153,12 +152,7 @@ bool Dismiss(catalog::Writer& writer, ObjectId table, const std::string& url, Mi
   return (record && GiveUp(writer, table, *record, now)) || had_rows;
 }
 
-void DismissAll(catalog::Writer& writer, ObjectId table, Millis now) {
-  std::set<std::string> waited_at;
-  for (catalog::ObjectRecord& record : writer.Objects(catalog::ObjectKind::kPipe)) {
-    for (const connector::Block& block : connector::Pipe::From(std::move(record)).state.blocks)
-      waited_at.insert(block.place);
-  }
+void DismissAll(catalog::Writer& writer, ObjectId table, const std::set<std::string>& waited_at, Millis now) {
   for (const auto& [name, problem] : LoadProblems(writer, table)) {
     if (problem.kind == table::ProblemKind::kRowsRejected) DeleteLoadProblem(writer, table, name);
   }

@@ -30,8 +30,8 @@ void NoteProblem(catalog::Writer& writer, ObjectId table, const catalog::LoadRec
 
 /// Gives up the file as it was last met, and its rejected rows. False if it had no problem.
 bool Dismiss(catalog::Writer& writer, ObjectId table, const std::string& url, Millis now);
-/// The same for all input of the table, but for files at which a pipe waits.
-void DismissAll(catalog::Writer& writer, ObjectId table, Millis now);
+/// The same for all input of the table, but for the places at which pipes wait.
+void DismissAll(catalog::Writer& writer, ObjectId table, const std::set<std::string>& waited_at, Millis now);
 
 /// Knows the loaded files whose entries have been pruned, by a few bytes each. A file that seemed to be gone may only
 /// have been out of reach. For one thread.

@@ -63,7 +63,7 @@ void Rejections::Add(Rejections later) {
 void Rejections::RecordOnCommit(table::Transaction& transaction, const Copy& copy, bool are_problems) && {
   if (errors_.empty()) return;
   if (!are_problems) counts_.clear();
-  batch_.source = EncodeOrigin({.format = copy.source.format, .kafka = copy.source.kafka.empty() ? "" : "kafka"});
+  batch_.source = EncodeOrigin({.format = copy.source.format, .type = copy.source.type});
   batch_.columns = copy.columns;
   batch_.query = copy.query;
   transaction.OnCommit([table = transaction.GetTable(copy.table)->record.id, all = std::move(*this)](

@@ -9,7 +9,6 @@
 #include "load/evolution/evolution.h"
 #include "load/query/source_typing.h"
 #include "load/query_names.h"
-#include "source/kafka/kafka.h"
 
 namespace moulin::load {
 namespace {
@@ -53,8 +52,8 @@ Shape ShapeOf(table::Transaction& transaction, const Copy& copy, const format::L
       shape.types.push_back(types[i]);
     }
   };
-  hooks.query(transaction, WithUntypedNulls(copy.query, source), {source, columnar::RowBuffer(source.columns)},
-              take_shape, [](duckdb::DataChunk& /*batch*/) {});
+  hooks.sql->QueryOver(transaction, WithUntypedNulls(copy.query, source), {source, columnar::RowBuffer(source.columns)},
+                       take_shape, [](duckdb::DataChunk& /*batch*/) {});
   return shape;
 }
 
@@ -251,7 +250,7 @@ BoundQuery::Result BoundQuery::Run(const columnar::RowBuffer& rows, const column
     out.Add(std::span(columns).first(names_.size()), positions, hints);
   };
   duckdb::vector<duckdb::LogicalType> types;
-  hooks_.query(
+  hooks_.sql->QueryOver(
       transaction_, sql_, {source_, rows, mask},
       [&](const auto& /*names*/, const auto& given) { types.assign(given.begin(), given.end()); },
       [&](duckdb::DataChunk& batch) { added.empty() ? take(batch) : Interleave(batch, added, take); });
@@ -266,12 +265,11 @@ BoundQuery::Result BoundQuery::Run(const columnar::RowBuffer& rows, const column
   return result;
 }
 
-void CheckQuery(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks) {
+void CheckQuery(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks,
+                const format::LoadTarget& raw) {
   const format::FileFormat& format = copy.source.format;
   if (copy.query.empty() || (format.declared.empty() && !format.name.empty())) return;
-  const BoundQuery checked(transaction, copy,
-                           format.name.empty() ? kafka::PreviewOfKafka(transaction, copy.source).target
-                                               : WithSourceBlock({format.declared}, copy),
+  const BoundQuery checked(transaction, copy, format.name.empty() ? raw : WithSourceBlock({format.declared}, copy),
                            hooks);
 }
 

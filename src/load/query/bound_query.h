@@ -77,6 +77,8 @@ class BoundQuery {
 };
 
 /// Throws InputError if a COPY's query cannot work, as far as that can be told before there are rows.
-void CheckQuery(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks);
+/// `raw` are the columns of messages that are read without a format.
+void CheckQuery(table::Transaction& transaction, const Copy& copy, const LoadHooks& hooks,
+                const format::LoadTarget& raw = {});
 
 }  // namespace moulin::load

@@ -75,19 +75,19 @@ class Typing {
   format::LoadTarget Run() {
     // Tombstones are not described, and may be all that there is.
     const bool is_guessed = copy_.source.format.declared.empty() && !format::IsChangeFormat(copy_.source.format);
-    has_no_values_ = IsKafka() && (is_guessed ? source_.guessed.empty() : source_.columns.empty());
+    has_no_values_ = HasMessages() && (is_guessed ? source_.guessed.empty() : source_.columns.empty());
     if (has_no_values_ && source_.columns.empty() && table_->definition.HasKey()) {
       source_ = Edited(source_, {{names_.Origin(table_->definition.KeyColumns().front().name), {TypeId::kString}}});
     }
     if (source_.columns.empty()) return source_;
     if (Binds({}) || Mend()) KeepValuesAsGiven();
-    if (IsKafka() || format::IsChangeFormat(copy_.source.format)) MarkKey();
+    if (HasMessages() || format::IsChangeFormat(copy_.source.format)) MarkKey();
     return source_;
   }
 
  private:
   const std::string& Format() const { return copy_.source.format.name; }
-  bool IsKafka() const { return !copy_.source.kafka.empty(); }
+  bool HasMessages() const { return !copy_.source.IsVolume(); }
 
   bool IsGuessed(const Field& column) const {
     return source_.guessed.contains(column.id) && !source_.valueless.contains(column.id) &&

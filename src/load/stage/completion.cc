@@ -60,7 +60,7 @@ class Completion {
   Vector DefaultOf(const iceberg::Field& column, size_t count) const {
     Vector values(columnar::ToDuckDb(column.type), count);
     if (const auto sql = definition_.defaults.find(column.id); sql != definition_.defaults.end()) {
-      hooks_.evaluate(sql->second, count, values);
+      hooks_.sql->EvaluateDefault(sql->second, count, values);
     } else {
       columnar::SetAllNull(values);
     }

@@ -1,22 +1,46 @@
-#include "sink/files/file_sink.h"
-
-#include <duckdb.hpp>
-
+#include "catalog/json_encoding.h"
 #include "catalog/sql_name.h"
 #include "columnar/json_text.h"
 #include "columnar/parquet/parquet_encoder.h"
-#include "common/error.h"
-#include "common/text/text.h"
 #include "compute/jobs.h"
-#include "connector/fed_streams.h"
+#include "connector/sink.h"
 #include "storage/url.h"
-#include "stream/consume.h"
 #include "stream/debezium.h"
-#include "table/commit/new_files.h"
-#include "table/model/change_columns.h"
 
 namespace moulin::sink {
 namespace {
+
+using connector::Pipe;
+using storage::Publication;
+
+/// This sink's checkpoint. A file is written where nobody sees it, this is committed with its stream's offset, and only
+/// then does the file get its name.
+struct FileSeries {
+  /// Names have these two, so they sort in order even after a reset of the stream. The first is when the series began.
+  Millis series = 0;
+  int64_t next_file = 0;
+  /// Of a file whose rows are committed, but which may not have its name yet. Empty if there is none.
+  std::string ticket;
+  std::string url;
+  /// What lets its rows be read again: the stream's record before it, and its last transaction.
+  std::string stream_before;
+  int64_t through = 0;
+
+  void ForgetFile() { *this = {series, next_file}; }
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FileSeries, series, next_file, ticket, url, stream_before, through)
+
+connector::Checkpoint CheckpointOf(const Pipe& pipe) { return {pipe.record.id, "files"}; }
+
+FileSeries SeriesOf(catalog::Reader& reader, const Pipe& pipe) {
+  const std::string stored = CheckpointOf(pipe).Read(reader);
+  if (stored.empty()) return {pipe.record.created_at, 1};
+  return catalog::FromJson<FileSeries>(stored, "the files of pipe " + pipe.Name());
+}
+
+connector::CheckpointMove MoveTo(table::Transaction& transaction, const Pipe& pipe, const FileSeries& files) {
+  return {CheckpointOf(pipe), CheckpointOf(pipe).Read(transaction.Snapshot()), catalog::ToJson(files)};
+}
 
 void WriteParquet(columnar::Engine& engine, std::unique_ptr<storage::ObjectWriter> out, columnar::RowBuffer rows) {
   columnar::ParquetFileWriter file(std::move(out));
@@ -42,87 +66,17 @@ void WriteLines(table::Transaction& transaction, const table::TablePtr& table, b
   out.Finish();
 }
 
-/// The places in PipeState::unpublished. The last two let its rows be read again.
-enum NotePlace : uint8_t { kTicket, kUrl, kStreamBefore, kThrough };
-
-/// An empty file beside a hidden one, which outlasts its renaming. Without either, the folder is out of reach, and that
-/// is no sign that a reader has taken the file.
-std::string WitnessOf(const std::string& ticket) { return ticket + "-seen"; }
-
-/// A file that nobody sees yet: in a folder it has a hidden name, and in a bucket it is an upload that has not been
-/// completed. Either becomes the file in one step that cannot be repeated. It is removed unless its commit may have
-/// landed.
-class Unpublished {
- public:
-  Unpublished(table::Transaction& transaction, const volume::Volume& volume, ObjectId pipe, std::string url)
-      : url_(std::move(url)), files_(transaction.GetLake()) {
-    if (!volume.IsLocal()) {
-      bucket_ = volume::BucketOf(transaction, volume);
-      auto staged = bucket_->Stage(url_);
-      ticket_ = std::move(staged.ticket);
-      writer_ = std::move(staged.writer);
-      return;
-    }
-    const std::string hidden = Formatted("{}/.moulin-{:016x}-", volume.location, pipe.value);
-    for (const storage::ObjectInfo& file : volume.store->List(volume.location, false)) {
-      // Left by a run that was killed before its commit.
-      const bool stale = file.url.starts_with(hidden) && file.modified < transaction.GetLake().Now() - kDay;
-      if (stale) volume.store->Delete(file.url);
-    }
-    ticket_ = files_.Add(hidden + NewUuid());
-    volume.store->Create(files_.Add(WitnessOf(ticket_)))->Finish();
-    writer_ = volume.store->Create(ticket_);
-  }
-
-  ~Unpublished() {
-    try {
-      if (bucket_ && !kept_) bucket_->Discard(url_, ticket_);
-    } catch (const Error&) {
-      // It stays, unseen, until the bucket's lifecycle rule removes it.
-    }
-  }
-
-  /// As PipeState::unpublished.
-  std::vector<std::string> Note(const stream::StreamRead& read) const {
-    return {ticket_, url_, read.stream.record.definition, std::to_string(read.range.through.value)};
-  }
-  std::unique_ptr<storage::ObjectWriter> TakeWriter() { return std::move(writer_); }
-
-  void CommitWith(table::Transaction& transaction) {
-    files_.Sync();
-    try {
-      files_.KeepIfLanded([&] { transaction.Commit(); });
-    } catch (const UnknownOutcomeError&) {
-      kept_ = true;
-      throw;
-    }
-    kept_ = true;
-  }
-
- private:
-  std::string url_;
-  table::NewFiles files_;
-  std::shared_ptr<storage::BucketStore> bucket_;
-  std::string ticket_;
-  std::unique_ptr<storage::ObjectWriter> writer_;
-  bool kept_ = false;
-};
-
-bool AwaitsUpload(const connector::Pipe& pipe) {
-  return !pipe.state.unpublished.empty() && storage::IsBucketUrl(pipe.state.unpublished[kUrl]);
-}
-
 /// Puts the stream back to before a file that was lost. If the binlog no longer has the rows, it is then stale.
-void TakeBack(table::Transaction& transaction, const connector::Pipe& pipe) {
-  const std::vector<std::string>& note = pipe.state.unpublished;
+void TakeBack(table::Transaction& transaction, const Pipe& pipe, const FileSeries& files) {
   stream::Stream stream = stream::GetStream(transaction, pipe.state.input);
-  const stream::StreamState before = stream::Stream::From({.definition = note.at(kStreamBefore)}).state;
+  const stream::StreamState before = stream::Stream::From({.definition = files.stream_before}).state;
   const stream::StreamState& now = stream.state;
   const bool unmoved = now.table == before.table && now.binlog_epoch == before.binlog_epoch &&
-                       now.offsets.units.empty() && now.offsets.rest.txn.value == ParseInteger(note.at(kThrough));
-  catalog::JobRecord job = connector::JobOf(pipe, transaction.GetObjects().Now());
-  job.error = Formatted("the {} {} was {} before it was completed; ", AwaitsUpload(pipe) ? "upload of" : "file",
-                        note[kUrl], AwaitsUpload(pipe) ? "aborted" : "lost");
+                       now.offsets.units.empty() && now.offsets.rest.txn.value == files.through;
+  catalog::JobRecord job = JobOf(pipe, transaction.GetObjects().Now());
+  const bool is_upload = storage::IsBucketUrl(files.url);
+  job.error = Formatted("the {} {} was {} before it was completed; ", is_upload ? "upload of" : "file", files.url,
+                        is_upload ? "aborted" : "lost");
   if (unmoved) {
     job.error += Formatted("stream {} gives its rows again", stream.Name());
     stream.state.offsets = before.offsets;
@@ -138,107 +92,114 @@ void TakeBack(table::Transaction& transaction, const connector::Pipe& pipe) {
   compute::RecordJob(transaction, std::move(job));
 }
 
-/// False if it cannot be told what became of the file.
-bool PublishInFolder(table::Transaction& transaction, const std::vector<std::string>& note) {
-  storage::ObjectStore& store = transaction.GetLake().Files();
-  const std::string& ticket = note[kTicket];
-  // One answer for all three names.
-  const std::vector<storage::ObjectInfo> files = store.List(ticket.substr(0, ticket.rfind('/')), false);
-  const auto has = [&](const std::string& url) {
-    return std::ranges::count(files, url, &storage::ObjectInfo::url) > 0;
-  };
-  if (has(ticket)) store.Move(ticket, note[kUrl]);
-  transaction.AfterCommit([&store, ticket] { store.Delete(WitnessOf(ticket)); });
-  // A note in format version 1 has no witness, and outlasts its file.
-  return has(ticket) || has(WitnessOf(ticket)) || has(note[kUrl]) || note.size() <= kStreamBefore;
+/// Gives the last file its name. The commit has to forget the file, or drop the pipe.
+Publication PublishLast(table::Transaction& transaction, const Pipe& pipe, const FileSeries& files) {
+  // The volume may have been replaced by one elsewhere.
+  auto volume = volume::Volume::From(transaction.GetObjects().Get(catalog::ObjectKind::kVolume, pipe.state.output));
+  volume.location = files.url;
+  const auto store = OpenVolume(transaction, volume).store;
+  const Publication publication = store->Publish(files.url, files.ticket);
+  transaction.AfterCommit([store, files] { store->Release(files.url, files.ticket); });
+  // A file of format version 1 left no trace of having been published, nor a way to write it again.
+  return files.stream_before.empty() ? Publication::kDone : publication;
 }
 
 /// Publishes the pipe's last file, and then forgets it.
-void Settle(const table::Lake& lake, ObjectId id) {
-  table::RunTransaction(lake, [&](table::Transaction& transaction) {
-    auto pipe = connector::FindPipe(transaction, id);
-    if (!pipe || pipe->state.unpublished.empty()) return;
-    if (AwaitsUpload(*pipe)) {
-      PublishExport(transaction, *pipe);
-    } else if (!PublishInFolder(transaction, pipe->state.unpublished)) {
+void Settle(const connector::PipeRun& run) {
+  table::RunTransaction(run.lake, [&](table::Transaction& transaction) {
+    const auto pipe = connector::FindPipe(transaction, run.pipe);
+    FileSeries files = pipe ? SeriesOf(transaction.Snapshot(), *pipe) : FileSeries();
+    if (files.ticket.empty()) return;
+    const Publication publication = PublishLast(transaction, *pipe, files);
+    if (publication == Publication::kUnknown) {
       throw UnavailableError(
           "the folder that holds the rows of {} is out of reach; if it is lost, CREATE OR REPLACE PIPE writes them "
           "again",
-          pipe->state.unpublished[kUrl]);
+          files.url);
     }
-    pipe->state.unpublished.clear();
-    connector::SavePipe(transaction, *pipe);
+    if (publication == Publication::kLost) TakeBack(transaction, *pipe, files);
+    files.ForgetFile();
+    connector::MoveOnCommit(transaction, {MoveTo(transaction, *pipe, files)});
   });
 }
 
+/// All that a stream has unread becomes one file, exactly once.
+class FileWriter final : public connector::BatchWriter {
+ public:
+  explicit FileWriter(const connector::PipeRun& run) : run_(run) {}
+
+  connector::Delivery Write(table::Transaction& transaction, Pipe& pipe,
+                            std::span<const stream::Stream> streams) override {
+    FileSeries files = SeriesOf(transaction.Snapshot(), pipe);
+    // Another process may have committed a file since the run began, if this one lost its lock.
+    if (!files.ticket.empty()) return {};
+    const stream::StreamRead read = stream::OpenStream(transaction, streams.front());
+    const columnar::Fields columns = connector::ExportedColumns(*read.range.table);
+    const columnar::RowBuffer rows = columnar::Collect(
+        run_.lake.Engine(), columns,
+        columnar::PiecesOf(stream::PlanChanges(run_.lake, read.range, read.type, {columns}).parts, {columns}));
+    if (rows.Empty()) return {{read}};
+
+    const volume::Volume volume = pipe.OpenVolume(transaction);
+    const std::string& format = pipe.state.output_format;
+    files.through = read.range.through.value;
+    files.stream_before = read.stream.record.definition;
+    files.url = Formatted("{}/changes-{:013}-{:012}-txn{}.{}", volume.location, files.series, files.next_file++,
+                          files.through, format == "PARQUET" ? "parquet" : "json");
+    // What is stale was left by a run that was killed before its commit.
+    storage::HiddenObject hidden =
+        volume.store->CreateHidden(files.url, Formatted("{:016x}", run_.pipe.value), run_.lake.Now() - kDay);
+    files.ticket = hidden.ticket;
+    transaction.OnRollback([store = volume.store, files] { store->Discard(files.url, files.ticket); });
+    if (format == "PARQUET") {
+      WriteParquet(run_.lake.Engine(), std::move(hidden.writer), rows);
+    } else {
+      WriteLines(transaction, read.range.table, format == "DEBEZIUM_JSON", *hidden.writer, rows);
+    }
+    volume.store->Sync({files.ticket});
+    return {{read}, {MoveTo(transaction, pipe, files)}, connector::BatchSummary{.rows = rows.Rows()}};
+  }
+
+  void Committed() override { Settle(run_); }
+
+ private:
+  const connector::PipeRun& run_;
+};
+
+class FileSink final : public connector::ChangeSink {
+ public:
+  std::unique_ptr<connector::BatchWriter> Start(const connector::PipeRun& run) override {
+    Settle(run);
+    return std::make_unique<FileWriter>(run);
+  }
+};
+
+/// A crash may have come between the last file's commit and its name.
+void FinishLastFile(table::Transaction& transaction, const Pipe& pipe) {
+  const FileSeries files = SeriesOf(transaction.Snapshot(), pipe);
+  if (!files.ticket.empty() && PublishLast(transaction, pipe, files) != Publication::kDone)
+    TakeBack(transaction, pipe, files);
+}
+
+/// The numbers after the backup's last file may have been used.
+void StartNewSeries(catalog::Writer& writer, const Pipe& pipe, Millis now) {
+  FileSeries files = SeriesOf(writer, pipe);
+  files.series = std::max(now, files.series + 1);
+  files.next_file = 1;
+  writer.PutCheckpoint(pipe.record.id, CheckpointOf(pipe).name, catalog::ToJson(files));
+}
+
+const bool kFileSinkRegistered = connector::RegisterSink({
+    .name = "volume",
+    .noun = "volume",
+    .readers_open = "folder",
+    .writes = catalog::ObjectKind::kVolume,
+    .formats = {"DEBEZIUM_JSON", "JSON", "PARQUET"},
+    .open = []() -> std::unique_ptr<connector::ChangeSink> { return std::make_unique<FileSink>(); },
+    .finish = FinishLastFile,
+    .restored = StartNewSeries,
+});
+
 }  // namespace
-
-const std::vector<std::string>& ExportFormats() {
-  static const std::vector<std::string> kFormats = {"DEBEZIUM_JSON", "JSON", "PARQUET"};
-  return kFormats;
-}
-
-columnar::Fields ExportedColumns(const table::Table& table) {
-  columnar::Fields columns = table::WithChangeColumns(table.definition.columns);
-  // An old row may be NULL in a column that has since become NOT NULL.
-  for (iceberg::Field& column : columns) column.required = false;
-  return columns;
-}
-
-void PublishExport(table::Transaction& transaction, const connector::Pipe& pipe) {
-  const std::vector<std::string>& note = pipe.state.unpublished;
-  if (AwaitsUpload(pipe)) {
-    // The volume may have been replaced by one elsewhere.
-    volume::Volume volume =
-        volume::Volume::From(transaction.GetObjects().Get(catalog::ObjectKind::kVolume, pipe.state.output));
-    volume.location = note[kUrl];
-    const auto bucket = volume::BucketOf(transaction, volume);
-    if (!bucket->Publish(note[kUrl], note[kTicket])) TakeBack(transaction, pipe);
-    transaction.AfterCommit([bucket, note] { bucket->Release(note[kUrl], note[kTicket]); });
-  } else if (!note.empty() && !PublishInFolder(transaction, note)) {
-    TakeBack(transaction, pipe);
-  }
-}
-
-int64_t ExportChanges(const table::Lake& lake, ObjectId id) {
-  Settle(lake, id);
-  table::Transaction transaction(lake);
-  auto pipe = connector::FindPipe(transaction, id);
-  if (!pipe) return 0;
-  // Another process may have committed a file since, if this one lost its lock.
-  if (!pipe->state.unpublished.empty()) return 0;
-  const stream::Stream stream = stream::GetStream(transaction, pipe->state.input);
-  connector::CheckNotStale(transaction, stream);
-  const stream::StreamRead read = stream::OpenStream(transaction, stream);
-  const columnar::Fields columns = ExportedColumns(*read.range.table);
-  const columnar::RowBuffer rows = columnar::Collect(
-      lake.Engine(), columns,
-      columnar::PiecesOf(stream::PlanChanges(lake, read.range, read.type, {columns}).parts, {columns}));
-
-  if (rows.Empty()) {
-    stream::Consume(transaction, read);
-    transaction.Commit();
-    return 0;
-  }
-
-  const volume::Volume volume = pipe->OpenVolume(transaction);
-  const std::string& format = pipe->state.output_format;
-  // The pipe's version rises with every file, so names sort in order even after a reset of the stream.
-  const std::string url =
-      Formatted("{}/changes-{:013}-{:012}-txn{}.{}", volume.location, pipe->record.created_at, pipe->record.version,
-                read.range.through.value, format == "PARQUET" ? "parquet" : "json");
-  Unpublished file(transaction, volume, id, url);
-  if (format == "PARQUET") {
-    WriteParquet(lake.Engine(), file.TakeWriter(), rows);
-  } else {
-    WriteLines(transaction, read.range.table, format == "DEBEZIUM_JSON", *file.TakeWriter(), rows);
-  }
-  pipe->state.unpublished = file.Note(read);
-  connector::NoteBatch(transaction, *pipe, {.rows = rows.Rows()});
-  stream::Consume(transaction, read);
-  file.CommitWith(transaction);
-  Settle(lake, id);
-  return rows.Rows();
-}
 
 }  // namespace moulin::sink

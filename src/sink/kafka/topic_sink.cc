@@ -1,8 +1,9 @@
 #include "common/format.h"
 #include "connector/fed_streams.h"
+#include "connector/sink.h"
+#include "kafka/cluster.h"
 #include "kafka/topics.h"
 #include "sink/kafka/topic_writer.h"
-#include "source/kafka/kafka.h"
 #include "table/admin/backup.h"
 
 namespace moulin::kafka {
@@ -11,38 +12,34 @@ namespace {
 /// Bounds what a crash makes the pipe send again.
 constexpr int64_t kMostTransactionsInABatch = 1000;
 
-/// A number that a pipe keeps with its stream's table. Zero is none.
+/// A checkpoint that holds one number, and that a pipe keeps with its stream's table. Zero is none.
 class KeptNumber {
  public:
   KeptNumber(table::Transaction& transaction, const stream::Stream& stream, const connector::Pipe& pipe,
              std::string_view kind)
       : lake_(transaction.GetLake()),
-        table_(stream.state.table),
-        name_(Formatted("{}/{:016x}", kind, pipe.record.id.value)) {
-    const auto records = transaction.Snapshot().Offsets(table_, name_);
-    if (!records.empty()) value_ = records.front().next_offset;
-  }
+        checkpoint_{stream.state.table, Formatted("{}/{:016x}", kind, pipe.record.id.value)},
+        text_(checkpoint_.Read(transaction.Snapshot())) {}
 
-  int64_t Value() const { return value_; }
+  int64_t Value() const { return ParseInteger(text_).value_or(0); }
 
   /// Commits by itself.
   void Set(int64_t value) {
-    if (std::exchange(value_, value) == value) return;
-    lake_.Catalog().Commit([&](catalog::Writer& writer) { writer.PutOffset(table_, name_, {.next_offset = value}); });
+    if (Value() == value) return;
+    text_ = std::to_string(value);
+    lake_.Catalog().Commit(
+        [&](catalog::Writer& writer) { writer.PutCheckpoint(checkpoint_.owner, checkpoint_.name, text_); });
   }
 
-  void ClearOnCommit(table::Transaction& transaction) const {
-    if (value_ == 0) return;
-    transaction.OnCommit([table = table_, name = name_](catalog::Writer& writer, table::CommitInfo& /*info*/) {
-      writer.PutOffset(table, name, {});
-    });
+  std::vector<connector::CheckpointMove> Clearing() const {
+    if (text_.empty()) return {};
+    return {{checkpoint_, text_, ""}};
   }
 
  private:
   const table::Lake& lake_;
-  ObjectId table_;
-  std::string name_;
-  int64_t value_ = 0;
+  connector::Checkpoint checkpoint_;
+  std::string text_;
 };
 
 /// Zero for a transaction that the table has not had, or has forgotten.
@@ -51,21 +48,19 @@ Millis CommitTime(table::Transaction& transaction, const stream::Stream& stream,
   return records.empty() ? 0 : records.front().committed_at;
 }
 
-/// One read of a pipe's stream, on its way to the topic and then into the catalog.
-class Delivery {
+/// One read of a pipe's stream, on its way to the topic.
+class Sending {
  public:
-  Delivery(const connector::PipeRun& run, table::Transaction& transaction, const connector::Pipe& pipe,
-           TopicWriter& writer)
+  Sending(const connector::PipeRun& run, table::Transaction& transaction, const connector::Pipe& pipe,
+          const stream::Stream& stream, TopicWriter& writer)
       : run_(run),
         transaction_(transaction),
         pipe_(pipe),
         writer_(writer),
-        stream_(stream::GetStream(transaction, pipe.state.input)),
+        stream_(stream),
         end_(transaction, stream_, pipe, "kafka-target") {}
 
-  /// Returns the transaction that the stream has reached.
-  TxnId Run(std::vector<load::LoadOutcome>& outcomes) {
-    connector::CheckNotStale(transaction_, stream_);
+  connector::Delivery Run() {
     const std::optional<DeliveryMark> ahead = MarkAhead();
     const bool nets = stream::ParseConsumeType(stream_.state.type) == stream::ConsumeType::kMinDelta;
     stream::ReadLimits limits;
@@ -81,11 +76,7 @@ class Delivery {
       // Initial rows that were begun may all have been deleted since.
       if (ahead || pinned || HasRows(run_.lake, read.range, read.type)) batch = Send(read);
     }
-    Settle(read, batch);
-    if (batch.rows > 0) {
-      outcomes.push_back({.name = pipe_.state.input.name, .status = load::kLoaded, .rows_loaded = batch.rows});
-    }
-    return read.range.through;
+    return {{read}, end_.Clearing(), batch.rows > 0 ? std::optional(batch) : std::nullopt};
   }
 
  private:
@@ -101,14 +92,15 @@ class Delivery {
                       (!restored || mark->committed_at == CommitTime(transaction_, stream_, mark->through));
     if (mark->resets == resets && same) return mark;
     throw InputError("{} has changes of stream {} that this lake has lost or never had, as after a restore: {}",
-                     KafkaName(pipe_.state.kafka), stream_.Name(), connector::HowToReseed(transaction_, stream_));
+                     Topics::From(pipe_.state.sink_address).Name(), stream_.Name(),
+                     connector::HowToReseed(transaction_, stream_));
   }
 
   connector::BatchSummary Send(const stream::StreamRead& read) {
     const stream::ChangeRange& range = read.range;
     if (range.from.AnyUnseeded() && range.through < range.table->TrimmedThrough(table::Store::kBinlog)) {
       throw InputError("the binlog of {} was trimmed while {} had only some of the initial rows of stream {}: {}",
-                       range.table->Name(), KafkaName(pipe_.state.kafka), stream_.Name(),
+                       range.table->Name(), Topics::From(pipe_.state.sink_address).Name(), stream_.Name(),
                        connector::HowToReseed(transaction_, stream_));
     }
     // Kafka keeps no order between two partitions, so a key has to stay in its own when the topic gets more.
@@ -126,22 +118,6 @@ class Delivery {
     return batch;
   }
 
-  void Settle(const stream::StreamRead& read, const connector::BatchSummary& batch) {
-    const auto settle = [&](table::Transaction& settling) {
-      const std::optional<connector::Pipe> now = connector::FindPipe(settling, run_.pipe);
-      if (now && batch.rows > 0) connector::NoteBatch(settling, *now, batch);
-      end_.ClearOnCommit(settling);
-      Consume(settling, read);
-    };
-    try {
-      settle(transaction_);
-      transaction_.Commit();
-    } catch (const ConflictError&) {
-      // A pipe that was paused, altered or dropped meanwhile has sent its batch all the same.
-      table::RunTransaction(run_.lake, settle);
-    }
-  }
-
   const connector::PipeRun& run_;
   table::Transaction& transaction_;
   const connector::Pipe& pipe_;
@@ -151,24 +127,47 @@ class Delivery {
   KeptNumber end_;
 };
 
-class TargetFeed final : public connector::ChangeSource {
+/// What lasts from one run to the next.
+struct TopicSession {
+  std::unique_ptr<TopicWriter> writer;
+  TxnId reached;
+  Millis used_at = 0;
+};
+
+/// Sends batches up to the transaction `last`.
+class TopicBatches final : public connector::BatchWriter {
  public:
-  std::vector<load::LoadOutcome> Run(const connector::PipeRun& run) override {
-    std::vector<load::LoadOutcome> outcomes;
+  TopicBatches(const connector::PipeRun& run, TopicSession& session, TxnId last)
+      : run_(run), session_(session), last_(last), writer_(std::move(session.writer)) {}
+
+  /// The snapshot was taken after the fencing, so it has every transaction that an earlier writer sent.
+  connector::Delivery Write(table::Transaction& transaction, connector::Pipe& pipe,
+                            std::span<const stream::Stream> streams) override {
+    connector::Delivery delivery = Sending(run_, transaction, pipe, streams.front(), *writer_).Run();
+    session_.reached = delivery.reads.front().range.through;
+    delivery.has_more = session_.reached < last_;
+    return delivery;
+  }
+
+  /// The writer is kept only after work that ended well, so that an outage is met with fresh connections.
+  void Committed() override {
+    if (session_.reached < last_) return;
+    session_.writer = std::move(writer_);
+    session_.used_at = run_.lake.Now();
+  }
+
+ private:
+  const connector::PipeRun& run_;
+  TopicSession& session_;
+  TxnId last_;
+  std::unique_ptr<TopicWriter> writer_;
+};
+
+class KafkaSink final : public connector::ChangeSink {
+ public:
+  std::unique_ptr<connector::BatchWriter> Start(const connector::PipeRun& run) override {
     const std::optional<TxnId> last = Prepare(run);
-    if (!last) return outcomes;
-    // It is kept only after work that ended well, so that an outage is met with fresh connections.
-    std::unique_ptr<TopicWriter> writer = std::move(writer_);
-    do {
-      // The snapshot is taken after the fencing, so it has every transaction that an earlier writer sent.
-      table::Transaction transaction(run.lake);
-      const std::optional<connector::Pipe> pipe = connector::FindPipe(transaction, run.pipe);
-      if (!pipe || (!pipe->Runs() && !run.asked_for)) break;
-      reached_ = Delivery(run, transaction, *pipe, *writer).Run(outcomes);
-    } while (reached_ < *last);
-    writer_ = std::move(writer);
-    used_at_ = run.lake.Now();
-    return outcomes;
+    return last ? std::make_unique<TopicBatches>(run, session_, *last) : nullptr;
   }
 
  private:
@@ -182,25 +181,36 @@ class TargetFeed final : public connector::ChangeSource {
     const TxnId offset = stream.state.offsets.rest.txn;
     const TxnId last = transaction.FindTable(stream.state.table)->record.last_txn;
     // A restored lake's topic may be ahead of it, which should not wait for the next change to show.
-    if (offset == last && (writer_ || !transaction.Snapshot().Setting(table::kRestoreId))) return std::nullopt;
-    const Topics topics = Topics::From(pipe->state.kafka);
+    if (offset == last && (session_.writer || !transaction.Snapshot().Setting(table::kRestoreId))) return std::nullopt;
+    const Topics topics = Topics::From(pipe->state.sink_address);
     const Properties settings = topics.Settings(transaction);
     // A writer has been fenced if another process has moved the stream, and the brokers forget one that is long idle.
-    if (!writer_ || !writer_->Suits(settings, topics.names.front()) || offset != reached_ ||
-        run.lake.Now() - used_at_ > kHour) {
-      writer_.reset();
-      writer_ = std::make_unique<TopicWriter>(settings, topics.names.front(), stream.record.id);
+    if (!session_.writer || !session_.writer->Suits(settings, topics.names.front()) || offset != session_.reached ||
+        run.lake.Now() - session_.used_at > kHour) {
+      session_.writer.reset();
+      session_.writer = std::make_unique<TopicWriter>(settings, topics.names.front(), stream.record.id);
     }
     return last;
   }
 
-  std::unique_ptr<TopicWriter> writer_;
-  TxnId reached_;
-  Millis used_at_ = 0;
+  TopicSession session_;
 };
 
+const bool kKafkaSinkRegistered = connector::RegisterSink({
+    .name = kType,
+    .noun = "topic",
+    .readers_open = "topic",
+    .formats = {"DEBEZIUM_JSON", "JSON"},
+    .sends_at_once = true,
+    .routes_by_key = true,
+    .open = []() -> std::unique_ptr<connector::ChangeSink> { return std::make_unique<KafkaSink>(); },
+    .prepare =
+        [](table::Transaction& transaction, const connector::Pipe& pipe) {
+          TryBrokers(Topics::From(pipe.state.sink_address).Settings(transaction), Connect);
+        },
+    .name_of = [](const std::string& address) { return Topics::From(address).Name(); },
+    .connection_of = [](const std::string& address) { return Topics::From(address).connection; },
+});
+
 }  // namespace
-
-std::unique_ptr<connector::ChangeSource> NewKafkaTargetFeed() { return std::make_unique<TargetFeed>(); }
-
 }  // namespace moulin::kafka

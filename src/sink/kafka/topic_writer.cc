@@ -3,7 +3,7 @@
 #include <duckdb.hpp>
 
 #include "common/text/text.h"
-#include "sink/files/file_sink.h"
+#include "connector/sink.h"
 #include "sink/kafka/change_messages.h"
 
 namespace moulin::kafka {
@@ -36,7 +36,7 @@ columnar::RowPieces RowsOf(table::Transaction& transaction, const stream::Stream
   if (range.from.AnyUnseeded() && range.from.units.empty()) {
     return stream::InitialRowsAt(transaction, range.table, range.through);
   }
-  const columnar::Fields columns = sink::ExportedColumns(*range.table);
+  const columnar::Fields columns = connector::ExportedColumns(*range.table);
   return columnar::PiecesOf(stream::PlanChanges(transaction.GetLake(), range, read.type, {columns}).parts, {columns});
 }
 

@@ -6,6 +6,7 @@
 #include "catalog/sql_name.h"
 #include "common/text/text.h"
 #include "common/threads/cancellation.h"
+#include "source/files/file_copy.h"
 #include "source/files/file_order.h"
 #include "source/files/waiting_files.h"
 #include "storage/url.h"
@@ -45,42 +46,56 @@ void CheckIsThere(const volume::Volume& volume) {
   }
 }
 
-class FileLoading {
+class FileLoading final : public connector::BatchReader {
  public:
-  FileLoading(const connector::PipeRun& run, const Search& search, connector::RetryTimer& retries)
-      : run_(run), search_(search), retries_(retries), hooks_(run.hooks) {}
+  FileLoading(const connector::PipeRun& run, Search search, connector::RetryTimer& retries,
+              std::function<void(FileRun)> done)
+      : run_(run), search_(std::move(search)), retries_(retries), on_done_(std::move(done)), hooks_(run.hooks) {}
 
-  FileRun Run() {
-    const Deadline start = steady_clock::now();
-    if (!Survey()) return {};
-    int64_t total = 0;
-    for (const ObjectInfo& file : files_) total += file.size;
-    if (hooks_.progress) {
-      hooks_.progress = [&](int64_t read, int64_t /*of*/) { run_.hooks.progress(bytes_done_ + read, total); };
-    }
-    for (size_t most = kMostFilesInABatch; next_ < ready_ && runs_;) {
-      const Files batch = BatchAt(Files(files_).first(ready_).subspan(next_), most);
-      const std::optional<std::string> refusal =
-          connector::TryBatch(run_.lake, [&](auto& in) { Stage(in, batch, ""); });
-      if (refusal && batch.size() > 1) {
-        most = batch.size() / 2;
-        continue;
-      }
-      if (refusal) table::RunTransaction(run_.lake, [&](auto& in) { Stage(in, batch, *refusal); });
-      if (runs_) Settle(batch);
-      most = std::min(2 * most, kMostFilesInABatch);
-    }
-    if (runs_ && !is_settled_) NoteWhereItStands();
-    if (has_tried_ && block_) retries_.Tried(start);
+  bool Next() override {
+    batch_ = BatchAt(Files(files_).first(ready_).subspan(next_), most_);
+    // A run without a file to load still has to record where it stands.
+    if (!batch_.empty() || !is_settled_) return true;
+    if (has_tried_ && block_) retries_.Tried(start_);
     for (const ObjectInfo& file : Files(files_).subspan(next_)) result_.left.insert(file.url);
     result_.blocked = block_.has_value();
-    return std::move(result_);
+    on_done_(std::move(result_));
+    return false;
   }
 
- private:
+  connector::StagedChanges Stage(table::Transaction& transaction, connector::Pipe& pipe) override {
+    if (!batch_.empty()) return StageBatch(transaction, pipe);
+    SetOnlyBlock(pipe, block_, run_.lake.Now());
+    if (in_order_) waiting_->SaveOnCommit(transaction, {}, files_, false);
+    return {};
+  }
+
+  void Committed() override {
+    is_settled_ = true;
+    if (batch_.empty()) return;
+    if (in_order_) waiting_->Saved(batch_.first(done_), LeftWaiting(), done_ > 0);
+    next_ += done_;
+    if (done_ < batch_.size()) {
+      ready_ = next_;
+      block_ = stopped_at_;
+    }
+    for (const load::LoadOutcome& outcome : outcomes_) {
+      bytes_done_ += outcome.file.size;
+      if (outcome.status == load::kUndecided) result_.left.insert(outcome.file.url);
+    }
+    most_ = std::min(2 * most_, kMostFilesInABatch);
+    refusal_.clear();
+  }
+
+  /// Halving the batch finds the file at fault, of which the refusal is then recorded.
+  void Refused(const std::string& reason) override {
+    if (batch_.empty() || !refusal_.empty()) throw InputError("{}", reason);
+    if (batch_.size() == 1) refusal_ = reason;
+    most_ = std::max<size_t>(batch_.size() / 2, 1);
+  }
+
   /// Finds the files and their order, and purges what was loaded earlier. False if the pipe is gone.
-  bool Survey() {
-    const Deadline start = steady_clock::now();
+  bool Find() {
     table::Transaction transaction(run_.lake);
     const auto pipe = connector::FindPipe(transaction, run_.pipe);
     if (!pipe) return false;
@@ -91,7 +106,7 @@ class FileLoading {
     Findings findings = FindFiles(transaction, *pipe, filter, *waiting_, search_);
     result_ = {.listed = findings.listed,
                .files_seen = findings.files_seen,
-               .search_time = (steady_clock::now() - start) / std::chrono::milliseconds(1)};
+               .search_time = (steady_clock::now() - start_) / std::chrono::milliseconds(1)};
     files_ = std::move(findings.fresh);
     const std::set<std::string> unfinished =
         Unfinished(filter.volume, files_, search_, !run_.asked_for, run_.lake.Engine().Threads());
@@ -106,9 +121,15 @@ class FileLoading {
     is_settled_ = pipe->state.blocks.empty() && files_.empty();
     transaction.Commit();
     load::Purge(run_.lake, filter.table, filter.volume, findings.loaded);
+    int64_t total = 0;
+    for (const ObjectInfo& file : files_) total += file.size;
+    if (hooks_.progress) {
+      hooks_.progress = [this, total](int64_t read, int64_t /*of*/) { run_.hooks.progress(bytes_done_ + read, total); };
+    }
     return true;
   }
 
+ private:
   /// Puts the files in their places, and finds how many can load before one that cannot.
   void Arrange(table::Transaction& transaction, const connector::Pipe& pipe, const FileFilter& filter,
                const std::set<std::string>& failed, const std::set<std::string>& unfinished) {
@@ -158,17 +179,13 @@ class FileLoading {
               filter.volume.NameOf(open.url) + " is open for writing, and later files wait for it"};
   }
 
-  /// If the one file of `batch` has met a `refusal`, that is what is recorded of it.
-  void Stage(table::Transaction& transaction, Files batch, const std::string& refusal) {
-    std::optional<connector::Pipe> pipe = connector::FindRunningPipe(transaction, run_.pipe, run_.asked_for);
-    runs_ = pipe.has_value();
-    if (!runs_) return;
-    FileFilter filter(transaction, *pipe);
+  connector::StagedChanges StageBatch(table::Transaction& transaction, connector::Pipe& pipe) {
+    FileFilter filter(transaction, pipe);
     // The ledger is asked again, in the snapshot that the commit will be checked against.
     std::vector<ObjectInfo> to_load;
     std::vector<load::LoadOutcome> skipped;
     bool is_repeat = true;
-    for (const ObjectInfo& file : batch) {
+    for (const ObjectInfo& file : batch_) {
       FileFilter::Decision decision = filter.On(file, waiting_->Has(file.url));
       if (decision.is_new && filter.waits && !waiting_->Has(file.url) &&
           late_.WouldUndoOthers(transaction, filter.copy, filter.volume, file, hooks_)) {
@@ -181,33 +198,31 @@ class FileLoading {
         to_load.push_back(file);
       }
     }
-    if (refusal.empty() || to_load.empty()) {
-      outcomes_ = load::StageFiles(transaction, filter.copy, filter.volume, to_load,
-                                   filter.waits ? load::OnFailure::kWait : load::OnFailure::kPass, hooks_);
+    if (refusal_.empty() || to_load.empty()) {
+      outcomes_ = StageFiles(transaction, filter.copy, filter.volume, to_load,
+                             filter.waits ? load::OnFailure::kWait : load::OnFailure::kPass, hooks_);
     } else {
-      const std::string name = filter.volume.NameOf(batch.front().url);
-      outcomes_ = {{batch.front(), name, load::kLoadFailed, refusal}};
+      const std::string name = filter.volume.NameOf(batch_.front().url);
+      outcomes_ = {{batch_.front(), name, load::kLoadFailed, refusal_}};
     }
     const auto stop = std::ranges::find_if(outcomes_, [&](const load::LoadOutcome& outcome) {
       return in_order_ && (outcome.status == load::kUndecided || (filter.waits && outcome.status == load::kLoadFailed));
     });
-    done_ = batch.size();
+    done_ = batch_.size();
     stopped_at_.reset();
     if (stop != outcomes_.end()) {
-      done_ = std::ranges::find(batch, stop->file.url, &ObjectInfo::url) - batch.begin();
+      done_ = std::ranges::find(batch_, stop->file.url, &ObjectInfo::url) - batch_.begin();
       if (stop->status != load::kUndecided)
         stopped_at_ = {connector::BlockKind::kBadFile, ValidUtf8(stop->file.url), 0, stop->error, filter.conditions};
     }
-    const bool is_last = done_ == batch.size() && next_ + done_ == ready_;
-    const bool is_news = SetOnlyBlock(*pipe, is_last ? block_ : stopped_at_, run_.lake.Now());
+    const bool is_last = done_ == batch_.size() && next_ + done_ == ready_;
+    const bool is_news = SetOnlyBlock(pipe, is_last ? block_ : stopped_at_, run_.lake.Now());
     const bool tried =
         std::ranges::any_of(outcomes_, [](const load::LoadOutcome& one) { return one.status != load::kUndecided; });
+    connector::StagedChanges staged;
     if (tried && (is_news || !is_repeat || stop != outcomes_.begin())) {
-      connector::BatchSummary summary = connector::BatchOf(outcomes_);
-      summary.waits = filter.waits;
-      connector::NoteBatch(transaction, *pipe, summary);
-    } else if (is_news) {
-      connector::SavePipe(transaction, *pipe);
+      staged.job = connector::BatchOf(outcomes_);
+      staged.job->waits = filter.waits;
     } else if (tried) {
       // It has failed as it did before.
       outcomes_.clear();
@@ -216,48 +231,27 @@ class FileLoading {
     outcomes_.insert(outcomes_.end(), skipped.begin(), skipped.end());
     load::RecordLoads(transaction, filter.copy, outcomes_, filter.conditions);
     if (in_order_) {
-      waiting_->SaveOnCommit(transaction, batch.first(done_), LeftWaiting(batch), done_ > 0);
+      waiting_->SaveOnCommit(transaction, batch_.first(done_), LeftWaiting(), done_ > 0);
     }
-    if (!filter.copy.purge) return;
+    for (load::LoadOutcome& outcome : outcomes_) outcome.bad_rows.clear();
+    staged.outcomes = outcomes_;
+    if (!filter.copy.purge) return staged;
     transaction.AfterCommit([&lake = run_.lake, id = filter.table, volume = filter.volume,
                              files = load::LoadedFiles(outcomes_)] { load::Purge(lake, id, volume, files); });
+    return staged;
   }
 
   /// The files whose places a batch's commit stores. There are none while the run goes on to load them.
-  Files LeftWaiting(Files batch) const {
-    const bool goes_on = done_ == batch.size() && next_ + done_ < ready_;
+  Files LeftWaiting() const {
+    const bool goes_on = done_ == batch_.size() && next_ + done_ < ready_;
     return goes_on ? Files() : Files(files_).subspan(next_ + done_);
   }
 
-  /// After the commit of a batch.
-  void Settle(Files batch) {
-    if (in_order_) waiting_->Saved(batch.first(done_), LeftWaiting(batch), done_ > 0);
-    next_ += done_;
-    if (done_ < batch.size()) {
-      ready_ = next_;
-      block_ = stopped_at_;
-    }
-    is_settled_ = true;
-    for (load::LoadOutcome& outcome : outcomes_) {
-      bytes_done_ += outcome.file.size;
-      if (outcome.status == load::kUndecided) result_.left.insert(outcome.file.url);
-      outcome.bad_rows.clear();
-      result_.outcomes.push_back(std::move(outcome));
-    }
-  }
-
-  /// For a run with no batch: the places of the files that wait, and whether the pipe is blocked.
-  void NoteWhereItStands() {
-    table::RunTransaction(run_.lake, [&](table::Transaction& transaction) {
-      std::optional<connector::Pipe> pipe = connector::FindPipe(transaction, run_.pipe);
-      if (pipe && SetOnlyBlock(*pipe, block_, run_.lake.Now())) connector::SavePipe(transaction, *pipe);
-      if (in_order_) waiting_->SaveOnCommit(transaction, {}, files_, false);
-    });
-  }
-
   const connector::PipeRun& run_;
-  const Search& search_;
+  const Search search_;
+  const Deadline start_ = steady_clock::now();
   connector::RetryTimer& retries_;
+  std::function<void(FileRun)> on_done_;
   load::LoadHooks hooks_;
   FileRun result_;
   bool in_order_ = false;
@@ -271,12 +265,14 @@ class FileLoading {
   size_t ready_ = 0;
   std::optional<connector::Block> block_;
   int64_t bytes_done_ = 0;
-  bool runs_ = true;
+  size_t most_ = kMostFilesInABatch;
   bool has_tried_ = false;
   /// Whether the catalog shows where the pipe stands.
   bool is_settled_ = false;
 
   // Of the batch at hand.
+  Files batch_;
+  std::string refusal_;
   std::vector<load::LoadOutcome> outcomes_;
   size_t done_ = 0;
   std::optional<connector::Block> stopped_at_;
@@ -284,8 +280,11 @@ class FileLoading {
 
 }  // namespace
 
-FileRun LoadNewFiles(const connector::PipeRun& run, const Search& search, connector::RetryTimer& retries) {
-  return FileLoading(run, search, retries).Run();
+std::unique_ptr<connector::BatchReader> ReadNewFiles(const connector::PipeRun& run, Search search,
+                                                     connector::RetryTimer& retries,
+                                                     std::function<void(FileRun)> done) {
+  auto loading = std::make_unique<FileLoading>(run, std::move(search), retries, std::move(done));
+  return loading->Find() ? std::move(loading) : nullptr;
 }
 
 std::string SkipFile(table::Transaction& transaction, connector::Pipe pipe, const std::optional<std::string>& name) {

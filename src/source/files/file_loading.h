@@ -10,8 +10,6 @@
 namespace moulin::source {
 
 struct FileRun {
-  /// For each file that was new to it.
-  std::vector<load::LoadOutcome> outcomes;
   bool listed = false;
   size_t files_seen = 0;
   /// How long it took to find them.
@@ -22,8 +20,10 @@ struct FileRun {
 };
 
 /// One run of a pipe that loads files: those that it finds and that are not in the table's ledger, in their order and
-/// in batches that each commit with their ledger entries. If it was asked for, it takes files written a moment ago.
-FileRun LoadNewFiles(const connector::PipeRun& run, const Search& search, connector::RetryTimer& retries);
+/// in batches that each commit with their ledger entries, which are this source's checkpoint. If it was asked for, it
+/// takes files written a moment ago. `done` is called after the last batch. Null if the pipe is gone.
+std::unique_ptr<connector::BatchReader> ReadNewFiles(const connector::PipeRun& run, Search search,
+                                                     connector::RetryTimer& retries, std::function<void(FileRun)> done);
 
 /// ALTER PIPE SKIP: gives up the file so named, or else the one that the pipe waits at. Returns its name.
 std::string SkipFile(table::Transaction& transaction, connector::Pipe pipe, const std::optional<std::string>& name);

@@ -7,6 +7,7 @@
 #include "columnar/vectors.h"
 #include "format/bytes/characters.h"
 #include "load/later_writes.h"
+#include "source/files/file_copy.h"
 #include "source/files/name_order.h"
 #include "storage/local/local_store.h"
 #include "table/model/change_columns.h"
@@ -67,8 +68,7 @@ void Try(const table::Lake& lake, const table::Table& table, load::Copy copy, co
   hooks.progress = nullptr;
   table::Transaction scratch(lake);
   const ObjectId id = scratch.CreateTable(copy.table, table.definition)->record.id;
-  const load::LoadOutcome outcome =
-      load::StageFiles(scratch, copy, volume, {file}, load::OnFailure::kPass, hooks).front();
+  const load::LoadOutcome outcome = StageFiles(scratch, copy, volume, {file}, load::OnFailure::kPass, hooks).front();
   if (outcome.status == load::kUndecided) throw UnavailableError("{}", outcome.error);
   look(scratch.Read(id));
 }

@@ -7,6 +7,7 @@
 #include "common/text/text.h"
 #include "common/threads/cancellation.h"
 #include "common/threads/parallel.h"
+#include "source/files/file_options.h"
 #include "source/files/file_order.h"
 #include "source/files/waiting_files.h"
 #include "storage/url.h"
@@ -76,7 +77,7 @@ FileFilter::FileFilter(table::Transaction& transaction, const connector::Pipe& p
       waits(in_order && !pipe.PassesBadInput()),
       snapshot_(transaction.Snapshot()),
       created_at_(pipe.record.created_at),
-      loads_changed_files_(pipe.Options().load_changed_files),
+      loads_changed_files_(FileOptions::Of(pipe).load_changed_files),
       pruned_(snapshot_, table) {}
 
 const std::map<std::string, load::LoadProblem>& FileFilter::Problems() {

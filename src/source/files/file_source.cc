@@ -1,7 +1,8 @@
-#include "source/files/file_source.h"
-
 #include "common/threads/cancellation.h"
+#include "load/query/bound_query.h"
+#include "source/files/file_copy.h"
 #include "source/files/file_loading.h"
+#include "source/files/file_options.h"
 #include "volume/events/event_source.h"
 
 namespace moulin::source {
@@ -12,50 +13,59 @@ using std::chrono::steady_clock;
 
 /// Up to here a listing is one request, as looking at one file is.
 constexpr size_t kFilesListedCheaply = 1000;
-constexpr size_t kMostEventsInAPass = 2000;
+constexpr size_t kMostEventsInARun = 2000;
 
 /// Lost events are made up for by listings, which take about a hundredth of the time.
 milliseconds TimeBetweenListings(Millis listing) {
   return milliseconds(std::clamp(100 * listing, 10 * kSecond, kHour));
 }
 
-class FileFeed final : public connector::ChangeSource {
+class FileSource final : public connector::ChangeSource {
  public:
-  std::vector<load::LoadOutcome> Run(const connector::PipeRun& run) override {
+  std::unique_ptr<connector::BatchReader> Read(const connector::PipeRun& run) override {
     ran_ = true;
     // Without its events the pipe still lists, so their failure is reported after the run.
     std::exception_ptr failure;
     try {
       Connect(run);
-      if (source_) Gather();
+      if (announcer_) Gather();
     } catch (const Error&) {
       failure = std::current_exception();
-      source_.reset();
+      announcer_.reset();
     }
-    const std::vector<volume::Event> events = std::exchange(events_, {});
-    const Search search = SearchFor(events, run.asked_for || !source_);
+    std::vector<volume::Event> events = std::exchange(events_, {});
+    Search search = SearchFor(events, run.asked_for || !announcer_);
     const Deadline next_listing = std::exchange(next_listing_, {});
-    FileRun done = LoadNewFiles(run, search, retries_);
-    if (done.listed) few_files_ = done.files_seen <= kFilesListedCheaply;
-    // A blocked pipe has much left, and looks at it less eagerly.
-    rest_ = milliseconds(done.blocked ? 10 * done.search_time : 0);
-    next_listing_ = done.listed ? steady_clock::now() + TimeBetweenListings(done.search_time) : next_listing;
-    left_ = std::move(done.left);
-    if (failure) std::rethrow_exception(failure);
-    if (source_) Acknowledge(events);
-    return std::move(done.outcomes);
+    return ReadNewFiles(
+        run, std::move(search), retries_, [this, failure, next_listing, events = std::move(events)](FileRun done) {
+          if (done.listed) few_files_ = done.files_seen <= kFilesListedCheaply;
+          // A blocked pipe has much left, and looks at it less eagerly.
+          rest_ = milliseconds(done.blocked ? 10 * done.search_time : 0);
+          next_listing_ = done.listed ? steady_clock::now() + TimeBetweenListings(done.search_time) : next_listing;
+          left_ = std::move(done.left);
+          if (failure) std::rethrow_exception(failure);
+          if (announcer_) Acknowledge(events);
+        });
+  }
+
+  std::string Skip(const connector::PipeRun& run, const std::optional<std::string>& place) override {
+    std::string skipped;
+    table::RunTransaction(run.lake, [&](table::Transaction& transaction) {
+      if (const auto pipe = connector::FindPipe(transaction, run.pipe)) skipped = SkipFile(transaction, *pipe, place);
+    });
+    return skipped;
   }
 
   void Wait(Deadline due) override {
-    const bool waits_for_events = std::exchange(ran_, false) && source_;
+    const bool waits_for_events = std::exchange(ran_, false) && announcer_;
     if (!waits_for_events || interval_given_) return connector::ChangeSource::Wait(due);
     const Deadline latest = left_.empty() ? next_listing_ : std::min(due + rest_, next_listing_);
     try {
       while (events_.empty() && steady_clock::now() < latest) {
-        events_ = source_->Receive(std::chrono::ceil<milliseconds>(latest - steady_clock::now()).count());
+        events_ = announcer_->Receive(std::chrono::ceil<milliseconds>(latest - steady_clock::now()).count());
       }
     } catch (const Error&) {
-      source_.reset();
+      announcer_.reset();
       throw;
     }
   }
@@ -64,30 +74,30 @@ class FileFeed final : public connector::ChangeSource {
   void Connect(const connector::PipeRun& run) {
     table::Transaction transaction(run.lake);
     const auto pipe = connector::FindPipe(transaction, run.pipe);
-    const connector::PipeOptions options = pipe ? pipe->Options() : connector::PipeOptions();
+    const FileOptions options = pipe ? FileOptions::Of(*pipe) : FileOptions();
     if (!options.by_events) return;
-    interval_given_ = options.interval_given;
+    interval_given_ = pipe->Options().interval_given;
     const volume::Volume volume = pipe->OpenVolume(transaction);
-    if (source_ && volume.location == volume_.location && volume.recursive == volume_.recursive &&
+    if (announcer_ && volume.location == volume_.location && volume.recursive == volume_.recursive &&
         volume.access == volume_.access) {
       return;
     }
     volume_ = volume;
     next_listing_ = {};
     if (!options.sqs_queue.empty()) {
-      source_ = volume::OpenSqsQueue(volume, options.sqs_queue);
+      announcer_ = volume::OpenSqsQueue(volume, options.sqs_queue);
     } else if (!options.mns_queue.empty()) {
-      source_ = volume::OpenMnsQueue(volume, options.mns_queue);
+      announcer_ = volume::OpenMnsQueue(volume, options.mns_queue);
     } else if (!run.asked_for) {
-      source_ = volume::WatchFolder(volume);
+      announcer_ = volume::WatchFolder(volume);
     }
   }
 
   /// Takes the events that are waiting, so that their files share a commit.
   void Gather() {
     const Deadline latest = steady_clock::now() + std::chrono::seconds(2);
-    while (events_.size() < kMostEventsInAPass && steady_clock::now() < latest) {
-      std::vector<volume::Event> more = source_->Receive(0);
+    while (events_.size() < kMostEventsInARun && steady_clock::now() < latest) {
+      std::vector<volume::Event> more = announcer_->Receive(0);
       if (more.empty()) return;
       std::ranges::move(more, std::back_inserter(events_));
     }
@@ -113,11 +123,11 @@ class FileFeed final : public connector::ChangeSource {
     std::erase_if(events, [&](const volume::Event& event) {
       return std::ranges::any_of(event.urls, [&](const std::string& url) { return left_.contains(url); });
     });
-    if (!events.empty()) source_->Acknowledge(events);
+    if (!events.empty()) announcer_->Acknowledge(events);
   }
 
-  std::unique_ptr<volume::EventSource> source_;
-  /// What `source_` tells of.
+  std::unique_ptr<volume::EventSource> announcer_;
+  /// What `announcer_` tells of.
   volume::Volume volume_;
   std::vector<volume::Event> events_;
   std::set<std::string> left_;
@@ -131,8 +141,36 @@ class FileFeed final : public connector::ChangeSource {
   bool ran_ = false;
 };
 
+/// When the pipe last committed files.
+std::string FileLatency(table::Transaction& transaction, const connector::Pipe& pipe) {
+  const table::TablePtr table = transaction.FindTable(CopyOf(transaction, pipe).table);
+  const auto volume = transaction.GetObjects().Find(catalog::ObjectKind::kVolume, pipe.state.input);
+  if (!table || !volume) return "{}";
+  Millis last = 0;
+  for (const auto& load :
+       transaction.Snapshot().Loads(table->record.id, volume::Volume::From(*volume).location + "/")) {
+    last = std::max(last, load.loaded_at);
+  }
+  return last == 0 ? "{}" : Formatted(R"({{"files":{{"lastConsumeTimestamp":{}}}}})", last);
+}
+
+/// Loads a volume, by listing it or as events announce its files.
+const bool kFileSourceRegistered = connector::RegisterSource({
+    .name = load::kVolumeSource,
+    .noun = "volume",
+    .purpose = "load files",
+    .reads = catalog::ObjectKind::kVolume,
+    .options = FileOptionList(),
+    .open = [](const connector::Pipe& /*pipe*/) -> std::unique_ptr<connector::ChangeSource> {
+      return std::make_unique<FileSource>();
+    },
+    .check_options = CheckFileOptions,
+    .prepare = [](table::Transaction& transaction, const connector::Pipe& pipe,
+                  const load::LoadHooks& hooks) { CheckQuery(transaction, CopyOf(transaction, pipe), hooks); },
+    .latency = FileLatency,
+    .name_of = [](const load::Origin& origin) { return origin.volume.ToString(); },
+    .copy = CopyFiles,
+});
+
 }  // namespace
-
-std::unique_ptr<connector::ChangeSource> NewFileFeed() { return std::make_unique<FileFeed>(); }
-
 }  // namespace moulin::source

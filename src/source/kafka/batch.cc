@@ -232,7 +232,7 @@ load::LoadUnit UnitOf(columnar::Engine& engine, const MessageRange& run, const f
           [&] { return run.Messages(); }};
 }
 
-std::string FeedName(const load::Copy& copy) { return "kafka:" + Join(Topics::From(copy.source.kafka).names, ","); }
+std::string FeedName(const load::Copy& copy) { return Topics::From(copy.source.address).Name(); }
 
 StagedBatch StageBatch(table::Transaction& transaction, const load::Copy& copy, const ClusterView& view,
                        const Fetched& fetched, const Spans& wanted, const BatchRules& rules, load::FeedTracker& tracker,
@@ -262,7 +262,7 @@ void AddOutcome(load::LoadOutcome& total, const load::LoadOutcome& later) {
 void Advance(TopicPositions& positions, const Fetched& fetched, const PartitionOffsets& next,
              const PartitionOffsets& rewound, Millis now) {
   for (const auto& [partition, offset] : next) {
-    catalog::OffsetRecord& position = positions.partitions.at(partition);
+    Position& position = positions.partitions.at(partition);
     position.next_offset = offset;
     const std::vector<Record>& records = fetched.records.at(partition);
     const auto untaken = std::ranges::lower_bound(records, offset, {}, &Record::offset);

@@ -1,8 +1,9 @@
+#include "source/kafka/latency.h"
+
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "kafka/cluster.h"
-#include "source/kafka/kafka.h"
 #include "source/kafka/subscription.h"
 
 namespace moulin::kafka {

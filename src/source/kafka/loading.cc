@@ -52,34 +52,68 @@ std::optional<Subscription> FindSubscription(table::Transaction& transaction, co
   return pipe ? std::optional(Subscription(transaction, std::move(*pipe))) : std::nullopt;
 }
 
-Loading::Loading(const connector::PipeRun& run, Client& client, const ClusterView& view,
-                 const Subscription& subscription)
-    : run_(run), client_(client), view_(view), store_(subscription.Store(view)) {}
+TopicReader::TopicReader(const connector::PipeRun& run, Client& client, ClusterView view,
+                         const Subscription& subscription, bool retries, std::function<void(const TopicReader&)> done)
+    : run_(run),
+      client_(client),
+      view_(std::move(view)),
+      retries_(retries),
+      on_done_(std::move(done)),
+      store_(subscription.Store(view_)) {}
 
-void Loading::Run(bool retries) {
-  while (Step(retries)) {
-  }
-}
-
-void Loading::Skip(const connector::Block& block) {
-  std::optional<Subscription> subscription = Look();
+void TopicReader::SkipOnly(const connector::Block& block) {
+  skips_ = true;
+  const std::optional<Subscription> subscription = Look();
   if (!subscription) return;
   if (block.kind == connector::BlockKind::kLostMessages) {
-    Reposition(*subscription, block.place);
+    PlanReposition(*subscription, block.place);
     return;
   }
   for (const auto& [partition, held] : view_.held) {
     if (partition.Url() != block.place) continue;
     if (stored_.partitions.at(partition).next_offset != block.offset || block.offset < held.first) break;
     const Spans wanted = {{partition, {block.offset, held.end}}};
-    const Fetched fetched = Fetch(client_, wanted, {1, BatchBytes(run_.lake.Engine())});
-    return Load(fetched, Covered(wanted, fetched), true);
+    fetched_ = Fetch(client_, wanted, {1, BatchBytes(run_.lake.Engine())});
+    parts_ = {Covered(wanted, fetched_)};
+    return;
   }
   throw InputError("{} offset {} is no longer what comes next; REFRESH the pipe to see where it stands", block.place,
                    block.offset);
 }
 
-std::optional<Subscription> Loading::Look() {
+bool TopicReader::Next() {
+  if (repositioning_) return true;
+  const std::optional<Subscription> subscription = Look();
+  if (subscription && NextPart()) return true;
+  if (subscription && !skips_ && (PlanReposition(*subscription, "") || FetchMore(*subscription))) return true;
+  if (on_done_) on_done_(*this);
+  return false;
+}
+
+connector::StagedChanges TopicReader::Stage(table::Transaction& transaction, connector::Pipe& pipe) {
+  Subscription now(transaction, pipe);
+  // Another load may have moved the positions since they were read.
+  if (now.table != store_.table || store_.Read(transaction.Snapshot()) != stored_) return {};
+  return repositioning_ ? StagePositions(transaction, now, pipe) : StageMessages(transaction, now, pipe);
+}
+
+void TopicReader::Committed() {
+  if (!std::exchange(repositioning_, std::nullopt)) parts_.pop_front();
+  refusal_.clear();
+}
+
+void TopicReader::Refused(const std::string& reason) {
+  if (repositioning_ || !refusal_.empty()) throw InputError("{}", reason);
+  auto [first, second] = Halves(fetched_, parts_.front());
+  if (second.empty()) {
+    refusal_ = reason;
+    return;
+  }
+  parts_.front() = std::move(second);
+  parts_.push_front(std::move(first));
+}
+
+std::optional<Subscription> TopicReader::Look() {
   table::Transaction transaction(run_.lake);
   std::optional<Subscription> subscription = FindSubscription(transaction, run_);
   if (!subscription) return subscription;
@@ -88,24 +122,33 @@ std::optional<Subscription> Loading::Look() {
   return subscription;
 }
 
-bool Loading::Step(bool retries) {
-  const std::optional<Subscription> subscription = Look();
-  if (!subscription) return false;
-  if (Reposition(*subscription, "")) return true;
-  const Spans wanted = Wanted(*subscription, retries);
+bool TopicReader::NextPart() {
+  const auto is_next = [&](const auto& entry) {
+    const auto stored = stored_.partitions.find(entry.first);
+    return stored != stored_.partitions.end() && stored->second.next_offset == entry.second.first;
+  };
+  // A part after one at which its partition stopped is of no use.
+  while (!parts_.empty() && !std::ranges::all_of(parts_.front(), is_next)) {
+    parts_.pop_front();
+    refusal_.clear();
+  }
+  if (parts_.empty()) fetched_ = {};
+  return !parts_.empty();
+}
+
+bool TopicReader::FetchMore(const Subscription& subscription) {
+  const Spans wanted = Wanted(subscription);
   if (!AnyLeft(wanted)) return false;
-  const FetchLimits limits{subscription->pipe.Options().messages_per_partition, BatchBytes(run_.lake.Engine())};
-  const Fetched fetched = Fetch(client_, wanted, limits);
+  const std::string most = PropertyOr(subscription.pipe.state.options, kMessagesOption, "500000");
+  fetched_ = Fetch(client_, wanted, {ParseNumber(kMessagesOption, most, 1), BatchBytes(run_.lake.Engine())});
   CheckSameTopics(client_, view_);
-  Load(fetched, Covered(wanted, fetched), false);
+  parts_ = {Covered(wanted, fetched_)};
   return true;
 }
 
-bool Loading::Reposition(const Subscription& subscription, const std::string& accepted) {
+bool TopicReader::PlanReposition(const Subscription& subscription, const std::string& accepted) {
   const TopicPositions resumed = subscription.Resumed(client_, view_, stored_);
-  TopicPositions positions = resumed;
-  std::vector<Loss> passed;
-  std::vector<connector::Block> blocks;
+  auto& [positions, passed, blocks] = repositioning_.emplace(resumed);
   cut_off_.clear();
   for (const Loss& loss : Reconcile(client_, view_, positions)) {
     if (cut_off_.contains(loss.partition)) continue;
@@ -120,54 +163,59 @@ bool Loading::Reposition(const Subscription& subscription, const std::string& ac
         cut_off_.insert(partition);
     }
   }
-  const auto amend = [&](connector::Pipe& pipe) {
-    // A block that another load has got past is over too.
-    bool changed = std::erase_if(pipe.state.blocks, [&](const connector::Block& block) {
-                     const auto is_at_it = [&](const auto& entry) {
-                       return entry.first.Url() == block.place && entry.second.next_offset == block.offset &&
-                              !cut_off_.contains(entry.first);
-                     };
-                     if (block.kind == connector::BlockKind::kLostMessages)
-                       return std::ranges::count(blocks, block.place, &connector::Block::place) == 0;
-                     return block.kind == connector::BlockKind::kBadMessage &&
-                            std::ranges::none_of(positions.partitions, is_at_it);
-                   }) > 0;
-    for (const connector::Block& block : blocks) changed = connector::SetBlock(pipe, block, run_.lake.Now()) || changed;
-    return changed;
-  };
-  if (connector::Pipe pipe = subscription.pipe; subscription.started && positions == stored_ && !amend(pipe))
+  if (connector::Pipe pipe = subscription.pipe; subscription.started && positions == stored_ && !AmendBlocks(pipe)) {
+    repositioning_.reset();
     return false;
+  }
   CheckSameTopics(client_, view_);
-  Commit([&](table::Transaction& transaction, Subscription& now) {
-    const bool is_news = amend(now.pipe) && !blocks.empty();
-    std::vector<load::LoadOutcome> outcomes;
-    for (const Loss& loss : passed) {
-      RecordErrors(transaction, store_.table, {SetAside(loss)});
-      outcomes.push_back({{}, loss.partition.Url(), load::kLoadFailed, loss.error});
-    }
-    if (accepted.empty()) NoteLosses(transaction, store_.table, passed);
-    if (!passed.empty() && accepted.empty()) {
-      connector::NoteBatch(transaction, now.pipe, {passed.front().error});
-    } else if (is_news) {
-      connector::NoteBatch(transaction, now.pipe, {.error = blocks.front().reason, .waits = true});
-      outcomes.push_back({{}, blocks.front().place, load::kLoadFailed, blocks.front().reason});
-    } else {
-      connector::SavePipe(transaction, now.pipe);
-    }
-    store_.Move(transaction, stored_, positions);
-    now.NoteStarted(transaction);
-    return outcomes;
-  });
   return true;
 }
 
-Spans Loading::Wanted(const Subscription& subscription, bool retries) const {
+bool TopicReader::AmendBlocks(connector::Pipe& pipe) const {
+  using enum connector::BlockKind;
+  const auto& [positions, passed, blocks] = *repositioning_;
+  // A block that another load has got past is over too.
+  const auto is_over = [&](const connector::Block& block) {
+    if (block.kind == kLostMessages) return std::ranges::count(blocks, block.place, &connector::Block::place) == 0;
+    return block.kind == kBadMessage && std::ranges::none_of(positions.partitions, [&](const auto& entry) {
+             return entry.first.Url() == block.place && entry.second.next_offset == block.offset &&
+                    !cut_off_.contains(entry.first);
+           });
+  };
+  bool changed = std::erase_if(pipe.state.blocks, is_over) > 0;
+  for (const connector::Block& block : blocks) changed = SetBlock(pipe, block, run_.lake.Now()) || changed;
+  return changed;
+}
+
+connector::StagedChanges TopicReader::StagePositions(table::Transaction& transaction, const Subscription& subscription,
+                                                     connector::Pipe& pipe) {
+  const auto& [positions, passed, blocks] = *repositioning_;
+  const bool is_news = AmendBlocks(pipe) && !blocks.empty();
+  connector::StagedChanges staged{subscription.Moves(transaction, store_, positions)};
+  const auto fail = [&](const std::string& place, const std::string& error) {
+    staged.outcomes.push_back({.name = place, .status = load::kLoadFailed, .error = error, .error_names_input = true});
+  };
+  for (const Loss& loss : passed) {
+    RecordErrors(transaction, store_.table, {SetAside(loss)});
+    fail(loss.partition.Url(), loss.error);
+  }
+  if (!skips_) NoteLosses(transaction, store_.table, passed);
+  if (!passed.empty() && !skips_) {
+    staged.job = {passed.front().error};
+  } else if (is_news) {
+    staged.job = {.error = blocks.front().reason, .waits = true};
+    fail(blocks.front().place, blocks.front().reason);
+  }
+  return staged;
+}
+
+Spans TopicReader::Wanted(const Subscription& subscription) const {
   Spans wanted;
   for (const auto& [partition, held] : view_.held) {
     if (cut_off_.contains(partition) || stopped_.contains(partition)) continue;
     Span span{stored_.partitions.at(partition).next_offset, held.end};
     if (const connector::Block* block = connector::BlockAt(subscription.pipe, partition.Url())) {
-      if (!retries && !tried_.contains(partition) && block->conditions == subscription.conditions) continue;
+      if (!retries_ && !tried_.contains(partition) && block->conditions == subscription.conditions) continue;
       span.end = std::min(span.end, span.first + kOffsetsTriedAgain);
     }
     wanted[partition] = span;
@@ -175,36 +223,15 @@ Spans Loading::Wanted(const Subscription& subscription, bool retries) const {
   return wanted;
 }
 
-void Loading::Load(const Fetched& fetched, const Spans& wanted, bool skips) {
-  const auto commit = [&](const std::string& refusal) {
-    return Commit([&](table::Transaction& transaction, Subscription& now) {
-      return Stage(transaction, now, fetched, wanted, refusal, skips);
-    });
-  };
-  const std::optional<std::string> refusal = commit("");
-  if (!refusal) return;
-  const auto [first, second] = Halves(fetched, wanted);
-  if (second.empty()) {
-    if (const auto again = commit(*refusal)) throw InputError("{}", *again);
-    return;
-  }
-  Load(fetched, first, skips);
-  const auto is_next = [&](const auto& entry) {
-    return stored_.partitions.at(entry.first).next_offset == entry.second.first;
-  };
-  if (Look() && std::ranges::all_of(second, is_next)) Load(fetched, second, skips);
-}
-
-std::vector<load::LoadOutcome> Loading::Stage(table::Transaction& transaction, Subscription& subscription,
-                                              const Fetched& fetched, const Spans& wanted, const std::string& refusal,
-                                              bool skips) {
-  connector::Pipe& pipe = subscription.pipe;
+connector::StagedChanges TopicReader::StageMessages(table::Transaction& transaction, Subscription& subscription,
+                                                    connector::Pipe& pipe) {
+  const Spans& wanted = parts_.front();
   load::Copy& copy = subscription.copy;
-  copy.continue_on_error = copy.continue_on_error || skips;
+  copy.continue_on_error = copy.continue_on_error || skips_;
   BatchRules rules = RulesOf(pipe);
-  rules.refusal = refusal;
+  rules.refusal = refusal_;
   load::FeedTracker tracker(transaction, copy, FeedName(copy));
-  StagedBatch staged = StageBatch(transaction, copy, view_, fetched, wanted, rules, tracker, run_.hooks);
+  StagedBatch staged = StageBatch(transaction, copy, view_, fetched_, wanted, rules, tracker, run_.hooks);
   tracker.SaveOnCommit();
 
   std::vector<load::LoadOutcome> outcomes;
@@ -232,31 +259,16 @@ std::vector<load::LoadOutcome> Loading::Stage(table::Transaction& transaction, S
     has_failed_ = true;
     if (is_repeat) continue;
     outcomes.push_back({{}, partition.Url(), load::kLoadFailed, error});
+    outcomes.back().error_names_input = true;
     batch.error = error;
     batch.waits = true;
   }
-  // Passing transactions' markers is no batch.
-  if (outcomes.empty()) {
-    connector::SavePipe(transaction, pipe);
-  } else {
-    connector::NoteBatch(transaction, pipe, batch);
-  }
-  std::move(staged.rejections).RecordOnCommit(transaction, copy, !skips);
+  std::move(staged.rejections).RecordOnCommit(transaction, copy, !skips_);
   TopicPositions positions = stored_;
-  Advance(positions, fetched, staged.next, Rewound(client_, view_, staged), run_.lake.Now());
-  store_.Move(transaction, stored_, std::move(positions));
-  return outcomes;
-}
-
-std::optional<std::string> Loading::Commit(const Work& work) {
-  std::vector<load::LoadOutcome> committed;
-  std::optional<std::string> refusal = connector::TryBatch(run_.lake, [&](table::Transaction& transaction) {
-    std::optional<Subscription> now = FindSubscription(transaction, run_);
-    const bool current = now && now->table == store_.table && store_.Read(transaction.Snapshot()) == stored_;
-    committed = current ? work(transaction, *now) : std::vector<load::LoadOutcome>();
-  });
-  if (!refusal) outcomes_.insert(outcomes_.end(), committed.begin(), committed.end());
-  return refusal;
+  Advance(positions, fetched_, staged.next, Rewound(client_, view_, staged), run_.lake.Now());
+  // Passing transactions' markers is no job.
+  return {store_.MovesTo(transaction.Snapshot(), positions), outcomes.empty() ? std::nullopt : std::optional(batch),
+          outcomes};
 }
 
 }  // namespace moulin::kafka

@@ -1,8 +1,9 @@
+#include "source/kafka/manual_copy.h"
+
 #include "kafka/cluster.h"
 #include "kafka/settings.h"
 #include "kafka/window.h"
 #include "source/kafka/batch.h"
-#include "source/kafka/kafka.h"
 #include "source/kafka/set_aside.h"
 
 namespace moulin::kafka {
@@ -24,7 +25,7 @@ class ManualCopy {
         copy_(copy),
         hooks_(hooks),
         table_(transaction.GetTable(copy.table)->record.id),
-        topics_(Topics::From(copy.source.kafka)),
+        topics_(Topics::From(copy.source.address)),
         settings_(topics_.Settings(transaction)),
         client_(settings_, Role::kConsumer),
         view_(ViewOf(client_, topics_.names)),
@@ -64,7 +65,7 @@ class ManualCopy {
       AddOutcome(outcomes_[loss.partition], {{}, loss.partition.Url(), load::kLoaded, loss.error});
     }
     Load(positions.Unread(view_), &positions);
-    store.Move(transaction_, before, std::move(positions));
+    MoveOnCommit(transaction_, store.MovesTo(transaction_.Snapshot(), positions));
   }
 
   void Load(Spans wanted, TopicPositions* positions) {

@@ -2,22 +2,30 @@
 
 #include <algorithm>
 
+#include "catalog/json_encoding.h"
 #include "common/format.h"
 #include "common/text/text.h"
 #include "kafka/cluster.h"
 
 namespace moulin::kafka {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Position, next_offset, message_time, consumed_at)
+
 namespace {
 
-/// The record of this partition holds the two halves of its topic's id.
-constexpr int64_t kIdRecord = -1;
+struct StoredTopic {
+  /// Its two halves, if it is known.
+  std::vector<int64_t> topic_id;
+  std::map<int32_t, Position> partitions;
+};
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(StoredTopic, topic_id, partitions)
 
-std::string SourceName(const PositionStore& store, const std::string& topic) {
-  return Formatted("kafka/{}/{}/{}", store.cluster, topic, store.group);
+connector::Checkpoint CheckpointOf(const PositionStore& store, const std::string& topic) {
+  return {store.table, Formatted("kafka/{}/{}/{}", store.cluster, topic, store.group)};
 }
 
 void Set(TopicPositions& positions, const Partition& partition, int64_t offset) {
-  positions.partitions[partition] = {.partition = partition.number, .next_offset = offset};
+  positions.partitions[partition] = {.next_offset = offset};
 }
 
 bool WasReplaced(const TopicPositions& positions, const std::string& topic, const TopicId& id) {
@@ -57,34 +65,28 @@ Spans TopicPositions::Unread(const ClusterView& view) const {
 TopicPositions PositionStore::Read(catalog::Reader& reader) const {
   TopicPositions positions;
   for (const std::string& topic : topics) {
-    for (const catalog::OffsetRecord& record : reader.Offsets(table, SourceName(*this, topic))) {
-      if (record.partition == kIdRecord) {
-        positions.topics[topic] = {record.next_offset, record.message_time};
-      } else {
-        positions.partitions[{topic, static_cast<int32_t>(record.partition)}] = record;
-      }
-    }
+    const std::string text = CheckpointOf(*this, topic).Read(reader);
+    if (text.empty()) continue;
+    const auto stored = catalog::FromJson<StoredTopic>(text, "the offsets of Kafka topic " + topic);
+    if (stored.topic_id.size() == 2) positions.topics[topic] = {stored.topic_id[0], stored.topic_id[1]};
+    for (const auto& [number, position] : stored.partitions) positions.partitions[{topic, number}] = position;
   }
   return positions;
 }
 
-void PositionStore::Move(table::Transaction& transaction, TopicPositions before, TopicPositions after) const {
-  if (before == after) return;
-  transaction.OnCommit([store = *this, before = std::move(before), after = std::move(after)](
-                           catalog::Writer& writer, table::CommitInfo& /*info*/) {
-    if (store.Read(writer) != before) {
-      throw ConflictError("conflict: another load took the same messages of Kafka topic {} first",
-                          Join(store.topics, ", "));
-    }
-    for (const auto& [topic, id] : after.topics) {
-      writer.PutOffset(store.table, SourceName(store, topic), {kIdRecord, id.first, id.second});
-    }
-    for (const auto& [partition, record] : after.partitions) {
-      const auto old = before.partitions.find(partition);
-      if (old != before.partitions.end() && old->second == record) continue;
-      writer.PutOffset(store.table, SourceName(store, partition.topic), record);
-    }
-  });
+std::vector<connector::CheckpointMove> PositionStore::MovesTo(catalog::Reader& snapshot,
+                                                              const TopicPositions& after) const {
+  if (Read(snapshot) == after) return {};
+  std::map<std::string, StoredTopic> stored;
+  for (const auto& [topic, id] : after.topics) stored[topic].topic_id = {id.first, id.second};
+  for (const auto& [partition, position] : after.partitions)
+    stored[partition.topic].partitions[partition.number] = position;
+  std::vector<connector::CheckpointMove> moves;
+  for (const auto& [topic, value] : stored) {
+    const connector::Checkpoint checkpoint = CheckpointOf(*this, topic);
+    moves.push_back({checkpoint, checkpoint.Read(snapshot), catalog::ToJson(value)});
+  }
+  return moves;
 }
 
 std::vector<Loss> Reconcile(Client& client, const ClusterView& view, TopicPositions& positions) {

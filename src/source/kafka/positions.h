@@ -4,16 +4,27 @@
 #include <vector>
 
 #include "catalog/records.h"
+#include "connector/checkpoint.h"
 #include "kafka/client.h"
 #include "kafka/partition.h"
 #include "table/commit/transaction.h"
 
 namespace moulin::kafka {
 
+/// How far a table has loaded one partition.
+struct Position {
+  int64_t next_offset = 0;
+  /// The timestamp of the last message loaded. Zero if there was none.
+  Millis message_time = 0;
+  Millis consumed_at = 0;
+
+  bool operator==(const Position&) const = default;
+};
+
 /// How far a table has loaded some topics of a cluster under one group's name. They belong to the table, so they
 /// outlast a pipe.
 struct TopicPositions {
-  std::map<Partition, catalog::OffsetRecord> partitions;
+  std::map<Partition, Position> partitions;
   /// The topics that the offsets are in.
   std::map<std::string, TopicId> topics;
 
@@ -23,7 +34,7 @@ struct TopicPositions {
   Spans Unread(const ClusterView& view) const;
 };
 
-/// Where the catalog keeps some positions.
+/// The checkpoints that hold some positions: one for each topic.
 struct PositionStore {
   ObjectId table;
   std::string cluster;
@@ -31,8 +42,8 @@ struct PositionStore {
   std::string group;
 
   TopicPositions Read(catalog::Reader& reader) const;
-  /// Has the commit store `after`. It conflicts unless `before` is still what is stored.
-  void Move(table::Transaction& transaction, TopicPositions before, TopicPositions after) const;
+  /// From where they are in `snapshot`.
+  std::vector<connector::CheckpointMove> MovesTo(catalog::Reader& snapshot, const TopicPositions& after) const;
 };
 
 /// Messages that were never loaded and cannot be any more.
@@ -50,7 +61,7 @@ std::vector<Loss> Reconcile(Client& client, const ClusterView& view, TopicPositi
 
 /// How a pipe begins.
 struct Start {
-  /// As PipeOptions::reset_offsets.
+  /// RESET_KAFKA_GROUP_OFFSETS: none, valid, earliest, latest, or milliseconds since 1970.
   std::string reset;
   /// The group whose offsets on the brokers count where the table has none. May be empty.
   std::string group;

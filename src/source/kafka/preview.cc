@@ -1,9 +1,10 @@
+#include "source/kafka/preview.h"
+
 #include <duckdb.hpp>
 
 #include "columnar/rows/row_source.h"
 #include "kafka/cluster.h"
 #include "kafka/window.h"
-#include "source/kafka/kafka.h"
 #include "source/kafka/raw_rows.h"
 #include "table/model/change_columns.h"
 
@@ -107,7 +108,7 @@ class TopicSource final : public columnar::RowSource {
 }  // namespace
 
 TopicPreview PreviewOfKafka(table::Transaction& transaction, const load::Origin& source) {
-  const auto topics = Topics::From(source.kafka);
+  const auto topics = Topics::From(source.address);
   const auto look =
       std::make_shared<Look>(transaction.GetLake().Engine(), topics, topics.Settings(transaction), source.format);
   look->target = ColumnsOf(*look);

@@ -6,6 +6,9 @@
 
 namespace moulin::kafka {
 
+inline constexpr const char* kMessagesOption = "BATCH_SIZE_PER_KAFKA_PARTITION";
+inline constexpr const char* kResetOption = "RESET_KAFKA_GROUP_OFFSETS";
+
 /// A pipe that loads topics, as one snapshot of the catalog has it.
 struct Subscription {
   Subscription(table::Transaction& transaction, connector::Pipe of);
@@ -14,8 +17,9 @@ struct Subscription {
 
   /// `stored`, after the pipe's RESET_KAFKA_GROUP_OFFSETS if that has yet to be applied.
   TopicPositions Resumed(Client& client, const ClusterView& view, TopicPositions stored) const;
-  /// Has the commit note that it has been applied.
-  void NoteStarted(table::Transaction& transaction) const;
+  /// To `positions`, with a note that it has been applied.
+  std::vector<connector::CheckpointMove> Moves(table::Transaction& transaction, const PositionStore& store,
+                                               const TopicPositions& positions) const;
 
   connector::Pipe pipe;
   load::Copy copy;

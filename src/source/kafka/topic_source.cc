@@ -1,43 +1,72 @@
+#include <algorithm>
+
 #include "common/text/secrets.h"
-#include "common/threads/cancellation.h"
+#include "common/threads/parallel.h"
 #include "kafka/cluster.h"
 #include "kafka/settings.h"
-#include "source/kafka/kafka.h"
+#include "load/query/bound_query.h"
+#include "source/kafka/latency.h"
 #include "source/kafka/loading.h"
+#include "source/kafka/manual_copy.h"
+#include "source/kafka/raw_rows.h"
+#include "source/kafka/set_aside.h"
 
 namespace moulin::kafka {
 namespace {
 
-class SourceFeed final : public connector::ChangeSource {
+class KafkaSource final : public connector::ChangeSource {
  public:
-  std::vector<load::LoadOutcome> Run(const connector::PipeRun& run) override {
-    std::optional<Subscription> subscription;
-    {
-      table::Transaction transaction(run.lake);
-      subscription = FindSubscription(transaction, run);
-    }
-    if (!subscription) return {};
-    std::unique_ptr<Client> client = kept_.Take(subscription->settings, Role::kConsumer);
+  std::unique_ptr<connector::BatchReader> Read(const connector::PipeRun& run) override {
+    const std::optional<Subscription> subscription = SubscriptionOf(run);
+    if (!subscription) return nullptr;
+    // A client is kept only after work that ended well, so that an outage is met with fresh connections.
+    client_ = kept_.Take(subscription->settings, Role::kConsumer);
     const std::vector<std::string>& topics = subscription->topics.names;
-    const ClusterView view = [&] {
+    ClusterView view = [&] {
       const ThreadBudget::Away waiting;
-      return ViewOf(*client, topics);
+      return ViewOf(*client_, topics);
     }();
     if (const std::string missing = MissingTopic(view, topics); !missing.empty()) throw UnavailableError("{}", missing);
     if (const auto known = std::exchange(topics_, view.topics); !known.empty() && known != topics_) {
       // The client remembers the old topic's leaders.
-      client = kept_.Take(subscription->settings, Role::kConsumer);
+      client_ = kept_.Take(subscription->settings, Role::kConsumer);
     }
-    const Deadline start = std::chrono::steady_clock::now();
-    Loading loading(run, *client, view, *subscription);
-    loading.Run(retries_.Due(run));
-    if (loading.HasFailed()) retries_.Tried(start);
-    TellGroup(*client, *subscription, view, loading.Reached(), run.lake.Now());
-    kept_.Keep(std::move(client));
-    return loading.TakeOutcomes();
+    const auto done = [this, &run, subscription, start = std::chrono::steady_clock::now()](const TopicReader& reader) {
+      if (reader.HasFailed()) retries_.Tried(start);
+      TellGroup(*client_, *subscription, reader.View(), reader.Reached(), run.lake.Now());
+      kept_.Keep(std::move(client_));
+    };
+    return std::make_unique<TopicReader>(run, *client_, std::move(view), *subscription, retries_.Due(run), done);
+  }
+
+  /// `partition` is a URL. Without one, it is that which has waited longest.
+  std::string Skip(const connector::PipeRun& run, const std::optional<std::string>& partition) override {
+    using connector::Block;
+    const std::optional<Subscription> subscription = SubscriptionOf(run);
+    if (!subscription) throw InputError("the pipe is INVALID; set PIPE_EXECUTION_PAUSED = false first");
+    const connector::Pipe& pipe = subscription->pipe;
+    std::vector<Block> blocks = pipe.state.blocks;
+    std::erase_if(blocks,
+                  [&](const Block& block) { return block.place.empty() || (partition && block.place != partition); });
+    if (blocks.empty()) {
+      throw InputError("pipe {} waits at no message{}{}", pipe.Name(), partition ? " of " + *partition : "",
+                       pipe.state.blocks.empty() ? "" : ": " + pipe.Reason());
+    }
+    const Block block = std::ranges::min(blocks, {}, &Block::since);
+    Client client(subscription->settings, Role::kConsumer);
+    TopicReader reader(run, client, ViewOf(client, subscription->topics.names), *subscription, false, nullptr);
+    reader.SkipOnly(block);
+    CommitBatches(run, reader);
+    return block.kind == connector::BlockKind::kBadMessage ? Formatted("{} offset {}", block.place, block.offset)
+                                                           : "the lost messages of " + block.place;
   }
 
  private:
+  static std::optional<Subscription> SubscriptionOf(const connector::PipeRun& run) {
+    table::Transaction transaction(run.lake);
+    return FindSubscription(transaction, run);
+  }
+
   /// For the tools that watch a group's lag. Nothing that is loaded depends on it, so a failure only delays it.
   void TellGroup(Client& client, const Subscription& subscription, const ClusterView& view,
                  const TopicPositions& reached, Millis now) {
@@ -55,35 +84,95 @@ class SourceFeed final : public connector::ChangeSource {
   }
 
   KeptClient kept_;
+  /// That of the run under way.
+  std::unique_ptr<Client> client_;
   connector::RetryTimer retries_;
   std::map<std::string, TopicId> topics_;
   PartitionOffsets told_;
   Millis quiet_until_ = 0;
 };
 
-}  // namespace
-
-std::string SkipInKafka(const connector::PipeRun& run, const std::optional<std::string>& partition) {
-  table::Transaction transaction(run.lake);
-  const std::optional<Subscription> subscription = FindSubscription(transaction, run);
-  if (!subscription) throw InputError("the pipe is INVALID; set PIPE_EXECUTION_PAUSED = false first");
-  const connector::Pipe& pipe = subscription->pipe;
-  std::vector<connector::Block> blocks = pipe.state.blocks;
-  std::erase_if(blocks, [&](const connector::Block& block) {
-    return block.place.empty() || (partition && block.place != partition);
-  });
-  if (blocks.empty()) {
-    throw InputError("pipe {} waits at no message{}{}", pipe.Name(), partition ? " of " + *partition : "",
-                     pipe.state.blocks.empty() ? "" : ": " + pipe.Reason());
+/// Two such pipes would share the table's offsets, and each would get only some of the messages.
+void CheckHasNoTwin(table::Transaction& transaction, const Subscription& own) {
+  for (const connector::Pipe& other : connector::AllPipes(transaction)) {
+    if (other.record.id == own.pipe.record.id || other.state.source_type != kType) continue;
+    if (!table::SameName(connector::CopyOf(transaction, other).table, own.copy.table)) continue;
+    const Topics topics = Topics::From(load::DecodeOrigin(other.state.origin).address);
+    const Properties settings = topics.Settings(transaction);
+    const auto shared = std::ranges::find_first_of(topics.names, own.topics.names);
+    if (shared == topics.names.end() || PropertyOr(settings, kGroup) != own.group ||
+        PropertyOr(settings, kBrokers) != PropertyOr(own.settings, kBrokers)) {
+      continue;
+    }
+    throw InputError(
+        "pipe {} already loads topic {} into {} under the same group; name another group, or drop that pipe",
+        other.Name(), *shared, own.copy.table.ToString());
   }
-  const connector::Block block = std::ranges::min(blocks, {}, &connector::Block::since);
-  Client client(subscription->settings, Role::kConsumer);
-  const ClusterView view = ViewOf(client, subscription->topics.names);
-  Loading(run, client, view, *subscription).Skip(block);
-  return block.kind == connector::BlockKind::kBadMessage ? Formatted("{} offset {}", block.place, block.offset)
-                                                         : "the lost messages of " + block.place;
 }
 
-std::unique_ptr<connector::ChangeSource> NewKafkaSourceFeed() { return std::make_unique<SourceFeed>(); }
+void PrepareSource(table::Transaction& transaction, const connector::Pipe& pipe, const load::LoadHooks& hooks) {
+  const Subscription subscription(transaction, pipe);
+  CheckQuery(transaction, subscription.copy, hooks, RawColumns());
+  CheckCopy(transaction, subscription.copy);
+  if (subscription.topics.start.Given() || subscription.topics.end.Given()) {
+    throw InputError(
+        "a pipe keeps its own offsets, so leave read_kafka's offsets and times empty; to say where it starts, set "
+        "RESET_KAFKA_GROUP_OFFSETS");
+  }
+  CheckHasNoTwin(transaction, subscription);
+  TryBrokers(subscription.settings, [&](Client& client) {
+    const ClusterView view = ViewOf(client, subscription.topics.names);
+    const PositionStore store = subscription.Store(view);
+    const TopicPositions stored = store.Read(transaction.Snapshot());
+    MoveOnCommit(transaction, subscription.Moves(transaction, store, subscription.Resumed(client, view, stored)));
+  });
+}
+
+std::string ParseReset(const std::string& name, const std::string& value) {
+  const auto time = ParseInteger(value);
+  if (time && *time >= 0) return value;
+  const std::string word = Lower(value);
+  if (word == "none" || word == "valid" || word == "earliest" || word == "latest") return word;
+  throw InputError("{} takes none, valid, earliest, latest or milliseconds since 1970, not '{}'", name, value);
+}
+
+std::string ParseBatchSize(const std::string& name, const std::string& value) {
+  return std::to_string(ParseNumber(name, value, 1));
+}
+
+load::LoadUnit UnitOfRejected(columnar::Engine& engine, const format::FileFormat& format,
+                              const catalog::LoadErrorRecord& rejected) {
+  struct Owner {
+    format::Arena bytes;
+    Record record;
+    MessageRange range;
+  };
+  const auto owner = std::make_shared<Owner>();
+  owner->record = TakenBack(rejected, owner->range.partition, owner->bytes);
+  owner->range.records = {&owner->record, 1};
+  load::LoadUnit unit = UnitOf(engine, owner->range, format);
+  unit.lane.reset();
+  unit.messages = [owner] { return owner->range.Messages(); };
+  return unit;
+}
+
+const bool kKafkaSourceRegistered = connector::RegisterSource({
+    .name = kType,
+    .noun = "topic",
+    .purpose = "load a Kafka topic",
+    .options = {{kMessagesOption, ParseBatchSize},
+                {.name = kResetOption, .parse = ParseReset, .can_be_altered = false}},
+    .open = [](const connector::Pipe& /*pipe*/) -> std::unique_ptr<connector::ChangeSource> {
+      return std::make_unique<KafkaSource>();
+    },
+    .prepare = PrepareSource,
+    .latency = KafkaLatency,
+    .name_of = [](const load::Origin& origin) { return Topics::From(origin.address).Name(); },
+    .connection_of = [](const load::Origin& origin) { return Topics::From(origin.address).connection; },
+    .copy = CopyFromKafka,
+    .unit_of = UnitOfRejected,
+});
+
+}  // namespace
 
 }  // namespace moulin::kafka

@@ -87,20 +87,17 @@ Context::Context(const table::Lake& lake, SessionRights rights)
   config.wait_time = 0;
 }
 
-void Context::InTransaction(const std::function<void()>& body, ObjectId pipe) {
+void Context::InTransaction(const std::function<void()>& body) {
   const auto run = [&](table::Transaction& transaction) {
     const StateScope scope(state_, transaction);
     body();
     if (!state_.wrote_table) return;
     CheckCancelled();
     for (const auto& read : state_.stream_reads) {
-      const auto fed = connector::PipeFedBy(transaction, read->stream);
-      if (fed && fed->record.id != pipe) {
-        connector::CheckFeedsNoPipe(
-            transaction, read->stream,
-            "to look at its rows, SELECT them or use CREATE TEMP TABLE, and to consume the table's "
-            "changes, create another stream");
-      }
+      connector::CheckFeedsNoPipe(
+          transaction, read->stream,
+          "to look at its rows, SELECT them or use CREATE TEMP TABLE, and to consume the table's "
+          "changes, create another stream");
       Consume(transaction, *read);
     }
   };
@@ -108,16 +105,18 @@ void Context::InTransaction(const std::function<void()>& body, ObjectId pipe) {
   return explicit_ ? run(*explicit_) : table::RunTransaction(lake_, run);
 }
 
-void Context::InScratchTransaction(const std::function<void()>& body) {
-  table::Transaction transaction(lake_);
+void Context::Within(table::Transaction& transaction, const std::function<void()>& body) {
   const StateScope scope(state_, transaction);
   body();
 }
 
+void Context::InScratchTransaction(const std::function<void()>& body) {
+  table::Transaction transaction(lake_);
+  Within(transaction, body);
+}
+
 void Context::ReadOnly(const std::function<void()>& body) {
-  if (!explicit_) return InScratchTransaction(body);
-  const StateScope scope(state_, *explicit_);
-  body();
+  explicit_ ? Within(*explicit_, body) : InScratchTransaction(body);
 }
 
 void Context::Interrupt() {
@@ -292,9 +291,11 @@ void Context::Query(const std::string& sql, const load::ColumnSink& start, const
   Send("SELECT * FROM (" + sql + "\n)", start_once, rows);
 }
 
-void Context::QueryOver(const std::string& sql, const load::SourceRows& source, const load::ColumnSink& start,
-                        const columnar::RowSink& rows) {
+void Context::QueryOver(table::Transaction& transaction, const std::string& sql, const load::SourceRows& source,
+                        const load::ColumnSink& start, const columnar::RowSink& rows) {
   if (parameters != nullptr) throw load::QueryError("this statement takes no parameters; write its values in it");
+  std::optional<StateScope> scope;
+  if (!state_.HasTransaction()) scope.emplace(state_, transaction);
   state_.relations.clear();
   state_.source_rows = RelationOfRows(lake_.Engine(), "the source", source);
   const auto start_without_position = [&](std::vector<std::string> names, std::vector<duckdb::LogicalType> types) {
@@ -305,8 +306,14 @@ void Context::QueryOver(const std::string& sql, const load::SourceRows& source, 
   // Rows come in order, so a thread that is ahead stops unless there is room for what it has made.
   duckdb::idx_t& room = duckdb::ClientConfig::GetConfig(DuckDb()).streaming_buffer_size;
   const ScopeExit restore([&room, usual = std::exchange(room, lake_.Engine().WorkMemory())] { room = usual; });
-  lake_.Engine().WithSpareThreads(
-      [&] { Query(Formatted("SELECT *, {}() FROM ({}\n)", kSourcePosition, sql), start_without_position, rows); });
+  try {
+    lake_.Engine().WithSpareThreads(
+        [&] { Query(Formatted("SELECT *, {}() FROM ({}\n)", kSourcePosition, sql), start_without_position, rows); });
+  } catch (const InputError& error) {
+    // An error ends DuckDB's side of an open transaction, so the query cannot be tried on other rows.
+    if (Begun()) throw load::QueryError("{}", error.what());
+    throw;
+  }
   state_.source_rows.reset();
 }
 
@@ -364,20 +371,8 @@ void Context::EvaluateDefault(const std::string& expression, size_t count, duckd
 }
 
 load::LoadHooks Context::Hooks() {
-  return {[this](const std::string& sql, size_t count, duckdb::Vector& values) { EvaluateDefault(sql, count, values); },
-          [this](int64_t done, int64_t total) {
+  return {this, [this](int64_t done, int64_t total) {
             load_progress_ = static_cast<double>(done) / static_cast<double>(std::max<int64_t>(total, 1));
-          },
-          [this](table::Transaction& transaction, const std::string& sql, const auto&... more) {
-            std::optional<StateScope> scope;
-            if (!state_.HasTransaction()) scope.emplace(state_, transaction);
-            try {
-              QueryOver(sql, more...);
-            } catch (const InputError& error) {
-              // An error ends DuckDB's side of an open transaction, so the query cannot be tried on other rows.
-              if (Begun()) throw load::QueryError("{}", error.what());
-              throw;
-            }
           }};
 }
 

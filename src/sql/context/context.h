@@ -32,7 +32,7 @@ struct StatementResult {
 };
 
 /// A session's insides: its DuckDB connection and its transaction, as our statements use them.
-class Context {
+class Context final : public load::QueryEngine {
  public:
   /// Changes a statement between its parsing and its binding.
   using Amend = std::function<void(duckdb::SQLStatement&)>;
@@ -47,8 +47,10 @@ class Context {
   table::Objects& Objects() const { return Transaction().GetObjects(); }
 
   /// Runs `body` in the open transaction, or else in one of its own, again after a conflict. If it writes a table, the
-  /// streams that it reads are consumed, which is refused for one that feeds a pipe, unless that is `pipe`.
-  void InTransaction(const std::function<void()>& body, ObjectId pipe = {});
+  /// streams that it reads are consumed, which is refused for one that feeds a pipe.
+  void InTransaction(const std::function<void()>& body);
+  /// Runs `body` in a transaction that the caller commits, and consumes nothing.
+  void Within(table::Transaction& transaction, const std::function<void()>& body);
   /// Runs `body` in a transaction that is never committed.
   void InScratchTransaction(const std::function<void()>& body);
 
@@ -78,9 +80,8 @@ class Context {
   std::optional<int64_t> Run(const std::string& sql, ResultSink* sink = nullptr, const Amend& amend = {});
   /// Has DuckDB run a query. `start` gets its columns, and then `rows` each batch.
   void Query(const std::string& sql, const load::ColumnSink& start, const columnar::RowSink& rows);
-  /// As LoadHooks::query, in the statement's transaction.
-  void QueryOver(const std::string& sql, const load::SourceRows& source, const load::ColumnSink& start,
-                 const columnar::RowSink& rows);
+  void QueryOver(table::Transaction& transaction, const std::string& sql, const load::SourceRows& source,
+                 const load::ColumnSink& start, const columnar::RowSink& rows) override;
   /// Binds a statement without running it. Returns the number of its columns.
   size_t Bind(const std::string& sql, const Amend& amend = {});
   Description Describe(const std::string& sql);
@@ -88,7 +89,8 @@ class Context {
   /// The value of an expression that reads no table.
   duckdb::Value Evaluate(const std::string& expression);
   /// Fills `values` with a column's DEFAULT, evaluated anew for each of `count` rows.
-  void EvaluateDefault(const std::string& expression, size_t count, duckdb::Vector& values);
+  void EvaluateDefault(const std::string& expression, size_t count, duckdb::Vector& values) override;
+  void Throw(const std::exception& error) override { state_.Throw(duckdb::ErrorData(error)); }
   /// Runs code that uses DuckDB's catalog, with its exceptions turned into ours.
   void WithDuckDb(const std::function<void()>& work);
 

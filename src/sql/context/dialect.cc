@@ -183,7 +183,7 @@ class Translator {
     const size_t begin = tokens_.Peek().begin;
     load::Origin source = TakeSource(tokens_, context_);
     source.names_block = Lower(statement_.text).find(format::kSourceBlock) != std::string::npos;
-    if (source.kafka.empty()) {
+    if (source.IsVolume()) {
       Replace(begin, Formatted("{}({}){}", kVolumeFunction, QuoteString(load::EncodeOrigin(source)),
                                DefaultAlias(tokens_, source)));
     } else {

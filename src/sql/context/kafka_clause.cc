@@ -8,7 +8,6 @@
 #include "format/file_reader.h"
 #include "format/messages.h"
 #include "kafka/topics.h"
-#include "source/kafka/kafka.h"
 #include "sql/access/confinement.h"
 #include "sql/context/columns.h"
 
@@ -163,7 +162,7 @@ bool SeesOffsetColumn(Tokens& tokens) {
 load::Origin TakeKafkaSource(Tokens& tokens, Context& context) {
   RefuseIfConfined(context.Rights(), "reading Kafka");
   const Topics topics = tokens.Sees("KAFKA") ? TakeTopic(tokens) : TakeCall(tokens, context);
-  load::Origin source{.kafka = topics.Encoded()};
+  load::Origin source{.type = kafka::kType, .address = topics.Encoded()};
   if (SeesFormat(tokens)) source.format = TakeFormat(tokens, context);
   return source;
 }

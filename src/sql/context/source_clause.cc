@@ -63,7 +63,7 @@ std::string DefaultAlias(const Tokens& tokens, const load::Origin& source) {
       tokens.Peek().kind == TokenKind::kWord &&
       (category == duckdb::KeywordCategory::KEYWORD_RESERVED || category == duckdb::KeywordCategory::KEYWORD_TYPE_FUNC);
   const bool aliased = tokens.Sees("AS") || (tokens.SeesName() && !reserved);
-  return aliased || !source.kafka.empty() ? "" : " AS " + QuoteName(source.volume.name);
+  return aliased || !source.IsVolume() ? "" : " AS " + QuoteName(source.volume.name);
 }
 
 bool SeesExport(Tokens& tokens) {
@@ -125,7 +125,7 @@ load::Copy TakeCopy(Tokens& tokens, Context& context) {
     copy.source = TakeSource(tokens, context);
   }
   while (!tokens.AtEnd()) {
-    if (copy.source.kafka.empty() && TakeChoice(tokens, copy.source.choice)) continue;
+    if (copy.source.IsVolume() && TakeChoice(tokens, copy.source.choice)) continue;
     const std::string option = KnownName("COPY option", tokens.Name(), {"PURGE", "ON_ERROR", "SCHEMA_EVOLUTION"});
     tokens.Accept("=");
     const std::string value = tokens.Value();
@@ -140,9 +140,9 @@ load::Copy TakeCopy(Tokens& tokens, Context& context) {
   if (copy.schema_evolution && !copy.columns.empty()) {
     throw InputError("SCHEMA_EVOLUTION fills whatever columns arrive; leave out the list of columns");
   }
-  if (copy.purge && !copy.source.kafka.empty())
+  if (copy.purge && !copy.source.IsVolume())
     throw InputError("PURGE deletes files, and a topic has none; leave it out");
-  if (copy.source.kafka.empty())
+  if (copy.source.IsVolume())
     CheckVolume(context.Rights(), context.Transaction(), copy.source.volume, copy.source.choice);
   return copy;
 }

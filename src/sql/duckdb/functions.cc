@@ -8,8 +8,10 @@
 
 #include "common/text/text.h"
 #include "format/file_reader.h"
+#include "kafka/topics.h"
 #include "load/origin.h"
-#include "source/kafka/kafka.h"
+#include "source/files/file_copy.h"
+#include "source/kafka/preview.h"
 #include "sql/access/confinement.h"
 #include "sql/duckdb/scan_function.h"
 #include "sql/duckdb/source_rows.h"
@@ -61,8 +63,8 @@ RelationPtr Volume(ClientContext& context, TableFunctionBindInput& input) {
   // Anyone can call this, with text of their own.
   source.format = format::CheckFormat(std::move(source.format));
   CheckVolume(RightsToBind(context), state.Transaction(), source.volume, source.choice);
-  const load::Preview preview = PreviewOf(state.Transaction(), source);
-  return RelationOfRows(state.Lake().Engine(), NameOf(source), preview.target.columns, preview.target.json,
+  const source::Preview preview = source::PreviewOf(state.Transaction(), source);
+  return RelationOfRows(state.Lake().Engine(), source.volume.ToString(), preview.target.columns, preview.target.json,
                         preview.read);
 }
 
@@ -73,7 +75,8 @@ RelationPtr Topic(ClientContext& context, TableFunctionBindInput& input) {
   const load::Origin& source = state.topics[number];
   const kafka::TopicPreview preview = kafka::PreviewOfKafka(state.Transaction(), source);
   constexpr int64_t kGuessedRows = 100'000;
-  return std::make_shared<Relation>(NameOf(source), preview.target.columns, preview.target.json, kGuessedRows,
+  return std::make_shared<Relation>(kafka::Topics::From(source.address).Name(), preview.target.columns,
+                                    preview.target.json, kGuessedRows,
                                     [rows = preview.rows](const columnar::Projection& /*projection*/) {
                                       table::ScanPlan plan;
                                       plan.Add({rows}, 0);

@@ -5,6 +5,7 @@
 
 #include "common/text/text.h"
 #include "connector/pipe.h"
+#include "connector/sink.h"
 #include "sql/parse/tokens.h"
 #include "sql/state/statement_state.h"
 #include "sql/state/view.h"
@@ -14,7 +15,6 @@ namespace {
 
 using catalog::Name;
 using catalog::ObjectKind;
-using connector::PipeKind;
 
 constexpr std::array kBeforeRelations = {"FROM",    "JOIN",     "USING",     "INTO", "TABLE",
                                          "UNPIVOT", "DESCRIBE", "SUMMARIZE", "PIVOT"};
@@ -58,15 +58,7 @@ bool Mentions(const std::string& sql, const std::string& word) {
 }
 
 std::string SqlOf(const connector::PipeState& state) {
-  return state.kind == PipeKind::kStreamToTable ? state.statement : state.query;
-}
-
-std::vector<connector::Pipe> AllPipes(table::Transaction& transaction) {
-  std::vector<connector::Pipe> pipes;
-  for (catalog::ObjectRecord& record : transaction.GetObjects().List(ObjectKind::kPipe)) {
-    pipes.push_back(connector::Pipe::From(std::move(record)));
-  }
-  return pipes;
+  return state.sink_type == connector::kTableSink ? state.statement : state.query;
 }
 
 bool IsStreamOn(table::Transaction& transaction, const Name& name, const table::Table& table) {
@@ -147,7 +139,7 @@ std::vector<Name> RelationsReachedBy(table::Transaction& transaction, const std:
 }
 
 void CheckMayRename(table::Transaction& transaction, const Name& name) {
-  for (const connector::Pipe& pipe : AllPipes(transaction)) {
+  for (const connector::Pipe& pipe : connector::AllPipes(transaction)) {
     if (!Has(RelationsReachedBy(transaction, SqlOf(pipe.state), pipe.state.database), name)) continue;
     throw InputError(
         "{} cannot be renamed, as the SQL of pipe {} names it; drop the pipe, and create it again afterwards",
@@ -157,8 +149,8 @@ void CheckMayRename(table::Transaction& transaction, const Name& name) {
 
 void CheckMayRenameColumn(table::Transaction& transaction, const table::Table& table, const std::string& column) {
   const columnar::Fields key = table.definition.KeyColumns();
-  for (const connector::Pipe& pipe : AllPipes(transaction)) {
-    if (pipe.state.kind == PipeKind::kStreamToKafka && iceberg::FindField(key, column) != nullptr &&
+  for (const connector::Pipe& pipe : connector::AllPipes(transaction)) {
+    if (!pipe.Loads() && SinkOf(pipe.state).routes_by_key && iceberg::FindField(key, column) != nullptr &&
         IsStreamOn(transaction, pipe.state.input, table)) {
       throw InputError(
           "column '{}' of {} cannot be renamed, as its name is in the keys of the messages that pipe {} writes, which "

@@ -13,7 +13,7 @@ namespace moulin::sql {
 
 class Context;
 
-/// Runs one pipe of any kind, on the threads of its virtual cluster. For one thread at a time.
+/// Gives a pipe the session that its SQL runs in, on the threads of its virtual cluster. For one thread at a time.
 class PipeRunner {
  public:
   using Progress = std::function<void(int64_t done, int64_t total)>;
@@ -29,19 +29,18 @@ class PipeRunner {
   /// ALTER PIPE SKIP, of the input so named or else of that at which the pipe waits. Returns what it passed.
   std::string Skip(const std::optional<std::string>& place);
 
-  /// As Feed::Wait.
+  /// As ChangeSource::Wait.
   void Wait(Deadline due);
 
  private:
   /// The pipe, unless it has been dropped, with the context moved to its cluster.
   std::optional<connector::Pipe> Look();
-  std::vector<load::LoadOutcome> RunFeed(const connector::Pipe& pipe, bool asked_for, const Progress& progress);
 
   const table::Lake& lake_;
   ObjectId id_;
   std::optional<table::Lake> cluster_lake_;
   std::unique_ptr<Context> context_;
-  std::unique_ptr<connector::ChangeSource> feed_;
+  std::unique_ptr<connector::ChangeSource> source_;
 };
 
 }  // namespace moulin::sql

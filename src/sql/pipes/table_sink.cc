@@ -4,6 +4,7 @@
 #include "common/text/text.h"
 #include "common/threads/parallel.h"
 #include "connector/fed_streams.h"
+#include "connector/sink.h"
 #include "sql/context/column_matching.h"
 #include "sql/parse/redaction.h"
 #include "sql/pipes/pipe_names.h"
@@ -54,11 +55,10 @@ void CheckNothingWasRenamed(table::Transaction& transaction, const connector::Pi
 }
 
 /// Takes a table that has replaced the pipe's target for that, unless it would lack what the pipe has written so far.
-/// False if there is none.
-bool AdoptNewTarget(table::Transaction& transaction, connector::Pipe& pipe, const stream::Stream& stream) {
+void AdoptNewTarget(table::Transaction& transaction, connector::Pipe& pipe, const stream::Stream& stream) {
   std::vector<ObjectId>& named = pipe.state.named;
   const table::TablePtr target = transaction.FindTable(connector::TableWrittenBy(pipe.state));
-  if (!target || named.empty() || std::ranges::count(named, target->record.id) > 0) return false;
+  if (!target || named.empty() || std::ranges::count(named, target->record.id) > 0) return;
   const stream::Offsets& offsets = stream.state.offsets;
   if (offsets.rest.consumed_at && !offsets.AnyUnseeded() &&
       !stream::HasRows(transaction.GetLake(), transaction.Read(target->record.id))) {
@@ -69,7 +69,6 @@ bool AdoptNewTarget(table::Transaction& transaction, connector::Pipe& pipe, cons
         target->Name(), pipe.Name(), AsSql(stream.record.name));
   }
   named.push_back(target->record.id);
-  return true;
 }
 
 bool ReadsItsTarget(const connector::PipeState& state) {
@@ -108,20 +107,15 @@ bool MayLag(table::Transaction& transaction, const connector::PipeState& state, 
   return CountOf(RelationsReachedBy(transaction, state.statement, state.database), source) == 0;
 }
 
-int64_t RunOnce(Context& context, connector::Pipe pipe, bool after_conflict) {
+connector::Delivery RunStatement(Context& context, connector::Pipe& pipe, const stream::Stream& stream,
+                                 bool after_conflict) {
   table::Transaction& transaction = context.Transaction();
-  const stream::Stream stream = stream::GetStream(transaction, pipe.state.input);
-  connector::CheckNotStale(transaction, stream);
-  const bool has_new_target = AdoptNewTarget(transaction, pipe, stream);
+  AdoptNewTarget(transaction, pipe, stream);
   // After a conflict the transaction has the target's write lock, so that no writer can get ahead of it again.
   context.State().only_folded = after_conflict && MayLag(transaction, pipe.state, stream);
   const stream::StreamRead read = OpenStream(transaction, stream, {.only_folded = context.State().only_folded});
-  if (!HasRows(context.Lake(), read.range, read.type)) {
-    // Changes that come to no rows are passed too, or they would hold the binlog back.
-    Consume(transaction, read);
-    if (has_new_target) SavePipe(transaction, pipe);
-    return 0;
-  }
+  // Changes that come to no rows are passed too, or they would hold the binlog back.
+  if (!HasRows(context.Lake(), read.range, read.type)) return {{read}};
   CheckNothingWasRenamed(transaction, pipe);
   const auto match = [&](duckdb::SQLStatement& statement) {
     const std::string before = StoredColumns(transaction, pipe.state);
@@ -136,9 +130,52 @@ int64_t RunOnce(Context& context, connector::Pipe pipe, bool after_conflict) {
     throw InputError("pipe {} no longer reads stream {} and no other; put back the view that it reads", pipe.Name(),
                      stream.Name());
   }
-  NoteBatch(transaction, pipe, {.rows = rows});
-  return rows;
+  CheckCancelled();
+  connector::Delivery delivery{.job = connector::BatchSummary{.rows = rows}};
+  if (!context.State().wrote_table) return delivery;
+  for (const auto& taken : context.State().stream_reads) delivery.reads.push_back(*taken);
+  return delivery;
 }
+
+/// Pipes that read the table that they write take turns.
+class StatementWriter final : public connector::BatchWriter {
+ public:
+  explicit StatementWriter(const connector::PipeRun& run)
+      : context_(dynamic_cast<Context&>(*run.hooks.sql)), held_(TakeMergeLock(run)) {}
+
+  connector::Delivery Write(table::Transaction& transaction, connector::Pipe& pipe,
+                            std::span<const stream::Stream> streams) override {
+    connector::Delivery delivery;
+    context_.Within(transaction,
+                    [&] { delivery = RunStatement(context_, pipe, streams.front(), std::exchange(tried_, true)); });
+    return delivery;
+  }
+
+ private:
+  Context& context_;
+  std::unique_ptr<catalog::Lease> held_;
+  bool tried_ = false;
+};
+
+class TableSink final : public connector::ChangeSink {
+ public:
+  std::unique_ptr<connector::BatchWriter> Start(const connector::PipeRun& run) override {
+    return std::make_unique<StatementWriter>(run);
+  }
+};
+
+void ForgetStatement(table::Transaction& transaction, const connector::Pipe& pipe) {
+  transaction.OnCommit([name = ColumnsName(pipe.state)](catalog::Writer& writer, table::CommitInfo& /*info*/) {
+    writer.DeleteState(kColumnsKind, name);
+  });
+}
+
+const bool kTableSinkRegistered = connector::RegisterSink({
+    .name = connector::kTableSink,
+    .noun = "table",
+    .open = []() -> std::unique_ptr<connector::ChangeSink> { return std::make_unique<TableSink>(); },
+    .finish = ForgetStatement,
+});
 
 }  // namespace
 
@@ -156,7 +193,8 @@ void RestoreSession(Context& context, const connector::PipeState& state) {
 }
 
 void TakeStatementOnStream(Tokens& tokens, Context& context, connector::PipeState& state) {
-  state.kind = connector::PipeKind::kStreamToTable;
+  state.source_type = connector::kStreamSource;
+  state.sink_type = connector::kTableSink;
   const size_t start = tokens.Position();
   while (tokens.Sees("WITH") ||
          (tokens.Position() > start && !tokens.AtEnd() && !tokens.Sees("INSERT") && !tokens.Sees("MERGE"))) {
@@ -192,26 +230,6 @@ void TakeStatementOnStream(Tokens& tokens, Context& context, connector::PipeStat
     if (const table::TablePtr table = context.Transaction().FindTable(name)) state.named.push_back(table->record.id);
   }
   StoreColumns(context.Transaction(), state, columns);
-}
-
-void ForgetStatement(table::Transaction& transaction, const connector::PipeState& state) {
-  if (state.kind != connector::PipeKind::kStreamToTable) return;
-  transaction.OnCommit([name = ColumnsName(state)](catalog::Writer& writer, table::CommitInfo& /*info*/) {
-    writer.DeleteState(kColumnsKind, name);
-  });
-}
-
-int64_t RunStatementOnStream(Context& context, const connector::PipeRun& run) {
-  const auto held = TakeMergeLock(run);
-  int64_t rows = 0;
-  bool tried = false;
-  const auto write = [&] {
-    const auto pipe = connector::FindPipe(context.Transaction(), run.pipe);
-    const bool due = pipe && (pipe->Runs() || run.asked_for);
-    rows = due ? RunOnce(context, *pipe, std::exchange(tried, true)) : 0;
-  };
-  context.InTransaction(write, run.pipe);
-  return rows;
 }
 
 }  // namespace moulin::sql

@@ -1,6 +1,7 @@
 #pragma once
 
-// A pipe's SQL, from the session that makes the pipe to those that run it.
+// A pipe's SQL, from the session that makes the pipe to those that run it. The sink that runs an INSERT or MERGE is
+// here, and not in sink/, as it needs a session.
 
 #include "connector/pipe.h"
 #include "connector/source.h"
@@ -15,9 +16,5 @@ void RestoreSession(Context& context, const connector::PipeState& state);
 
 /// Parses an INSERT or MERGE that reads one stream.
 void TakeStatementOnStream(Tokens& tokens, Context& context, connector::PipeState& state);
-/// Has the commit remove what is kept beside a pipe that it drops.
-void ForgetStatement(table::Transaction& transaction, const connector::PipeState& state);
-/// One run of such a pipe. Returns how many rows it wrote. Pipes that read the table that they write take turns.
-int64_t RunStatementOnStream(Context& context, const connector::PipeRun& run);
 
 }  // namespace moulin::sql

@@ -1,3 +1,4 @@
+#include "pipe/connections.h"
 #include "common/format.h"
 #include "common/text/secrets.h"
 #include "common/text/text.h"
@@ -97,7 +98,7 @@ StatementResult CreateConnection(Tokens& tokens, Context& context, IfExists if_e
   volume::StorageConnection connection = SettingsParser(tokens).Take();
   connection.creator = UserName();
   if (if_exists == IfExists::kKeep && context.Objects().Find(ObjectKind::kConnection, name)) return {};
-  volume::CreateConnection(context.Transaction(), name.name, std::move(connection), if_exists == IfExists::kReplace);
+  pipe::CreateConnection(context.Transaction(), name.name, std::move(connection), if_exists == IfExists::kReplace);
   return {};
 }
 
@@ -105,7 +106,7 @@ StatementResult DropConnection(Tokens& tokens, Context& context) {
   const bool if_exists = tokens.Accept("IF EXISTS");
   const catalog::Name name = TakeConnectionName(tokens);
   if (!if_exists || context.Objects().Find(ObjectKind::kConnection, name)) {
-    volume::DropConnection(context.Transaction(), name.name);
+    pipe::DropConnection(context.Transaction(), name.name);
   }
   return {};
 }

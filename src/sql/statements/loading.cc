@@ -1,7 +1,9 @@
 #include "common/text/text.h"
 #include "compute/jobs.h"
 #include "connector/pipe.h"
+#include "connector/source.h"
 #include "load/ledger/ledger.h"
+#include "pipe/problems.h"
 #include "pipe/retry.h"
 #include "sql/context/source_clause.h"
 #include "sql/parse/redaction.h"
@@ -21,15 +23,16 @@ StatementResult Copy(Tokens& tokens, Context& context) {
          .text = Redacted(tokens.TextSince(0)),
          .started_at = context.Objects().Now(),
          .cluster = context.cluster.name};
-  const std::vector<load::LoadOutcome> outcomes = RunCopy(context.Transaction(), copy, context.Hooks());
+  const connector::SourceType& source = connector::SourceNamed(copy.source.type);
+  const std::vector<load::LoadOutcome> outcomes = source.copy(context.Transaction(), copy, context.Hooks());
   const connector::BatchSummary batch = connector::BatchOf(outcomes);
   job.input_bytes = batch.input_bytes;
   job.rows = batch.rows;
   job.error = batch.error;
   compute::RecordJob(context.Transaction(), job);
   if (!outcomes.empty()) return {ListingOf(outcomes)};
-  return {ListingOf(outcomes), copy.source.kafka.empty() ? "volume " + NameOf(copy.source) + " has no such files"
-                                                         : NameOf(copy.source) + " has no such messages"};
+  return {ListingOf(outcomes), copy.source.IsVolume() ? "volume " + source.name_of(copy.source) + " has no such files"
+                                                      : source.name_of(copy.source) + " has no such messages"};
 }
 
 table::TablePtr TakeTableArgument(Tokens& tokens, Context& context) {
@@ -51,9 +54,7 @@ StatementResult RetryErrors(Tokens& tokens, Context& context) {
 
 StatementResult DismissErrors(Tokens& tokens, Context& context) {
   const table::TablePtr table = TakeTableArgument(tokens, context);
-  context.Transaction().OnCommit([id = table->record.id](catalog::Writer& writer, table::CommitInfo& info) {
-    load::DismissAll(writer, id, info.time);
-  });
+  pipe::DismissErrors(context.Transaction(), table->record.id);
   return {};
 }
 

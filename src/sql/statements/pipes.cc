@@ -1,9 +1,10 @@
 #include "common/format.h"
 #include "common/text/text.h"
 #include "connector/run_summary.h"
-#include "load/query/bound_query.h"
-#include "sink/files/file_sink.h"
-#include "source/kafka/kafka.h"
+#include "connector/sink.h"
+#include "kafka/topics.h"
+#include "pipe/endpoints.h"
+#include "pipe/lifecycle.h"
 #include "sql/access/confinement.h"
 #include "sql/context/kafka_clause.h"
 #include "sql/context/source_clause.h"
@@ -20,7 +21,8 @@ using catalog::ObjectKind;
 using connector::Pipe;
 
 void CheckOption(const Context& context, const std::string& name) {
-  if (Upper(name).ends_with("_QUEUE")) RefuseIfConfined(context.Rights(), "naming a queue");
+  const connector::SourceOption* option = pipe::FindSourceOption(name);
+  if (option != nullptr && option->local_only != nullptr) RefuseIfConfined(context.Rights(), option->local_only);
 }
 
 /// `NAME = 'value' ...`, up to AS or the end.
@@ -39,20 +41,19 @@ Properties TakeOptions(Tokens& tokens, const Context& context) {
 
 void TakeExport(Tokens& tokens, Context& context, connector::PipeState& state) {
   tokens.Expect("COPY INTO");
-  std::vector<std::string> formats = sink::ExportFormats();
+  state.source_type = connector::kStreamSource;
   if (tokens.Accept("VOLUME")) {
-    state.kind = connector::PipeKind::kStreamToFiles;
+    state.sink_type = "volume";
     state.output = context.Objects().Get(ObjectKind::kVolume, context.TakeName(tokens)).name;
     CheckVolume(context.Rights(), context.Transaction(), state.output);
   } else {
-    state.kind = connector::PipeKind::kStreamToKafka;
-    state.kafka = TakeKafkaTarget(tokens, context);
-    std::erase(formats, "PARQUET");
+    state.sink_type = kafka::kType;
+    state.sink_address = TakeKafkaTarget(tokens, context);
   }
   tokens.Expect("FROM");
   state.input = context.Objects().Get(ObjectKind::kStream, context.TakeName(tokens)).name;
   tokens.Expect("USING");
-  state.output_format = ParseChoice("USING", tokens.Name(), formats);
+  state.output_format = ParseChoice("USING", tokens.Name(), SinkOf(state).formats);
 }
 
 StatementResult CreatePipe(Tokens& tokens, Context& context, IfExists if_exists) {
@@ -69,15 +70,13 @@ StatementResult CreatePipe(Tokens& tokens, Context& context, IfExists if_exists)
   if (SeesExport(tokens)) {
     TakeExport(tokens, context, state);
   } else if (tokens.Sees("COPY")) {
-    const load::Copy copy = TakeCopy(tokens, context);
-    SetCopy(context.Transaction(), state, copy);
-    CheckQuery(context.Transaction(), copy, context.Hooks());
+    pipe::SetCopy(context.Transaction(), state, TakeCopy(tokens, context));
   } else {
     TakeStatementOnStream(tokens, context, state);
   }
   state.statement = Redacted(tokens.TextSince(start));
   NoteSession(context, state);
-  connector::CreatePipe(context.Transaction(), name, std::move(state), options);
+  pipe::CreatePipe(context.Transaction(), name, std::move(state), options, context.Hooks());
   return {};
 }
 
@@ -135,28 +134,16 @@ StatementResult AlterPipe(Tokens& tokens, Context& context) {
   const Properties options = tokens.Sees("(") ? tokens.PropertyList() : TakeOptions(tokens, context);
   for (const auto& [option, value] : options) CheckOption(context, option);
   tokens.ExpectEnd();
-  context.InTransaction([&] { connector::AlterPipe(context.Transaction(), GetPipe(context, name), options); });
+  context.InTransaction([&] { pipe::AlterPipe(context.Transaction(), GetPipe(context, name), options); });
   return {};
 }
 
-std::string FullName(const catalog::Name& name) { return std::string(kWorkspace) + "." + name.ToString(); }
-
-catalog::Name OutputOf(Context& context, const Pipe& pipe) {
-  return pipe.Loads() ? CopyOf(context.Transaction(), pipe).table : pipe.state.output;
+std::string FullName(const pipe::Endpoint& end) {
+  return end.name.db.empty() ? end.name.name : std::string(kWorkspace) + "." + end.name.ToString();
 }
-
-std::string InputName(const Pipe& pipe) {
-  return pipe.state.kind == connector::PipeKind::kKafkaToTable ? NameOf(load::DecodeOrigin(pipe.state.source))
-                                                               : FullName(pipe.state.input);
-}
-
+std::string InputName(const Pipe& pipe) { return FullName(pipe::InputOf(pipe)); }
 std::string OutputName(Context& context, const Pipe& pipe) {
-  return pipe.state.kafka.empty() ? FullName(OutputOf(context, pipe)) : kafka::KafkaName(pipe.state.kafka);
-}
-
-const char* KindOf(const Pipe& pipe) {
-  if (!pipe.Loads()) return "STREAM";
-  return pipe.state.kind == connector::PipeKind::kKafkaToTable ? "KAFKA" : "VOLUME";
+  return FullName(pipe::OutputOf(context.Transaction(), pipe));
 }
 
 StatementResult ShowPipes(Tokens& tokens, Context& context) {
@@ -166,7 +153,8 @@ StatementResult ShowPipes(Tokens& tokens, Context& context) {
   for (catalog::ObjectRecord& record : ShownObjects(tokens, context, ObjectKind::kPipe)) {
     const Pipe pipe = Pipe::From(std::move(record));
     listing.Add({pipe.record.name.name, pipe.Status(), InputName(pipe), OutputName(context, pipe),
-                 TextOrNull(pipe.Reason()), pipe.record.name.name, KindOf(pipe), pipe.state.statement});
+                 TextOrNull(pipe.Reason()), pipe.record.name.name, Upper(pipe.state.source_type),
+                 pipe.state.statement});
   }
   return {Filtered(tokens, context, std::move(listing))};
 }
@@ -179,20 +167,9 @@ StatementResult ShowCreatePipe(Tokens& tokens, Context& context) {
   return CreateStatement(sql + " AS " + pipe.state.statement);
 }
 
-/// As JSON: a topic's lag, or when a pipe that loads files last committed some.
 std::string LatencyOf(Context& context, const Pipe& pipe) {
-  if (!pipe.Loads()) return "{}";
-  table::Transaction& transaction = context.Transaction();
-  if (pipe.state.kind == connector::PipeKind::kKafkaToTable) return kafka::KafkaLatency(transaction, pipe);
-  const table::TablePtr table = transaction.FindTable(OutputOf(context, pipe));
-  const auto volume = context.Objects().Find(ObjectKind::kVolume, pipe.state.input);
-  if (!table || !volume) return "{}";
-  Millis last = 0;
-  for (const auto& load :
-       transaction.Snapshot().Loads(table->record.id, volume::Volume::From(*volume).location + "/")) {
-    last = std::max(last, load.loaded_at);
-  }
-  return last == 0 ? "{}" : Formatted(R"({{"files":{{"lastConsumeTimestamp":{}}}}})", last);
+  const auto latency = SourceOf(pipe.state).latency;
+  return latency != nullptr ? latency(context.Transaction(), pipe) : "{}";
 }
 
 StatementResult DescribePipe(Tokens& tokens, Context& context) {

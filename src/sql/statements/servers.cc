@@ -1,6 +1,7 @@
 #include "compute/servers.h"
 
 #include "common/text/text.h"
+#include "pipe/assignment.h"
 #include "sql/statements/show.h"
 #include "sql/statements/statements.h"
 
@@ -9,7 +10,7 @@ namespace {
 
 StatementResult ShowServers(Tokens& tokens, Context& context) {
   const std::vector<compute::ServerInfo> servers = compute::LiveServers(context.Lake());
-  const auto hands = DealPipes(servers, context.Transaction().Snapshot().Objects(catalog::ObjectKind::kPipe));
+  const auto hands = pipe::AssignPipes(servers, context.Transaction().Snapshot().Objects(catalog::ObjectKind::kPipe));
   Listing listing("host text, pid long, started_time time, vcluster text, pipes text");
   for (size_t i = 0; i < servers.size(); ++i) {
     std::vector<std::string> names;

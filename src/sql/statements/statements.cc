@@ -4,8 +4,7 @@
 #include <unistd.h>
 
 #include "common/text/text.h"
-#include "sink/files/file_sink.h"
-#include "sql/pipes/table_sink.h"
+#include "pipe/lifecycle.h"
 
 namespace moulin::sql {
 
@@ -26,11 +25,8 @@ std::vector<Syntax> CreateForms(const std::string& object, Right right,
 }
 
 void DropObject(Context& context, const catalog::ObjectRecord& object) {
-  if (object.kind == catalog::ObjectKind::kPipe) {
-    const connector::Pipe pipe = connector::Pipe::From(object);
-    sink::PublishExport(context.Transaction(), pipe);
-    ForgetStatement(context.Transaction(), pipe.state);
-  }
+  if (object.kind == catalog::ObjectKind::kPipe)
+    return pipe::DropPipe(context.Transaction(), connector::Pipe::From(object));
   context.Objects().Drop(object);
 }
 

@@ -2,14 +2,14 @@
 
 #include "common/error.h"
 #include "connector/pipe.h"
-#include "source/kafka/kafka.h"
+#include "connector/sink.h"
+#include "pipe/endpoints.h"
 #include "stream/lag.h"
 
 namespace moulin::sql {
 namespace {
 
 using catalog::ObjectKind;
-using connector::PipeKind;
 
 /// How far back a pipe's batches are looked at.
 constexpr Millis kRecently = 10 * kMinute;
@@ -31,28 +31,6 @@ std::map<std::string, Activity> RecentActivity(table::Transaction& transaction, 
     activity.bytes += job.input_bytes;
   }
   return all;
-}
-
-/// What a pipe reads or writes. A topic has no database.
-struct End {
-  const char* kind;
-  catalog::Name name;
-};
-
-End InputOf(const connector::PipeState& state) {
-  if (state.kind == PipeKind::kKafkaToTable) return {"topic", {"", NameOf(load::DecodeOrigin(state.source))}};
-  return {state.kind == PipeKind::kFilesToTable ? "volume" : "stream", state.input};
-}
-
-End OutputOf(table::Transaction& transaction, const connector::Pipe& pipe) {
-  const connector::PipeState& state = pipe.state;
-  if (state.kind == PipeKind::kStreamToKafka) return {"topic", {"", kafka::KafkaName(state.kafka)}};
-  if (state.kind == PipeKind::kStreamToFiles) return {"volume", state.output};
-  // A pipe that loads follows its table through renames.
-  auto table = pipe.Loads() ? transaction.Snapshot().FindTable(state.table) : std::nullopt;
-  const catalog::Name written = {state.output.db, state.output.name.substr(0, state.output.name.find('$'))};
-  if (!table || table->dropped_at) table = transaction.Snapshot().FindTable(written);
-  return {"table", table ? table->name : written};
 }
 
 /// The columns from is_stale to stale_after.
@@ -83,16 +61,16 @@ Listing PipeStatus(table::Transaction& transaction) {
   for (catalog::ObjectRecord& record : transaction.GetObjects().List(ObjectKind::kPipe)) {
     const connector::Pipe pipe = connector::Pipe::From(std::move(record));
     const connector::PipeState& state = pipe.state;
-    const End input = InputOf(state);
-    const End output = OutputOf(transaction, pipe);
+    const pipe::Endpoint input = pipe::InputOf(pipe);
+    const pipe::Endpoint output = pipe::OutputOf(transaction, pipe);
     std::optional<catalog::ObjectRecord> volume;
-    if (state.kind == PipeKind::kFilesToTable || state.kind == PipeKind::kStreamToFiles)
+    if (pipe.Loads() ? SourceOf(state).reads == ObjectKind::kVolume : SinkOf(state).writes == ObjectKind::kVolume)
       volume = transaction.GetObjects().Find(ObjectKind::kVolume, pipe.Loads() ? state.input : state.output);
     const catalog::JobRecord job = JobOf(pipe, now);
     const Activity& activity = activities[job.tag];
     const std::string reason = pipe.Reason();
-    listing.Add({pipe.record.name.db, pipe.record.name.name, pipe.Status(), input.kind, TextOrNull(input.name.db),
-                 input.name.name, output.kind, TextOrNull(output.name.db), output.name.name,
+    listing.Add({pipe.record.name.db, pipe.record.name.name, pipe.Status(), input.noun, TextOrNull(input.name.db),
+                 input.name.name, output.noun, TextOrNull(output.name.db), output.name.name,
                  TextOrNull(volume ? volume::Volume::From(*volume).location : ""), job.cluster, activity.rows,
                  activity.bytes, activity.last_time, state.failures_in_a_row,
                  TextOrNull(reason.empty() ? activity.last_error : reason), state.statement});

@@ -9,6 +9,7 @@
 #include <map>
 #include <mutex>
 
+#include "catalog/migrations.h"
 #include "catalog/move/copy_rows.h"
 #include "catalog/postgres/postgres_backend.h"
 #include "catalog/schema.h"
@@ -115,8 +116,8 @@ class CatalogCopy {
     backend_ = catalog::OpenSqlite(pattern);
     try {
       connection_ = backend_->Connect();
+      catalog::Migrate(*backend_, *connection_);
       connection_->BeginWrite();
-      catalog::CheckFormat(catalog::Reader(*connection_).Setting("format_version").value_or(""));
       const std::string verdict = connection_->Query("PRAGMA integrity_check").front().Text();
       if (verdict != "ok") throw CorruptError("{}", verdict);
       if (from != nullptr) Files();

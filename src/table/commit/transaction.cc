@@ -132,7 +132,15 @@ Transaction::Transaction(const Lake& lake, const std::set<ObjectId>& exclusive)
       snapshot_(lake.Catalog().Snapshot()),
       objects_(*snapshot_, lake.Now()) {}
 
-Transaction::~Transaction() = default;
+Transaction::~Transaction() {
+  for (const auto& step : rollback_steps_) {
+    try {
+      step();
+    } catch (const std::exception&) {
+      // What it would have removed stays, and nothing refers to it.
+    }
+  }
+}
 
 Transaction::Work& Transaction::WorkOn(const catalog::TableRecord& record) {
   if (!tables_.contains(record.id)) {
@@ -324,6 +332,8 @@ void Transaction::OnCommit(CommitStep step) { steps_.push_back(std::move(step));
 
 void Transaction::AfterCommit(std::function<void()> step) { after_steps_.push_back(std::move(step)); }
 
+void Transaction::OnRollback(std::function<void()> step) { rollback_steps_.push_back(std::move(step)); }
+
 void Transaction::Commit() {
   std::vector<Work*> changed;
   std::set<ObjectId> contended;
@@ -338,7 +348,13 @@ void Transaction::Commit() {
     locks_.clear();
     locks_ = TakeLocks(lake_, contended);
   }
-  if (!changed.empty() || objects_.Changed() || !steps_.empty()) CommitChanges(changed);
+  try {
+    if (!changed.empty() || objects_.Changed() || !steps_.empty()) CommitChanges(changed);
+  } catch (...) {
+    if (MayHaveLanded(std::current_exception())) rollback_steps_.clear();
+    throw;
+  }
+  rollback_steps_.clear();
   locks_.clear();
   snapshot_.reset();
   for (Work* work : changed) {

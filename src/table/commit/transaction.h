@@ -83,6 +83,8 @@ class Transaction {
   /// Runs `step` once the commit is durable. It is maintenance that can be made up for, so its failure is only a
   /// warning.
   void AfterCommit(std::function<void()> step);
+  /// Runs `step` when the transaction ends and surely has not committed. A failure in it is ignored.
+  void OnRollback(std::function<void()> step);
 
   /// Throws ConflictError if a concurrent commit rules this one out. Nothing else may be called afterwards.
   void Commit();
@@ -101,6 +103,7 @@ class Transaction {
   std::map<ObjectId, std::unique_ptr<Work>> tables_;
   std::vector<CommitStep> steps_;
   std::vector<std::function<void()>> after_steps_;
+  std::vector<std::function<void()>> rollback_steps_;
 };
 
 /// Forgets a dropped table and makes all its files garbage.

@@ -12,6 +12,7 @@ class GatedBackend final : public catalog::Backend {
   GatedBackend(const std::string& folder, Gate& gate) : real_(catalog::OpenSqlite(folder)), gate_(gate) {}
 
   std::unique_ptr<catalog::Connection> Connect() override { return std::make_unique<Gated>(real_->Connect(), gate_); }
+  catalog::Dialect GetDialect() const override { return real_->GetDialect(); }
   const Clock& GetClock() const override { return real_->GetClock(); }
 
   std::unique_ptr<catalog::Lease> TakeLock(const std::string& name, bool /*wait*/) override {

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "connector/source.h"
+
+namespace moulin::pipe {
+
+/// Commits what is new in a pipe's source, and keeps in its record how the run ended: blocked, cut short by an outage,
+/// or well. The caller holds the pipe's lock, and has read `pipe` since it took that. Throws what ended the run.
+std::vector<load::LoadOutcome> RunPipe(const connector::Pipe& pipe, connector::ChangeSource& source,
+                                       const connector::PipeRun& run);
+
+}  // namespace moulin::pipe
