@@ -1,4 +1,4 @@
-# Moulin with its catalog in PostgreSQL and its tables in MinIO. See docs/deployment.md.
+# Moulin with its catalog in PostgreSQL and its tables in MinIO. See docs/guides/deployment.md.
 name: moulin
 
 services:

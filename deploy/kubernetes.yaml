@@ -1,4 +1,4 @@
-# A server, and optimizers that KEDA scales on its backlog, down to zero. See docs/deployment.md.
+# A server, and optimizers that KEDA scales on its backlog, down to zero. See docs/guides/deployment.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
