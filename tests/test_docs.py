@@ -16,7 +16,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from harness import MOULIN, ROOT, TIMEOUT, drop_file
+from harness import MOULIN, ROOT, TIMEOUT, drop_file, wait_until
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
@@ -99,6 +99,85 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", one).lower().replace(" ", "-") for one in headings], (path, anchor)
+
+
+def test_the_tutorials_server_keeps_the_total_current(lake, tmp_path):
+    """Its last step, which test_page_runs_as_shown passes over as it needs a server."""
+    page = DOCS / "tutorial.md"
+    test_page_runs_as_shown(page, lake, tmp_path)
+    serve, deliver, query, shown = (block.text for block in blocks_of(page)[-4:])
+    assert serve == "moulin serve\n"
+    lake.serve()
+    printed_by(["sh", "-c", deliver], tmp_path)
+    wait_until(lambda: printed_by(["sh", "-c", query], tmp_path).stdout == shown)
+
+
+def test_the_index_links_every_page():
+    index = DOCS / "README.md"
+    linked = {DOCS / path for path in re.findall(r"\]\(([^)#]+)", index.read_text())}
+    assert set(DOCS.rglob("*.md")) - linked == {index}
+
+
+def sections_of(page):
+    """The text under each heading of the third level."""
+    return dict(re.findall(r"^### ([^\n]+)\n(.*?)(?=^###? |\Z)", page.read_text(), re.MULTILINE | re.DOTALL))
+
+
+def sql_functions(name):
+    """The bodies of the C++ functions in src/sql whose names match. The program cannot list what they register."""
+    source = "".join(path.read_text() for path in sorted((ROOT / "src/sql").rglob("*.cc")))
+    return re.findall(rf"^\S[^\n]* {name}\(\) \{{( [^\n]*|\n.*?^)\}}$", source, re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    ("registry", "prefix", "one"), [("SystemTables", "information_schema.", "problems"), ("Makers", "t$", "files")]
+)
+def test_the_reference_has_every_system_table_and_column(registry, prefix, one, lake):
+    names = re.findall(r'\{"(\w+)",', "".join(sql_functions(registry)))
+    assert one in names
+    sections = sections_of(DOCS / "reference/system-tables.md")
+    lake.run("sql", "-c", "CREATE TABLE t (id INT PRIMARY KEY)")
+    for table in (prefix + name for name in names):
+        columns = {column["column_name"] for column in lake.records(f"DESCRIBE SELECT * FROM {table}")}
+        described = re.findall(r"`(\w+)`", sections[table.removeprefix("information_schema.")])
+        assert columns - set(described) == set(), table
+
+
+def statement_phrases():
+    """The words that each of Moulin's own statements starts with."""
+    phrases = set()
+    for body in sql_functions(r"\w+Syntax"):
+        # A loop gives the same statements for each spelling of their object.
+        loop = re.search(r'for \(const std::string (\w+) : \{("[A-Z ]+"(?:, "[A-Z ]+")*)\}\)', body)
+        for spelling in loop[2].split(", ") if loop else [""]:
+            code = re.sub(rf"\b{loop[1]}\b", spelling, body.replace(loop[0], "")) if loop else body
+            code = code.replace('" + "', "")
+            phrases.update(re.findall(r'(?:\{|\.phrase = )"([A-Z ]*[A-Z])"', code))
+            phrases.update(f"CREATE {name}" for name in re.findall(r'CreateForms\("([A-Z ]+)"', code))
+            phrases.update(f"DROP {kind.upper()}" for kind in re.findall(r"DropForm\([\w:]*::k(\w+)", code))
+            phrases.update(f"CALL {name}" for name in re.findall(r'"([a-z]+_[a-z_]+)"', code))
+    return phrases
+
+
+# Spellings that the reference gives under another's heading.
+SAME_STATEMENT = {
+    "DESCRIBE": "DESC",
+    "^DESC$": "DESC TABLE",
+    "SCHEMA": "DATABASE",
+    "(EXTERNAL|STORAGE|UNIQUE) ": "",
+    "^SHOW INDEX$": "SHOW INDEXES",
+}
+
+
+def test_the_reference_has_every_statement():
+    phrases = statement_phrases()
+    # One of each way in which the code spells a phrase, so that a pattern cannot stop matching unnoticed.
+    assert {"VACUUM", "COPY INTO", "CREATE PIPE", "DROP PIPE", "SHOW VOLUMES", "CALL create_tag"} <= phrases
+    sections = sections_of(DOCS / "reference/statements.md")
+    for phrase in phrases:
+        for spelling, usual in SAME_STATEMENT.items():
+            phrase = re.sub(spelling, usual, phrase)
+        assert "```text" in sections.get(phrase, ""), f"{phrase} needs a heading and its syntax"
 
 
 def test_merge_function_is_shown_as_it_is():
