@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from feeds import feed, file_feed, topic_feed  # noqa: F401
-from harness import BUILD, Lake
-from postgres import postgres
+from support.feeds import feed, file_feed, topic_feed  # noqa: F401
+from support.harness import BUILD, Lake
+from support.servers.postgres import postgres
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from harness import BINLOG, ROOT, drop_file, wait_until
+from support.harness import BINLOG, ROOT, drop_file, wait_until
 
 JAVA_HOME = ROOT / ".env/servers/lib/jvm"
 JARS = ROOT / ".env/interop-jars"

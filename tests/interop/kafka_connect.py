@@ -8,9 +8,9 @@ from collections import defaultdict
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
 from busy_table import JARS, JAVA_HOME, JVM_OPTIONS
-from harness import drop_file
-from kafka_broker import NO_WAITING
-from postgres import PASSWORD
+from support.harness import drop_file
+from support.servers.kafka import NO_WAITING
+from support.servers.postgres import PASSWORD
 
 
 def debezium(server, database, prefix):

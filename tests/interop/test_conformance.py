@@ -4,7 +4,7 @@ import re
 import subprocess
 from xml.etree import ElementTree
 
-from harness import ROOT, TIMEOUT
+from support.harness import ROOT, TIMEOUT
 
 # The kit commits files that do not exist, and asks for what docs/iceberg-rest.md says that Moulin refuses.
 REFUSALS = re.compile(

@@ -7,9 +7,9 @@ import time
 import pytest
 
 from busy_table import patiently
-from kafka_broker import shared_broker
 from kafka_connect import FileSink, connect, debezium
-from postgres import INSTALLED, Postgres, query
+from support.servers.kafka import shared_broker
+from support.servers.postgres import INSTALLED, Postgres, query
 
 ACCOUNTS, DOCUMENTS, SESSIONS = 500, 20, 40
 MESSAGES_PER_FILE = 25

@@ -5,7 +5,7 @@
 import pytest
 
 from busy_table import HOT_KEYS, OURS, busy  # noqa: F401
-from harness import ROOT
+from support.harness import ROOT
 
 PACKAGES = ROOT / ".env/duckdb-iceberg"
 QUIET = "'self-optimizing.enabled' = 'false'"

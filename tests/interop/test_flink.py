@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from busy_table import JARS, JAVA_HOME, JVM_OPTIONS, busy, patiently  # noqa: F401
-from harness import TIMEOUT
+from support.harness import TIMEOUT
 
 ON_LOOPBACK = (
     "jobmanager.bind-host jobmanager.rpc.address rest.address rest.bind-address taskmanager.bind-host taskmanager.host"

@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 
 from busy_table import HOT_KEYS, JARS, JAVA_HOME, JVM_OPTIONS, OURS, busy, patiently  # noqa: F401
-from harness import MOULIN, ROOT, TIMEOUT
+from support.harness import MOULIN, ROOT, TIMEOUT
 
 PACKAGES = ROOT / ".env/spark"
 ENVIRONMENT = {

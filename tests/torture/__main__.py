@@ -8,9 +8,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness import Lake
-from kafka_broker import shared_broker
-from postgres import postgres
+from support.harness import Lake
+from support.servers.kafka import shared_broker
+from support.servers.postgres import postgres
 from torture.run import Torture
 
 

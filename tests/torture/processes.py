@@ -10,7 +10,7 @@ import threading
 import time
 from pathlib import Path
 
-from harness import TIMEOUT
+from support.harness import TIMEOUT
 
 UNKNOWN_OUTCOME = "may or may not have landed"
 # What a process may say when it lost a race, was frozen past its lease, or lost its server.

@@ -5,8 +5,8 @@ import threading
 import time
 import traceback
 
-from harness import TIMEOUT
-from kafka_broker import bound_socket
+from support.harness import TIMEOUT
+from support.servers.kafka import bound_socket
 from torture import workload
 from torture.processes import Client, Daemon
 from torture.tally import Tally

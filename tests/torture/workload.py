@@ -6,7 +6,7 @@ import os
 import subprocess
 import time
 
-from harness import BINLOG, TIMEOUT, drop_file
+from support.harness import BINLOG, TIMEOUT, drop_file
 from torture.processes import Ended
 from torture.verify import COLUMNS, by_id, compare, differences, is_as_pyiceberg_reads, replay
 

@@ -1,0 +1,211 @@
+"""Processes are killed, frozen and raced in the middle of their work, and no row is lost or doubled.
+
+Every table here has no key, or sums its writes, so that a repeat cannot hide behind an upsert. These aim at one
+statement each; test_torture.py has every role at once.
+"""
+
+import contextlib
+import fcntl
+import json
+import os
+import random
+import signal
+import sqlite3
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pyarrow.parquet as pq
+import pytest
+
+from support.harness import BINLOG, TIMEOUT, drop_file
+
+KILLS = 10
+ROWS = 1000
+NO_KEY = f"(id BIGINT, n BIGINT) WITH ({BINLOG})"
+SUMMED = f"""(id BIGINT, n BIGINT, PRIMARY KEY (id))
+    WITH ({BINLOG}, 'merge-function' = 'aggregate', 'fields.n.aggregate-function' = 'sum')"""
+FAST = "BATCH_INTERVAL_IN_SECONDS = '0.05'"
+either_table = pytest.mark.parametrize("shape", [NO_KEY, SUMMED], ids=["no-key", "summed"])
+
+
+@pytest.fixture
+def sql(lake):
+    return lake.session().rows
+
+
+class Feed:
+    """Makes the rows (0, 1), (1, 1), (2, 1)... in files or statements, and knows what a table of them holds."""
+
+    def __init__(self, folder=None):
+        self.folder, self.count = folder, 0
+
+    def files(self, how_many=10):
+        for _ in range(how_many):
+            text = "id,n\n" + "".join(f"{id},1\n" for id in range(self.count, self.count + ROWS))
+            path = drop_file(self.folder, f"{self.count:09}.tmp", text)
+            # An old date spares the server its wait for a new file to settle.
+            os.utime(path, (1, 1))
+            path.rename(path.with_suffix(".csv"))
+            self.count += ROWS
+
+    def insert(self, table, rows=10 * ROWS):
+        self.count += rows
+        return f"INSERT INTO {table} SELECT range, 1 FROM range({self.count - rows}, {self.count})"
+
+    def is_in(self, sql, table):
+        return sql(f"SELECT count(DISTINCT id), sum(n)::BIGINT FROM {table}") == [(self.count, self.count)]
+
+
+def begin(lake, statement):
+    """Hands a statement to a process that has already started up. The process prints `done` after it."""
+    session = lake.session()
+    session.rows("SELECT 1")
+    print(f"{statement};\nSELECT 'done';", file=session.process.stdin, flush=True)
+    return session.process
+
+
+def finish(process):
+    """Waits for a process from `begin`, and returns whether its statement succeeded."""
+    return any("done" in line for line in process.stdout)
+
+
+def kill_during(lake, prepare, statement, after_kill=lambda: None):
+    """Kills the statement at random moments of the time that it takes, until KILLS kills have cut it short."""
+    chance, cut_short = random.Random(2), 0
+    prepare()
+    process, start = begin(lake, statement), time.monotonic()
+    assert finish(process)
+    duration = time.monotonic() - start
+    process.kill()
+    for _ in range(20 * KILLS):
+        prepare()
+        process = begin(lake, statement)
+        time.sleep(duration * chance.uniform(0.1, 1.2))
+        process.kill()
+        assert process.wait(TIMEOUT) == -signal.SIGKILL
+        finished = finish(process)
+        cut_short += not finished
+        after_kill()
+        if cut_short == KILLS:
+            return
+        # The moments drift towards the commit, as a backlog grows or the machine's load changes.
+        duration *= 0.8 if finished else 1.2
+    pytest.fail(f"only {cut_short} kills landed in the middle of the work")
+
+
+@pytest.mark.parametrize("shape, mode", [(SUMMED, "LIST"), (NO_KEY, "LIST_PURGE")], ids=["listed", "purged"])
+def test_a_killed_pipe_loads_every_file_once(lake, sql, tmp_path, shape, mode):
+    feed, purge = Feed(tmp_path / "in"), mode == "LIST_PURGE"
+    sql(f"""
+        CREATE TABLE t {shape}; CREATE STREAM s ON t; CREATE VOLUME v LOCATION '{feed.folder}';
+        CREATE PIPE p INGEST_MODE = '{mode}' AS COPY INTO t FROM VOLUME v USING CSV PURGE = {purge}""")
+
+    def ledger_matches_table():
+        assert sql("SELECT (SELECT sum(n) FROM t) = sum(rows_loaded) FROM load_history('t')") == [(True,)]
+
+    kill_during(lake, feed.files, "ALTER PIPE p REFRESH", ledger_matches_table)
+    sql("ALTER PIPE p REFRESH")
+    assert feed.is_in(sql, "t") and feed.is_in(sql, "s")
+    assert len(list(feed.folder.iterdir())) == (0 if purge else feed.count // ROWS)
+
+
+def test_a_killed_copy_is_whole_or_absent(lake, sql, tmp_path):
+    feed = Feed(tmp_path / "in")
+    feed.files()
+    sql(f"CREATE TABLE t {SUMMED}; CREATE VOLUME v LOCATION '{feed.folder}'")
+
+    def every_key_was_added_equally_often():
+        assert sql("SELECT count(*), count(DISTINCT n) FROM t") == [(feed.count, 1)]
+
+    kill_during(lake, lambda: None, "COPY INTO t FROM VOLUME v USING CSV", every_key_was_added_equally_often)
+
+
+def exported_ids(folder, form):
+    files = sorted(folder.glob("[!.]*"))
+    if form == "PARQUET":
+        return [id for file in files for id in pq.read_table(file)["id"].to_pylist()]
+    return [json.loads(line)["id"] for file in files for line in file.read_text().splitlines()]
+
+
+@pytest.mark.parametrize("form", ["JSON", "PARQUET"])
+def test_a_killed_pipe_writes_every_change_to_its_volume_once(lake, sql, tmp_path, form):
+    feed = Feed()
+    sql(f"""
+        CREATE TABLE t {NO_KEY}; CREATE STREAM s ON t; CREATE VOLUME v LOCATION '{tmp_path}/out';
+        CREATE PIPE p AS COPY INTO VOLUME v FROM s USING {form}""")
+    kill_during(lake, lambda: sql(feed.insert("t", 3 * ROWS)), "ALTER PIPE p REFRESH")
+    sql("ALTER PIPE p REFRESH")
+    assert sorted(exported_ids(tmp_path / "out", form)) == list(range(feed.count))
+
+
+def test_racing_consumers_take_every_change_once(lake, sql):
+    feed, losses = Feed(), 0
+    sql(f"CREATE TABLE t {SUMMED}; CREATE TABLE a {NO_KEY}; CREATE TABLE b {SUMMED}; CREATE STREAM s ON t")
+    for _ in range(4):
+        sql(feed.insert("t"))
+        racers = [lake.session() for _ in range(3)]
+        for racer, sink in zip(racers, "aab", strict=True):
+            racer.rows(f"BEGIN; INSERT INTO {sink} SELECT id, n FROM s")
+        with ThreadPoolExecutor() as pool:
+            commits = [pool.submit(racer.rows, "COMMIT") for racer in racers]
+        losses += sum("another consumer" in str(commit.exception()) for commit in commits)
+    assert losses == 8
+    assert feed.is_in(sql, "(FROM a UNION ALL FROM b)")
+
+
+def held_turns(lake):
+    held = set()
+    for path in (lake.path / "locks").glob("*.write"):
+        with path.open() as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                held.add(path)
+    return held
+
+
+def catalog_is_free(lake):
+    with contextlib.closing(sqlite3.connect(lake.path / "catalog.db", timeout=0)) as catalog:
+        try:
+            catalog.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError:
+            return False
+    return True
+
+
+def freeze_in_turn(lake, prepare, statement):
+    """Returns a process that is stopped while it holds a table's write turn, short of its commit."""
+    others = held_turns(lake)
+    prepare()
+    process = begin(lake, statement)
+    process.stdin.close()
+    while True:
+        process.send_signal(signal.SIGSTOP)
+        state = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        assert state.si_code == os.CLD_STOPPED, "the statement ended before it could be frozen"
+        if held_turns(lake) - others and catalog_is_free(lake):
+            return process
+        process.send_signal(signal.SIGCONT)
+        time.sleep(0.001)
+
+
+def test_writers_frozen_past_their_lease_are_passed_and_repeat_nothing_when_they_wake(lake, sql, tmp_path):
+    files, changes, direct = Feed(tmp_path / "in"), Feed(), Feed()
+    sql(f"""
+        CREATE TABLE loaded {SUMMED}; CREATE VOLUME v LOCATION '{files.folder}';
+        CREATE PIPE p AS COPY INTO loaded FROM VOLUME v USING CSV;
+        CREATE TABLE t {NO_KEY}; CREATE STREAM s ON t; CREATE TABLE sink {SUMMED};
+        CREATE TABLE written {SUMMED}; CREATE STREAM written_changes ON written""")
+    refresh, consume = "ALTER PIPE p REFRESH", "INSERT INTO sink SELECT id, n FROM s"
+    frozen = [
+        freeze_in_turn(lake, lambda: files.files(200), refresh),
+        freeze_in_turn(lake, lambda: sql(changes.insert("t", 200 * ROWS)), consume),
+        freeze_in_turn(lake, lambda: None, direct.insert("written", 200 * ROWS)),
+    ]
+    lake.rows(f"{refresh}; {consume}; {direct.insert('written')}")
+    assert files.is_in(sql, "loaded") and changes.is_in(sql, "sink")
+    for process in frozen:
+        process.send_signal(signal.SIGCONT)
+    *_, blind_write_landed = [finish(process) for process in frozen]
+    assert files.is_in(sql, "loaded") and changes.is_in(sql, "sink")
+    assert blind_write_landed and direct.is_in(sql, "written") and direct.is_in(sql, "written_changes")

@@ -1,0 +1,75 @@
+"""The archive and `cmake --install`, which must need nothing of the checkout."""
+
+import re
+import subprocess
+from datetime import datetime
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.orc
+import pytest
+from test_docs import EXAMPLES
+
+from support.harness import MOULIN, ROOT, SANITIZER, TIMEOUT, drop_file
+
+pytestmark = pytest.mark.skipif(bool(SANITIZER), reason="only the release build is packaged")
+
+CHECKOUT = {ROOT, (ROOT / ".env").resolve()}
+ENVIRONMENT = {bytes(ROOT / ".env/tools"), bytes((ROOT / ".env/tools").resolve())}
+
+
+def run(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, input="", timeout=3 * TIMEOUT, **options)
+    assert done.returncode == 0, f"{command}\n{done.stderr[-2000:]}"
+    return done
+
+
+def run_alone(program, *arguments, cwd):
+    """Runs with an empty environment, and checks that the loader did not so much as look in the checkout."""
+    done = run(program, *arguments, cwd=cwd, env={"LD_DEBUG": "libs", "AWS_EC2_METADATA_DISABLED": "true"})
+    tried = re.findall(r"trying file=(.*)", done.stderr)
+    assert tried and not [path for path in tried if any(map(Path(path).resolve().is_relative_to, CHECKOUT))]
+    return done.stdout
+
+
+def test_the_archive_runs_wherever_it_is_unpacked(tmp_path):
+    run("tar", "xzf", run(ROOT / "dev", "package").stdout.strip(), cwd=tmp_path)
+    (unpacked,) = tmp_path.iterdir()
+    home = unpacked.rename(tmp_path / "moved, with spaces")
+    program, own = home / "bin/moulin", home / "lib/moulin"
+    for name, rows in EXAMPLES.items():
+        assert run_alone(program, "sql", "--format", "csv", "-f", f"examples/{name}.sql", cwd=home) == rows
+
+    # These take a module, the time zones of ORC and of the C++ library, and iconv.
+    drop_file(tmp_path / "in", "a.csv", "city,at\n北京,2026-05-09 08:00:00\n".encode("gbk"))
+    pyarrow.orc.write_table(pa.table({"seen": [datetime(2026, 5, 9)]}), tmp_path / "in/a.orc")
+    sql = """
+        CREATE VOLUME v LOCATION 'in';
+        SELECT city, epoch(c."at") = epoch(seen) AS same
+        FROM VOLUME v (city STRING, "at" TIMESTAMPTZ) USING CSV
+               OPTIONS ('header' = 'true', 'encoding' = 'GBK', 'timeZone' = 'Asia/Shanghai') FILES ('a.csv') c,
+             VOLUME v USING ORC FILES ('a.orc') o"""
+    (tmp_path / "moulin").symlink_to(program)
+    assert run_alone(tmp_path / "moulin", "sql", "--format", "csv", "-c", sql, cwd=tmp_path) == "city,same\n北京,true\n"
+
+    modules = [own / module.name for module in MOULIN.parent.glob("libmoulin_*.so")]
+    listing = run("/usr/bin/ldd", own / "moulin", *modules, env={}).stdout
+    from_system = {name for name, path in re.findall(r"(\S+) => (.*)", listing) if not path.startswith(str(own))}
+    assert modules and "not found" not in listing
+    assert {name.split(".")[0] for name in from_system} <= {"libc", "libdl", "libm", "libpthread", "libresolv", "librt"}
+    # OpenSSL, curl and others have the places of their settings, plug-ins and certificates built in.
+    for library in set(own.glob("*.so*")) - set(modules):
+        assert not any(map(library.read_bytes().count, ENVIRONMENT)), library
+
+    notices = (home / "THIRD-PARTY-NOTICES").read_text()
+    assert all(f"\n{name} " in notices for name in ("libduckdb", "openssl", "libgrpc", "libpq", "cli11", "tzdata"))
+    assert (home / "LICENSE").read_text() == (ROOT / "LICENSE").read_text()
+
+
+def test_cmake_installs_under_a_prefix_and_again_over_it(tmp_path):
+    install = (ROOT / ".env/tools/bin/cmake", "--install", MOULIN.parent, "--prefix", "/opt/moulin")
+    for _ in range(2):
+        run(*install, env={"DESTDIR": str(tmp_path), "PATH": "/usr/bin:/bin"})
+    prefix = tmp_path / "opt/moulin"
+    arguments = ("--lake", tmp_path / "lake", "sql", "--format", "csv", "-f", "examples/orders.sql")
+    assert run_alone(prefix / "bin/moulin", *arguments, cwd=prefix / "share/moulin") == EXAMPLES["orders"]
