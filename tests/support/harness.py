@@ -18,6 +18,7 @@ SHARED_DATA = ROOT.parent / "shared/data"
 BINLOG = "'binlog.enable' = 'true', 'binlog.format' = 'ROW'"
 PASSING = "MAX_SKIP_BATCH_COUNT_ON_ERROR = 30"
 ONE_BUCKET = "'base.file-index.hash-bucket' = '1', 'change.file-index.hash-bucket' = '1'"
+EXPIRE = "CALL expire_snapshots('t', older_than => now(), retain_last => 1); VACUUM t"
 TIMEOUT = 300
 
 needs_shared_data = pytest.mark.skipif(not SHARED_DATA.exists(), reason="the public files are not in ../shared/data")
@@ -41,6 +42,19 @@ def drop_file(folder, name, text):
     hidden = folder / f".{name}"
     hidden.write_bytes(text if isinstance(text, bytes) else text.encode())
     return hidden.rename(folder / name)
+
+
+def printed_by(command, folder):
+    environment = os.environ | {
+        "PATH": f"{MOULIN.parent}{os.pathsep}{os.environ['PATH']}",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    environment.pop("MOULIN_LAKE", None)
+    done = subprocess.run(
+        command, cwd=folder, env=environment, input="", capture_output=True, text=True, timeout=TIMEOUT
+    )
+    assert done.returncode == 0, f"{command}\n{done.stderr}"
+    return done
 
 
 def values(records):

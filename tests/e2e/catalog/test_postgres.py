@@ -12,11 +12,10 @@ from pathlib import Path
 import psycopg2
 import pyarrow as pa
 import pytest
-from test_kills import FAST, NO_KEY, Feed
-from test_serve import status_of
-from test_transactions import EXPIRE
 
-from support.harness import BINLOG, MOULIN, TIMEOUT, Lake, SessionFailed, drop_file, on_postgres, wait_until
+from support.clients.web import status_of
+from support.harness import BINLOG, EXPIRE, MOULIN, TIMEOUT, Lake, SessionFailed, drop_file, on_postgres, wait_until
+from support.kills import FAST, NO_KEY, Feed
 from support.servers.postgres import COMMIT, EXECUTE, PASSWORD, Relay, postgres, query
 
 pytestmark = on_postgres

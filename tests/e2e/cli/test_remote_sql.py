@@ -6,10 +6,10 @@ import socket
 import subprocess
 
 import pytest
-from test_cli import END_OF_INPUT, INTERRUPT, Terminal
 
 from support.clients.flight import ENDLESS, SLOW, make_certificate
 from support.harness import BINLOG, MOULIN, TIMEOUT, drop_file
+from support.terminal import END_OF_INPUT, INTERRUPT, Terminal
 
 WRITER, READER = "w" * 32, "r" * 32
 SCRIPT = """

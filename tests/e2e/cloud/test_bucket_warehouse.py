@@ -7,9 +7,9 @@ import threading
 
 import pytest
 from pyiceberg.catalog.sql import SqlCatalog
-from test_kills import SUMMED, Feed, kill_during
 
 from support.harness import BINLOG, drop_file
+from support.kills import SUMMED, Feed, kill_during
 from support.servers.cloud import (  # noqa: F401
     HANG_UP,
     KEY_ID,

@@ -8,9 +8,9 @@ import signal
 from urllib.parse import quote_plus
 
 import pytest
-from test_kills import NO_KEY, ROWS, Feed, kill_during
 
 from support.harness import TIMEOUT, wait_until
+from support.kills import NO_KEY, ROWS, Feed, kill_during
 from support.servers.alibaba import EXTERNAL_ID, QUEUE, ROLE, Alibaba, oss_event
 from support.servers.cloud import (  # noqa: F401
     HANG_UP,

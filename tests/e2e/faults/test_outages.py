@@ -8,9 +8,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from test_kills import FAST, NO_KEY, SUMMED, Feed
 
 from support.harness import TIMEOUT, Lake, wait_until
+from support.kills import FAST, NO_KEY, SUMMED, Feed
 from support.servers.cloud import KEY_ID, SECRET, bucket, clean_environment  # noqa: F401
 
 NO_SPACE = "No space left on device"

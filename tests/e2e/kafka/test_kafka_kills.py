@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from test_kills import ROWS, Feed, either_table, kill_during
 
 from support.harness import BINLOG
+from support.kills import ROWS, Feed, either_table, kill_during
 from support.servers.kafka import shared_broker
 
 

@@ -10,9 +10,9 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from test_kills import NO_KEY, SUMMED
 
 from support.harness import on_both_catalogs, on_postgres, wait_until
+from support.kills import NO_KEY, SUMMED
 from support.servers.cloud import KEY_ID, SECRET, bucket, clean_environment  # noqa: F401
 from support.servers.postgres import query
 

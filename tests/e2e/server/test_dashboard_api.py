@@ -1,6 +1,5 @@
 """What lies under the dashboard's pages: its SQL endpoint, its tables in information_schema, and /metrics."""
 
-import json
 import re
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -8,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import requests
 
+from support.clients.web import READER, WRITER, get, samples
 from support.harness import BINLOG, ROOT, TIMEOUT, drop_file, wait_until
 
-READER, WRITER = "reader-4f1c9a7e2b6d8035", "writer-9d2e7b1a5c3f6048"
 ENDLESS = "SELECT count(*) FROM range(1000000000000000)"
 MANUAL = "'self-optimizing.enabled' = 'false'"
 
@@ -18,10 +17,6 @@ MANUAL = "'self-optimizing.enabled' = 'false'"
 @pytest.fixture(autouse=True)
 def no_tokens_but_the_tests(monkeypatch):
     monkeypatch.delenv("MOULIN_TOKENS", raising=False)
-
-
-def get(server, path, **options):
-    return requests.get(f"http://127.0.0.1:{server.port}{path}", timeout=TIMEOUT, **options)
 
 
 def post(server, sql, timeout=TIMEOUT, **options):
@@ -32,21 +27,6 @@ def answer(server, sql, status=200, **options):
     response = post(server, sql, **options)
     assert response.status_code == status, response.text
     return response.json()
-
-
-def samples(server):
-    """The value of each name and labels, from text that must be wholly in Prometheus's format."""
-    response = get(server, "/metrics")
-    assert response.headers["Content-Type"].startswith("text/plain; version=0.0.4"), response.text
-    label = r'\w+="(?:[^"\\\n]|\\["\\n])*"'
-    found = {}
-    for line in response.content.decode().removesuffix("\n").split("\n"):
-        if not re.fullmatch(r"# HELP \w+ .+|# TYPE \w+ gauge", line):
-            name, labels, value = re.fullmatch(rf"moulin_(\w+)(?:\{{({label}(?:,{label})*)\}})? (\S+)", line).groups("")
-            key = (name, *(json.loads(pair.split("=", 1)[1]) for pair in re.findall(label, labels)))
-            assert key not in found
-            found[key] = float(value)
-    return found
 
 
 def test_the_page_is_whole_and_cannot_be_framed(lake):

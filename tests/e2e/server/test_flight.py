@@ -7,10 +7,9 @@ import pandas as pd
 import polars as pl
 import pytest
 from adbc_driver_manager import Error, OperationalError, ProgrammingError
-from test_docs import printed_by
 
 from support.clients.flight import ENDLESS, Protocol, connect, rows
-from support.harness import BINLOG, ROOT, drop_file, on_both_catalogs
+from support.harness import BINLOG, ROOT, drop_file, on_both_catalogs, printed_by
 
 
 @pytest.fixture

@@ -7,9 +7,9 @@ import sqlite3
 from collections import Counter
 
 import pytest
-from test_dashboard_api import READER, samples
 
 from support.clients.browser import CHROMIUM, DRIVER, chromium
+from support.clients.web import READER, samples
 from support.harness import BINLOG, drop_file, wait_until
 
 PROBLEMS = "FROM information_schema.problems"

@@ -1,10 +1,10 @@
 """`moulin serve`: its pipes, its upkeep, its health check and how it stops."""
 
-import http.client
 import signal
 
 import pytest
 
+from support.clients.web import status_of
 from support.harness import BINLOG, TIMEOUT, drop_file, on_both_catalogs, wait_until
 
 pytestmark = on_both_catalogs
@@ -30,15 +30,6 @@ def load(folder, name, text):
     """Returns when the file has been loaded and purged."""
     path = drop_file(folder, name, text)
     wait_until(lambda: not path.exists())
-
-
-def status_of(server, path):
-    connection = http.client.HTTPConnection("127.0.0.1", server.port, timeout=TIMEOUT)
-    try:
-        connection.request("GET", path)
-        return connection.getresponse().status
-    finally:
-        connection.close()
 
 
 def test_a_csv_moved_into_the_folder_reaches_the_table_and_its_stream_and_is_purged(lake, tmp_path):

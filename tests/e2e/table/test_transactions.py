@@ -5,12 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import BINLOG, TIMEOUT, SessionFailed, on_both_catalogs
+from support.harness import BINLOG, EXPIRE, TIMEOUT, SessionFailed, on_both_catalogs
 
 pytestmark = on_both_catalogs
 
 with_and_without_key = pytest.mark.parametrize("key", ["PRIMARY KEY", ""], ids=["with_key", "without_key"])
-EXPIRE = "CALL expire_snapshots('t', older_than => now(), retain_last => 1); VACUUM t"
 
 
 def create(lake, key="PRIMARY KEY"):
