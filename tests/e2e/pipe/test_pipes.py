@@ -165,8 +165,15 @@ def test_a_pipe_that_continues_on_error_loads_the_good_rows(sql, inbox):
     assert sql("SELECT rows_loaded, rows_rejected FROM load_history('t')") == [(2, 1)]
 
 
-@pytest.mark.skipif(os.geteuid() == 0, reason="root may delete from any folder")
-def test_a_failed_purge_is_visible_and_the_file_is_not_loaded_again(sql, inbox):
+@pytest.fixture
+def bound_by_permissions(lake, monkeypatch):
+    """Takes from root's programs the right to delete from any folder."""
+    if os.geteuid() == 0:
+        command, bound = lake.command, ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-dac_override"]
+        monkeypatch.setattr(lake, "command", lambda *arguments: bound + command(*arguments))
+
+
+def test_a_failed_purge_is_visible_and_the_file_is_not_loaded_again(bound_by_permissions, sql, inbox):
     put(inbox, "a.csv", 1)
     sql(LIST_PURGE)
     inbox.chmod(0o555)
