@@ -1,8 +1,10 @@
 """The REST catalog's routes, by plain HTTP."""
 
+import jsonschema
 import pytest
+import requests
 
-from support.clients.rest import SPEC, Rest, at_snapshot, spec, table_path
+from support.clients.rest import Rest, at_snapshot, needs_spec, spec, table_path
 from support.harness import BINLOG
 
 SCHEMA = {
@@ -33,7 +35,14 @@ def rows_in(metadata):
     return sum(int(s["total-records"]) - int(s["total-position-deletes"]) for s in current)
 
 
-@pytest.mark.skipif(not SPEC.exists(), reason="set ICEBERG_OPENAPI_SPEC to Iceberg's rest-catalog-open-api.yaml")
+@needs_spec
+def test_answers_are_checked_against_the_spec(rest, monkeypatch):
+    monkeypatch.setattr(requests.Response, "json", lambda _: {"namespaces": "main"})
+    with pytest.raises(jsonschema.ValidationError):
+        rest.call("GET", "namespaces")
+
+
+@needs_spec
 def test_every_endpoint_offered_is_in_the_spec(rest):
     for endpoint in rest.call("GET", "config")["endpoints"]:
         method, path = endpoint.split()

@@ -2,11 +2,11 @@
 
 import pytest
 
-from support.clients.browser import CHROMIUM, DRIVER, chromium
+from support.clients.browser import CHROMIUM, DRIVER, NO_BROWSER, chromium
 from support.harness import BINLOG, drop_file, wait_until
 from support.servers.kafka import ids, shared_broker
 
-pytestmark = pytest.mark.skipif(not (CHROMIUM and DRIVER), reason="chromium and chromedriver are not both on PATH")
+pytestmark = pytest.mark.skipif(not (CHROMIUM and DRIVER), reason=NO_BROWSER)
 
 READER = "reader-4f1c9a7e2b6d8035"
 CONTROL_ENTER = "\ue009\ue007"

@@ -8,7 +8,7 @@ from collections import Counter
 
 import pytest
 
-from support.clients.browser import CHROMIUM, DRIVER, chromium
+from support.clients.browser import CHROMIUM, DRIVER, NO_BROWSER, chromium
 from support.clients.web import READER, samples
 from support.harness import BINLOG, drop_file, wait_until
 
@@ -74,7 +74,9 @@ def shown(lake, browser):
         lake.stop_processes()
         return problems
 
-    return check
+    yield check
+    if not browser:
+        pytest.skip(f"the dashboard was not compared: {NO_BROWSER}")
 
 
 def create_stream(lake, *properties):

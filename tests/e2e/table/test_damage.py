@@ -31,8 +31,8 @@ def test_other_readers_pass_over_the_checksums_which_are_as_the_docs_say(lake):
     assert duckdb.read_parquet(str(path)).to_arrow_table().to_pylist() == rows
     assert lake.iceberg().load_table("main.t").scan().to_arrow().to_pylist() == rows
     assert with_new_checksums(path.name, path.read_bytes()) == path.read_bytes()
-    for metadata in lake.path.glob("warehouse/main/t-*/base/metadata/*"):
-        assert f"{crc32c(metadata.read_bytes()):08x}" in metadata.name
+    metadata = list(lake.path.glob("warehouse/main/t-*/base/metadata/*"))
+    assert metadata and all(f"{crc32c(file.read_bytes()):08x}" in file.name for file in metadata)
 
 
 def test_a_flipped_bit_fails_only_the_queries_that_read_it_until_the_file_is_restored(lake):

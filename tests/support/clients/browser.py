@@ -13,6 +13,7 @@ from support.harness import TIMEOUT, wait_until
 from support.servers.cloud import free_port
 
 CHROMIUM, DRIVER = shutil.which("chromium"), shutil.which("chromedriver")
+NO_BROWSER = "chromium and chromedriver are not both on PATH"
 ELEMENT = "element-6066-11e4-a52e-4f735466cecf"
 FLAGS = """
     --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update

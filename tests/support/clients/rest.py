@@ -11,6 +11,7 @@ from pathlib import Path
 import jsonschema
 import pyarrow as pa
 import pyarrow.parquet as pq
+import pytest
 import requests
 import yaml
 from pyiceberg.catalog.rest import RestCatalog
@@ -32,7 +33,12 @@ from pyiceberg.types import LongType, NestedField, StringType
 from support.harness import SHARED_DATA
 
 # Apache Iceberg's open-api/rest-catalog-open-api.yaml. Where it is there, every answer is checked against it.
+# Where it is not, the tests with `needs_spec` say so by their skips.
 SPEC = Path(os.environ.get("ICEBERG_OPENAPI_SPEC", SHARED_DATA / "iceberg-spec/rest-catalog-open-api.yaml"))
+needs_spec = pytest.mark.skipif(
+    not SPEC.exists(),
+    reason="no REST answer is checked against the spec: set ICEBERG_OPENAPI_SPEC to rest-catalog-open-api.yaml",
+)
 
 
 @cache
@@ -45,6 +51,7 @@ def spec():
 
 
 def check_against_spec(method, path, response):
+    is_known = False
     for template, operations in spec()["paths"].items():
         pattern = re.sub(r"\{[^}]+\}", "[^/]+", template.replace("/{prefix}", ""))
         if not re.fullmatch(pattern, path.split("?")[0]) or method.lower() not in operations:
@@ -56,6 +63,8 @@ def check_against_spec(method, path, response):
         if response.content:
             schema = {**allowed["content"]["application/json"]["schema"], "components": spec()["components"]}
             jsonschema.Draft202012Validator(schema).validate(response.json())
+        is_known = True
+    assert is_known or not response.ok, f"the spec has no {method} {path}"
 
 
 class Rest:
