@@ -42,17 +42,18 @@ def make_database():
 
 
 @pytest.fixture
-def make_lake(tmp_path, catalog_kind, make_database):
+def make_lake(request, tmp_path, catalog_kind, make_database):
     """Makes lakes whose processes are ended, and whose tables are checked, when the test is over."""
-    lakes = []
+    lakes, reuses_processes = [], bool(request.node.get_closest_marker("reuses_processes"))
 
     def make(name="lake", kind=catalog_kind):
-        lakes.append(Lake(tmp_path / name, make_database() if kind == "postgres" else None))
+        lakes.append(Lake(tmp_path / name, make_database() if kind == "postgres" else None, reuses_processes))
         return lakes[-1]
 
     yield make
-    for lake in lakes:
-        lake.stop_processes()
+    with contextlib.ExitStack() as stack:
+        for lake in lakes:
+            stack.callback(lake.stop_processes)
     for lake in lakes:
         if lake.expect_sound and (lake.url or lake.path.exists()):
             lake.run("check")

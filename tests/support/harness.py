@@ -4,6 +4,7 @@ import json
 import os
 import re
 import subprocess
+import threading
 import time
 from pathlib import Path
 
@@ -20,11 +21,16 @@ PASSING = "MAX_SKIP_BATCH_COUNT_ON_ERROR = 30"
 ONE_BUCKET = "'base.file-index.hash-bucket' = '1', 'change.file-index.hash-bucket' = '1'"
 EXPIRE = "CALL expire_snapshots('t', older_than => now(), retain_last => 1); VACUUM t"
 TIMEOUT = 300
+ONE_QUERY = re.compile(r"\s*(SELECT|FROM|SHOW|DESC|DESCRIBE)\b[^;]*", re.IGNORECASE)
+# What would outlast its script in a process that goes on.
+SESSION_STATE = re.compile(r"(^|;)\s*(SET|RESET|USE|BEGIN|START|PREPARE|PRAGMA|ATTACH)\b|\bTEMP", re.IGNORECASE)
 
 needs_shared_data = pytest.mark.skipif(not SHARED_DATA.exists(), reason="the public files are not in ../shared/data")
 bounds_memory = pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer maps and keeps memory of its own")
 on_both_catalogs = pytest.mark.parametrize("catalog_kind", ["sqlite", "postgres"])
 on_postgres = pytest.mark.parametrize("catalog_kind", ["postgres"])
+# For tests that do not care which process runs a statement. See Lake.records.
+reuses_processes = pytest.mark.reuses_processes
 
 
 def wait_until(condition, seconds=60):
@@ -82,23 +88,33 @@ class Session:
     def records(self, sql):
         self.process.stdin.write(f"{sql};\nSELECT true AS end_of_reply;\n")
         self.process.stdin.flush()
-        records = []
-        for line in self.process.stdout:
-            if (record := json.loads(line)) == {"end_of_reply": True}:
-                return records
-            records.append(record)
+        records, watchdog = [], threading.Timer(TIMEOUT, self.process.kill)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            for line in self.process.stdout:
+                if (record := json.loads(line)) == {"end_of_reply": True}:
+                    return records
+                records.append(record)
+        finally:
+            watchdog.cancel()
         self.process.wait(TIMEOUT)
         raise SessionFailed(sql + "\n" + Path(self.errors.name).read_text()[-2000:])
 
     def rows(self, sql):
         return values(self.records(sql))
 
+    def end(self):
+        left, _ = self.process.communicate(timeout=TIMEOUT)
+        assert (self.process.returncode, left) == (0, ""), Path(self.errors.name).read_text()[-2000:]
+
 
 class Lake:
     """In the folder `path`; or, given a PostgreSQL `url`, with only its warehouse there."""
 
-    def __init__(self, path, url=None):
+    def __init__(self, path, url=None, reuses_processes=False):
         self.path, self.url = path, url
+        self.reuses_processes, self.reused = reuses_processes, {}
         self.warehouse = path / "warehouse" if url else None
         self.processes = []
         # A test that damages the lake on purpose turns this off.
@@ -119,12 +135,28 @@ class Lake:
         return self.processes[-1]
 
     def stop_processes(self):
-        for process in self.processes:
-            process.kill()
-            process.wait()
+        try:
+            while self.reused:
+                self.reused.popitem()[1].end()
+        finally:
+            for process in self.processes:
+                process.kill()
+                process.wait()
 
     def records(self, sql):
-        """The rows of all the statements, as dictionaries."""
+        """The rows of all the statements, as dictionaries. They run in a new process, unless the lake reuses them.
+
+        A start costs as much as ten statements. Then a lone query goes to one lasting process and all else to another,
+        so that what is read has still come through the lake's files, and not from its writer's cache.
+        """
+        # A longer script might fill both pipes of a session.
+        if self.reuses_processes and len(sql) < 16_000 and not SESSION_STATE.search(sql):
+            use = (bool(ONE_QUERY.fullmatch(sql)), threading.current_thread(), *self.command(), *os.environ.items())
+            # Taken out meanwhile, as an error ends it.
+            session = self.reused.pop(use, None) or self.session()
+            records = session.records(sql + "\n")
+            self.reused[use] = session
+            return records
         output = self.run("sql", "--format", "jsonl", input=sql).stdout
         return [json.loads(line) for line in output.split("\n") if line]
 

@@ -11,7 +11,9 @@ import pytest
 from pyarrow import orc, parquet
 
 from support.changes import canal, debezium, decimal, field, lines, maxwell
-from support.harness import BINLOG, SHARED_DATA, drop_file, needs_shared_data
+from support.harness import BINLOG, SHARED_DATA, drop_file, needs_shared_data, reuses_processes
+
+pytestmark = reuses_processes
 
 FLINK = SHARED_DATA / "flink-json"
 PAIMON = SHARED_DATA / "paimon-cdc"

@@ -3,6 +3,9 @@
 import pytest
 
 from support.changes import TOOLS, canal, debezium, field, maxwell, postgres
+from support.harness import reuses_processes
+
+pytestmark = reuses_processes
 
 each_tool = pytest.mark.parametrize("tool", TOOLS.values(), ids=TOOLS)
 MARK = "__debezium_unavailable_value"

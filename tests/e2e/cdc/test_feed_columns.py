@@ -3,6 +3,9 @@
 import pytest
 
 from support.changes import TOOLS, debezium, field, postgres
+from support.harness import reuses_processes
+
+pytestmark = reuses_processes
 
 each_tool = pytest.mark.parametrize("tool", TOOLS.values(), ids=TOOLS)
 EVOLVING = "SCHEMA_EVOLUTION = true"

@@ -7,7 +7,9 @@ import pytest
 from pyarrow import parquet
 
 from support.changes import canal, debezium, decimal, field, maxwell
-from support.harness import drop_file
+from support.harness import drop_file, reuses_processes
+
+pytestmark = reuses_processes
 
 TIME = "io.debezium.time."
 LAST, FIRST = "9999-12-31 23:59:59.999999", "0001-01-01 00:00:00"

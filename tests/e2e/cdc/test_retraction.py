@@ -5,7 +5,9 @@ import tarfile
 import pytest
 
 from support.changes import debezium, lines
-from support.harness import BINLOG, ROOT, SessionFailed, drop_file
+from support.harness import BINLOG, ROOT, SessionFailed, drop_file, reuses_processes
+
+pytestmark = reuses_processes
 
 SUM = "'merge-function' = 'aggregate', 'fields.total.aggregate-function' = 'sum'"
 UNAVAILABLE = "__debezium_unavailable_value"

@@ -9,7 +9,9 @@ from decimal import Decimal
 
 import pytest
 
-from support.harness import drop_file
+from support.harness import drop_file, reuses_processes
+
+pytestmark = reuses_processes
 
 NAMES = ["id", "käufer", "amount", "quantity", "paid", "day", "seen", "zip"]
 COLUMNS = """id INT, "käufer" STRING, amount DECIMAL(12, 2), quantity INT, paid BOOLEAN, day DATE, seen TIMESTAMP,

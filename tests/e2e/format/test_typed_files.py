@@ -17,7 +17,9 @@ import pytest
 import zstandard
 from pyarrow import orc
 
-from support.harness import SHARED_DATA, drop_file, needs_shared_data
+from support.harness import SHARED_DATA, drop_file, needs_shared_data, reuses_processes
+
+pytestmark = reuses_processes
 
 CORPUS = SHARED_DATA / "parquet-testing"
 both_formats = pytest.mark.parametrize("form", ["PARQUET", "ORC"])

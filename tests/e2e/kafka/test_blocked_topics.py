@@ -4,8 +4,10 @@ import json
 
 import pytest
 
-from support.harness import on_both_catalogs, wait_until
+from support.harness import on_both_catalogs, reuses_processes, wait_until
 from support.servers.kafka import described, shared_broker
+
+pytestmark = reuses_processes
 
 BIG = 3_000_000_000
 SOURCES = {"plain": "{}", "query": "(SELECT id, n FROM {})"}

@@ -5,7 +5,10 @@ import json
 import pytest
 from confluent_kafka import Producer
 
+from support.harness import reuses_processes
 from support.servers.kafka import ids, shared_broker
+
+pytestmark = reuses_processes
 
 TEXT = "Grüße, 世界 🙂 \"quoted\" 'too' back\\slash \\x41 \n line"
 BINARY = b"\x00\xff\xfe\\x41"

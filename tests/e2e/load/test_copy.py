@@ -8,7 +8,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from support.harness import BINLOG, drop_file
+from support.harness import BINLOG, drop_file, reuses_processes
+
+pytestmark = reuses_processes
 
 COPY = "COPY INTO t FROM VOLUME v USING CSV"
 

@@ -7,7 +7,9 @@ import pytest
 from pyarrow import parquet
 
 from support.changes import TOOLS, canal
-from support.harness import drop_file, on_both_catalogs
+from support.harness import drop_file, on_both_catalogs, reuses_processes
+
+pytestmark = reuses_processes
 
 BIG = 3_000_000_000
 CONTINUE = "ON_ERROR = CONTINUE"

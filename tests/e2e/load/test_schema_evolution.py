@@ -8,7 +8,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from support.changes import canal, debezium, decimal, field, lines
-from support.harness import BINLOG, PASSING, drop_file, wait_until
+from support.harness import BINLOG, PASSING, drop_file, reuses_processes, wait_until
+
+pytestmark = reuses_processes
 
 
 @pytest.fixture

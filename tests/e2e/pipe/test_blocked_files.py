@@ -8,7 +8,9 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from support.harness import BINLOG, drop_file, on_both_catalogs, wait_until
+from support.harness import BINLOG, drop_file, on_both_catalogs, reuses_processes, wait_until
+
+pytestmark = reuses_processes
 
 FAST = "BATCH_INTERVAL_IN_SECONDS = '0.05'"
 LONG_AGO = 1_700_000_000
