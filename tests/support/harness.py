@@ -29,6 +29,8 @@ needs_shared_data = pytest.mark.skipif(not SHARED_DATA.exists(), reason="the pub
 bounds_memory = pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer maps and keeps memory of its own")
 on_both_catalogs = pytest.mark.parametrize("catalog_kind", ["sqlite", "postgres"])
 on_postgres = pytest.mark.parametrize("catalog_kind", ["postgres"])
+# For tests that aim kills or stops at a commit, which needs its syncs to be long enough to hit.
+on_disk = pytest.mark.on_disk
 # For tests that do not care which process runs a statement. See Lake.records.
 reuses_processes = pytest.mark.reuses_processes
 

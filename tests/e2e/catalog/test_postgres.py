@@ -14,11 +14,22 @@ import pyarrow as pa
 import pytest
 
 from support.clients.web import status_of
-from support.harness import BINLOG, EXPIRE, MOULIN, TIMEOUT, Lake, SessionFailed, drop_file, on_postgres, wait_until
+from support.harness import (
+    BINLOG,
+    EXPIRE,
+    MOULIN,
+    TIMEOUT,
+    Lake,
+    SessionFailed,
+    drop_file,
+    on_disk,
+    on_postgres,
+    wait_until,
+)
 from support.kills import FAST, NO_KEY, Feed
 from support.servers.postgres import COMMIT, EXECUTE, PASSWORD, Relay, postgres, query
 
-pytestmark = on_postgres
+pytestmark = [on_postgres, on_disk]
 
 
 def moulin(*arguments, **environment):

@@ -10,11 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.harness import BINLOG, Lake, drop_file, on_both_catalogs, on_postgres, wait_until
+from support.harness import BINLOG, Lake, drop_file, on_both_catalogs, on_disk, on_postgres, wait_until
 from support.servers.cloud import KEY_ID, SECRET, bucket, clean_environment, make_proxy, proxy  # noqa: F401
 from support.servers.kafka import ids, shared_broker
 from support.servers.postgres import postgres
 from torture.workload import EAGER
+
+pytestmark = on_disk
 
 TABLES = f"""
     CREATE TABLE t (id INT PRIMARY KEY, n INT) WITH ({BINLOG}, {EAGER}, 'base.file-index.hash-bucket' = '1');

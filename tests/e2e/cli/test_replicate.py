@@ -8,7 +8,9 @@ import time
 
 import pytest
 
-from support.harness import BINLOG, TIMEOUT, wait_until
+from support.harness import BINLOG, TIMEOUT, on_disk, wait_until
+
+pytestmark = on_disk
 
 STATEMENT_BINLOG = "'binlog.enable' = 'true', 'binlog.format' = 'STATEMENT_AND_SNAPSHOT'"
 KEY = ", PRIMARY KEY (id)"

@@ -8,7 +8,7 @@ import threading
 import pytest
 from pyiceberg.catalog.sql import SqlCatalog
 
-from support.harness import BINLOG, drop_file
+from support.harness import BINLOG, drop_file, on_disk
 from support.kills import SUMMED, Feed, kill_during
 from support.servers.cloud import (  # noqa: F401
     HANG_UP,
@@ -22,6 +22,8 @@ from support.servers.cloud import (  # noqa: F401
     proxy,
     refusal,
 )
+
+pytestmark = on_disk
 
 TABLE = f"CREATE TABLE t (id BIGINT PRIMARY KEY, text STRING) WITH ({BINLOG});"
 INSERT_LARGE = "INSERT INTO large SELECT range, sha256(range::STRING) FROM range(700000)"

@@ -9,7 +9,7 @@ from urllib.parse import quote_plus
 
 import pytest
 
-from support.harness import TIMEOUT, wait_until
+from support.harness import TIMEOUT, on_disk, wait_until
 from support.kills import NO_KEY, ROWS, Feed, kill_during
 from support.servers.alibaba import EXTERNAL_ID, QUEUE, ROLE, Alibaba, oss_event
 from support.servers.cloud import (  # noqa: F401
@@ -25,6 +25,8 @@ from support.servers.cloud import (  # noqa: F401
     minio,
     moto,
 )
+
+pytestmark = on_disk
 
 COPY = "COPY INTO t FROM VOLUME v USING CSV"
 ODD_NAMES = ["t+0+12.csv", "my file.csv", "d=1/x.csv", "50%25.csv"]

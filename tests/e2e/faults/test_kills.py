@@ -16,7 +16,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pyarrow.parquet as pq
 import pytest
 
+from support.harness import on_disk
 from support.kills import NO_KEY, ROWS, SUMMED, Feed, begin, finish, kill_during
+
+pytestmark = on_disk
 
 
 @pytest.fixture

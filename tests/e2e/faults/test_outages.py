@@ -9,9 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import TIMEOUT, Lake, wait_until
+from support.harness import TIMEOUT, Lake, on_disk, wait_until
 from support.kills import FAST, NO_KEY, SUMMED, Feed
 from support.servers.cloud import KEY_ID, SECRET, bucket, clean_environment  # noqa: F401
+
+pytestmark = on_disk
 
 NO_SPACE = "No space left on device"
 

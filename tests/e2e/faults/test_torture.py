@@ -5,11 +5,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from support.harness import SessionFailed, on_both_catalogs
+from support.harness import SessionFailed, on_both_catalogs, on_disk
 from torture.processes import Daemon
 from torture.run import Torture
 from torture.verify import is_as_pyiceberg_reads
 from torture.workload import LOGGED
+
+pytestmark = on_disk
 
 
 @on_both_catalogs

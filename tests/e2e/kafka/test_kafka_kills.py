@@ -4,9 +4,11 @@ import json
 
 import pytest
 
-from support.harness import BINLOG
+from support.harness import BINLOG, on_disk
 from support.kills import ROWS, Feed, either_table, kill_during
 from support.servers.kafka import shared_broker
+
+pytestmark = on_disk
 
 
 @pytest.fixture

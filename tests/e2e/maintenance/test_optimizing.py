@@ -9,7 +9,9 @@ import pytest
 import requests
 
 from support.clients.rest import Rest, table_path
-from support.harness import BINLOG, on_both_catalogs, wait_until
+from support.harness import BINLOG, on_both_catalogs, on_disk, wait_until
+
+pytestmark = on_disk
 
 AT_ONCE = "'self-optimizing.minor.trigger.interval' = '1'"
 

@@ -11,10 +11,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.harness import on_both_catalogs, on_postgres, wait_until
+from support.harness import on_both_catalogs, on_disk, on_postgres, wait_until
 from support.kills import NO_KEY, SUMMED
 from support.servers.cloud import KEY_ID, SECRET, bucket, clean_environment  # noqa: F401
 from support.servers.postgres import query
+
+pytestmark = on_disk
 
 TAKEOVER_SECONDS = 30
 ROWS = 100

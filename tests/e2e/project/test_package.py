@@ -10,9 +10,10 @@ import pyarrow.orc
 import pytest
 from test_docs import EXAMPLES
 
-from support.harness import MOULIN, ROOT, SANITIZER, TIMEOUT, drop_file
+from support.harness import MOULIN, ROOT, SANITIZER, TIMEOUT, drop_file, on_disk
 
-pytestmark = pytest.mark.skipif(bool(SANITIZER), reason="only the release build is packaged")
+# Programs may be forbidden to run from memory.
+pytestmark = [pytest.mark.skipif(bool(SANITIZER), reason="only the release build is packaged"), on_disk]
 
 CHECKOUT = {ROOT, (ROOT / ".env").resolve()}
 ENVIRONMENT = {bytes(ROOT / ".env/tools"), bytes((ROOT / ".env/tools").resolve())}
