@@ -38,10 +38,13 @@ reuses_processes = pytest.mark.reuses_processes
 def wait_until(condition, seconds=60):
     """Returns the first true value of `condition()`."""
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
+    while True:
+        start = time.monotonic()
+        if value := condition():
+            return value
         assert time.monotonic() < deadline, f"still not so after {seconds} s"
-        time.sleep(0.05)
-    return value
+        # A costly look, such as one that starts a process, would take a core from what it waits for.
+        time.sleep(min(max(0.05, 2 * (time.monotonic() - start)), 0.5))
 
 
 def drop_file(folder, name, text):
