@@ -6,10 +6,7 @@ import pytest
 
 from support.harness import BINLOG, ROOT, drop_file, wait_until
 
-JAVA_HOME = ROOT / ".env/servers/lib/jvm"
 JARS = ROOT / ".env/interop-jars"
-# These runs are too short for the second compiler or a parallel collector to pay.
-JVM_OPTIONS = ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true"]
 # The pipe updates these keys again and again, and adds those after them. Tests write lower ones.
 HOT_KEYS = range(1000, 1016)
 OURS = f"id < {HOT_KEYS.start}"

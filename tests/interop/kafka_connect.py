@@ -7,8 +7,9 @@ from collections import defaultdict
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 
-from busy_table import JARS, JAVA_HOME, JVM_OPTIONS
+from busy_table import JARS
 from support.harness import drop_file
+from support.servers.java import JAVA
 from support.servers.kafka import NO_WAITING
 from support.servers.postgres import PASSWORD
 
@@ -48,7 +49,7 @@ def connect(folder, broker, *connectors):
         "producer.enable.metrics.push": "false",
     }
     folder.mkdir()
-    command = [JAVA_HOME / "bin/java", *JVM_OPTIONS, "-Xmx512m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+    command = [*JAVA, "-Xmx512m", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
     # The driver asks PostgreSQL for Java's time zone, and a copy of PostgreSQL's programs knows no other.
     command += ["-Duser.timezone=GMT", "-cp", f"{JARS}/debezium/*", "org.apache.kafka.connect.cli.ConnectStandalone"]
     for number, settings in enumerate([worker, *connectors]):

@@ -5,6 +5,7 @@ import subprocess
 from xml.etree import ElementTree
 
 from support.harness import ROOT, TIMEOUT
+from support.servers.java import JAVA
 
 # The kit commits files that do not exist, and asks for what docs/iceberg-rest.md says that Moulin refuses.
 REFUSALS = re.compile(
@@ -23,7 +24,7 @@ def test_the_kit_fails_only_where_moulin_refuses_on_purpose(lake, tmp_path):
         "rck.supports-serverside-retry": "false",
         "rck.overrides-requested-location": "true",
     }
-    command = [ROOT / ".env/servers/bin/java", "-cp", f"{ROOT}/.env/interop-jars/conformance/*"]
+    command = [*JAVA, "-cp", f"{ROOT}/.env/interop-jars/conformance/*"]
     command += [f"-D{name}={value}" for name, value in settings.items()]
     command += ["org.junit.platform.console.ConsoleLauncher", "execute", "--reports-dir", tmp_path]
     command += ["--select-class", "org.apache.iceberg.rest.RESTCompatibilityKitCatalogTests"]

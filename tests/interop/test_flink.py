@@ -9,8 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from busy_table import JARS, JAVA_HOME, JVM_OPTIONS, busy, patiently  # noqa: F401
+from busy_table import JARS, busy, patiently  # noqa: F401
 from support.harness import TIMEOUT
+from support.servers.java import JAVA
 
 ON_LOOPBACK = (
     "jobmanager.bind-host jobmanager.rpc.address rest.address rest.bind-address taskmanager.bind-host taskmanager.host"
@@ -24,7 +25,7 @@ FOLLOW = """/*+ OPTIONS('streaming' = 'true', 'monitor-interval' = '1s',
 @pytest.fixture(scope="module")
 def shell(tmp_path_factory):
     folder = tmp_path_factory.mktemp("flink")
-    command = [JAVA_HOME / "bin/java", *JVM_OPTIONS, "-Xmx1g", f"-Djava.io.tmpdir={folder}", "-cp", f"{JARS}/flink/*"]
+    command = [*JAVA, "-Xmx1g", f"-Djava.io.tmpdir={folder}", "-cp", f"{JARS}/flink/*"]
     command += [f"--add-opens=java.base/java.{package}=ALL-UNNAMED" for package in OPENED]
     command.append(Path(__file__).with_name("FlinkShell.java"))
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:

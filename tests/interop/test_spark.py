@@ -16,8 +16,9 @@ from pathlib import Path
 
 import pytest
 
-from busy_table import HOT_KEYS, JARS, JAVA_HOME, JVM_OPTIONS, OURS, busy, patiently  # noqa: F401
+from busy_table import HOT_KEYS, JARS, OURS, busy, patiently  # noqa: F401
 from support.harness import MOULIN, ROOT, TIMEOUT
+from support.servers.java import JAVA_HOME, JVM_OPTIONS
 
 PACKAGES = ROOT / ".env/spark"
 ENVIRONMENT = {

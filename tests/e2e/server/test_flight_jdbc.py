@@ -6,11 +6,12 @@ from pathlib import Path
 
 from support.clients.flight import make_certificate
 from support.harness import ROOT, TIMEOUT, drop_file
+from support.servers.java import JAVA
 
 TOKEN = "t" * 32
-JAVA = [
-    ROOT / ".env/servers/bin/java",
-    *("-XX:TieredStopAtLevel=1", "-Duser.timezone=UTC", "--add-opens=java.base/java.nio=ALL-UNNAMED"),
+JAVA_WITH_DRIVER = [
+    *JAVA,
+    *("-Duser.timezone=UTC", "--add-opens=java.base/java.nio=ALL-UNNAMED"),
     *("-cp", f"{ROOT}/.env/jars/jdbc/*"),
 ]
 
@@ -21,7 +22,7 @@ def test_the_driver_runs_statements_and_reads_the_catalog(lake, inbox, tmp_path,
     monkeypatch.setenv("MOULIN_TOKENS", f"read-write:{TOKEN}")
     server = lake.serve("--allow-root", inbox, "--tls-cert", certificate, "--tls-key", key)
     url = f"jdbc:arrow-flight-sql://127.0.0.1:{server.flight_port}/?tlsRootCerts={certificate}"
-    command = [*JAVA, f"-Dinbox={inbox}", Path(__file__).with_name("JdbcClient.java"), url]
+    command = [*JAVA_WITH_DRIVER, f"-Dinbox={inbox}", Path(__file__).with_name("JdbcClient.java"), url]
     environment = os.environ | {"MOULIN_TOKEN": TOKEN}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=TIMEOUT)
     assert done.returncode == 0, done.stdout + done.stderr[-4000:]

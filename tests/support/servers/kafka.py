@@ -24,9 +24,10 @@ from confluent_kafka import (
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions, NewTopic
 
 from support.harness import ROOT, TIMEOUT, wait_until
+from support.servers.java import JAVA
 
 SERVERS = ROOT / ".env/servers/bin"
-JAVA = [SERVERS / "java", "-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-cp", f"{ROOT}/.env/jars/kafka/*"]
+KAFKA = [*JAVA, "-Xms384m", "-Xmx384m", "-cp", f"{ROOT}/.env/jars/kafka/*"]
 USER, PASSWORD = "loader", "pa55-w0rd-of-the-loader"
 KEY_PASSWORD = "pa55-w0rd-of-the-key"
 # RELAYED tells its clients the address of a Relay, so that a test can cut it off.
@@ -141,12 +142,12 @@ class Broker:
         config.write_text("".join(f"{name}={value}\n" for name, value in self.config().items()))
         scram = [f"--add-scram=SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]" for bits in [256, 512]]
         subprocess.run(
-            [*JAVA, "kafka.tools.StorageTool", "format", "-t", "bW91bGluLXRlc3RzLWthZg", "-c", config, *scram],
+            [*KAFKA, "kafka.tools.StorageTool", "format", "-t", "bW91bGluLXRlc3RzLWthZg", "-c", config, *scram],
             check=True,
             capture_output=True,
         )
         with (self.folder / "log").open("w") as log:
-            self.process = subprocess.Popen([*JAVA, "kafka.Kafka", config], stdout=log, stderr=log)
+            self.process = subprocess.Popen([*KAFKA, "kafka.Kafka", config], stdout=log, stderr=log)
         atexit.register(self.stop)
         wait_until(self.answers, TIMEOUT)
 
