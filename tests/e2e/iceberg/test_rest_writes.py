@@ -9,7 +9,9 @@ from pyiceberg.transforms import IdentityTransform
 from pyiceberg.types import LongType, StringType
 
 from support.clients.rest import Rest, Writer, table_path
-from support.harness import BINLOG, ONE_BUCKET, wait_until
+from support.harness import BINLOG, ONE_BUCKET, reuses_processes, wait_until
+
+pytestmark = reuses_processes
 
 QUIET = "'self-optimizing.enabled' = 'false'"
 KEYS = ["PRIMARY KEY", "NOT NULL"]

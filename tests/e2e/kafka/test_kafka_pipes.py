@@ -8,8 +8,10 @@ import pytest
 import requests
 from confluent_kafka import Producer
 
-from support.harness import BINLOG, PASSING, TIMEOUT, on_both_catalogs, wait_until
+from support.harness import BINLOG, PASSING, TIMEOUT, on_both_catalogs, reuses_processes, wait_until
 from support.servers.kafka import described, ids, latency, shared_broker
+
+pytestmark = reuses_processes
 
 FAST = "BATCH_INTERVAL_IN_SECONDS = '0.05'"
 

@@ -9,7 +9,9 @@ import pytest
 from adbc_driver_manager import Error, OperationalError, ProgrammingError
 
 from support.clients.flight import ENDLESS, Protocol, connect, rows
-from support.harness import BINLOG, ROOT, drop_file, on_both_catalogs, printed_by
+from support.harness import BINLOG, ROOT, drop_file, on_both_catalogs, printed_by, reuses_processes
+
+pytestmark = reuses_processes
 
 
 @pytest.fixture

@@ -11,6 +11,9 @@ import pytest
 from adbc_driver_manager import Error, ProgrammingError
 
 from support.clients.flight import connect, rows
+from support.harness import reuses_processes
+
+pytestmark = reuses_processes
 
 NOON = dt.datetime(2026, 5, 9, 12, 0, 0, 123456)
 POINT = pa.struct({"ok": pa.bool_(), "id": pa.uuid(), "tags": pa.list_(pa.field("l", pa.string()))})

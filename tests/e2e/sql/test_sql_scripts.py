@@ -49,14 +49,15 @@ def marked(lines, mark):
 
 @pytest.mark.parametrize(("steps", "fold"), list(all_tests()))
 def test_script(lake, steps, fold):
-    session = lake.session()
+    session = None
     for sql, expected in steps:
+        session = session or lake.session()
         if errors := marked(expected, "error: "):
             with pytest.raises(SessionFailed) as failure:
                 session.rows(sql)
             message = str(failure.value).removeprefix(sql).partition("error: ")[2]
             assert all(text in message for text in errors), f"{sql}\n{message}"
-            session = lake.session()
+            session = None
             continue
         rows = [" | ".join(map(cell, row)) for row in session.rows(sql)]
         if shown := marked(expected, "shows: "):

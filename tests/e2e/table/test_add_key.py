@@ -2,7 +2,9 @@
 
 import pytest
 
-from support.harness import BINLOG, SessionFailed, values
+from support.harness import BINLOG, SessionFailed, reuses_processes, values
+
+pytestmark = reuses_processes
 
 TABLE = f"CREATE TABLE t (id INT, v STRING) PARTITIONED BY (v) WITH ({BINLOG});"
 ADD_KEY = "ALTER TABLE t ADD PRIMARY KEY (id);"
