@@ -115,7 +115,8 @@ class Postgres:
     def database(self, options=""):
         """The URL of a new one."""
         name = f"d{uuid.uuid4().hex[:12]}"
-        self.admin(f"CREATE DATABASE {name} OWNER moulin {options}")
+        # With no syncs, copying the template's files is cheaper than logging its pages.
+        self.admin(f"CREATE DATABASE {name} OWNER moulin STRATEGY FILE_COPY {options}")
         yield self.url(name)
         self.admin(f"DROP DATABASE {name} WITH (FORCE)")
 
