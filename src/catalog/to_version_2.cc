@@ -76,7 +76,7 @@ void NameSourcesAndSinks(Connection& connection) {
                                                                            {"stream-to-files", {"stream", "volume"}},
                                                                            {"stream-to-kafka", {"stream", "kafka"}}};
   for (Row& row :
-       connection.Query("SELECT id, version, created_at, definition FROM moulin_objects WHERE kind = 'PIPE'")) {
+       connection.Query("SELECT id, version, created_at, definition FROM moulin_objects WHERE kind = 'pipe'")) {
     const auto [id, version, created_at] = std::array{row.Integer(), row.Integer(), row.Integer()};
     json pipe = StoredJson(row.Text());
     const auto& [source, sink] = ends.at(pipe.value("kind", "files-to-table"));

@@ -71,9 +71,9 @@ std::vector<load::LoadOutcome> CommitWhatIsNew(connector::ChangeSource& source, 
 
 std::vector<load::LoadOutcome> RunPipe(const connector::Pipe& pipe, connector::ChangeSource& source,
                                        const connector::PipeRun& run) {
-  if (!pipe.state.invalrun.pipereason.empty()) {
+  if (!pipe.state.invalid_reason.empty()) {
     throw InputError("pipe {0} is INVALID: {1}. Mend that, then run ALTER PIPE {0} SET PIPE_EXECUTION_PAUSED = false",
-                     AsSql(pipe.record.name), pipe.state.invalrun.pipereason);
+                     AsSql(pipe.record.name), pipe.state.invalid_reason);
   }
   const Millis start = run.lake.Now();
   try {

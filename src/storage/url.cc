@@ -6,6 +6,7 @@
 #include <filesystem>
 
 #include "common/error.h"
+#include "common/text/secrets.h"
 #include "common/text/text.h"
 
 namespace moulin::storage {

@@ -16,7 +16,7 @@ UNKNOWN_OUTCOME = "may or may not have landed"
 # What a process may say when it lost a race, was frozen past its lease, or lost its server.
 EXPECTED_ERRORS = {
     "conflict": r"conflict: |by another commit|(while it was|is) being rewritten",
-    "lost lease": r"lost (touch with|the connection to) the catalog|lost its turn|lease ran out",
+    "lost lease": r"lost (touch with|the connection to) the catalog|lost its lock|lease ran out",
     "lost optimizer": r"the optimizer (was silent|asked for another task)|(fold|rewrite) (given up|came too late)",
     "no server": r"cannot reach http://",
     "unknown outcome": UNKNOWN_OUTCOME,

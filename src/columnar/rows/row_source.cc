@@ -16,7 +16,7 @@ class BufferCursor final : public RowCursor {
  public:
   BufferCursor(Engine& engine, const Fields& columns, Batches batches, int64_t position, const Projection& projection,
                RowMask mask)
-      : engine_(engine), batches_(batches), position_(position), mask_(std::move(mask)) {
+      : batches_(batches), position_(position), mask_(std::move(mask)) {
     Fields stored = columns;
     stored.push_back(PositionField());
     std::vector<StoredColumn> shapes;
@@ -56,7 +56,6 @@ class BufferCursor final : public RowCursor {
     input_->SetCardinality(loaded);
   }
 
-  Engine& engine_;
   Batches batches_;
   int64_t position_;
   RowMask mask_;

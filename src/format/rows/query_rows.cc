@@ -22,7 +22,7 @@ ValueRules RulesOf(const FileFormat& format) {
 struct QueryRows::State {
   State(columnar::Engine& engine, const FileFormat& format, const LoadTarget& target,
         const std::vector<std::string>& names)
-      : input{engine, object.Info().url, object, {.values = RulesOf(format)}, declared, options},
+      : input{engine, object, {.values = RulesOf(format)}, declared, options},
         columns(input, target),
         slots(columns.Match(names)),
         rows(input, columns, "row") {}

@@ -37,7 +37,6 @@ class OpenedFile {
   storage::ObjectReader& Object() const { return unpacked_ ? *unpacked_ : input_.object; }
 
   columnar::Engine& Engine() const { return input_.engine; }
-  void CheckCancelled() const { CheckCancelled(); }
 
   /// Reports the group's share of the stored file as read.
   void ReportProgress(size_t group) const {

@@ -99,11 +99,9 @@ void CheckIsNoAction(const std::string& unit, const columnar::RowBuffer& rows, s
     });
   });
   if (!are_actions) return;
-  throw InputError(
-      "{}: the column {} looks like the rows' actions; name it in the option 'action_column', or add it to the table "
-      "if "
-      "it is data",
-      unit, QuoteString(field.name));
+  throw format::InputFault(unit, InputError("the column {} looks like the rows' actions; name it in the option "
+                                            "'action_column', or add it to the table if it is data",
+                                            QuoteString(field.name)));
 }
 
 void Forget(Definition& definition, FieldId id) {

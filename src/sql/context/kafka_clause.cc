@@ -7,6 +7,7 @@
 #include "common/text/text.h"
 #include "format/file_reader.h"
 #include "format/messages.h"
+#include "kafka/settings.h"
 #include "kafka/topics.h"
 #include "sql/access/confinement.h"
 #include "sql/context/columns.h"

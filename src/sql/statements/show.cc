@@ -118,7 +118,7 @@ Listing Filtered(Tokens& tokens, Context& context, Listing listing) {
   }
   std::vector<size_t> places;
   context.QueryOver(
-      sql, {{listing.Columns()}, listing.Rows(context.Lake().Engine())},
+      context.Transaction(), sql, {{listing.Columns()}, listing.Rows(context.Lake().Engine())},
       [](const auto& /*names*/, const auto& /*types*/) {},
       [&](duckdb::DataChunk& batch) {
         for (size_t row = 0; row < batch.size(); ++row) {

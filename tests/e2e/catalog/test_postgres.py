@@ -232,7 +232,7 @@ def test_a_connection_that_breaks_at_any_query_of_a_pass_is_an_outage_and_no_bad
         with Relay(lake.url, EXECUTE, lambda send: False, nth) as relay:
             command = Lake(lake.path, relay.url).command("sql", "-c", "ALTER PIPE p REFRESH")
             done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT)
-        assert done.returncode == 0 or "the catalog postgresql://" in done.stderr or "lost its turn" in done.stderr
+        assert done.returncode == 0 or "the catalog postgresql://" in done.stderr or "lost its lock" in done.stderr
         assert sql("SHOW PIPES")[0][1] == "RUNNING", done.stderr
         if not relay.reached.is_set():
             break
@@ -259,7 +259,7 @@ def test_a_commit_under_a_lost_turn_is_fenced_off(lake):
         return send()
 
     with Relay(lake.url, "SET LOCAL lock_timeout", end_the_session_that_holds_the_turn) as relay:
-        assert "lost its turn" in Lake(lake.path, relay.url).error("INSERT INTO t VALUES (1)")
+        assert "lost its lock" in Lake(lake.path, relay.url).error("INSERT INTO t VALUES (1)")
     assert lake.rows("FROM t") == []
 
 

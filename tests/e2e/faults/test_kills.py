@@ -108,7 +108,7 @@ def catalog_is_free(lake):
 
 
 def freeze_in_turn(lake, prepare, statement):
-    """Returns a process that is stopped while it holds a table's write turn, short of its commit."""
+    """Returns a process that is stopped while it holds a table's write lock, short of its commit."""
     others = held_turns(lake)
     prepare()
     process = begin(lake, statement)

@@ -31,7 +31,7 @@ def pipes_that_loaded(server):
 
 
 def freeze_at_work(lake, server):
-    """Stops a server in the middle of its work: the session that locks its token also holds two turns."""
+    """Stops a server in the middle of its work: the session that locks its token also holds two other locks."""
     locks = f"""
         WITH held AS (SELECT pid, (classid::bigint << 32) | objid::bigint AS key FROM pg_locks
                       WHERE locktype = 'advisory' AND mode = 'ExclusiveLock')

@@ -271,10 +271,10 @@ def test_slow_catalog_calls_do_not_hold_up_healthz(lake):
         CREATE TABLE t (id INT PRIMARY KEY) WITH ('self-optimizing.enabled' = 'false');
         INSERT INTO t VALUES (1); OPTIMIZE t; INSERT INTO t VALUES (2)""")
     server = lake.serve()
-    with contextlib.ExitStack() as turns:
-        # Loading the table folds it, which waits for its turns. A date in the future says that their holder lives.
+    with contextlib.ExitStack() as locks:
+        # Loading the table folds it, which waits for its locks. A date in the future says that their holder lives.
         for path in filter(Path.is_file, (lake.path / "locks").iterdir()):
-            fcntl.flock(turns.enter_context(path.open()), fcntl.LOCK_EX)
+            fcntl.flock(locks.enter_context(path.open()), fcntl.LOCK_EX)
             os.utime(path, (time.time() + TIMEOUT,) * 2)
         loads = [send(server, b"GET /v1/namespaces/main/tables/t HTTP/1.1\r\n\r\n") for _ in range(70)]
         wait_until(lambda: len(select.select(loads, [], [], 0)[0]) == 6)

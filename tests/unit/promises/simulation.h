@@ -40,7 +40,7 @@ using Answers = std::map<std::string, std::string>;
 /// Names the first answer that differs. Empty if none does.
 std::string Difference(const Answers& found, const Answers& expected);
 
-/// A process of a World, with its own cache, turns and leases.
+/// A process of a World, with its own cache, locks and leases.
 class Process {
  public:
   explicit Process(World& world, int threads = 1);

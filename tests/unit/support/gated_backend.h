@@ -16,7 +16,7 @@ class GatedBackend final : public catalog::Backend {
   const Clock& GetClock() const override { return real_->GetClock(); }
 
   std::unique_ptr<catalog::Lease> TakeLock(const std::string& name, bool /*wait*/) override {
-    auto held = gate_.Pass({Side::kCatalog, "take turn", name}, [&] { return real_->TakeLock(name, false); });
+    auto held = gate_.Pass({Side::kCatalog, "take lock", name}, [&] { return real_->TakeLock(name, false); });
     if (held) return held;
     ++turns_passed;
     return std::make_unique<catalog::Lease>();

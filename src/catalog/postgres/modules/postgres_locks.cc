@@ -101,7 +101,7 @@ void PostgresLocks::CheckLocks(Connection& writing) {
     if (writing.Query("SELECT 1 WHERE pg_try_advisory_xact_lock_shared(?)", {token}).empty()) continue;
     // No ConflictError, which would be retried under the same lost lock.
     throw UnavailableError(
-        "this process lost its turn, as the catalog restarted or heard nothing of it for {} s, so nothing was "
+        "this process lost its lock, as the catalog restarted or heard nothing of it for {} s, so nothing was "
         "committed; run the transaction again",
         kLeaseTime / kSecond);
   }

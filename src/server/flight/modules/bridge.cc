@@ -36,7 +36,7 @@ Status StatusOf(const std::exception& error) {
   if (Is<sql::NotFoundError>(error)) return Status::KeyError(message);
   if (Is<sql::ExistsError>(error)) return Status::AlreadyExists(message);
   if (Is<InputError>(error)) return Status::Invalid(message);
-  if (Is<CancelledError>(error)) return MakeFlightError(CallEnded, message);
+  if (Is<CancelledError>(error)) return MakeFlightError(Cancelled, message);
   if (Is<TimeoutError>(error)) return MakeFlightError(TimedOut, message);
   // Flight has no status for a conflict. This is the one that means "try again".
   if (Is<UnavailableError>(error) || Is<ConflictError>(error)) return MakeFlightError(Unavailable, message);
