@@ -35,6 +35,7 @@ dependencies:
   - openssl=3.6.5
   - orc=2.3.0
   - prometheus-cpp=1.3.0
+  - re2=2025.11.05
   - simdjson=4.6.11
   - simdutf=8.2.0
   - snappy=1.2.2

@@ -3,8 +3,8 @@
 #include <filesystem>
 
 #include "catalog/json_encoding.h"
-#include "columnar/name_pattern.h"
 #include "common/os/file_descriptor.h"
+#include "common/text/name_pattern.h"
 #include "common/text/text.h"
 #include "storage/url.h"
 #include "volume/connection.h"
@@ -38,7 +38,7 @@ std::function<bool(const std::string&)> MatcherOf(const std::string& regexp) {
   if (regexp.empty()) return [](const std::string& /*name*/) { return true; };
   constexpr size_t kLongest = 1000;
   if (regexp.size() > kLongest) throw InputError("a REGEXP has at most {} characters; list files with FILES", kLongest);
-  return columnar::CompileNamePattern("REGEXP", regexp);
+  return CompileNamePattern("REGEXP", regexp);
 }
 
 void CheckConnection(table::Transaction& transaction, const Volume& volume) {

@@ -1,7 +1,7 @@
 #pragma once
 
 // Checksums for every byte of a Parquet file, of which a reader needs to verify only those that it reads. They lie
-// between the last row group and the footer, where no other reader looks. docs/storage.md has the layout.
+// between the last row group and the footer, where no other reader looks. docs/reference/storage.md has the layout.
 
 #include <memory>
 #include <string>

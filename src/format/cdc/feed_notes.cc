@@ -36,7 +36,7 @@ NameFilter::NameFilter(const Properties& options, std::string_view option) {
   if (given == options.end()) return;
   if (given->second.empty())
     throw InputError("{} must be a name or a regular expression; leave it out to keep all", option);
-  pattern_ = columnar::CompileNamePattern(option, given->second);
+  pattern_ = CompileNamePattern(option, given->second);
 }
 
 bool NameFilter::Keeps(std::string_view name) {

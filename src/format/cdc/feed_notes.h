@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "columnar/name_pattern.h"
+#include "common/text/name_pattern.h"
 #include "format/json/json_rows.h"
 
 namespace moulin::format {
@@ -21,7 +21,7 @@ class NameFilter {
   bool IsGiven() const { return pattern_ != nullptr; }
 
  private:
-  columnar::NamePattern pattern_;
+  NamePattern pattern_;
   std::optional<std::string> last_name_;
   bool kept_ = false;
 };

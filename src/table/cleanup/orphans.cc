@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <unordered_set>
 
-#include "columnar/name_pattern.h"
+#include "common/text/name_pattern.h"
 #include "iceberg/puffin/statistics.h"
 #include "storage/url.h"
 #include "table/lake/snapshot_archive.h"
@@ -96,7 +96,7 @@ std::string TableFolder(const Lake& lake, const std::string& url) {
 /// Without a key, a table takes other engines' files in its own data folder. Spark, Flink and PyIceberg start
 /// their names with a task's number, and Trino with a date.
 bool LooksLikeAnotherEngines(const std::string& url) {
-  static const auto kName = columnar::CompileNamePattern("", R"((\d{5}-\d+|\d{8}_\d{6}\w*)-[0-9a-f]{8}-.*\.parquet)");
+  static const auto kName = CompileNamePattern("", R"((\d{5}-\d+|\d{8}_\d{6}\w*)-[0-9a-f]{8}-.*\.parquet)");
   return kName(NameOf(url));
 }
 
@@ -145,7 +145,7 @@ std::vector<std::string> FindAbandonedFiles(const Lake& lake, Millis older_than,
     const std::string folder = TableFolder(lake, file.url);
     if (folder.starts_with(prefix) && !tables.contains(KeyOf(folder))) by_folder[folder].push_back(std::move(file));
   }
-  static const auto kFolderName = columnar::CompileNamePattern("", R"(\w+-[0-9a-f]{16})");
+  static const auto kFolderName = CompileNamePattern("", R"(\w+-[0-9a-f]{16})");
   std::vector<std::string> urls;
   for (const auto& [folder, files] : by_folder) {
     // With a metadata file it could be a table of another catalog that shares the warehouse.

@@ -10,8 +10,8 @@ namespace {
 
 using moulin::testing::SharedData;
 
-std::string Message(std::string_view op, std::string_view before, std::string_view after,
-                    std::string_view connector = "") {
+std::string Envelope(std::string_view op, std::string_view before, std::string_view after,
+                     std::string_view connector = "") {
   return Formatted(R"({{"before":{},"after":{},"source":{{"connector":"{}","table":"t"}},"op":"{}","ts_ms":1}})",
                    before, after, connector, op) +
          "\n";
@@ -59,7 +59,7 @@ class DebeziumFormat : public FormatTest {
       std::string text;
       const auto bytes = debezium ? columnar::BytesAs::kBase64 : columnar::BytesAs::kEscaped;
       for (const std::string& row : columnar::JsonObjects(*batch, {"v"}, bytes)) {
-        text += debezium ? Message("c", "null", row, "moulin") : row + "\n";
+        text += debezium ? Envelope("c", "null", row, "moulin") : row + "\n";
       }
       const FileRows file = LoadGoodRows(text);
       ASSERT_EQ(file.rejected, 0) << file.bad_rows[0].error;
@@ -80,9 +80,9 @@ TEST_F(DebeziumFormat, EachOpGivesItsActionsWithOrWithoutTheWrapper) {
   const std::string two = R"({"id":2,"name":"b"})";
   std::string bare;
   std::string wrapped;
-  for (const std::string& message :
-       {Message("r", "null", one), Message("c", "null", two), Message("u", one, two), Message("u", "null", one),
-        Message("u", R"({"id":null,"name":"x"})", one), Message("d", R"({"ID":2})", "null"), std::string("null\r\n")}) {
+  for (const std::string& message : {Envelope("r", "null", one), Envelope("c", "null", two), Envelope("u", one, two),
+                                     Envelope("u", "null", one), Envelope("u", R"({"id":null,"name":"x"})", one),
+                                     Envelope("d", R"({"ID":2})", "null"), std::string("null\r\n")}) {
     bare += message;
     wrapped += R"({"schema":null,"payload":)" + message + "}\n";
   }
@@ -90,14 +90,14 @@ TEST_F(DebeziumFormat, EachOpGivesItsActionsWithOrWithoutTheWrapper) {
     EXPECT_THAT(Load(text), ElementsAre("1|a", "2|b", "1|a|UPDATE_BEFORE", "2|b|UPDATE_AFTER", "1|a|UPDATE_AFTER",
                                         "1|a|UPDATE_AFTER", "2|NULL|DELETE"));
   }
-  EXPECT_THAT(Load("[null," + Message("c", "null", one) + "]"), ElementsAre("1|a"));
+  EXPECT_THAT(Load("[null," + Envelope("c", "null", one) + "]"), ElementsAre("1|a"));
   EXPECT_THAT(Load("null"), IsEmpty());
 }
 
 TEST_F(DebeziumFormat, ATruncateIsInTheOutlineAndALogicalMessageIsNothing) {
   for (const std::string& truncate :
-       {Message("t", "null", "null"), std::string(R"({"source":{},"ddl":"TRUNCATE t"})")}) {
-    const FileRows file = LoadGoodRows(Message("m", "null", "null") + truncate);
+       {Envelope("t", "null", "null"), std::string(R"({"source":{},"ddl":"TRUNCATE t"})")}) {
+    const FileRows file = LoadGoodRows(Envelope("m", "null", "null") + truncate);
     EXPECT_EQ(file.rows.Rows() + file.rejected, 0);
     ASSERT_EQ(file.summary.events.size(), 1U);
     EXPECT_EQ(file.summary.events[0].kind, SourceEvent::Kind::kTruncate);
@@ -106,10 +106,10 @@ TEST_F(DebeziumFormat, ATruncateIsInTheOutlineAndALogicalMessageIsNothing) {
 }
 
 TEST_F(DebeziumFormat, WhatIsNotAChangeIsABadRow) {
-  EXPECT_THAT(Refusal(Message("x", "null", "null")), HasSubstr("'x' is not one of"));
-  EXPECT_THAT(Refusal(Message("c", "null", "null")), HasSubstr("'after' is not an object"));
-  EXPECT_THAT(Refusal(Message("u", "[1]", R"({"id":1})")), HasSubstr("'before' is not an object"));
-  EXPECT_THAT(Refusal(Message("c", "null", R"({"id":1,"nme":""})")), HasSubstr("no column 'nme'"));
+  EXPECT_THAT(Refusal(Envelope("x", "null", "null")), HasSubstr("'x' is not one of"));
+  EXPECT_THAT(Refusal(Envelope("c", "null", "null")), HasSubstr("'after' is not an object"));
+  EXPECT_THAT(Refusal(Envelope("u", "[1]", R"({"id":1})")), HasSubstr("'before' is not an object"));
+  EXPECT_THAT(Refusal(Envelope("c", "null", R"({"id":1,"nme":""})")), HasSubstr("no column 'nme'"));
   EXPECT_THAT(Refusal(R"({"id":1})"), HasSubstr("USING JSON"));
   EXPECT_THAT(Refusal(R"({"payload":1})"), HasSubstr("'payload' is not an object"));
   EXPECT_THAT(Refusal(R"({"op":)"), HasSubstr("not valid JSON"));
@@ -118,12 +118,12 @@ TEST_F(DebeziumFormat, WhatIsNotAChangeIsABadRow) {
 TEST_F(DebeziumFormat, Case17ADeleteWithoutAKeyIsAnError) {
   target_.defaulted = {FieldId(1)};
   for (const char* before : {"null", "{}", R"({"name":"a"})", R"({"id":null})"}) {
-    EXPECT_THAT(Refusal(Message("d", before, "null")), HasSubstr("line 1, column 'id': the delete has no key"));
+    EXPECT_THAT(Refusal(Envelope("d", before, "null")), HasSubstr("line 1, column 'id': the delete has no key"));
   }
   target_.columns[1].required = true;
-  EXPECT_THAT(Load(Message("d", R"({"id":1,"name":null})", "null")), ElementsAre("1|NULL|DELETE"));
+  EXPECT_THAT(Load(Envelope("d", R"({"id":1,"name":null})", "null")), ElementsAre("1|NULL|DELETE"));
   target_.key.clear();
-  EXPECT_THAT(Refusal(Message("d", "null", "null")), HasSubstr("the delete has no key"));
+  EXPECT_THAT(Refusal(Envelope("d", "null", "null")), HasSubstr("the delete has no key"));
 }
 
 TEST_F(DebeziumFormat, AnUpdateLoadsWholeOrNotAtAll) {
@@ -131,9 +131,9 @@ TEST_F(DebeziumFormat, AnUpdateLoadsWholeOrNotAtAll) {
   const std::string good = R"({"id":1,"n":1})";
   const std::string bad = R"({"id":1,"n":"x"})";
   // The insert puts the pairs across the ends of batches.
-  std::string text = Message("c", "null", good);
+  std::string text = Envelope("c", "null", good);
   for (int i = 0; i < 5000; ++i) {
-    text += Message("u", good, bad) + Message("u", bad, good) + Message("u", bad, bad) + Message("u", good, good);
+    text += Envelope("u", good, bad) + Envelope("u", bad, good) + Envelope("u", bad, bad) + Envelope("u", good, good);
   }
   const FileRows file = LoadGoodRows(text);
   EXPECT_EQ(file.rejected, 15'000);
@@ -149,10 +149,10 @@ TEST_F(DebeziumFormat, TheMarkOfAnUnavailableValueIsNeverStored) {
         R"([ "__debezium_unavailable_value" ])", R"({"__debezium_unavailable_value":"__debezium_unavailable_value"})",
         "[95,95,100,101,98,101,122,105,117,109,95,117,110,97,118,97,105,108,97,98,108,101,95,118,97,108,117,101]"}) {
     const std::string row = R"({"id":1,"name":)" + mark + "}";
-    const std::string update = Message("u", R"({"id":1})", row);
+    const std::string update = Envelope("u", R"({"id":1})", row);
     EXPECT_THAT(Refusal(update), AllOf(HasSubstr("column 'name'"), HasSubstr("REPLICA IDENTITY FULL")));
     EXPECT_THAT(Show(LoadGoodRows(update)), IsEmpty());
-    EXPECT_THAT(Load(Message("d", row, "null")), ElementsAre("1|NULL|DELETE"));
+    EXPECT_THAT(Load(Envelope("d", row, "null")), ElementsAre("1|NULL|DELETE"));
   }
 }
 
@@ -191,7 +191,7 @@ TEST_F(DebeziumFormat, Case15TimesCountTheUnitThatTheirSchemaNames) {
 
 TEST_F(DebeziumFormat, WithoutASchemaOnlyWhatHasOneMeaningIsDecoded) {
   Table("d DATE, n DECIMAL(9,3), t TIME");
-  const auto insert = [](std::string_view row) { return Message("c", "null", row); };
+  const auto insert = [](std::string_view row) { return Envelope("c", "null", row); };
   EXPECT_THAT(Load(insert(R"({"d":-1,"n":{"scale":3,"value":"BNI="}})") + insert(R"({"n":"12.5"})")),
               ElementsAre("1969-12-31|1.234|NULL", "NULL|12.500|NULL"));
   EXPECT_THAT(Refusal(insert(R"({"n":"1234"})")), HasSubstr("'decimal.handling.mode'"));
@@ -228,12 +228,12 @@ TEST_F(DebeziumFormat, MapsInTheKeysOfMapsAreRefusedBeforeTheirTextDoubles) {
 TEST_F(DebeziumFormat, EachMessageGoesByItsOwnSchema) {
   Table("v VARCHAR");
   EXPECT_THAT(
-      Load(Typed(Decimal(2), R"("BNI=")") + Typed(Decimal(1), R"("BNI=")") + Message("c", "null", R"({"v":"BNI="})")),
+      Load(Typed(Decimal(2), R"("BNI=")") + Typed(Decimal(1), R"("BNI=")") + Envelope("c", "null", R"({"v":"BNI="})")),
       ElementsAre("12.34", "123.4", "BNI="));
 }
 
 TEST_F(DebeziumFormat, LookingAtAFileShowsItsRowsAndActions) {
-  const std::string text = Message("u", R"({"id":1})", R"({"id":2})");
+  const std::string text = Envelope("u", R"({"id":1})", R"({"id":2})");
   EXPECT_EQ(Describe(text), "id long, _change_action string");
   EXPECT_THAT(Load(text), ElementsAre("1|UPDATE_BEFORE|UPDATE_BEFORE", "2|UPDATE_AFTER|UPDATE_AFTER"));
   EXPECT_EQ(Describe(Typed(R"("type":"bytes")", R"("/w==")")), "v binary, _change_action string");
@@ -272,8 +272,8 @@ TEST_F(DebeziumFormat, ExportedNestedValuesLoadBackExactly) {
 
 TEST_F(DebeziumFormat, FixedBytesMustHaveTheirLength) {
   target_.columns[1].type = {.id = iceberg::TypeId::kFixed, .length = 2};
-  EXPECT_THAT(Load(Message("c", "null", R"({"id":1,"name":"/wA="})")), ElementsAre(R"(1|\xFF\x00)"));
-  EXPECT_THAT(Refusal(Message("c", "null", R"({"id":1,"name":"/w=="})")), HasSubstr("length in bytes is 1"));
+  EXPECT_THAT(Load(Envelope("c", "null", R"({"id":1,"name":"/wA="})")), ElementsAre(R"(1|\xFF\x00)"));
+  EXPECT_THAT(Refusal(Envelope("c", "null", R"({"id":1,"name":"/w=="})")), HasSubstr("length in bytes is 1"));
 }
 
 TEST_F(DebeziumFormat, FlinksCapturesGiveItsChangelog) {

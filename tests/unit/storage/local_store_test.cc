@@ -137,7 +137,7 @@ TEST_F(LocalFiles, APathThatTheSystemCannotTakeIsRefused) {
 }
 
 TEST(PurgeThatWasKilled, IsFinishedByTheNextListingWhichLosesNoNewerFile) {
-  const TempFolder folder;
+  const testing::TempFolder folder;
   LocalStore store;
   for (const std::string name : {"loaded.csv", "newer.csv"}) {
     WriteObject(store, folder.Path(name), "rows");

@@ -1,4 +1,4 @@
-#include "columnar/name_pattern.h"
+#include "common/text/name_pattern.h"
 
 #include <re2/re2.h>
 #include <algorithm>
@@ -8,10 +8,8 @@
 #include "common/error.h"
 #include "common/text/text.h"
 
-namespace moulin::columnar {
+namespace moulin {
 namespace {
-
-using duckdb_re2::RE2;
 
 /// A pattern that a name, or its start, has to match or not to match.
 struct Condition {
@@ -77,8 +75,9 @@ class PatternCompiler {
     if (regex->ok()) return regex;
     std::string reason = OnOneLine(regex->error());
     const RE2::ErrorCode code = regex->error_code();
-    if (code == RE2::ErrorRepeatSize || code == RE2::ErrorPatternTooLarge)
+    if (code == RE2::ErrorRepeatSize || code == RE2::ErrorPatternTooLarge) {
       reason = "its counts of repeats are too large";
+    }
     if (code == RE2::ErrorBadPerlOp) reason += "; a lookahead works only at the start, as in (?!.*tmp).*";
     if (code == RE2::ErrorBadEscape) reason += "; back-references are not supported, and a character's code is \\x{e9}";
     throw InputError("{} must be a regular expression, and {} is not: {}", option_, QuoteString(OnOneLine(pattern_)),
@@ -89,11 +88,7 @@ class PatternCompiler {
   std::string_view pattern_;
 };
 
-}  // namespace
-
-NamePattern CompileNamePattern(std::string_view option, const std::string& pattern) {
-  constexpr size_t kLongest = 1000;
-  if (pattern.size() > kLongest) throw InputError("{} has at most {} characters", option, kLongest);
+NamePattern Compiled(std::string_view option, const std::string& pattern) {
   return [alternatives = PatternCompiler(option, pattern).Alternatives()](std::string_view name) {
     // No pattern would match a byte that is no character, not even `.*`.
     const std::string text = ValidUtf8(name);
@@ -104,4 +99,9 @@ NamePattern CompileNamePattern(std::string_view option, const std::string& patte
   };
 }
 
-}  // namespace moulin::columnar
+}  // namespace
+}  // namespace moulin
+
+void MoulinCompileNamePattern(std::string_view option, const std::string& pattern, moulin::NamePattern& compiled) {
+  compiled = moulin::Compiled(option, pattern);
+}

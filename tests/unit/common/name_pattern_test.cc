@@ -1,10 +1,10 @@
-#include "columnar/name_pattern.h"
+#include "common/text/name_pattern.h"
 
 #include <gmock/gmock.h>
 
 #include "common/error.h"
 
-namespace moulin::columnar {
+namespace moulin {
 namespace {
 
 bool NameMatches(const std::string& pattern, std::string_view name) {
@@ -37,4 +37,4 @@ TEST(NamePattern, WhatItCannotMatchIsRefusedWithTheRemedy) {
 }
 
 }  // namespace
-}  // namespace moulin::columnar
+}  // namespace moulin
