@@ -155,7 +155,10 @@ void ExportBatches(columnar::Engine& engine, const Batches& batches, ArrowArray&
   size_t rows = 0;
   for (const auto& kept : batches) rows += kept->rows;
   try {
-    duckdb::ArrowAppender appender(batches.front()->Load()->GetTypes(), rows, PropertiesOf(engine, "UTC"), {});
+    duckdb::ClientProperties properties = PropertiesOf(engine, "UTC");
+    // With a context it would look up the extension of booleans, and write bytes where we have declared bits.
+    properties.client_context = nullptr;
+    duckdb::ArrowAppender appender(batches.front()->Load()->GetTypes(), rows, properties, {});
     for (const auto& kept : batches) appender.Append(*kept->Load(), 0, kept->rows, kept->rows);
     out = appender.Finalize();
   } catch (const duckdb::Exception& error) {
