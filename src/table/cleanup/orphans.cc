@@ -100,6 +100,8 @@ bool LooksLikeAnotherEngines(const std::string& url) {
   return kName(NameOf(url));
 }
 
+bool IsMetadataFile(const storage::ObjectInfo& file) { return file.url.ends_with(".metadata.json"); }
+
 /// Of the files of one table's folder.
 std::vector<std::string> SuspectsAmong(const Lake& lake, const std::string& folder,
                                        const std::vector<storage::ObjectInfo>& files, bool keyed, Millis older_than) {
@@ -127,7 +129,9 @@ std::vector<std::string> SuspectsAmong(const Lake& lake, const std::string& fold
 
 std::vector<std::string> FindOrphans(const Lake& lake, const Table& table, std::optional<Millis> older_than) {
   const std::string folder = FolderOf(table.record);
-  return SuspectsAmong(lake, folder, lake.Files().List(folder, true), table.definition.HasKey(),
+  std::vector<storage::ObjectInfo> files = lake.Files().List(folder, true);
+  if (!table.settings.deletes_old_metadata) std::erase_if(files, IsMetadataFile);
+  return SuspectsAmong(lake, folder, files, table.definition.HasKey(),
                        older_than.value_or(lake.Now() - table.settings.orphan_age));
 }
 
@@ -149,9 +153,8 @@ std::vector<std::string> FindAbandonedFiles(const Lake& lake, Millis older_than,
   std::vector<std::string> urls;
   for (const auto& [folder, files] : by_folder) {
     // With a metadata file it could be a table of another catalog that shares the warehouse.
-    const auto is_metadata = [](const storage::ObjectInfo& file) { return file.url.ends_with(".metadata.json"); };
     if (folder.empty() || !kFolderName(NameOf(folder.substr(0, folder.size() - 1))) ||
-        std::ranges::any_of(files, is_metadata)) {
+        std::ranges::any_of(files, IsMetadataFile)) {
       continue;
     }
     std::ranges::move(SuspectsAmong(lake, folder, files, false, older_than), std::back_inserter(urls));

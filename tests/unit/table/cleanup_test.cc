@@ -40,6 +40,22 @@ TEST_F(Cleanup, GoesOnPastATableWhoseFilesCannotBeDeleted) {
   EXPECT_EQ(FileCount(), 0);
 }
 
+TEST_F(Cleanup, KeepsOldMetadataFilesIfTheTableSaysSo) {
+  const auto left_with = [&](const std::string& deletes) {
+    Sql(
+        Formatted("CREATE OR REPLACE TABLE t (id INT) WITH ('write.metadata.previous-versions-max' = '1', "
+                  "'write.metadata.delete-after-commit.enabled' = '{}')",
+                  deletes));
+    const std::string first = T()->record.base_metadata;
+    Sql("INSERT INTO t VALUES (1); INSERT INTO t VALUES (2); INSERT INTO t VALUES (3)");
+    clock_.Advance(3 * kDay);
+    Sql("VACUUM t; VACUUM t");
+    return store_.Stat(first).has_value();
+  };
+  EXPECT_FALSE(left_with("true"));
+  EXPECT_TRUE(left_with("false"));
+}
+
 TEST_F(Cleanup, SparesTheFilesOfAWriterThatHasYetToCommit) {
   Sql("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)");
   sql::Session cleaner(Lake());
