@@ -22,7 +22,8 @@ void AddCheckpoint(Connection& connection, int64_t owner, const std::string& nam
 
 /// A program of version 1 that is still running cannot write a marker of this shape, and so commits nothing more.
 void AddVersionToMarkers(Connection& connection, Dialect dialect) {
-  connection.Execute("ALTER TABLE moulin_commits RENAME TO moulin_old_commits");
+  connection.Execute("CREATE TABLE moulin_old_commits AS SELECT * FROM moulin_commits");
+  connection.Execute("DROP TABLE moulin_commits");
   connection.Execute(InDialect(
       "CREATE TABLE moulin_commits (id $TEXT PRIMARY KEY, made_at $INT NOT NULL, format_version $INT NOT NULL) $BY_KEY",
       dialect));

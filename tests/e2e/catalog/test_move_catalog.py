@@ -44,7 +44,7 @@ def test_everything_moves_and_goes_on_where_it_was(lake, target, inbox):
         old.text_factory = bytes
         old.execute("INSERT INTO moulin_garbage VALUES (41, 'file:///nothing', 9e15)")
         old.execute("INSERT INTO moulin_states VALUES ('optimizing', 'server', 1, '{}')")
-        old.executemany("INSERT INTO moulin_offsets VALUES (1, 'topic', ?, 1 << 40, 0, 0)", zip(range(450)))
+        old.executemany("INSERT INTO moulin_checkpoints VALUES (1 << 40, 'topic ' || ?, x'00ff')", zip(range(450)))
         names = old.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
         before = {name.decode(): cells(old.execute(f"SELECT * FROM {name.decode()}")) for (name,) in names.fetchall()}
     assert PASSWORD not in move(lake, target)

@@ -250,15 +250,15 @@ def test_a_writer_frozen_inside_its_catalog_transaction_is_passed_and_commits_no
     assert lake.rows("FROM t") == [(2,)]
 
 
-def test_a_commit_under_a_lost_turn_is_fenced_off(lake):
+def test_a_commit_under_a_lost_lock_is_fenced_off(lake):
     lake.rows("CREATE TABLE t (id INT)")
 
-    def end_the_session_that_holds_the_turn(send):
+    def end_the_session_that_holds_the_lock(send):
         holders = "SELECT DISTINCT pid FROM pg_locks WHERE locktype = 'advisory' AND mode = 'ExclusiveLock'"
         assert query(lake.url, f"SELECT pg_terminate_backend(pid, 60000) FROM ({holders}) AS holders") == [(True,)]
         return send()
 
-    with Relay(lake.url, "SET LOCAL lock_timeout", end_the_session_that_holds_the_turn) as relay:
+    with Relay(lake.url, "SET LOCAL lock_timeout", end_the_session_that_holds_the_lock) as relay:
         assert "lost its lock" in Lake(lake.path, relay.url).error("INSERT INTO t VALUES (1)")
     assert lake.rows("FROM t") == []
 

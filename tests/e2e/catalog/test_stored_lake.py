@@ -3,46 +3,22 @@
 Never make an archive again to pass these. fixtures/stored_lake.sql says what is in it.
 """
 
-import contextlib
 import json
 import re
-import sqlite3
 import tarfile
 
 import pytest
 
 from support.harness import ROOT, Lake, drop_file
 from support.servers.kafka import ids, shared_broker
-
-ARCHIVES = sorted((ROOT / "tests/fixtures").glob("stored-lake-*.tar.xz"), key=lambda path: (len(path.name), path.name))
-MADE_IN = "/tmp/stored-lake"
-
-
-def in_catalog(lake, sql, *parameters):
-    with contextlib.closing(sqlite3.connect(lake.path / "catalog.db")) as catalog, catalog:
-        return catalog.execute(sql, parameters).fetchall()
+from support.stored_lakes import ARCHIVES, changed_answers, in_sqlite, unpack
 
 
 @pytest.fixture(params=ARCHIVES, ids=lambda path: path.name)
-def stored(request, lake, tmp_path, monkeypatch):
+def stored(request, lake, monkeypatch):
     monkeypatch.setenv("TZ", "UTC")
-    with tarfile.open(request.param) as archive:
-        archive.extractall(tmp_path, filter="data")
-    # The warehouse moves with the lake, but a volume keeps its path.
-    for table, column in {"objects": "definition", "loads": "url", "load_errors": "url"}.items():
-        in_catalog(lake, f"UPDATE moulin_{table} SET {column} = replace({column}, ?, ?)", MADE_IN, str(tmp_path))
+    unpack(request.param, lake)
     return lake
-
-
-def changed_answers(lake):
-    folder, session, changed = lake.path.parent, lake.session(), []
-    for sql, then in json.loads((folder / "answers.json").read_text().replace(MADE_IN, str(folder))).items():
-        # A later version may show more columns of its own.
-        now = [{name: row.get(name) for name in (then or [row])[0]} for row in session.records(sql)]
-        if sorted(map(json.dumps, now)) != sorted(map(json.dumps, then)):
-            changed.append(sql)
-    lake.stop_processes()
-    return changed
 
 
 def test_the_newest_has_every_kind_of_thing_that_is_stored(make_lake, tmp_path):
@@ -51,20 +27,22 @@ def test_the_newest_has_every_kind_of_thing_that_is_stored(make_lake, tmp_path):
     old, new = Lake(tmp_path / "lake"), make_lake("new")
     new.rows("SELECT 1")
     version = "SELECT value FROM moulin_settings WHERE name = 'format_version'"
-    assert in_catalog(old, version) == in_catalog(new, version)
-    tables = [name for (name,) in in_catalog(new, "SELECT name FROM sqlite_master WHERE type = 'table'")]
-    assert len(tables) > 10 and [name for name in tables if not in_catalog(old, f"SELECT * FROM {name}")] == []
+    assert in_sqlite(old, version) == in_sqlite(new, version)
+    tables = [name for (name,) in in_sqlite(new, "SELECT name FROM sqlite_master WHERE type = 'table'")]
+    assert len(tables) > 10 and [name for name in tables if not in_sqlite(old, f"SELECT * FROM {name}")] == []
 
     def members(header, enum):
         body = re.search(rf"enum class {enum} .*?{{(.*?)}}", (ROOT / "src" / header).read_text(), re.DOTALL)[1]
         return len(re.findall(r"\bk[A-Z]", body))
 
     def distinct(rows):
-        return len(in_catalog(old, f"SELECT DISTINCT {rows}"))
+        return len(in_sqlite(old, f"SELECT DISTINCT {rows}"))
 
     assert distinct("kind FROM moulin_objects") == members("catalog/records.h", "ObjectKind")
-    pipes = "json_extract(definition, '$.kind') FROM moulin_objects WHERE kind = 'pipe'"
-    assert distinct(pipes) == members("pipe/pipe.h", "PipeKind")
+    for end in ("source", "sink"):
+        types = f"json_extract(definition, '$.{end}_type') AS t FROM moulin_objects WHERE kind = 'pipe' AND t <> ''"
+        calls = re.compile(rf"= connector::Register{end.title()}\(")
+        assert distinct(types) == sum(len(calls.findall(path.read_text())) for path in (ROOT / "src").rglob("*.cc"))
     metadata = "".join(path.read_text() for path in old.path.rglob("*.metadata.json"))
     functions = {path.stem.replace("_", "-") for path in (ROOT / "src/table/merge/functions").glob("*.cc")}
     assert {"replace", *re.findall(r'"merge-function": ?"(.*?)"', metadata)} == functions
@@ -89,7 +67,7 @@ def test_it_gives_them_in_postgres_too_and_a_changed_one_is_noticed(stored, make
     assert changed_answers(moved) == ["FROM main.parcels", "FROM main.parcels$transactions"]
 
 
-def test_it_takes_writes_and_upkeep(stored, tmp_path):
+def test_it_takes_writes_and_maintenance(stored, tmp_path):
     sql = stored.session().rows
     sql("""
         INSERT INTO versioned VALUES (2, 'late', 4), (3, 'off', 2); INSERT INTO parcels VALUES (1, NULL, 'east', 3);
@@ -111,8 +89,12 @@ def test_it_takes_writes_and_upkeep(stored, tmp_path):
         "(SELECT id FROM tokens WHERE page = 9)": [(1,)],
     }
     tables = ("shop.orders", "versioned", "parcels", "visits", "firsts", "typed", "tokens")
-    for upkeep in ("SELECT 1", "VACUUM", "".join(f"OPTIMIZE {table} FULL;" for table in tables) + "ANALYZE; VACUUM"):
-        sql(upkeep)
+    for maintenance in (
+        "SELECT 1",
+        "VACUUM",
+        "".join(f"OPTIMIZE {table} FULL;" for table in tables) + "ANALYZE; VACUUM",
+    ):
+        sql(maintenance)
         assert {rows: sql(f"FROM {rows} ORDER BY ALL") for rows in expected} == expected
 
 
@@ -131,7 +113,9 @@ def test_its_pipes_go_on_where_they_were(stored, tmp_path, monkeypatch):
     broker = shared_broker()
     monkeypatch.setenv("STORED_LAKE_BROKERS", broker.address)
     # The topic of then cannot be made again with its id. Zero stands for a broker that gave none.
-    in_catalog(stored, "UPDATE moulin_offsets SET next_offset = 0, message_time = 0 WHERE partition_id = -1")
+    stored.rows("SELECT 1")
+    without_id = "json_set(body, '$.topic_id', json('[0, 0]'))"
+    in_sqlite(stored, f"UPDATE moulin_checkpoints SET body = {without_id} WHERE name LIKE 'kafka/%'")
     for topic in ("stored-lake", "stored-lake-out"):
         if broker.partitions(topic):
             broker.delete(topic)
