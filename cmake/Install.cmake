@@ -9,7 +9,7 @@ list(APPEND programs moulin)
 install(TARGETS ${programs} RUNTIME DESTINATION lib/moulin LIBRARY DESTINATION lib/moulin)
 install(DIRECTORY examples deploy DESTINATION share/moulin)
 install(DIRECTORY docs DESTINATION share/doc/moulin)
-install(FILES LICENSE README.md CHANGELOG.md DESTINATION share/doc/moulin)
+install(FILES LICENSE README.md CHANGELOG.md CONTRIBUTING.md DESTINATION share/doc/moulin)
 
 list(TRANSFORM programs REPLACE ".+" "\"$<TARGET_FILE:\\0>\"" OUTPUT_VARIABLE built)
 list(JOIN built " " built)
@@ -21,7 +21,7 @@ string(CONFIGURE [[
   file(MAKE_DIRECTORY "${prefix}/bin")
   file(CREATE_LINK ../lib/moulin/moulin "${prefix}/bin/moulin" SYMBOLIC)
   execute_process(COMMAND "@tools@/python" -I "@PROJECT_SOURCE_DIR@/scripts/bundle.py" "@environment@"
-                  "${prefix}/lib/moulin" "${prefix}/share/doc/moulin/THIRD-PARTY-NOTICES" @built@
+                  "@DUCKDB_HOME@" "${prefix}/lib/moulin" "${prefix}/share/doc/moulin/THIRD-PARTY-NOTICES" @built@
                   COMMAND_ERROR_IS_FATAL ANY)
 ]] bundle @ONLY)
 install(CODE "${bundle}")

@@ -11,16 +11,22 @@ from typing import Any
 
 # Their code is in the program itself, so no library shows them.
 COMPILED_IN = ["cli11", "cpp-httplib", "indicators", "nlohmann_json"]
+# Licences under which a library would bind the whole archive. The LGPL does not, as each library can be replaced. Nor
+# does the GPL of GCC's run-time libraries, by its exception.
+COPYLEFT = re.compile(r"(?<!L)GPL(?![\w.-]* WITH GCC-exception)")
+# SQLite is in the public domain, and has no text to pass on.
+WITHOUT_TEXT = {"blessing"}
+RULE = "=" * 80
 
 
-def libraries_of(binaries: list[Path], environment: Path) -> dict[str, Path]:
-    """The environment's libraries that the binaries load, by the names that they are asked for. glibc is not one."""
+def libraries_of(binaries: list[Path], homes: list[Path]) -> dict[str, Path]:
+    """The libraries in `homes` that the binaries load, by the names that they are asked for. glibc is not one."""
     clean = {name: value for name, value in os.environ.items() if not name.startswith("LD_")}
     listing = subprocess.run(["ldd", *binaries], env=clean, check=True, capture_output=True, text=True).stdout
     if missing := re.findall(r"(\S+) => not found", listing):
         raise SystemExit(f"these libraries are missing; run ./dev build: {', '.join(sorted(set(missing)))}")
     found = {name: Path(path).resolve() for name, path in re.findall(r"(\S+) => (.+) \(0x", listing)}
-    return {name: path for name, path in found.items() if path.is_relative_to(environment)}
+    return {name: path for name, path in found.items() if any(map(path.is_relative_to, homes))}
 
 
 def without_prefix(binary: bytes, prefix: bytes) -> bytes:
@@ -30,39 +36,79 @@ def without_prefix(binary: bytes, prefix: bytes) -> bytes:
     return string.sub(lambda found: found[0].replace(prefix, b"/usr").ljust(len(found[0]), b"\0"), binary)
 
 
-def notice_of(package: dict[str, Any], environment: Path) -> str:
+def notice(heading: list[str], texts: dict[str, Path]) -> str:
+    quoted = [f"\n--- {name}\n\n{path.read_text(errors='replace')}" for name, path in texts.items()]
+    return "\n".join([RULE, *heading, *quoted]) + "\n\n"
+
+
+def gpl_text(environment: Path) -> Path:
+    """GCC's libraries come with only their exception to it. The assembler's package has the licence itself."""
+    (binutils,) = (environment / "conda-meta").glob("binutils_impl_linux-64-*.json")
+    return Path(json.loads(binutils.read_text())["extracted_package_dir"]) / "info/licenses/COPYING3"
+
+
+def notice_of(package: dict[str, Any], libraries: list[str], environment: Path) -> str:
+    name, licence = package["name"], package.get("license", "")
+    if not licence or COPYLEFT.search(licence):
+        raise SystemExit(f"{name} has the licence '{licence}', so Moulin cannot come with it; link something else")
     info = Path(package.get("extracted_package_dir", "")) / "info"
     if not info.is_dir():
-        print(f"warning: the installer's cache has lost {package['name']}, so its licence is named but not quoted")
-    about = json.loads((info / "about.json").read_text()) if info.is_dir() else {}
-    lines = ["=" * 80, f"{package['name']} {package['version']}", f"Licence: {package.get('license', 'see below')}"]
+        raise SystemExit(f"the installer's cache has lost the licence of {name}; delete .env/tools, and run this again")
+    about = json.loads((info / "about.json").read_text())
+    heading = [f"{name} {package['version']}", f"Licence: {licence}"]
+    if libraries:
+        heading.append(f"Files: {' '.join(libraries)}")
     if source := about.get("dev_url") or about.get("home"):
-        lines.append(f"Source: {source}")
-    texts = sorted(path for path in (info / "licenses").rglob("*") if path.is_file())
-    texts += [environment / file for file in package["files"] if file.startswith("share/licenses/")]
-    return "\n".join(lines + [f"\n--- {path.name}\n\n{path.read_text(errors='replace')}" for path in texts]) + "\n\n"
+        heading.append(f"Source: {source}")
+    paths = sorted(path for path in (info / "licenses").rglob("*") if path.is_file())
+    texts = {str(path.relative_to(info / "licenses")): path for path in paths}
+    texts |= {Path(file).name: environment / file for file in package["files"] if file.startswith("share/licenses/")}
+    if "GCC-exception" in licence:
+        texts["GPL-3.0"] = gpl_text(environment)
+    if not texts and licence not in WITHOUT_TEXT:
+        raise SystemExit(f"{name} comes without the text of its licence, so Moulin cannot come with it")
+    return notice(heading, texts)
 
 
-def notices(environment: Path, files: set[str]) -> str:
-    """The licences of the packages that own `files`, which are relative to the environment."""
+def conda_notices(environment: Path, bundled: dict[str, Path]) -> str:
+    """Of the packages that own the `bundled` files, which are given by their names in the archive."""
+    names = {str(path.relative_to(environment)): name for name, path in bundled.items()}
     packages = [json.loads(path.read_text()) for path in sorted((environment / "conda-meta").glob("*.json"))]
-    used = [package for package in packages if package["name"] in COMPILED_IN or files & set(package["files"])]
-    if unowned := files.difference(*(package["files"] for package in used)):
+    if unowned := set(names).difference(*(package["files"] for package in packages)):
         raise SystemExit(f"no package owns these files, so their licences are unknown: {', '.join(sorted(unowned))}")
-    preface = "Moulin comes with the software below, as conda-forge built it. Each library can be replaced.\n\n"
-    return preface + "".join(notice_of(package, environment) for package in used)
+    notices = []
+    for package in packages:
+        own = sorted(names[file] for file in package["files"] if file in names)
+        if own or package["name"] in COMPILED_IN:
+            notices.append(notice_of(package, own, environment))
+    return "".join(notices)
+
+
+def duckdb_notice(duckdb: Path) -> str:
+    """Its own licence, and those of all that it has compiled in."""
+    paths = [duckdb / "LICENSE", *sorted({*duckdb.glob("*/**/LICENSE"), *duckdb.glob("*/**/NOTICES")})]
+    heading = ["duckdb", "Licence: MIT", "Files: libduckdb.so", "Source: https://github.com/duckdb/duckdb"]
+    return notice(heading, {str(path.relative_to(duckdb)): path for path in paths})
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("environment", type=Path, help="the Conda environment")
+    parser.add_argument("duckdb", type=Path, help="the folder of DuckDB's library and licences")
     parser.add_argument("folder", type=Path, help="where the program and its modules have been installed")
     parser.add_argument("notices", type=Path, help="the file to write third parties' licences to")
     parser.add_argument("built", type=Path, nargs="+", help="the program and its modules, as they were built")
     args = parser.parse_args()
-    environment = args.environment.resolve()
+    environment, duckdb = args.environment.resolve(), args.duckdb.resolve()
 
-    libraries = libraries_of(args.built, environment)
+    libraries = libraries_of(args.built, [environment, duckdb])
+    from_conda = {name: path for name, path in libraries.items() if path.is_relative_to(environment)}
+    from_conda |= {"cacert.pem": environment / "ssl/cacert.pem", "zoneinfo": environment / "share/zoneinfo/UTC"}
+    preface = (
+        "Moulin comes with the software below, as its makers or conda-forge built it. Each library can be replaced."
+    )
+    args.notices.write_text(f"{preface}\n\n{duckdb_notice(duckdb)}{conda_notices(environment, from_conda)}")
+
     for name, path in libraries.items():
         binary = path.read_bytes()
         for prefix in sorted({bytes(environment), bytes(args.environment)}, key=len, reverse=True):
@@ -70,15 +116,12 @@ def main() -> None:
         # A running program keeps the file that it has mapped.
         (args.folder / name).unlink(missing_ok=True)
         (args.folder / name).write_bytes(binary)
-    for built in args.built:
+    for name in ["libduckdb.so", *(built.name for built in args.built)]:
         # Conda's libraries already look beside themselves. RPATH, unlike RUNPATH, comes before LD_LIBRARY_PATH.
         patchelf = environment / "bin/patchelf"
-        subprocess.run([patchelf, "--force-rpath", "--set-rpath", "$ORIGIN", args.folder / built.name], check=True)
+        subprocess.run([patchelf, "--force-rpath", "--set-rpath", "$ORIGIN", args.folder / name], check=True)
     shutil.copyfile(environment / "ssl/cacert.pem", args.folder / "cacert.pem")
     shutil.copytree(environment / "share/zoneinfo", args.folder / "zoneinfo", dirs_exist_ok=True)
-
-    files = {str(path.relative_to(environment)) for path in libraries.values()}
-    args.notices.write_text(notices(environment, files | {"ssl/cacert.pem", "share/zoneinfo/UTC"}))
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.orc
 import pytest
-from test_docs import EXAMPLES
 
+from support.examples import EXAMPLES
 from support.harness import MOULIN, ROOT, SANITIZER, TIMEOUT, drop_file, on_disk
 
 # Programs may be forbidden to run from memory.
@@ -31,6 +31,32 @@ def run_alone(program, *arguments, cwd):
     tried = re.findall(r"trying file=(.*)", done.stderr)
     assert tried and not [path for path in tried if any(map(Path(path).resolve().is_relative_to, CHECKOUT))]
     return done.stdout
+
+
+def check_licences(home, bundled):
+    """Each of the `bundled` files has a notice, under a licence that leaves Moulin's own alone."""
+    sections = (home / "THIRD-PARTY-NOTICES").read_text().split("\n" + "=" * 80 + "\n")[1:]
+    heading = re.compile(r"(\S+).*\nLicence: (.+)\n(?:Files: (.+)\n)?")
+    covered, names = set(), set()
+    for section in filter(heading.match, sections):
+        name, licence, files = heading.match(section).groups("")
+        covered |= set(files.split())
+        names.add(name)
+        assert "\n--- " in section or name == "libsqlite", name
+        assert "GPL" not in licence.replace("LGPL", "") or name in ("libgcc", "libstdcxx"), name
+    assert covered == bundled
+    assert {"duckdb", "openssl", "libgrpc", "libpq", "cli11", "nlohmann_json", "tzdata"} <= names
+    assert not [name for name in bundled if re.match(r"lib(lzo|archive|readline)", name)]
+    assert "--- third_party/jemalloc/LICENSE" in sections[0]
+
+
+@pytest.mark.parametrize("licence", ["GPL-2.0-or-later", "MIT AND GPL-3.0-only", "AGPL-3.0-only", ""])
+def test_a_library_under_the_gpl_stops_the_packaging(licence, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "scripts")
+    from bundle import notice_of
+
+    with pytest.raises(SystemExit, match="lzo has the licence"):
+        notice_of({"name": "lzo", "license": licence}, ["liblzo2.so.2"], ROOT)
 
 
 def test_the_archive_runs_wherever_it_is_unpacked(tmp_path):
@@ -62,8 +88,7 @@ def test_the_archive_runs_wherever_it_is_unpacked(tmp_path):
     for library in set(own.glob("*.so*")) - set(modules):
         assert not any(map(library.read_bytes().count, ENVIRONMENT)), library
 
-    notices = (home / "THIRD-PARTY-NOTICES").read_text()
-    assert all(f"\n{name} " in notices for name in ("libduckdb", "openssl", "libgrpc", "libpq", "cli11", "tzdata"))
+    check_licences(home, {path.name for path in own.iterdir()} - {"moulin", *(module.name for module in modules)})
     assert (home / "LICENSE").read_text() == (ROOT / "LICENSE").read_text()
 
 
