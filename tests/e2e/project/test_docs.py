@@ -8,15 +8,14 @@ A page's blocks run in order, in a folder whose `lake` is new:
 - `python` runs, and the `text` block right after it is what it prints.
 """
 
-import os
 import re
-import subprocess
 import sys
 from dataclasses import dataclass
 
 import pytest
 
-from support.harness import MOULIN, ROOT, TIMEOUT, drop_file, wait_until
+from support.examples import EXAMPLES
+from support.harness import ROOT, drop_file, printed_by, wait_until
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
@@ -52,19 +51,6 @@ def blocks_of(page):
     return blocks
 
 
-def printed_by(command, folder):
-    environment = os.environ | {
-        "PATH": f"{MOULIN.parent}{os.pathsep}{os.environ['PATH']}",
-        "AWS_EC2_METADATA_DISABLED": "true",
-    }
-    environment.pop("MOULIN_LAKE", None)
-    done = subprocess.run(
-        command, cwd=folder, env=environment, input="", capture_output=True, text=True, timeout=TIMEOUT
-    )
-    assert done.returncode == 0, f"{command}\n{done.stderr}"
-    return done
-
-
 def run_sql(block, lake, folder):
     fails = (block.shown or "").startswith("error: ")
     done = lake.run("sql", "--format", "csv", "-c", block.text, code=int(fails), cwd=folder)
@@ -91,7 +77,7 @@ def test_page_runs_as_shown(page, lake, tmp_path):
             assert printed_by([sys.executable, "-c", block.text], tmp_path).stdout == block.shown
 
 
-@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=page_id)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md"], ids=page_id)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -181,37 +167,8 @@ def test_the_reference_has_every_statement():
 
 
 def test_merge_function_is_shown_as_it_is():
-    (shown,) = (block.text for block in blocks_of(ROOT / "docs/architecture.md") if block.kind == "cpp")
+    (shown,) = (block.text for block in blocks_of(ROOT / "CONTRIBUTING.md") if block.kind == "cpp")
     assert shown == (ROOT / "src/table/merge/functions/replace.cc").read_text()
-
-
-EXAMPLES = {
-    "orders": """\
-id,customer,status,amount
-1,Alder Cafe,paid,120.00
-2,Birch Books,new,35.50
-4,Dune Dairy,new,9.99
-id,customer,status,amount,_change_action,_transaction_id,_file_offset
-1,Alder Cafe,new,120.00,INSERT,1,1
-2,Birch Books,new,35.50,INSERT,1,2
-3,Cedar Cycles,new,78.25,INSERT,1,3
-1,Alder Cafe,new,120.00,UPDATE_BEFORE,1,4
-1,Alder Cafe,paid,120.00,UPDATE_AFTER,1,5
-3,Cedar Cycles,new,78.25,DELETE,1,6
-4,Dune Dairy,new,9.99,INSERT,1,7
-""",
-    "wide_table": """\
-sku,name,price,warehouse,on_hand
-A-100,Kettle,24.00,north,9
-B-200,Toaster,27.90,south,5
-C-300,Blender,48.00,north,7
-""",
-    "chain": """\
-customer,sales,total
-alder cafe,1,100.00
-birch books,3,77.50
-""",
-}
 
 
 def test_examples_run_twice_in_one_lake(lake):
