@@ -38,7 +38,7 @@ def one_row(bench: Bench) -> None:
     report.timing("Around the 100th", early, run.peak_bytes, floor, MAX_COMMIT_RATIO)
     report.timing(f"Around the {COMMITS:,}th", late, run.peak_bytes, floor, MAX_COMMIT_RATIO)
     report.timing("The same beside the 100th", late, run.peak_bytes, early, MAX_LATE_RATIO)
-    report.timing("The mean of all, with upkeep", statistics.mean(run.seconds), run.peak_bytes, floor)
+    report.timing("The mean of all, with maintenance", statistics.mean(run.seconds), run.peak_bytes, floor)
 
 
 def wait_for_row(reader: Session, query: str) -> None:

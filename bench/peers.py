@@ -194,5 +194,5 @@ def measure(bench: Bench, names: list[str], on_minio: bool, chart_file: Path | N
     print_verdicts(results)
     if chart_file:
         bars = [chart.Row(c.title, [r.batch, r.warm[Q1], r.warm[Q2]], c.ours) for c, r in results.items()]
-        titles = ["Upsert batch, with upkeep", TITLES[Q1], TITLES[Q2]]
+        titles = ["Upsert batch + maintenance", TITLES[Q1], TITLES[Q2]]
         chart_file.write_text(chart.svg(titles, bars, [floor.batch, warm[Q1], warm[Q2]]))

@@ -20,14 +20,14 @@ MAX_PEAK_BYTES = report.GB
 def measure_writes(bench: Bench, moulin: Engine, options: str = "") -> float:
     """Leaves the table with the first load folded and every batch pending. Returns a batch's seconds."""
     # So that the load and its fold are timed apart.
-    upkeep = "ALTER TABLE orders SET ('self-optimizing.enabled' = '{}')"
-    moulin.run(f"{bench.create()} {options}", upkeep.format("false"))
+    maintain = "ALTER TABLE orders SET ('self-optimizing.enabled' = '{}')"
+    moulin.run(f"{bench.create()} {options}", maintain.format("false"))
     floor, target = bench.load_floor.median, None if options else MAX_LOAD_RATIO
     load = moulin.run(insert(bench.data.base))
     report.timing("First load, durable", load.median, load.peak_bytes, floor)
     fold = moulin.run("OPTIMIZE orders")
     report.timing("The same with its fold", load.median + fold.median, fold.peak_bytes, floor, target)
-    moulin.run(upkeep.format("true"))
+    moulin.run(maintain.format("true"))
     floor = bench.write_floor.median
     upserts = moulin.run(*map(insert, bench.data.batches))
     report.timing("Upsert batch", upserts.median, upserts.peak_bytes, floor, MAX_UPSERT_RATIO)

@@ -30,7 +30,7 @@ inline constexpr std::string_view kSuspectEnding = "#orphan";
 /// Spells out the words that stand for types and layouts in schema.cc, such as $INT.
 std::string InDialect(const std::string& sql, Dialect dialect);
 
-/// The statements that make an empty catalog. docs/storage.md describes it.
+/// The statements that make an empty catalog. docs/reference/storage.md describes it.
 std::string SqliteSchema();
 std::string PostgresSchema();
 

@@ -67,7 +67,7 @@ void CheckName(const std::string& name) {
     throw InputError("{} is for Java's trust stores; give the certificates as PEM, in ssl.ca.location or ssl.ca.pem",
                      name);
   }
-  throw InputError("Moulin does not take the Kafka setting {}; docs/kafka.md lists those that it does{}",
+  throw InputError("Moulin does not take the Kafka setting {}; docs/reference/kafka.md lists those that it does{}",
                    QuoteString(ValidUtf8(name)), DidYouMean(name, kAllowed));
 }
 

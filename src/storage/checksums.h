@@ -1,7 +1,7 @@
 #pragma once
 
 // The UUID in a stored file's name says which checksums the file has. So damage cannot pass a file off as another
-// engine's, which has none, nor as another of ours. docs/storage.md has the layout.
+// engine's, which has none, nor as another of ours. docs/reference/storage.md has the layout.
 
 #include <cstdint>
 #include <optional>

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 from support.harness import ROOT, TIMEOUT
 from support.servers.java import JAVA
 
-# The kit commits files that do not exist, and asks for what docs/iceberg-rest.md says that Moulin refuses.
+# The kit commits files that do not exist, and asks for what docs/reference/iceberg-rest.md says that Moulin refuses.
 REFUSALS = re.compile(
     "is outside the table's folder|too small to be a Parquet file|leave out the location|"
     "the location and the UUID of .* cannot be changed|format-version cannot be"

@@ -1,4 +1,4 @@
-"""The checksums of a Parquet file, made from their description in docs/storage.md."""
+"""The checksums of a Parquet file, made from their description in docs/reference/storage.md."""
 
 import struct
 

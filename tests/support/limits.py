@@ -1,4 +1,4 @@
-"""The table of docs/limits.md, and a way to run the program under a cap."""
+"""The table of docs/reference/limits.md, and a way to run the program under a cap."""
 
 import re
 import resource
@@ -9,7 +9,9 @@ MIB = 1 << 20
 UNITS = {"KiB": 1 << 10, "MiB": MIB, "GiB": 1 << 30, "min": 60, "h": 3600}
 
 # The text of each limit, by its first cell.
-STATED = dict(re.findall(r"^\| (.+?) \| (\d.*?) \|", (ROOT / "docs/limits.md").read_text().split("\n## ")[0], re.M))
+STATED = dict(
+    re.findall(r"^\| (.+?) \| (\d.*?) \|", (ROOT / "docs/reference/limits.md").read_text().split("\n## ")[0], re.M)
+)
 
 
 def limit(what):

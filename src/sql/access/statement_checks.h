@@ -8,7 +8,7 @@
 namespace moulin::sql {
 
 // Which statements a session's rights allow. Each throws ForbiddenError. What their queries may read is
-// engine/confinement.h's.
+// sql/access/confinement.h's.
 
 /// For one of our own, by what its Syntax declares.
 void CheckOwnStatement(const SessionRights& rights, Right needed, const std::string& phrase);

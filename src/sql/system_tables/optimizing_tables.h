@@ -1,6 +1,6 @@
 #pragma once
 
-// The optimizing service's tables in `information_schema`. docs/optimizing.md describes them.
+// The optimizing service's tables in `information_schema`. docs/reference/system-tables.md describes them.
 
 #include "sql/exchange/listing.h"
 #include "table/commit/transaction.h"

@@ -19,7 +19,7 @@ std::string StateNameOf(const MaintenanceFailure& failure) {
 std::vector<MaintenanceFailure> Stored(catalog::Reader& reader) {
   std::vector<MaintenanceFailure> failures;
   for (const catalog::StateRecord& state : reader.States(kState)) {
-    failures.push_back(catalog::FromJson<MaintenanceFailure>(state.body, "failed upkeep"));
+    failures.push_back(catalog::FromJson<MaintenanceFailure>(state.body, "failed maintenance"));
   }
   return failures;
 }

@@ -63,7 +63,7 @@ TxnId KeyedAfter(const Table& table);
 /// The folder that holds all of a stored table's stores.
 std::string FolderOf(const catalog::TableRecord& record);
 
-// What Moulin records in Iceberg's properties and snapshot summaries. docs/storage.md describes them.
+// What Moulin records in Iceberg's properties and snapshot summaries. docs/reference/storage.md describes them.
 inline constexpr std::string_view kTrimmedProperty = "moulin.trimmed-through";
 inline constexpr std::string_view kWatermarkSummary = "moulin.watermark";
 inline constexpr std::string_view kTransactionSummary = "moulin.transaction";

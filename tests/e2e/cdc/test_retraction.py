@@ -87,12 +87,12 @@ def test_an_update_that_leaves_its_ordering_column_unchanged_is_not_late(lake, i
     assert lake.rows("FROM t; OPTIMIZE t; FROM t$base") == [(1, "b", 3, "kept")] * 2
 
 
-@pytest.mark.parametrize("upkeep", ["", "OPTIMIZE t;"])
-def test_a_tombstone_has_sequence_values_that_came_in_different_changes(lake, inbox, upkeep):
+@pytest.mark.parametrize("maintenance", ["", "OPTIMIZE t;"])
+def test_a_tombstone_has_sequence_values_that_came_in_different_changes(lake, inbox, maintenance):
     drop_file(inbox, "1.json", changes_of(("b", 1, "first"), (UNAVAILABLE, 5, "second")))
     lake.rows(f"""
         CREATE TABLE t (id INT PRIMARY KEY, day STRING, n INT, v STRING) WITH ('sequence.field' = 'day, n');
         CREATE VOLUME v LOCATION '{inbox}'; COPY INTO t FROM VOLUME v USING DEBEZIUM_JSON;
-        INSERT INTO t$change (id, _change_action) VALUES (1, 'DELETE'); {upkeep}""")
+        INSERT INTO t$change (id, _change_action) VALUES (1, 'DELETE'); {maintenance}""")
     assert lake.rows("INSERT INTO t VALUES (1, 'b', 4, 'late'); FROM t") == []
     assert lake.rows("INSERT INTO t VALUES (1, 'b', 5, 'again'); FROM t") == [(1, "b", 5, "again")]

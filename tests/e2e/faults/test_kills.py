@@ -87,7 +87,7 @@ def test_racing_consumers_take_every_change_once(lake, sql):
     assert feed.is_in(sql, "(FROM a UNION ALL FROM b)")
 
 
-def held_turns(lake):
+def held_locks(lake):
     held = set()
     for path in (lake.path / "locks").glob("*.write"):
         with path.open() as file:
@@ -107,9 +107,9 @@ def catalog_is_free(lake):
     return True
 
 
-def freeze_in_turn(lake, prepare, statement):
+def freeze_in_lock(lake, prepare, statement):
     """Returns a process that is stopped while it holds a table's write lock, short of its commit."""
-    others = held_turns(lake)
+    others = held_locks(lake)
     prepare()
     process = begin(lake, statement)
     process.stdin.close()
@@ -117,7 +117,7 @@ def freeze_in_turn(lake, prepare, statement):
         process.send_signal(signal.SIGSTOP)
         state = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         assert state.si_code == os.CLD_STOPPED, "the statement ended before it could be frozen"
-        if held_turns(lake) - others and catalog_is_free(lake):
+        if held_locks(lake) - others and catalog_is_free(lake):
             return process
         process.send_signal(signal.SIGCONT)
         time.sleep(0.001)
@@ -132,9 +132,9 @@ def test_writers_frozen_past_their_lease_are_passed_and_repeat_nothing_when_they
         CREATE TABLE written {SUMMED}; CREATE STREAM written_changes ON written""")
     refresh, consume = "ALTER PIPE p REFRESH", "INSERT INTO sink SELECT id, n FROM s"
     frozen = [
-        freeze_in_turn(lake, lambda: files.files(200), refresh),
-        freeze_in_turn(lake, lambda: sql(changes.insert("t", 200 * ROWS)), consume),
-        freeze_in_turn(lake, lambda: None, direct.insert("written", 200 * ROWS)),
+        freeze_in_lock(lake, lambda: files.files(200), refresh),
+        freeze_in_lock(lake, lambda: sql(changes.insert("t", 200 * ROWS)), consume),
+        freeze_in_lock(lake, lambda: None, direct.insert("written", 200 * ROWS)),
     ]
     lake.rows(f"{refresh}; {consume}; {direct.insert('written')}")
     assert files.is_in(sql, "loaded") and changes.is_in(sql, "sink")

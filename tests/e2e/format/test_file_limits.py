@@ -1,4 +1,4 @@
-"""The limits of docs/limits.md: files load up to them, and past them are refused under a cap on memory."""
+"""The limits of docs/reference/limits.md: files load up to them, and past them are refused under a cap on memory."""
 
 import io
 import json

@@ -1,4 +1,4 @@
-"""Several servers on one lake share its pipes and its upkeep, and take over from one that is killed or frozen."""
+"""Several servers on one lake share its pipes and its maintenance, and take over from one that is killed or frozen."""
 
 # ruff: noqa: F811
 

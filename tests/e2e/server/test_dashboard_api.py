@@ -171,6 +171,6 @@ def test_metrics_have_the_same_facts_under_any_name(lake, inbox):
     }
     found = samples(server)
     assert {key: found[key] for key in expected} == expected
-    documented = re.findall(r"`moulin_(\w+)`", (ROOT / "docs/dashboard.md").read_text())
+    documented = re.findall(r"`moulin_(\w+)`", (ROOT / "docs/reference/metrics.md").read_text())
     # One takes a broker and one a problem, so test_kafka_pipes.py and test_problems.py have them.
     assert set(documented) == {key[0] for key in found} | {"pipe_lag_messages", "object_problems"}

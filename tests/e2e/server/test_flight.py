@@ -264,7 +264,7 @@ def test_the_catalog_lists_tables_views_and_columns(manual):
 
 def test_the_manuals_programs_print_what_it_shows(lake, tmp_path):
     server = lake.serve()
-    page = (ROOT / "docs/python.md").read_text()
+    page = (ROOT / "docs/guides/python.md").read_text()
     page = page.replace(":8815", f":{server.flight_port}").replace(":8181", f":{server.port}")
     programs = re.findall(r"```py\n(.*?)```\n\n```text\n(.*?)```", page, re.DOTALL)
     assert len(programs) == 2

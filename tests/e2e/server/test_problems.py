@@ -255,7 +255,7 @@ def test_a_servers_fold_that_keeps_failing_until_it_succeeds(lake, shown):
     shown()
 
 
-def test_upkeep_that_is_turned_off_is_no_problem(lake):
+def test_maintenance_that_is_turned_off_is_no_problem(lake):
     lake.rows(f"CREATE TABLE t (id INT PRIMARY KEY) WITH ({QUICK_FOLDS}); INSERT INTO t VALUES (1)")
     mend = damage(next(lake.path.glob("warehouse/main/t-*/change/data/*")))
     lake.serve()

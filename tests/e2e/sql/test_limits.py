@@ -1,4 +1,4 @@
-"""Each row of docs/limits.md: work at the limit is done, and past it is refused under a cap on memory and CPU time."""
+"""Each row of docs/reference/limits.md: work at the limit is done, and past it is refused under a cap on memory and CPU time."""
 
 import re
 import resource

@@ -101,7 +101,7 @@ TEST_F(CatalogTest, ASnapshotHoldsOnlyTheGarbageThatCameAfterIt) {
   EXPECT_EQ(catalog_.FirstHeldGarbage(), INT64_MAX);
 }
 
-TEST_F(CatalogTest, ATurnHasOneHolderAtATime) {
+TEST_F(CatalogTest, ALockHasOneHolderAtATime) {
   const auto backend = OpenSqlite(folder_.Path());
   auto held = backend->TakeLock("t", true);
   EXPECT_EQ(backend->TakeLock("t", false), nullptr);

@@ -85,7 +85,7 @@ class Race {
     return "";
   }
 
-  int TurnsPassed() const { return processes_[0].backend.turns_passed + processes_[1].backend.turns_passed; }
+  int LocksPassed() const { return processes_[0].backend.locks_passed + processes_[1].backend.locks_passed; }
 
   static inline int64_t interleavings = 0;
   /// To show that the checks fire: what the process that runs while the other is stopped does first.
@@ -94,13 +94,13 @@ class Race {
  private:
   /// Maintenance whose lock was taken from it may be refused, and is then run again.
   std::string RunScript(size_t party) {
-    const int passed = TurnsPassed();
+    const int passed = LocksPassed();
     std::string rows;
     for (const sql::Statement& statement : sql::SplitScript(scripts_[party])) {
       try {
         rows += processes_[party].Sql(statement.text) + ";";
       } catch (const ConflictError&) {
-        if (TurnsPassed() == passed) throw;
+        if (LocksPassed() == passed) throw;
         processes_[party].Sql(statement.text);
       }
     }
@@ -198,7 +198,7 @@ TEST_P(Races, OldAndNewLeaseHolder) {
             "CREATE TABLE sink (id INT); CREATE PIPE pass AS INSERT INTO sink SELECT id FROM s");
   EXPECT_EQ(race.Run("ALTER PIPE load REFRESH", "ALTER PIPE load REFRESH", "1|1 2|2 3|3 4|4"), "");
   EXPECT_EQ(race.Run("ALTER PIPE pass REFRESH", "ALTER PIPE pass REFRESH", "1|1 2|2 3|3"), "");
-  EXPECT_GT(race.TurnsPassed(), 0);
+  EXPECT_GT(race.LocksPassed(), 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(Table, Races, ::testing::Bool(),

@@ -18,7 +18,7 @@ class GatedBackend final : public catalog::Backend {
   std::unique_ptr<catalog::Lease> TakeLock(const std::string& name, bool /*wait*/) override {
     auto held = gate_.Pass({Side::kCatalog, "take lock", name}, [&] { return real_->TakeLock(name, false); });
     if (held) return held;
-    ++turns_passed;
+    ++locks_passed;
     return std::make_unique<catalog::Lease>();
   }
 
@@ -29,7 +29,7 @@ class GatedBackend final : public catalog::Backend {
   std::unique_ptr<catalog::Lease> Announce(const std::string& note) override { return real_->Announce(note); }
   std::vector<std::string> Announced() override { return real_->Announced(); }
 
-  int turns_passed = 0;
+  int locks_passed = 0;
   bool lost_read_lease = false;
 
  private:

@@ -16,11 +16,11 @@ using ::testing::SizeIs;
 using ::testing::ThrowsMessage;
 
 /// Version N of `t` has the rows 1 to N, in files that have since been rewritten.
-class Shelves : public LakeTest {
+class SnapshotArchive : public LakeTest {
  protected:
   static constexpr int kVersions = 600;
 
-  Shelves() {
+  SnapshotArchive() {
     Sql("CREATE TABLE t (id INT)");
     for (int id = 1; id <= kVersions; ++id) {
       Sql(Formatted("INSERT INTO t VALUES ({})", id));
@@ -63,7 +63,7 @@ class Shelves : public LakeTest {
   }
 };
 
-TEST_F(Shelves, KeepEveryVersionOutOfTheMetadataUntilItExpires) {
+TEST_F(SnapshotArchive, KeepEveryVersionOutOfTheMetadataUntilItExpires) {
   EXPECT_THAT(table::ArchiveFilesOf(T()->Base()), SizeIs(2));
   EXPECT_THAT(T()->Base().snapshots, SizeIs(1606 - 500 + 1)) << "the tag's snapshot stays";
   EXPECT_THAT(Sql("SELECT count(*) FROM t$snapshots UNION ALL SELECT count(*) FROM t$history"),
@@ -93,7 +93,7 @@ TEST_F(Shelves, KeepEveryVersionOutOfTheMetadataUntilItExpires) {
   EXPECT_THAT(Sql("CALL remove_orphan_files('t', older_than => now() + INTERVAL 1 YEAR)"), IsEmpty());
 }
 
-TEST_F(Shelves, AreCheckedUntilAnotherEngineExpiresWhatFollowsThem) {
+TEST_F(SnapshotArchive, AreCheckedUntilAnotherEngineExpiresWhatFollowsThem) {
   const std::string part = table::ArchiveFilesOf(T()->Base()).at(0);
   std::filesystem::remove(storage::LocalPath(part));
   Reopen();
