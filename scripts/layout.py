@@ -14,7 +14,7 @@ TYPE = re.compile(r"^(?:(?:class|struct|enum(?: class)?) ([A-Z]\w*)(?: final)? *
 MOST_IN_A_FOLDER = 16
 BANNED = {
     r"std::format\(": "use Formatted, of common/format.h: each caller of std::format compiles a large copy of it",
-    r"\b(sleep_for|sleep_until|usleep|nanosleep)\(": "use Sleep, of common/threads/cancellation.h, which hears a cancel",
+    r"\b(sleep_for|sleep_until|usleep|nanosleep)\(": "use Sleep, of common/threads/cancellation.h, to hear a cancel",
     r"<regex>": "use RE2, as common/text/name_pattern.h does",
     r"what\(\)\)?\.(find|starts_with|ends_with)\(": "branch on an error's type, not on its text",
 }

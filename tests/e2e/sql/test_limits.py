@@ -1,4 +1,4 @@
-"""Each row of docs/reference/limits.md: work at the limit is done, and past it is refused under a cap on memory and CPU time."""
+"""Each row of the manual's limits: work at the limit is done, and past it is refused under a cap on memory and CPU."""
 
 import re
 import resource
