@@ -14,17 +14,15 @@ function(moulin_sources target)
   endforeach()
 endfunction()
 
-# DuckDB has its own forks of Thrift and RE2, but the compiler searches the environment, which has the originals, before
-# any other system folder. So the forks are linked into an ordinary folder.
+# DuckDB has its own fork of Thrift, but the compiler searches the environment, which has the original, before any other
+# system folder. So the fork is linked into an ordinary folder.
 set(forks "${PROJECT_BINARY_DIR}/duckdb_forks")
 file(MAKE_DIRECTORY "${forks}")
+file(CREATE_LINK "${DUCKDB_HOME}/third_party/thrift/thrift" "${forks}/thrift" SYMBOLIC)
 add_library(moulin_duckdb INTERFACE)
 target_link_libraries(moulin_duckdb INTERFACE DuckDB::DuckDB)
 target_include_directories(moulin_duckdb INTERFACE "${forks}")
-foreach(fork thrift re2)
-  file(CREATE_LINK "${DUCKDB_HOME}/third_party/${fork}/${fork}" "${forks}/${fork}" SYMBOLIC)
-  target_compile_options(moulin_duckdb INTERFACE "--system-header-prefix=${fork}/")
-endforeach()
+target_compile_options(moulin_duckdb INTERFACE --system-header-prefix=thrift/)
 
 # Every target that uses DuckDB shares one precompiled copy of its headers.
 file(CONFIGURE OUTPUT duckdb_pch.cc CONTENT "")
