@@ -138,7 +138,8 @@ void ListFolder(const std::string& url, const std::string& path, bool recursive,
   }
 }
 
-constexpr std::string_view kPurging = ".purging-";
+/// Not `.purging-`, which format version 1 left before a random name. Those files stay hidden.
+constexpr std::string_view kPurging = ".being-purged-";
 
 /// A file that is being purged has this before its name, which tells the version that is meant.
 std::string PurgingPrefix(const ObjectInfo& meant) { return Formatted("{}{:08x}-", kPurging, Crc32c(meant.version)); }

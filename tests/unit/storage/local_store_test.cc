@@ -136,13 +136,23 @@ TEST_F(LocalFiles, APathThatTheSystemCannotTakeIsRefused) {
   EXPECT_THAT([&] { LocalUrl(folder_.Path(std::string(300, 'x'))); }, ThrowsMessage<InputError>(HasSubstr("too long")));
 }
 
+TEST(PurgeThatWasKilled, UnderAnOlderReleaseLeavesItsFileHidden) {
+  const testing::TempFolder folder;
+  LocalStore store;
+  const std::string left = ".purging-3f2b8c1a-9d4e-4f6a-8b7c-0123456789ab";
+  folder.Write(left, "rows that were loaded");
+  const std::vector<ObjectInfo> files = store.List(folder.Path(), false);
+  ASSERT_EQ(files.size(), 1);
+  EXPECT_THAT(files[0].url, ::testing::EndsWith("/" + left));
+}
+
 TEST(PurgeThatWasKilled, IsFinishedByTheNextListingWhichLosesNoNewerFile) {
   const testing::TempFolder folder;
   LocalStore store;
   for (const std::string name : {"loaded.csv", "newer.csv"}) {
     WriteObject(store, folder.Path(name), "rows");
     const std::string meant = name == "loaded.csv" ? store.Stat(folder.Path(name))->version : "an older version";
-    store.Move(folder.Path(name), folder.Path(Formatted(".purging-{:08x}-{}", Crc32c(meant), name)));
+    store.Move(folder.Path(name), folder.Path(Formatted(".being-purged-{:08x}-{}", Crc32c(meant), name)));
   }
   for (int look = 0; look < 2; ++look) {
     const std::vector<ObjectInfo> files = store.List(folder.Path(), false);
