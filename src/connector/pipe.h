@@ -12,6 +12,7 @@ namespace moulin::connector {
 inline constexpr const char* kStreamSource = "stream";
 /// The sink of a pipe that runs an INSERT or MERGE on a stream.
 inline constexpr const char* kTableSink = "table";
+inline constexpr const char* kVolumeSink = "volume";
 
 /// What the catalog keeps of a pipe.
 struct PipeState {

@@ -94,20 +94,24 @@ void TakeBack(table::Transaction& transaction, const Pipe& pipe, const FileSerie
 
 /// Gives the last file its name. The commit has to forget the file, or drop the pipe.
 Publication PublishLast(table::Transaction& transaction, const Pipe& pipe, const FileSeries& files) {
-  // The volume may have been replaced by one elsewhere.
-  auto volume = volume::Volume::From(transaction.GetObjects().Get(catalog::ObjectKind::kVolume, pipe.state.output));
+  // The volume may have been replaced by one elsewhere, or dropped. Only a bucket needs it, for its connection.
+  volume::Volume volume;
+  if (storage::IsBucketUrl(files.url)) {
+    volume = volume::Volume::From(transaction.GetObjects().Get(catalog::ObjectKind::kVolume, pipe.state.output));
+  }
   volume.location = files.url;
   const auto store = OpenVolume(transaction, volume).store;
   const Publication publication = store->Publish(files.url, files.ticket);
   transaction.AfterCommit([store, files] { store->Release(files.url, files.ticket); });
-  // A file of format version 1 left no trace of having been published, nor a way to write it again.
+  // A file without that record is from a release that left no trace of having been published, nor a way to write it
+  // again.
   return files.stream_before.empty() ? Publication::kDone : publication;
 }
 
 /// Publishes the pipe's last file, and then forgets it.
 void Settle(const connector::PipeRun& run) {
   table::RunTransaction(run.lake, [&](table::Transaction& transaction) {
-    const auto pipe = connector::FindPipe(transaction, run.pipe);
+    auto pipe = connector::FindPipe(transaction, run.pipe);
     FileSeries files = pipe ? SeriesOf(transaction.Snapshot(), *pipe) : FileSeries();
     if (files.ticket.empty()) return;
     const Publication publication = PublishLast(transaction, *pipe, files);
@@ -120,6 +124,9 @@ void Settle(const connector::PipeRun& run) {
     if (publication == Publication::kLost) TakeBack(transaction, *pipe, files);
     files.ForgetFile();
     connector::MoveOnCommit(transaction, {MoveTo(transaction, *pipe, files)});
+    // A statement that drops the pipe from an older snapshot would take the file for lost, and so has to conflict.
+    ++pipe->state.checkpoints_moved;
+    SavePipe(transaction, *pipe);
   });
 }
 
@@ -190,7 +197,7 @@ void StartNewSeries(catalog::Writer& writer, const Pipe& pipe, Millis now) {
 }
 
 const bool kFileSinkRegistered = connector::RegisterSink({
-    .name = "volume",
+    .name = connector::kVolumeSink,
     .noun = "volume",
     .readers_open = "folder",
     .writes = catalog::ObjectKind::kVolume,

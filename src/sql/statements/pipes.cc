@@ -43,7 +43,7 @@ void TakeExport(Tokens& tokens, Context& context, connector::PipeState& state) {
   tokens.Expect("COPY INTO");
   state.source_type = connector::kStreamSource;
   if (tokens.Accept("VOLUME")) {
-    state.sink_type = "volume";
+    state.sink_type = connector::kVolumeSink;
     state.output = context.Objects().Get(ObjectKind::kVolume, context.TakeName(tokens)).name;
     CheckVolume(context.Rights(), context.Transaction(), state.output);
   } else {

@@ -71,20 +71,44 @@ TEST_F(Faults, AFileThatIsReplacedWhileItLoadsIsNotPurged) {
   EXPECT_TRUE(std::filesystem::exists(folder_.Path("inbox/a.csv")));
 }
 
-TEST_F(Faults, AnExportWhoseFileWasNotNamedIsFinishedByTheNextPass) {
-  CreateVolume("outbox");
-  Sql(
-      Formatted("CREATE TABLE t (id INT PRIMARY KEY) {}; CREATE STREAM s ON t; INSERT INTO t VALUES (1);"
-                "CREATE PIPE p AS COPY INTO VOLUME outbox FROM s USING JSON",
-                kWithBinlog));
-  store_.Watch([](std::string_view call, const std::string& /*url*/) {
-    if (call == "move") throw UnavailableError("the disk hiccuped");
-  });
-  EXPECT_THROW(Sql("ALTER PIPE p REFRESH"), UnavailableError);
-  EXPECT_THAT(Sql("SHOW VOLUME DIRECTORY outbox"), IsEmpty());
-  store_.Watch(nullptr);
-  EXPECT_THAT(Sql("ALTER PIPE p REFRESH; ALTER PIPE p REFRESH; SELECT id FROM VOLUME outbox USING JSON"),
+class UnnamedExport : public LakeTest {
+ protected:
+  /// A pipe has committed a file, and failed to give it its name.
+  UnnamedExport() {
+    Sql(
+        Formatted("CREATE TABLE t (id INT PRIMARY KEY) {}; CREATE STREAM s ON t; INSERT INTO t VALUES (1);"
+                  "CREATE DATABASE d; CREATE VOLUME d.outbox LOCATION {}; CREATE PIPE p AS {}",
+                  kWithBinlog, QuoteString(folder_.Path("outbox")), kExport));
+    store_.Watch([](std::string_view call, const std::string& /*url*/) {
+      if (call == "move") throw UnavailableError("the disk hiccuped");
+    });
+    EXPECT_THROW(Sql("ALTER PIPE p REFRESH"), UnavailableError);
+    EXPECT_THAT(Sql("SHOW VOLUME DIRECTORY d.outbox"), IsEmpty());
+    store_.Watch(nullptr);
+  }
+
+  static constexpr const char* kExport = "COPY INTO VOLUME d.outbox FROM s USING JSON";
+};
+
+TEST_F(UnnamedExport, IsFinishedByTheNextRun) {
+  EXPECT_THAT(Sql("ALTER PIPE p REFRESH; ALTER PIPE p REFRESH; SELECT id FROM VOLUME d.outbox USING JSON"),
               ElementsAre("1"));
+}
+
+TEST_F(UnnamedExport, IsFinishedByDroppingThePipeAfterItsVolume) {
+  Sql("DROP DATABASE d CASCADE; DROP PIPE p");
+  CreateVolume("outbox");
+  EXPECT_THAT(Sql("SELECT id FROM VOLUME outbox USING JSON"), ElementsAre("1"));
+}
+
+TEST_F(UnnamedExport, IsNotWrittenAgainByAReplacementThatBeganBeforeItWasFinished) {
+  sql::Session replacer(Lake());
+  Sql(replacer, "BEGIN; FROM t");
+  Sql("ALTER PIPE p REFRESH");
+  // Its reader takes it away.
+  for (const storage::ObjectInfo& file : store_.List(folder_.Path("outbox"), false)) store_.Delete(file.url);
+  EXPECT_THROW(Sql(replacer, Formatted("CREATE OR REPLACE PIPE p AS {}; COMMIT", kExport)), ConflictError);
+  EXPECT_THAT(Sql("ALTER PIPE p REFRESH; SHOW VOLUME DIRECTORY d.outbox"), IsEmpty());
 }
 
 }  // namespace
