@@ -28,6 +28,8 @@ void MakeWay(Connection& target, const std::string& name, const std::string& fol
   Reader reader(target);
   const bool ours = reader.Setting(kArrivingFrom) == ValidUtf8(folder) && reader.Setting(kMover) == mover;
   std::vector<std::string> tables = CatalogTables();
+  if (!ours && reader.Setting("warehouse"))
+    throw InputError("{} is not empty: it holds a lake; move this one to a new database", name);
   // Iceberg's rows last, as triggers guard them while ours are there.
   std::ranges::reverse(tables);
   for (const std::string& table : tables) {
@@ -61,8 +63,11 @@ std::string MoveToPostgres(const std::string& folder, const std::string& url) {
   if (!from.Setting("warehouse")) throw InputError("there is no lake in {}", folder);
   const auto postgres = OpenPostgres(url, true);
   const auto target = postgres->Connect();
-  Migrate(*postgres, *target);
   Writer to(*target);
+  // Only a copy of this lake is upgraded. Another lake is about to be refused, and must stay as its program knows it.
+  if (!to.Setting("warehouse") || (to.Setting(kMover) && to.Setting(kMover) == from.Setting(kMover))) {
+    Migrate(*postgres, *target);
+  }
 
   // Cleanup in the new catalog could not see the read leases of the old.
   const FileDescriptor no_readers = FileLocks(folder + "/locks", kLeaseTime).ExcludeReaders();

@@ -10,7 +10,7 @@ import subprocess
 import psycopg2
 import pytest
 
-from support.harness import TIMEOUT, on_both_catalogs, wait_until
+from support.harness import TIMEOUT, Lake, on_both_catalogs, wait_until
 from support.servers.postgres import query
 from support.stored_lakes import ARCHIVES, changed_answers, in_sqlite, unpack, version_of
 
@@ -133,3 +133,18 @@ def test_an_older_process_that_has_it_open_commits_nothing_more(old):
     old.rows("SELECT 1")
     with pytest.raises((sqlite3.Error, psycopg2.Error), match=r"3 columns|format_version"):
         ask(old, marker)
+
+
+def test_a_move_upgrades_its_source_and_not_a_target_that_it_refuses(old, make_lake, make_database):
+    other = make_lake("other", "sqlite")
+    other.rows("SELECT 1")
+    if old.url:
+        before = everything(old)
+        assert "not empty" in other.run("move-catalog", "--to", old.url, code=1).stderr
+        assert everything(old) == before
+    else:
+        # As the source of a move, it is upgraded on the way.
+        moved = Lake(old.path, make_database())
+        old.run("move-catalog", "--to", moved.url)
+        old.expect_sound = False
+        assert version(moved) == NEWEST
