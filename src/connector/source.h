@@ -46,7 +46,7 @@ class BatchReader {
   virtual void Committed() {}
   /// Nothing was committed, as the rows are refused together. A reader may try again with a part of them.
   virtual void Refused(const std::string& reason) { throw InputError("{}", reason); }
-  /// Called in the place of Stage if the pipe has been paused or dropped. The run then ends.
+  /// Called in the place of Stage if the pipe has been paused or dropped. The run then ends, with no more of Next.
   virtual void Stopped(table::Transaction& /*transaction*/) {}
 };
 

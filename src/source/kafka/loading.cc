@@ -90,6 +90,10 @@ bool TopicReader::Next() {
   return false;
 }
 
+void TopicReader::Stopped(table::Transaction& /*transaction*/) {
+  if (const auto done = std::exchange(on_done_, nullptr)) done(*this);
+}
+
 connector::StagedChanges TopicReader::Stage(table::Transaction& transaction, connector::Pipe& pipe) {
   Subscription now(transaction, pipe);
   // Another load may have moved the positions since they were read.

@@ -30,6 +30,7 @@ class TopicReader final : public connector::BatchReader {
   void Committed() override;
   /// It takes as many commits as are needed to find a message for which the rows of all are refused.
   void Refused(const std::string& reason) override;
+  void Stopped(table::Transaction& transaction) override;
 
   const ClusterView& View() const { return view_; }
   const TopicPositions& Reached() const { return stored_; }
