@@ -70,7 +70,7 @@ std::vector<Task> AssessAfterWrite(const table::Lake& lake, ObjectId table) {
   std::vector<Task> tasks;
   for (const MaintenanceKind kind : PlanAfterWrite(written->settings, BacklogOf(lake, *written), record->last_txn)) {
     tasks.push_back(
-        {.table = kind == kDeletion ? ObjectId() : table, .name = record->name, .kind = kind, .gives_way = true});
+        {.table = kind == kDeletion ? ObjectId() : table, .name = record->name, .kind = kind, .by_writer = true});
   }
   return tasks;
 }

@@ -21,13 +21,13 @@ TaskResult Perform(const table::Lake& lake, const Task& task) {
       return {};
     }
     if (task.kind == kCleanup) {
-      Vacuum(lake, task.table);
+      task.by_writer ? VacuumAfterWrite(lake, task.table) : Vacuum(lake, task.table);
       return {};
     }
     if (!task.Merges())
       return {.done = std::ranges::find(Routines(), task.kind, &Routine::kind)->run(lake, task.table, task.usage)};
     // Readers that need the fold wait for this one. They do not wait for a process, which may be frozen.
-    const auto held = task.kind == kFold ? lake.TakeMaintenanceLock(task.table, !task.gives_way) : nullptr;
+    const auto held = task.kind == kFold ? lake.TakeMaintenanceLock(task.table, !task.by_writer) : nullptr;
     if (task.kind == kFold && !held) return {kSuperseded};
     const auto snapshot = lake.Catalog().Snapshot();
     const table::TablePtr planned = lake.Load(*snapshot, task.table);

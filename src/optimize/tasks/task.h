@@ -37,8 +37,8 @@ struct Task {
   double benefit = 0;
   table::Usage usage;
 
-  /// Whether a fold is left to another that is under way, and does not wait to follow it.
-  bool gives_way = false;
+  /// Whether a writer waits for it, after its commit. A fold is then left to another that is under way.
+  bool by_writer = false;
   Millis queued_at = 0;
   /// Counts from 1.
   int attempt = 1;

@@ -1,18 +1,39 @@
 #include "optimize/tasks/vacuum.h"
 
 #include "load/ledger/ledger.h"
+#include "load/table_state.h"
 #include "stream/retention.h"
 #include "table/cleanup/orphans.h"
 
 namespace moulin::optimize {
+namespace {
 
-void Vacuum(const table::Lake& lake, ObjectId table, const table::ExpiryRequest& request) {
+/// True for one caller a day, or for a few at the same moment.
+bool TakeDailyRun(const table::Lake& lake, const std::string& kind) {
+  const std::vector<catalog::StateRecord> last = lake.Catalog().Snapshot()->States(kind);
+  if (!last.empty() && lake.Now() - last.front().at < kDay) return false;
+  lake.Catalog().Commit([&](catalog::Writer& writer) { writer.PutState(kind, {"last", lake.Now(), "{}"}); });
+  return true;
+}
+
+void TrimAndExpire(const table::Lake& lake, ObjectId table, const table::ExpiryRequest& request) {
   stream::TrimBinlog(lake, table);
   table::NewFiles files(lake);
   ChangeTable(lake, files, table, [&](table::PendingCommit& commit, catalog::Reader& snapshot) {
     ExpireInCommit(commit, snapshot, request);
   });
+}
+
+}  // namespace
+
+void Vacuum(const table::Lake& lake, ObjectId table, const table::ExpiryRequest& request) {
+  TrimAndExpire(lake, table, request);
   load::PruneLedger(lake, table);
+}
+
+void VacuumAfterWrite(const table::Lake& lake, ObjectId table) {
+  TrimAndExpire(lake, table, {});
+  if (TakeDailyRun(lake, load::StateKind(table, "writer-pruning"))) load::PruneLedger(lake, table);
 }
 
 int64_t CleanOrphans(const table::Lake& lake, ObjectId table) {
@@ -24,12 +45,7 @@ int64_t CleanOrphans(const table::Lake& lake, ObjectId table) {
 }
 
 int64_t CleanAbandonedTables(const table::Lake& lake, bool asked) {
-  constexpr const char* kSweep = "warehouse-sweep";
-  if (!asked) {
-    const std::vector<catalog::StateRecord> last = lake.Catalog().Snapshot()->States(kSweep);
-    if (!last.empty() && lake.Now() - last.front().at < kDay) return 0;
-    lake.Catalog().Commit([&](catalog::Writer& writer) { writer.PutState(kSweep, {"last", lake.Now(), "{}"}); });
-  }
+  if (!asked && !TakeDailyRun(lake, "warehouse-sweep")) return 0;
   const std::vector<std::string> suspects = FindAbandonedFiles(lake, lake.Now() - table::Settings().orphan_age);
   DiscardIfOrphans(lake, suspects);
   return std::ssize(suspects);

@@ -7,6 +7,8 @@ namespace moulin::optimize {
 /// Runs all cleanup that is due for a table: it trims the binlog, expires versions and change data, and prunes the file
 /// ledger. The files that this frees are left for table::DeleteGarbage.
 void Vacuum(const table::Lake& lake, ObjectId table, const table::ExpiryRequest& request = {});
+/// The same, but as pruning may list a bucket, it prunes only once a day.
+void VacuumAfterWrite(const table::Lake& lake, ObjectId table);
 
 /// Leaves a table's orphans to table::DeleteGarbage, if its settings allow. Returns how many.
 int64_t CleanOrphans(const table::Lake& lake, ObjectId table);

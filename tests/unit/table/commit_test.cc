@@ -75,6 +75,17 @@ TEST_F(Commits, OfALoneWriterReportAFoldThatKeepsFailing) {
   EXPECT_THAT(Sql("SELECT count(*) FROM information_schema.problems"), ::testing::ElementsAre("0"));
 }
 
+TEST_F(Commits, OfALoneWriterLookForLoadedFilesOnlyOnceADay) {
+  CreateVolume("inbox");
+  folder_.Write("inbox/a.csv", "n\n1\n");
+  Sql("CREATE TABLE loaded (n INT); COPY INTO loaded FROM VOLUME inbox USING CSV");
+  int looks = 0;
+  store_.Watch([&](std::string_view /*call*/, const std::string& url) { looks += url.ends_with("a.csv") ? 1 : 0; });
+  clock_.Advance(8 * kDay);
+  for (int commit = 0; commit < 130; ++commit) Sql("INSERT INTO loaded VALUES (2)");
+  EXPECT_EQ(looks, 1);
+}
+
 TEST_F(Commits, OfALoneWriterTrimTheBinlogAsAServerDoes) {
   Sql("ALTER TABLE t SET ('binlog.enable' = 'true', 'binlog.format' = 'ROW', 'binlog.max_history_nums' = '10')");
   for (int k = 0; k < 64; ++k) Sql(Formatted("INSERT INTO t VALUES ({}, 0)", k));
