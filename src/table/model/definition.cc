@@ -101,6 +101,8 @@ void SetProperties(Definition& definition, const Properties& properties) {
   // Before the loop, whose time grows as their square.
   CheckSizeOf({.properties = properties});
   for (const auto& [given, value] : properties) {
+    // No such name is known, but the reason says more than a guess at another would.
+    if (given.starts_with("encryption.")) CheckCanHonour(given, value);
     const std::string name = PropertyName(given);
     if (PropertyOr(definition.properties, name) != value) CheckCanHonour(name, value);
     UnsetProperty(definition, name);

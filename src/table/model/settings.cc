@@ -178,6 +178,9 @@ void CheckCanHonour(std::string_view name, std::string_view value) {
         "Moulin writes statistics into every Parquet file; write.metadata.metrics.column.* keeps them out of "
         "manifests");
   }
+  // A stored value that cannot be read counts as unset, so a new one is checked here.
+  if (name == "write.metadata.delete-after-commit.enabled") ParseBool(name, value);
+  if (name == "history.expire.max-ref-age-ms") ParseNumber(name, value, 1);
   if (name.starts_with("encryption.")) refuse("Moulin does not encrypt files; encrypt the disk or the bucket");
 }
 

@@ -20,6 +20,7 @@ REFUSED = {
     "write.update.isolation-level": "SERIALIZABLE",
     "write.merge.isolation-level": "serializable",
     "write.parquet.stats-enabled.column.id": "false",
+    "encryption.key-id": "k",
 }
 HONOURED = {"write.wap.enabled": "false", "write.merge.isolation-level": "snapshot"}
 
@@ -33,14 +34,20 @@ def test_sql_refuses_what_would_not_hold(lake):
     for name, value in REFUSED.items():
         for statement in ("CREATE TABLE u (id INT) WITH", "ALTER TABLE t SET"):
             assert f"{name} cannot be '{value}', as Moulin" in lake.error(f"{statement} ('{name}' = '{value}')")
-    assert "snapshot" in lake.error("ALTER TABLE t SET ('write.merge.isolation-level' = 'snapshit')")
+    unreadable = {
+        "write.merge.isolation-level": "snapshots",
+        "write.metadata.delete-after-commit.enabled": "off",
+        "history.expire.max-ref-age-ms": "7d",
+    }
+    for name, value in unreadable.items():
+        assert f"{name} must be" in lake.error(f"ALTER TABLE t SET ('{name}' = '{value}')")
     assert dict(lake.rows("SHOW TBLPROPERTIES t")) == HONOURED
 
 
 def test_the_rest_catalog_refuses_it_too(lake):
     catalog = Rest(lake.serve()).catalog()
     table = catalog.create_table("main.t", SCHEMA, properties=HONOURED)
-    for name, value in (REFUSED | {"encryption.key-id": "k"}).items():
+    for name, value in REFUSED.items():
         with pytest.raises(BadRequestError, match=re.escape(f"{name} cannot be")):
             catalog.create_table("main.u", SCHEMA, properties={name: value})
         with pytest.raises(BadRequestError, match=re.escape(f"{name} cannot be")):
