@@ -6,6 +6,7 @@
 #include <chrono>
 #include <condition_variable>
 #include <future>
+#include <mutex>
 #include <optional>
 #include <stop_token>
 #include <utility>
@@ -47,14 +48,15 @@ void CheckCancelled();
 void SleepUntil(Deadline time);
 inline void Sleep(Deadline::duration time) { SleepUntil(std::chrono::steady_clock::now() + time); }
 
-template <typename Lock, typename Ready>
-void Await(std::condition_variable_any& changed, Lock& lock, const Ready& ready) {
-  if (!changed.wait(lock, CancelToken(), ready)) CheckCancelled();
+inline std::unique_lock<std::timed_mutex> Locked(std::timed_mutex& mutex) {
+  std::unique_lock lock(mutex, std::defer_lock);
+  while (!lock.try_lock_for(std::chrono::milliseconds(50))) CheckCancelled();
+  return lock;
 }
 
-/// The value of a std::shared_future, whose own work goes on.
+/// The value of a future, whose own work goes on.
 template <typename Future>
-decltype(auto) Awaited(const Future& future) {
+decltype(auto) Awaited(Future& future) {
   while (future.wait_for(std::chrono::milliseconds(50)) == std::future_status::timeout) CheckCancelled();
   return future.get();
 }

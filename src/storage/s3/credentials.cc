@@ -5,6 +5,7 @@
 #include <aws/sts/model/AssumeRoleRequest.h>
 
 #include "common/error.h"
+#include "common/threads/cancellation.h"
 #include "storage/s3/alibaba.h"
 #include "storage/s3/sdk.h"
 
@@ -72,7 +73,7 @@ Credentials::Session Credentials::AssumeRole(const AccessKeys& own) const {
 }
 
 AccessKeys Credentials::Fresh() {
-  const std::scoped_lock renewing(renewing_);
+  const auto renewing = Locked(renewing_);
   if (SystemClock().Now() >= renew_at_) {
     try {
       Session session = OwnKeys();
@@ -96,7 +97,7 @@ AccessKeys Credentials::Fresh() {
 }
 
 void Credentials::Expire() {
-  const std::scoped_lock renewing(renewing_);
+  const auto renewing = Locked(renewing_);
   renew_at_ = 0;
 }
 

@@ -41,7 +41,7 @@ class Credentials final : public Aws::Auth::AWSCredentialsProvider {
 
   const CloudSettings settings_;
 
-  std::mutex renewing_;
+  std::timed_mutex renewing_;
   std::unique_ptr<Aws::Auth::AWSCredentialsProvider> chain_;
   Millis renew_at_ = 0;
   std::string failure_;

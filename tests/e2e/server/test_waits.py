@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import os
 import signal
+import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ import pytest
 from adbc_driver_manager import Error, OperationalError
 
 from support.clients.flight import SLOW, connect, rows
-from support.harness import TIMEOUT, drop_file, on_both_catalogs, wait_until
+from support.harness import TIMEOUT, Lake, drop_file, on_both_catalogs, wait_until
 from support.servers.postgres import query
 
 
@@ -53,6 +54,19 @@ def test_a_wait_for_a_lock_ends_at_an_interrupt_and_at_the_time_limit(lake):
         shell.send_signal(signal.SIGINT)
         assert "interrupted" in shell.communicate(timeout=60)[1]
     assert lake.rows("INSERT INTO t VALUES (4); FROM t ORDER BY n") == [(1,), (4,)]
+
+
+def test_a_wait_for_a_silent_catalog_ends_at_an_interrupt(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(TIMEOUT)
+        lake = Lake(tmp_path, f"postgresql://moulin@127.0.0.1:{silent.getsockname()[1]}/lake?connect_timeout=600")
+        shell = lake.start("sql", "-c", "SELECT 1", stderr=subprocess.PIPE)
+        try:
+            with silent.accept()[0]:
+                shell.send_signal(signal.SIGINT)
+                assert "interrupted" in shell.communicate(timeout=60)[1]
+        finally:
+            lake.stop_processes()
 
 
 def test_a_slow_query_under_a_cluster_does_not_hold_up_its_pipes(lake, inbox):

@@ -6,6 +6,8 @@
 #include <array>
 #include <condition_variable>
 
+#include <future>
+#include <thread>
 #include "catalog/backend.h"
 #include "catalog/postgres/modules/postgres_url.h"
 #include "common/format.h"
@@ -58,6 +60,35 @@ bool IsOutOfConnections(PGconn* refused) {
   PQreset(refused);
   return PQstatus(refused) == CONNECTION_OK ||
          std::string_view(PQerrorMessage(refused)).find(" 53300\n") != std::string_view::npos;
+}
+
+struct ConnectAttempt {
+  std::unique_ptr<PGconn, void (*)(PGconn*)> connection{nullptr, PQfinish};
+  /// Why there is no connection.
+  std::string reason;
+  bool is_full = false;
+};
+
+ConnectAttempt TryToConnect(const std::string& url, bool tell_if_full) {
+  const std::string lease = std::to_string(kLeaseTime);
+  // The URL overrides what comes before it.
+  const std::array<const char*, 9> names = {"connect_timeout",  "keepalives_idle",      "keepalives_interval",
+                                            "tcp_user_timeout", "target_session_attrs", "fallback_application_name",
+                                            "dbname",           "client_encoding"};
+  const std::array values = {"10", "10", "2", lease.c_str(), "primary", "moulin", url.c_str(), "UTF8"};
+  ConnectAttempt attempt;
+  attempt.connection.reset(PQconnectdbParams(names.data(), values.data(), 1));
+  if (PQstatus(attempt.connection.get()) == CONNECTION_OK) return attempt;
+  return {.reason = FirstLine(PQerrorMessage(attempt.connection.get())),
+          .is_full = tell_if_full && IsOutOfConnections(attempt.connection.get())};
+}
+
+/// libpq moves on from a silent host only in its blocking call. So that runs on a thread which a cancel leaves behind.
+ConnectAttempt TryToConnectUnlessCancelled(const std::string& url, bool tell_if_full) {
+  std::packaged_task task([url, tell_if_full] { return TryToConnect(url, tell_if_full); });
+  std::future<ConnectAttempt> attempt = task.get_future();
+  std::thread(std::move(task)).detach();
+  return Awaited(attempt);
 }
 
 /// `?` and `?1` as `$1`.
@@ -142,12 +173,6 @@ bool PostgresSession::Lost() {
 }
 
 void PostgresSession::Connect(bool patient) {
-  const std::string lease = std::to_string(kLeaseTime);
-  // The URL overrides what comes before it.
-  const std::array<const char*, 9> names = {"connect_timeout",  "keepalives_idle",      "keepalives_interval",
-                                            "tcp_user_timeout", "target_session_attrs", "fallback_application_name",
-                                            "dbname",           "client_encoding"};
-  const std::array values = {"10", "10", "2", lease.c_str(), "primary", "moulin", server_.url_.c_str(), "UTF8"};
   const auto deadline = steady_clock::now() + milliseconds(kLeaseTime);
   const int64_t first_beat = server_.beats_;
   // A wait for most of which this process was frozen is not held against the server.
@@ -155,12 +180,11 @@ void PostgresSession::Connect(bool patient) {
     return steady_clock::now() < deadline || (server_.beats_ - first_beat) * kBeat < milliseconds(kLeaseTime / 2);
   };
   for (milliseconds pause(20);; pause = std::min(pause * 2, milliseconds(500))) {
-    connection_.reset(PQconnectdbParams(names.data(), values.data(), 1));
-    if (PQstatus(connection_.get()) == CONNECTION_OK) break;
-    const std::string reason = FirstLine(PQerrorMessage(connection_.get()));
-    const bool again = has_time() && (patient || IsOutOfConnections(connection_.get()));
-    connection_.reset();
-    if (!again) throw UnavailableError("cannot connect to the catalog {}: {}", server_.name_, reason);
+    ConnectAttempt attempt = TryToConnectUnlessCancelled(server_.url_, !patient);
+    connection_.reset(attempt.connection.release());
+    if (connection_) break;
+    if (!has_time() || !(patient || attempt.is_full))
+      throw UnavailableError("cannot connect to the catalog {}: {}", server_.name_, attempt.reason);
     Sleep(pause);
   }
   prepared_.clear();
@@ -177,7 +201,7 @@ void PostgresSession::Connect(bool patient) {
         "SET statement_timeout = {1}; SET default_transaction_isolation = 'read committed'; "
         "SET enable_seqscan = off; SET jit = off; "
         "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'",
-        lease, kLongestStatement));
+        kLeaseTime, kLongestStatement));
   } catch (const Error&) {
     connection_.reset();
     throw;
@@ -237,6 +261,7 @@ PostgresSession::Reply PostgresSession::Start(const std::string& script, bool pa
   } catch (const UnavailableError&) {
     // If it broke, that may have been at any time since its last use.
     if (connection_) throw;
+    CheckCancelled();
   }
   Connect(patient);
   return ReplyOf(Run(script).get());
