@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "common/text/text.h"
+#include "common/text/utf8.h"
 #include "format/bytes/characters.h"
 
 namespace moulin::format {
@@ -65,10 +66,11 @@ Mismatch DecodeLatin1(Cell& value, Arena& arena) {
   const std::string_view text = value.Text();
   char* bytes = arena.Allocate(text.size());
   size_t size = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const auto lead = static_cast<uint8_t>(text[i]);
-    if (lead > 0xC3) return "it has a character that stands for no byte";
-    bytes[size++] = lead < 0x80 ? text[i] : static_cast<char>((lead << 6) | (text[++i] & 0x3F));
+  for (size_t at = 0; at < text.size();) {
+    const std::optional<CodePoint> character = FirstCodePoint(text.substr(at));
+    if (!character || character->value > 0xFF) return "it has a character that stands for no byte";
+    bytes[size++] = static_cast<char>(character->value);
+    at += character->size;
   }
   value = {{bytes, size}, CellKind::kBytes};
   return {};

@@ -9,6 +9,7 @@ std::string ActionColumnOf(const FileFormat& format) {
 }
 
 bool IsChangeFormat(const FileFormat& format) { return format.name.ends_with("_JSON"); }
+bool IsJsonFormat(const FileFormat& format) { return format.name.ends_with("JSON"); }
 
 void AddSourceBlock(const FileFormat& format, LoadTarget& described) {
   if (!IsChangeFormat(format) || iceberg::FindField(described.columns, kSourceBlock) != nullptr) return;

@@ -42,6 +42,8 @@ struct FileFormat {
 
 /// Whether it is that of a tool which captures a database's changes.
 bool IsChangeFormat(const FileFormat& format);
+/// Whether its rows are JSON objects, which name their own columns.
+bool IsJsonFormat(const FileFormat& format);
 
 /// The name of the column with the rows' actions, if the input has one.
 std::string ActionColumnOf(const FileFormat& format);

@@ -124,7 +124,8 @@ class Typing {
              iceberg::FindField(table_->definition.columns, column.name) == nullptr;
     };
     Edits edits;
-    if (!has_no_values_ && (!Format().ends_with("JSON") || std::ranges::any_of(source_.columns, is_stranger)))
+    if (!has_no_values_ &&
+        (!format::IsJsonFormat(copy_.source.format) || std::ranges::any_of(source_.columns, is_stranger)))
       return edits;
     std::set<std::string> names = has_no_values_ ? names_.Columns() : std::set<std::string>();
     for (const Field& column : table_->definition.columns) {

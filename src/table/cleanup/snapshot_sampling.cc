@@ -110,9 +110,10 @@ void SampleSnapshots(PendingCommit& commit, catalog::Reader& snapshot) {
     for (size_t i = 0; i < base.snapshots.size(); ++i) {
       (std::ranges::binary_search(going, i) ? expired : kept).push_back(list_of(base.snapshots[i]));
     }
-    for (const std::string& url : Unreachable(commit.GetLake(), expired, kept)) {
+    const FreedFiles freed = Unreachable(commit.GetLake(), expired, kept);
+    for (const std::string& url : freed.metadata) commit.Discard(url);
+    for (const std::string& url : freed.content) {
       commit.Discard(url);
-      if (url.ends_with(".avro")) continue;
       for (const std::string& index : IndexFilesOf(commit.Current().Base(), url)) commit.Discard(index);
     }
   }

@@ -161,18 +161,18 @@ EditedManifests EditManifests(const Lake& lake, NewFiles& files, const iceberg::
   return Editor(lake, files, store, stamp).Edit(old_list, changes);
 }
 
-std::set<std::string> Unreachable(const Lake& lake, const std::vector<std::string>& expired,
-                                  const std::vector<std::string>& kept) {
+FreedFiles Unreachable(const Lake& lake, const std::vector<std::string>& expired,
+                       const std::vector<std::string>& kept) {
   std::map<std::string, ManifestFile> kept_manifests;
   for (const std::string& list : kept) {
     const auto manifests = lake.ReadManifestList(list);
     for (const ManifestFile& manifest : *manifests) kept_manifests.emplace(manifest.path, manifest);
   }
-  std::set<std::string> paths;
+  FreedFiles freed;
   const auto add_files = [&](const ManifestFile& manifest) {
     const auto entries = lake.ReadManifest(manifest);
     for (const iceberg::ManifestEntry& entry : *entries) {
-      if (entry.IsLive()) paths.insert(entry.file.path);
+      if (entry.IsLive()) freed.content.insert(entry.file.path);
     }
   };
   std::map<std::string, size_t> holders;
@@ -181,7 +181,7 @@ std::set<std::string> Unreachable(const Lake& lake, const std::vector<std::strin
       const auto manifests = lake.ReadManifestList(list);
       for (const ManifestFile& manifest : *manifests) {
         if (++holders[manifest.path] > 1 || kept_manifests.contains(manifest.path)) continue;
-        paths.insert(manifest.path);
+        freed.metadata.insert(manifest.path);
         UnlessDamaged([&] { add_files(manifest); });
       }
     });
@@ -189,16 +189,16 @@ std::set<std::string> Unreachable(const Lake& lake, const std::vector<std::strin
   // A file may have moved to another manifest. A snapshot lists it only once, so that is not one which every expired
   // snapshot has as well: those are most of them, and need not be read.
   for (const auto& [path, manifest] : kept_manifests) {
-    if (paths.empty() || holders[path] == expired.size()) continue;
+    if (freed.content.empty() || holders[path] == expired.size()) continue;
     const auto entries = lake.ReadManifest(manifest);
     for (const iceberg::ManifestEntry& entry : *entries) {
-      if (entry.IsLive()) paths.erase(entry.file.path);
+      if (entry.IsLive()) freed.content.erase(entry.file.path);
     }
   }
-  paths.insert(expired.begin(), expired.end());
-  for (const std::string& list : kept) paths.erase(list);
-  paths.erase("");
-  return paths;
+  freed.metadata.insert(expired.begin(), expired.end());
+  for (const std::string& list : kept) freed.metadata.erase(list);
+  freed.metadata.erase("");
+  return freed;
 }
 
 }  // namespace moulin::table

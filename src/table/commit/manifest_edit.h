@@ -31,8 +31,14 @@ EditedManifests EditManifests(const Lake& lake, NewFiles& files, const iceberg::
                               const iceberg::SnapshotStamp& stamp, const std::string& old_list,
                               const FileChanges& changes);
 
-/// The files, manifests and lists that the manifest lists `expired` reach and `kept` do not.
-std::set<std::string> Unreachable(const Lake& lake, const std::vector<std::string>& expired,
-                                  const std::vector<std::string>& kept);
+struct FreedFiles {
+  /// Data and delete files.
+  std::set<std::string> content;
+  /// Manifests and manifest lists.
+  std::set<std::string> metadata;
+};
+
+/// What the manifest lists `expired` reach and `kept` do not.
+FreedFiles Unreachable(const Lake& lake, const std::vector<std::string>& expired, const std::vector<std::string>& kept);
 
 }  // namespace moulin::table

@@ -183,10 +183,11 @@ void PendingCommit::ExpireSnapshots(Store store, size_t first_kept, Millis grace
       std::ranges::transform(some, std::back_inserter(lists), list_of);
       return lists;
     };
-    for (const std::string& url :
-         going.empty() ? std::set<std::string>() : Unreachable(lake_, lists_of(going), lists_of(staying))) {
+    const FreedFiles freed = going.empty() ? FreedFiles() : Unreachable(lake_, lists_of(going), lists_of(staying));
+    for (const std::string& url : freed.metadata) garbage_.push_back({.url = url, .not_before = time_ + grace});
+    for (const std::string& url : freed.content) {
       garbage_.push_back({.url = url, .not_before = time_ + grace});
-      if (store != Store::kBase || url.ends_with(".avro")) continue;
+      if (store != Store::kBase) continue;
       for (const std::string& index : IndexFilesOf(table_.Base(), url)) {
         garbage_.push_back({.url = index, .not_before = time_ + grace});
       }
