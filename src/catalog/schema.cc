@@ -100,6 +100,7 @@ CREATE TABLE moulin_checkpoints (
   name $TEXT NOT NULL,
   body $BYTES NOT NULL,
   PRIMARY KEY (owner_id, name)) $BY_KEY;
+
 CREATE TABLE moulin_jobs (
   id $TEXT NOT NULL,
   type $TEXT NOT NULL,

@@ -5,7 +5,7 @@
 namespace moulin::load {
 namespace {
 
-/// A Source with its declared columns as Iceberg's schema JSON.
+/// An Origin with its declared columns as Iceberg's schema JSON.
 struct StoredOrigin {
   catalog::Name volume;
   std::string format;

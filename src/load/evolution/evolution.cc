@@ -115,19 +115,15 @@ class Evolution {
  public:
   Evolution(columnar::Engine& engine, const LoadUnit& unit, const format::FeedRules& rules, format::LoadTarget target,
             Definition definition)
-      : engine_(engine),
-        portion_(unit),
-        rules_(rules),
-        target_(std::move(target)),
-        definition_(std::move(definition)) {}
+      : engine_(engine), unit_(unit), rules_(rules), target_(std::move(target)), definition_(std::move(definition)) {}
 
   format::FileRows Read(const format::ReadOptions& options) {
     format::FileRows file;
     try {
-      file = portion_.read(WidestTarget(), {.on_progress = options.on_progress, .rules = rules_});
+      file = unit_.read(WidestTarget(), {.on_progress = options.on_progress, .rules = rules_});
     } catch (const InputError&) {
       AddWhatIsNew();
-      file = portion_.read(WidestTarget(), {.skip_bad_rows = options.skip_bad_rows, .rules = rules_});
+      file = unit_.read(WidestTarget(), {.skip_bad_rows = options.skip_bad_rows, .rules = rules_});
     }
     Settle(file.rows);
     const columnar::Fields columns = FinalColumns(file.rows);
@@ -151,7 +147,7 @@ class Evolution {
   void AddWhatIsNew() {
     format::LoadTarget found;
     try {
-      found = portion_.describe(rules_);
+      found = unit_.describe(rules_);
     } catch (const InputError&) {
       // Reading meets the same fault, and knows whether it costs a row or the file.
       return;
@@ -179,7 +175,7 @@ class Evolution {
     const auto is_numbered = [](const Field& column) { return column.name == "column1" || column.name == "_col0"; };
     if (found.columns.empty() || is_numbered(found.columns.front())) return true;
     try {
-      return portion_.read(WidestTarget(), {.skip_bad_rows = true, .rules = rules_}).absent.empty();
+      return unit_.read(WidestTarget(), {.skip_bad_rows = true, .rules = rules_}).absent.empty();
     } catch (const InputError&) {
       return false;
     }
@@ -190,7 +186,7 @@ class Evolution {
     for (Field& column : as_text.columns) {
       if (columns.contains(column.id)) column.type = {TypeId::kString};
     }
-    const format::FileRows file = portion_.read(as_text, {.skip_bad_rows = true, .rules = rules_});
+    const format::FileRows file = unit_.read(as_text, {.skip_bad_rows = true, .rules = rules_});
     for (size_t i = 0; i < as_text.columns.size(); ++i) {
       if (!columns.contains(as_text.columns[i].id)) continue;
       Type& type = ColumnOf(definition_, as_text.columns[i].id).type;
@@ -229,7 +225,7 @@ class Evolution {
   }
 
   columnar::Engine& engine_;
-  const LoadUnit& portion_;
+  const LoadUnit& unit_;
   const format::FeedRules& rules_;
   format::LoadTarget target_;
   Definition definition_;

@@ -26,7 +26,7 @@ class Planner {
  public:
   Planner(const TrackedLoad& load, const LoadUnit& unit, const format::FeedSummary& summary, FeedState memory)
       : load_(load),
-        portion_(unit),
+        unit_(unit),
         lane_(unit.messages ? *unit.lane : SeriesOf(unit.name)),
         summary_(summary),
         memory_(std::move(memory)) {}
@@ -108,7 +108,7 @@ class Planner {
   void PassOverTruncatedRows() {
     if (!memory_.truncated || !summary_.earliest || lane_ == memory_.truncated_lane) return;
     // The order of files is all that there is to go by then.
-    const bool refuses_ties = portion_.messages != nullptr;
+    const bool refuses_ties = unit_.messages != nullptr;
     if (*summary_.earliest > *memory_.truncated || (*summary_.earliest == *memory_.truncated && !refuses_ties)) return;
     following_.rules.truncated = memory_.truncated;
     following_.rules.refuses_ties = refuses_ties;
@@ -120,10 +120,10 @@ class Planner {
       return Formatted("the source truncates {}, but this table has the rows of others too; delete its rows yourself",
                        event.table.Name());
     }
-    if (portion_.has_rivals && !event.position.IsKnown()) {
+    if (unit_.has_rivals && !event.position.IsKnown()) {
       return "the truncate does not say when it happened, so it has no place among the other partitions' changes";
     }
-    if (!portion_.has_rivals && event.position.IsKnown() && memory_.latest > event.position &&
+    if (!unit_.has_rivals && event.position.IsKnown() && memory_.latest > event.position &&
         memory_.latest_lane != lane_) {
       return "changes that came after this truncate have been loaded before it; load all the files again, with COPY "
              "OVERWRITE or into a table that is created anew";
@@ -150,12 +150,12 @@ class Planner {
       // These keep what the source has deleted.
       if (is_log || table.rules.ignore_delete) continue;
       if (memory_.truncated && event->position.IsKnown() && lane_ != memory_.truncated_lane &&
-          (event->position < *memory_.truncated || (event->position == *memory_.truncated && portion_.messages))) {
+          (event->position < *memory_.truncated || (event->position == *memory_.truncated && unit_.messages))) {
         continue;
       }
       if (event->kind == Kind::kDropTable && !memory_.is_mixed &&
           (!summary_.has_rows || summary_.last_row < event->place)) {
-        memory_.is_dropped = !portion_.has_rivals;
+        memory_.is_dropped = !unit_.has_rivals;
         if (memory_.is_dropped) continue;
       }
       if (std::string reason = WhyNotTruncate(*event); !reason.empty()) {
@@ -176,14 +176,14 @@ class Planner {
   }
 
   void FollowTombstones() {
-    if (!portion_.messages) return;
+    if (!unit_.messages) return;
     std::vector<std::string>& awaited = memory_.deletes[lane_];
     if (!awaited.empty() || !summary_.deletes.empty() || !summary_.tombstones.empty()) MatchTombstones(awaited);
     if (awaited.empty()) memory_.deletes.erase(lane_);
   }
 
   void MatchTombstones(std::vector<std::string>& awaited) {
-    const std::vector<format::Message> messages = portion_.messages();
+    const std::vector<format::Message> messages = unit_.messages();
     for (int64_t line = 1; line <= std::ssize(messages); ++line) {
       const bool is_delete = std::ranges::binary_search(summary_.deletes, line);
       const bool is_tombstone = std::ranges::binary_search(summary_.tombstones, line);
@@ -201,7 +201,7 @@ class Planner {
   }
 
   const TrackedLoad& load_;
-  const LoadUnit& portion_;
+  const LoadUnit& unit_;
   std::string lane_;
   const format::FeedSummary& summary_;
   FeedState memory_;

@@ -6,12 +6,12 @@
 namespace moulin::optimize {
 
 const std::vector<Routine>& Routines() {
-  static const std::vector<Routine> kChores = [] {
+  static const std::vector<Routine> kRoutines = [] {
     std::vector<Routine> routines = TableRoutines();
     routines.insert(routines.end(), {IndexRoutine(), AnalyzeRoutine()});
     return routines;
   }();
-  return kChores;
+  return kRoutines;
 }
 
 }  // namespace moulin::optimize

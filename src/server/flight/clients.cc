@@ -142,9 +142,11 @@ std::shared_ptr<Clients::SessionLock> Clients::TakeLock(const FlightCall& call, 
 std::shared_ptr<StatementRun> Clients::Start(std::shared_ptr<SessionLock> held, StatementRun::Work work) {
   ClientSession& client = held->client;
   // The run gets a copy, so that the lock is not ended under the mutex if no thread can be started.
-  const StatementRun::Work in_turn = [held = std::move(held), work = std::move(work)](StatementRun& run) { work(run); };
+  const StatementRun::Work under_lock = [held = std::move(held), work = std::move(work)](StatementRun& run) {
+    work(run);
+  };
   const std::scoped_lock lock(mutex_);
-  client.running = std::make_shared<StatementRun>(lake_.Engine(), *client.session, limits_.statement_time, in_turn);
+  client.running = std::make_shared<StatementRun>(lake_.Engine(), *client.session, limits_.statement_time, under_lock);
   return client.running;
 }
 

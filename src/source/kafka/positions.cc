@@ -34,7 +34,7 @@ bool WasReplaced(const TopicPositions& positions, const std::string& topic, cons
   return known != positions.topics.end() && known->second != id && known->second != TopicId() && id != TopicId();
 }
 
-/// Records are never deleted, so those of partitions that the topic may get again are zeroed too.
+/// Also for partitions that the new topic lacks, as it may get them again.
 void StartOver(TopicPositions& positions, const std::string& topic) {
   for (const auto& [partition, record] : positions.partitions) {
     if (partition.topic == topic) Set(positions, partition, 0);
@@ -137,7 +137,7 @@ TopicPositions Started(Client& client, const ClusterView& view, const Start& sta
   Spans fresh;
   for (const auto& [topic, id] : view.topics) {
     const bool kept = resumes && stored.topics.contains(topic);
-    // Without a reset, the first pass finds and reports that the topic is another.
+    // Without a reset, the first run finds and reports that the topic is another.
     if (kept && (start.reset == "none" || !WasReplaced(stored, topic, id))) continue;
     StartOver(stored, topic);
     stored.topics[topic] = id;

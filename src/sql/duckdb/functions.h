@@ -4,7 +4,7 @@
 
 namespace moulin::sql {
 
-/// The table function that `VOLUME v USING ...` is rewritten to. It takes the result of pipe::EncodeOrigin.
+/// The table function that `VOLUME v USING ...` is rewritten to. It takes the result of load::EncodeOrigin.
 inline constexpr const char* kVolumeFunction = "lake_volume";
 /// The same for a topic. It takes a place among StatementState::topics.
 inline constexpr const char* kTopicFunction = "lake_topic";

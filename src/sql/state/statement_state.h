@@ -58,7 +58,7 @@ class StatementState final : public duckdb::ClientContextState {
   std::vector<RelationPtr> relations;
   /// The streams in its plan, which it consumes if it writes a table.
   std::set<std::shared_ptr<const stream::StreamRead>> stream_reads;
-  /// What pipe::kSourceRows reads.
+  /// What load::kSourceRows reads.
   RelationPtr source_rows;
   /// The Kafka sources that the session's queries name, by their place here, since their text may hold secrets.
   std::vector<load::Origin> topics;

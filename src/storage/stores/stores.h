@@ -1,6 +1,6 @@
 #pragma once
 
-// Stores are made here, by the scheme of their URL. No other room names a store's class.
+// Stores are made here, by the scheme of their URL. No other room names the class of a bucket's store.
 
 #include <memory>
 #include <string>

@@ -79,7 +79,7 @@ Files ExpiredTombstones(const Lake& lake, const TableView& view, const std::vect
   return files;
 }
 
-void AddToDraft(PendingCommit& commit, const Folded& folded) {
+void AddFold(PendingCommit& commit, const Folded& folded) {
   commit.AddBaseSnapshot(folded.base);
   if (!folded.binlog.added.empty()) commit.AddLogSnapshot(Store::kBinlog, folded.binlog, *folded.base.watermark);
 }
@@ -127,7 +127,7 @@ bool CommitFold(const Lake& lake, NewFiles& files, const Table& before, const Fo
     const iceberg::TableMetadata& base = commit.Current().Base();
     added = base.current_snapshot_id == before.Base().current_snapshot_id &&
             base.default_spec_id == before.Base().default_spec_id;
-    if (added) AddToDraft(commit, Dated(commit, folded));
+    if (added) AddFold(commit, Dated(commit, folded));
   });
   return added;
 }
@@ -153,7 +153,7 @@ TablePtr Fold(const Lake& lake, ObjectId table, bool wait) {
 void FoldInCommit(PendingCommit& commit) {
   if (!commit.Current().HasPendingChanges()) return;
   const auto table = std::make_shared<const Table>(commit.Current());
-  AddToDraft(commit, Dated(commit, WriteFold(commit.GetLake(), commit.Files(), table)));
+  AddFold(commit, Dated(commit, WriteFold(commit.GetLake(), commit.Files(), table)));
 }
 
 void OverwriteInCommit(PendingCommit& commit, const Staged& staged) {
@@ -190,7 +190,7 @@ void OverwriteInCommit(PendingCommit& commit, const Staged& staged) {
     deltas.Add(MergeDeltas(lake, *table, std::move(resolved.deltas)));
     folded.binlog.Add(WriteBinlog(lake, commit.Files(), *table, deltas));
   }
-  AddToDraft(commit, folded);
+  AddFold(commit, folded);
   commit.EndTransaction(staged.operation, staged.rows.Rows(), true);
 }
 

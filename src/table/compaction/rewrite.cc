@@ -165,7 +165,7 @@ class Rewriter {
 };
 
 /// Also removes the delete files that will refer to no live data file.
-void AddToDraft(PendingCommit& commit, CarriedDeletes& carried, FileChanges changes) {
+void AddRewrite(PendingCommit& commit, CarriedDeletes& carried, FileChanges changes) {
   const Table& now = commit.Current();
   carried.CatchUp(now);
   changes.Add(commit.Files().WriteDeletes(now, carried.Dead()));
@@ -187,7 +187,7 @@ void Commit(const Lake& lake, NewFiles& files, const Table& planned, const FileC
     if (!carried.CatchUp(*lake.Load(*snapshot, planned.record.id))) break;
   }
   ChangeTable(lake, files, planned.record.id,
-              [&](PendingCommit& commit, catalog::Reader& /*now*/) { AddToDraft(commit, carried, changes); });
+              [&](PendingCommit& commit, catalog::Reader& /*now*/) { AddRewrite(commit, carried, changes); });
 }
 
 /// Keeps the service's frequent small rewrites from voiding a long one that a user waits for.
@@ -227,7 +227,7 @@ RewriteResult Rewrite(const Lake& lake, ObjectId table, RewriteKind kind) {
       const Table planned = commit.Current();
       changes = Rewriter(lake, planned, kind).Write(files);
       CarriedDeletes carried(lake, planned, changes);
-      if (!changes.removed.empty()) AddToDraft(commit, carried, changes);
+      if (!changes.removed.empty()) AddRewrite(commit, carried, changes);
     });
   }
   return {std::ssize(changes.removed), std::ssize(changes.added)};

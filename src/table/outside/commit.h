@@ -14,7 +14,7 @@ struct OutsideCommit {
   /// Of a table that exists, or that the commit creates.
   catalog::Name table;
   Store store = Store::kBase;
-  /// As iceberg/table_update.h takes them.
+  /// As iceberg/json/table_update.h takes them.
   std::vector<iceberg::JsonValue> requirements;
   std::vector<iceberg::JsonValue> updates;
   /// Metadata that the writer was shown, or null. A commit that starts from this is not stale for what Moulin itself
