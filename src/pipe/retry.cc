@@ -186,7 +186,9 @@ class Retry {
     for (const Attempt& attempt : attempts_) known.emplace(attempt.record->loaded_at, attempt.row->error);
     for (const LoadErrorRecord& error : errors_) {
       if (error.line && !error.raw.empty() && !known.contains({error.loaded_at, load::IdOf(error)})) {
-        Leave(error, "its place among the table's writes is not known");
+        Leave(error,
+              "an earlier release rejected it, so its place among the table's writes is not known; insert it from "
+              "load_errors");
       }
     }
   }

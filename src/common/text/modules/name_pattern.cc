@@ -78,7 +78,7 @@ class PatternCompiler {
     if (code == RE2::ErrorRepeatSize || code == RE2::ErrorPatternTooLarge) {
       reason = "its counts of repeats are too large";
     }
-    if (code == RE2::ErrorBadPerlOp) reason += "; a lookahead works only at the start, as in (?!.*tmp).*";
+    if (code == RE2::ErrorBadPerlOp) reason += "; a lookahead works only at the very start, as in (?!.*tmp).*";
     if (code == RE2::ErrorBadEscape) reason += "; back-references are not supported, and a character's code is \\x{e9}";
     throw InputError("{} must be a regular expression, and {} is not: {}", option_, QuoteString(OnOneLine(pattern_)),
                      reason);
