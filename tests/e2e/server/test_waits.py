@@ -4,18 +4,18 @@ import contextlib
 import fcntl
 import os
 import signal
-import socket
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psycopg2
 import pytest
 from adbc_driver_manager import Error, OperationalError
 
 from support.clients.flight import SLOW, connect, rows
-from support.harness import TIMEOUT, Lake, drop_file, on_both_catalogs, wait_until
-from support.servers.postgres import query
+from support.harness import TIMEOUT, Lake, drop_file, on_both_catalogs, on_postgres, wait_until
+from support.servers.postgres import postgres, query
 
 
 def advisory_key(name):
@@ -56,17 +56,28 @@ def test_a_wait_for_a_lock_ends_at_an_interrupt_and_at_the_time_limit(lake):
     assert lake.rows("INSERT INTO t VALUES (4); FROM t ORDER BY n") == [(1,), (4,)]
 
 
-def test_a_wait_for_a_silent_catalog_ends_at_an_interrupt(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        silent.settimeout(TIMEOUT)
-        lake = Lake(tmp_path, f"postgresql://moulin@127.0.0.1:{silent.getsockname()[1]}/lake?connect_timeout=600")
-        shell = lake.start("sql", "-c", "SELECT 1", stderr=subprocess.PIPE)
-        try:
-            with silent.accept()[0]:
-                shell.send_signal(signal.SIGINT)
-                assert "interrupted" in shell.communicate(timeout=60)[1]
-        finally:
-            lake.stop_processes()
+def waiting_connections(port):
+    """How many the listener has not accepted yet."""
+    sockets = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()]
+    return sum(int(x[4].split(":")[1], 16) for x in sockets if x[1].endswith(f":{port:04X}") and x[3] == "0A")
+
+
+@on_postgres
+def test_a_wait_to_connect_to_a_silent_catalog_ends_at_an_interrupt(lake):
+    shell, database = Lake(lake.path, lake.url + "?connect_timeout=600").session(), postgres()
+    try:
+        shell.rows("CREATE TABLE t (n INT)")
+        others = "FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()"
+        query(lake.url, f"SELECT pg_terminate_backend(pid) {others}")
+        database.process.send_signal(signal.SIGSTOP)
+        print("FROM t;", file=shell.process.stdin, flush=True)
+        wait_until(lambda: waiting_connections(database.port))
+        shell.process.send_signal(signal.SIGINT)
+        shell.process.wait(60)
+        assert "interrupted" in Path(shell.errors.name).read_text()
+    finally:
+        database.process.send_signal(signal.SIGCONT)
+        shell.process.kill()
 
 
 def test_a_slow_query_under_a_cluster_does_not_hold_up_its_pipes(lake, inbox):

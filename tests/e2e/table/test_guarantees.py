@@ -40,7 +40,7 @@ def test_sql_refuses_what_would_not_hold(lake):
         "history.expire.max-ref-age-ms": "7d",
     }
     for name, value in unreadable.items():
-        assert f"{name} must be" in lake.error(f"ALTER TABLE t SET ('{name}' = '{value}')")
+        assert re.search(f"{name} .*{value}", lake.error(f"ALTER TABLE t SET ('{name}' = '{value}')"))
     assert dict(lake.rows("SHOW TBLPROPERTIES t")) == HONOURED
 
 

@@ -31,7 +31,7 @@ TEST(NamePattern, LookaheadsAtTheStartHoldForTheirOwnAlternative) {
 }
 
 TEST(NamePattern, WhatItCannotMatchIsRefusedWithTheRemedy) {
-  EXPECT_THAT([] { NameMatches("a(?!b).*", ""); }, IsRefusedWith("only at the start"));
+  EXPECT_THAT([] { NameMatches("a(?!b).*", ""); }, IsRefusedWith("only at the very start"));
   EXPECT_THAT([] { NameMatches("(?!a", ""); }, IsRefusedWith("must be a regular expression"));
   EXPECT_THAT([] { NameMatches(R"((a)\1)", ""); }, IsRefusedWith("back-references"));
 }
