@@ -5,6 +5,8 @@
 #include <duckdb/main/config.hpp>
 #include <duckdb/parallel/task_scheduler.hpp>
 
+#include <cstdlib>
+#include <utility>
 #include "columnar/engine/object_file_system.h"
 #include "columnar/engine/spill.h"
 #include "columnar/engine/store_file_system.h"
@@ -14,6 +16,25 @@
 #include "common/scope_exit.h"
 
 namespace moulin::columnar {
+namespace {
+
+/// malloc, in the place of DuckDB's jemalloc. With that second heap beside ours, a write faults in five times as
+/// many pages, and takes a quarter longer. It also keeps addresses that `ulimit -d` counts.
+duckdb::unique_ptr<duckdb::Allocator> SystemAllocator() {
+  using Bytes = duckdb::data_ptr_t;
+  return duckdb::make_uniq<duckdb::Allocator>(
+      [](auto* /*state*/, duckdb::idx_t size) { return static_cast<Bytes>(std::malloc(size)); },
+      [](auto* /*state*/, Bytes bytes, duckdb::idx_t /*size*/) { std::free(bytes); },
+      [](auto* /*state*/, Bytes bytes, duckdb::idx_t /*old_size*/, duckdb::idx_t size) {
+        return static_cast<Bytes>(std::realloc(bytes, size));
+      },
+      nullptr);
+}
+
+/// What belongs to no instance has an allocator too. The old one is kept, as its allocations refer to it.
+const auto kReplacedAllocator = std::exchange(duckdb::Allocator::DefaultAllocatorReference(), SystemAllocator());
+
+}  // namespace
 
 Engine::Engine(storage::ObjectStore& store, const EngineOptions& options)
     : store_(store), temp_folder_(options.temp_folder) {
@@ -51,6 +72,7 @@ Engine::Engine(Engine& root, int threads)
 Engine::~Engine() = default;
 
 void Engine::Open(duckdb::DBConfig& config) {
+  config.allocator = SystemAllocator();
   config.SetOptionByName("autoinstall_known_extensions", false);
   config.SetOptionByName("autoload_known_extensions", false);
   // One statement's internal error must not fail every later one, as the server's clients share this database.
