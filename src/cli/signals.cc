@@ -4,6 +4,8 @@
 #include <atomic>
 #include <csignal>
 
+#include <mutex>
+#include <thread>
 #include "common/error.h"
 
 namespace moulin::cli {
@@ -11,6 +13,18 @@ namespace {
 
 std::atomic<bool> interrupted = false;
 sem_t wake_relay;
+std::mutex current_mutex;
+std::stop_source* current = nullptr;
+
+/// Does the cancelling, which is not safe in a signal handler. One thread serves every scope, as each statement has
+/// one.
+void Relay() {
+  while (true) {
+    sem_wait(&wake_relay);
+    const std::scoped_lock lock(current_mutex);
+    if (interrupted && current != nullptr) current->request_stop();
+  }
+}
 
 void Handle(void (*handler)(int)) {
   struct sigaction action = {};
@@ -22,13 +36,14 @@ void Handle(void (*handler)(int)) {
 }  // namespace
 
 SignalScope::SignalScope() {
-  interrupted = false;
-  sem_init(&wake_relay, 0, 0);
-  relay_ = std::thread([this] {
-    while (sem_wait(&wake_relay) != 0) {
-    }
-    if (interrupted) signalled_.request_stop();
+  static std::once_flag started;
+  std::call_once(started, [] {
+    sem_init(&wake_relay, 0, 0);
+    std::thread(Relay).detach();
   });
+  const std::scoped_lock lock(current_mutex);
+  interrupted = false;
+  current = &signalled_;
   Handle([](int /*signal*/) {
     interrupted = true;
     sem_post(&wake_relay);
@@ -37,8 +52,8 @@ SignalScope::SignalScope() {
 
 SignalScope::~SignalScope() {
   Handle(SIG_DFL);
-  sem_post(&wake_relay);
-  relay_.join();
+  const std::scoped_lock lock(current_mutex);
+  current = nullptr;
 }
 
 bool Interrupted() { return interrupted; }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <stop_token>
-#include <thread>
 
 #include "common/clock.h"
 #include "common/threads/cancellation.h"
@@ -18,8 +17,6 @@ class SignalScope {
  private:
   std::stop_source signalled_;
   CancelScope scope_{signalled_.get_token()};
-  /// Does the cancelling, which is not safe in a signal handler.
-  std::thread relay_;
 };
 
 /// Whether the last scope has had a signal. Safe on any thread.
