@@ -12,12 +12,18 @@ INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 TYPE = re.compile(r"^(?:(?:class|struct|enum(?: class)?) ([A-Z]\w*)(?: final)? *[:{]|using ([A-Z]\w*) =)", re.MULTILINE)
 # A header and its source count as one.
 MOST_IN_A_FOLDER = 16
-BANNED = {
+BANNED_IN_TESTS = {
     r"std::format\(": "use Formatted, of common/format.h: each caller of std::format compiles a large copy of it",
+}
+BANNED = BANNED_IN_TESTS | {
     r"\b(sleep_for|sleep_until|usleep|nanosleep)\(": "use Sleep, of common/threads/cancellation.h, to hear a cancel",
     r"<regex>": "use RE2, as common/text/name_pattern.h does",
     r"what\(\)\)?\.(find|starts_with|ends_with)\(": "branch on an error's type, not on its text",
 }
+
+
+def cpp_under(folder: Path) -> list[Path]:
+    return sorted(file for file in folder.rglob("*") if file.suffix in (".cc", ".h"))
 
 
 class Layout:
@@ -51,12 +57,14 @@ class Layout:
         return os.path.relpath(path, self.root)
 
     def errors(self) -> Iterator[str]:
-        files = sorted(file for file in self.src.rglob("*") if file.suffix in (".cc", ".h"))
+        files = cpp_under(self.src)
         yield from self._folder_errors(files)
         yield from self._type_errors(files)
         for file in files:
             yield from self._include_errors(file)
-            yield from self._banned_errors(file)
+            yield from self._banned_errors(file, BANNED)
+        for file in cpp_under(self.root / "tests"):
+            yield from self._banned_errors(file, BANNED_IN_TESTS)
 
     def _folder_of(self, file: Path) -> str:
         return os.path.relpath(file.parent, self.src)
@@ -94,9 +102,9 @@ class Layout:
             if len(headers) > 1:
                 yield f"{' and '.join(sorted(headers))}: error: each defines {name}; give a type's name one meaning"
 
-    def _banned_errors(self, file: Path) -> Iterator[str]:
+    def _banned_errors(self, file: Path, banned: dict[str, str]) -> Iterator[str]:
         text = file.read_text(errors="replace")
-        for pattern, advice in BANNED.items():
+        for pattern, advice in banned.items():
             for match in re.finditer(pattern, text):
                 line = text.count("\n", 0, match.start()) + 1
                 yield f"{self.shown(file)}:{line}: error: {advice}"

@@ -33,6 +33,7 @@ def test_a_sound_tree_passes(errors):
         ({"README.md": "| `low` | |\n| `low/part` | |\n| `gone` | |\n"}, "lists gone"),
         ({f"low/{number}.cc": "" for number in range(16)}, "has 17 subjects"),
         ({"low/c.h": "enum class B : int {};\n"}, "each defines B"),
+        ({"../tests/c_test.cc": 'std::format("{}", 1);\n'}, "tests/c_test.cc:1: error: use Formatted"),
         ({"low/c.cc": "std::this_thread::sleep_for(x);\n"}, "hear a cancel"),
         ({"low/c.cc": 'if (std::string(error.what()).starts_with("x")) {}\n'}, "not on its text"),
     ],
