@@ -1,8 +1,10 @@
 """Drives the built program as a user would."""
 
+import contextlib
 import json
 import os
 import re
+import sqlite3
 import subprocess
 import threading
 import time
@@ -66,6 +68,12 @@ def printed_by(command, folder):
     )
     assert done.returncode == 0, f"{command}\n{done.stderr}"
     return done
+
+
+def in_sqlite(lake, sql, *parameters):
+    """Runs a statement in the catalog of a lake in a folder, without the program."""
+    with contextlib.closing(sqlite3.connect(lake.path / "catalog.db", timeout=60)) as catalog, catalog:
+        return catalog.execute(sql, parameters).fetchall()
 
 
 def values(records):

@@ -2,12 +2,11 @@
 
 import contextlib
 import json
-import sqlite3
 import tarfile
 
 import psycopg2
 
-from support.harness import ROOT
+from support.harness import ROOT, in_sqlite
 
 FIXTURES = ROOT / "tests/fixtures"
 ARCHIVES = sorted(FIXTURES.glob("stored-lake-*.tar.xz"), key=lambda path: (len(path.name), path.name))
@@ -16,11 +15,6 @@ MADE_IN = "/tmp/stored-lake"
 
 def version_of(archive):
     return int(archive.name.removeprefix("stored-lake-").removesuffix(".tar.xz"))
-
-
-def in_sqlite(lake, sql, *parameters):
-    with contextlib.closing(sqlite3.connect(lake.path / "catalog.db")) as catalog, catalog:
-        return catalog.execute(sql, parameters).fetchall()
 
 
 def unpack(archive, lake):

@@ -10,9 +10,9 @@ import subprocess
 import psycopg2
 import pytest
 
-from support.harness import TIMEOUT, Lake, on_both_catalogs, wait_until
+from support.harness import TIMEOUT, Lake, in_sqlite, on_both_catalogs, wait_until
 from support.servers.postgres import query
-from support.stored_lakes import ARCHIVES, changed_answers, in_sqlite, unpack, version_of
+from support.stored_lakes import ARCHIVES, changed_answers, unpack, version_of
 
 pytestmark = on_both_catalogs
 

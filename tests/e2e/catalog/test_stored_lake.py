@@ -9,9 +9,9 @@ import tarfile
 
 import pytest
 
-from support.harness import ROOT, Lake, drop_file
+from support.harness import ROOT, Lake, drop_file, in_sqlite
 from support.servers.kafka import ids, shared_broker
-from support.stored_lakes import ARCHIVES, changed_answers, in_sqlite, unpack
+from support.stored_lakes import ARCHIVES, changed_answers, unpack
 
 
 @pytest.fixture(params=ARCHIVES, ids=lambda path: path.name)

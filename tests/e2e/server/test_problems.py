@@ -1,16 +1,14 @@
 """Each kind of problem shows alike in SQL, `moulin status`, the gauges and the dashboard, until it is dealt with."""
 
-import contextlib
 import json
 import re
-import sqlite3
 from collections import Counter
 
 import pytest
 
 from support.clients.browser import CHROMIUM, DRIVER, NO_BROWSER, chromium
 from support.clients.web import READER, samples
-from support.harness import BINLOG, drop_file, wait_until
+from support.harness import BINLOG, drop_file, in_sqlite, wait_until
 
 PROBLEMS = "FROM information_schema.problems"
 QUICK_FOLDS = "'self-optimizing.minor.trigger.interval' = '1s'"
@@ -33,11 +31,6 @@ def browser(tmp_path_factory):
 
 def kinds(lake):
     return sorted(lake.rows(f"SELECT kind, object_name {PROBLEMS}"))
-
-
-def in_catalog(lake, sql, *values):
-    with contextlib.closing(sqlite3.connect(lake.path / "catalog.db", timeout=60)) as catalog, catalog:
-        return catalog.execute(sql, values).fetchall()
 
 
 def statement_in(remedy, start):
@@ -192,11 +185,11 @@ def test_a_long_outage_until_the_source_is_back(lake, inbox, shown):
     away = inbox.rename(inbox.with_name("away"))
     lake.serve()
     began = "iif(name = 'p', json_extract(definition, '$.outage_since'), 0)"
-    wait_until(lambda: in_catalog(lake, f"SELECT 1 FROM moulin_objects WHERE {began} > 0"))
+    wait_until(lambda: in_sqlite(lake, f"SELECT 1 FROM moulin_objects WHERE {began} > 0"))
     lake.stop_processes()
     assert kinds(lake) == []
     earlier = f"json_set(definition, '$.outage_since', {began} - 60000)"
-    in_catalog(lake, f"UPDATE moulin_objects SET definition = {earlier} WHERE {began} > 0")
+    in_sqlite(lake, f"UPDATE moulin_objects SET definition = {earlier} WHERE {began} > 0")
     (problem,) = shown(("outage", "p"))
     assert str(inbox) in problem["message"]
     away.rename(inbox)
@@ -282,7 +275,7 @@ def test_an_expired_file_that_cannot_be_deleted_is_the_lakes_problem(lake, shown
     lake.rows("CREATE TABLE t (id INT)")
     # Not even root can unlink a folder.
     (stuck := next(lake.path.glob("warehouse/main/t-*")) / "stuck").mkdir()
-    in_catalog(lake, "INSERT INTO moulin_garbage (url, not_before) VALUES (?, 0)", stuck.as_uri())
+    in_sqlite(lake, "INSERT INTO moulin_garbage (url, not_before) VALUES (?, 0)", stuck.as_uri())
     lake.serve()
     (problem,) = shown(("upkeep_failing", None))
     assert str(stuck) in problem["message"]
