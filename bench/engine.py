@@ -1,7 +1,7 @@
 """Runs SQL in a new process of Moulin or of DuckDB, and measures it.
 
 Linux counts a parent's peak memory towards that of its children, so the benchmark's own process has to stay small:
-it never imports DuckDB.
+it never imports DuckDB or PyArrow.
 """
 
 import csv

@@ -1,14 +1,11 @@
 """Loading CSV and JSON into a table, beside DuckDB's own conversion of the same file to Parquet; Avro, beside JSON."""
 
-import itertools
 import shutil
 import statistics
+import subprocess
+import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
-
-import fastavro
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 import engine
 import report
@@ -27,13 +24,6 @@ COLUMNS = {
     "city": "VARCHAR",
     "note": "VARCHAR",
     "updated_at": "TIMESTAMP",
-}
-AVRO_TYPES = {
-    "BIGINT": "long",
-    "INTEGER": "int",
-    "VARCHAR": "string",
-    "DECIMAL(12, 2)": {"type": "bytes", "logicalType": "decimal", "precision": 12, "scale": 2},
-    "TIMESTAMP": {"type": "long", "logicalType": "local-timestamp-micros"},
 }
 # A writer that leaves 5 million changes pending goes on to fold them, which is timed apart from the load.
 FOLDED = "a key, and the fold"
@@ -89,14 +79,10 @@ def seconds(runs: list[Run]) -> float:
 
 
 def write_avro(rows: Path, file: Path) -> None:
-    """As Spark would: every field optional, and with Snappy."""
-    fields = [{"name": name, "type": [AVRO_TYPES[kind], "null"]} for name, kind in COLUMNS.items()]
-    counts = pa.schema(pq.read_schema(rows)).set(list(COLUMNS).index("updated_at"), pa.field("updated_at", pa.int64()))
-    batches = (batch.cast(counts).to_pylist() for batch in pq.ParquetFile(rows).iter_batches())
+    """In another process, as this one has to stay small."""
     file.parent.mkdir(parents=True)
-    with file.open("wb") as out:
-        schema = {"type": "record", "name": "orders", "fields": fields}
-        fastavro.writer(out, schema, itertools.chain.from_iterable(batches), codec="snappy", sync_interval=64_000)
+    if subprocess.run([sys.executable, engine.BENCH / "avro_writer.py", rows, file]).returncode != 0:
+        raise BenchError("the Avro file could not be written")
 
 
 def measure_avro(avro: Loads, json: Loads, repeats: int) -> None:

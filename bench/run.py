@@ -46,8 +46,6 @@ SECTIONS: dict[str, Callable[[Bench, argparse.Namespace], None]] = {
     "scale": lambda bench, _: scale.measure(bench),
     "streams": lambda bench, _: streams.measure(bench),
     "selective": lambda bench, _: selective.measure(bench.moulin("selective"), bench.data, bench.create()),
-    # Before `formats`, after which this process is larger than the budget, and a child's peak starts at its size.
-    "wide": lambda bench, _: wide_rows.measure(bench),
     "formats": lambda bench, _: formats.measure(bench.program, bench.data, bench.scratch, bench.threads, bench.repeats),
     "pipes": lambda bench, _: small_files.measure(bench.program, bench.scratch, bench.threads, bench.repeats),
     "flight": lambda bench, _: flight.measure(bench.program, bench.data, bench.scratch, bench.threads, bench.repeats),
@@ -59,6 +57,7 @@ SECTIONS: dict[str, Callable[[Bench, argparse.Namespace], None]] = {
     "scattered": lambda bench, _: scattered.few(bench),
     "bucket": lambda bench, _: bucket.measure(bench),
     "tpch": lambda bench, _: tpch.measure(bench),
+    "wide": lambda bench, _: wide_rows.measure(bench),
     "tidy": lambda bench, _: tidy.measure(bench),
     "soak": soak,
     "idle": lambda bench, _: service.idle(bench.program, bench.scratch / "idle", bench.threads),
