@@ -6,6 +6,7 @@ Each line of input is a verb, a table and an argument, with tabs between them an
     load     a Parquet file, for the empty table
     upsert   a Parquet file, as one commit
     Q1..Q3   the query's SQL
+    sql      for DuckLake, any statement; the table may be empty
 
 Each is answered as `moulin sql --format csv --timing` would. In a bucket, the AWS_ variables say how to reach it.
 """
@@ -60,6 +61,7 @@ class DuckLake(Peer):
             self.db.execute(f"CREATE SECRET (TYPE s3, {keys}, {where})")
         self.db.execute(f"""
             SET enable_progress_bar = false;
+            SET temp_directory = {quote(folder / "spill")};
             ATTACH {quote(f"ducklake:{folder}/catalog.ducklake")} AS lake (DATA_PATH {quote(warehouse + "/")});
             USE lake;
             CALL lake.set_option('parquet_compression', 'zstd')""")
@@ -72,7 +74,9 @@ class DuckLake(Peer):
             WHEN MATCHED THEN UPDATE WHEN NOT MATCHED THEN INSERT""")
 
     def query(self, table: str, sql: str) -> Rows:
-        return self.db.execute(sql).fetchall()
+        rows = self.db.execute(sql).fetchall()
+        # What a procedure says of its work is not an answer.
+        return [] if sql.startswith("CALL ") else rows
 
 
 class Delta(Peer):

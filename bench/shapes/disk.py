@@ -10,6 +10,7 @@ from engine import BenchError, Engine
 from peers import ENV
 from service import COMMITS_A_SECOND, commit_steadily
 from session import flight_url, serving, session
+from shapes import ducklake
 from shapes.generated import Orders
 from workbench import Q2, Bench
 
@@ -56,6 +57,10 @@ def oldest_files(moulin: Engine) -> Files:
     return sizes(local(entry["data_file"]["file_path"]) for entry in entries if entry["status"] != DELETED)
 
 
+def beside_live(total: int, live: int) -> str:
+    return f"{total / 1e6:,.1f} MB, {total / live:.2f}x the live {live / 1e6:,.1f} MB"
+
+
 def describe(title: str, moulin: Engine, lake: Path) -> tuple[str, float]:
     """A line, and the ratio to the live base files of all but the history."""
     base = live_files(moulin, "base")
@@ -63,8 +68,7 @@ def describe(title: str, moulin: Engine, lake: Path) -> tuple[str, float]:
     history = sum((base | live_files(moulin, "change") | oldest_files(moulin)).values()) - live
     total = sum(files_under(lake).values())
     ratio = (total - history) / live
-    whole = f"{total / 1e6:,.1f} MB, {total / live:.2f}x the live {live / 1e6:,.1f} MB"
-    return f"{title}: {whole}; history {history / 1e6:,.1f} MB; the rest {ratio:.2f}x", ratio
+    return f"{title}: {beside_live(total, live)}; history {history / 1e6:,.1f} MB; the rest {ratio:.2f}x", ratio
 
 
 def later(bench: Bench, lake: Path, minutes: int) -> Engine:
@@ -85,6 +89,30 @@ def vacuumed_after(bench: Bench, lake: Path, minutes: int) -> Engine:
     return moulin
 
 
+def verify(bench: Bench, on: Engine, orders: Orders, commits: int) -> None:
+    """The history must still be there."""
+    orders.verify(bench, Q2, commits, on.run(bench.query(Q2)).rows)
+    orders.verify(bench, Q2, 1, on.run(bench.query(Q2, "orders AT (VERSION => 2)")).rows)
+
+
+def on_ducklake(bench: Bench, orders: Orders, commits: int) -> None:
+    """It keeps every snapshot, and gives readers no grace. Its commits do not wait, as nothing runs between them."""
+    with ducklake.trial(bench):
+        peer = ducklake.DuckLake(bench, "disk")
+
+        def size() -> str:
+            return beside_live(sum(files_under(peer.folder).values()), peer.live_files("orders")[1])
+
+        peer.configure(delete_older_than="0 seconds")
+        upserts = (ducklake.upsert(orders.batch(number)) for number in range(commits))
+        peer.run(f"CREATE TABLE orders AS {orders.initial()}", *upserts)
+        at_once = size()
+        peer.run("CHECKPOINT lake")
+        verify(bench, peer, orders, commits)
+        report.note(f"DuckLake, at once: {at_once}")
+        report.note(f"DuckLake, after a CHECKPOINT: {size()}")
+
+
 def measure(bench: Bench) -> None:
     """The commits update each row once."""
     rows, commits = bench.size.rows // 10, bench.scaled(SECONDS, least=2) * COMMITS_A_SECOND
@@ -102,6 +130,5 @@ def measure(bench: Bench) -> None:
     report.note(describe("After the grace for scans", moulin, lake)[0])
     moulin = vacuumed_after(bench, lake, STREAMING_MINUTES)
     report.at_most(*describe("After that for streaming readers", moulin, lake), MAX_RATIO, "x")
-    orders.verify(bench, Q2, commits, moulin.run(bench.query(Q2)).rows)
-    # The history must still be there.
-    orders.verify(bench, Q2, 1, moulin.run(bench.query(Q2, "orders AT (VERSION => 2)")).rows)
+    verify(bench, moulin, orders, commits)
+    on_ducklake(bench, orders, commits)

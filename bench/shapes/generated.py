@@ -28,12 +28,18 @@ class Orders:
         numbers = f"range({first * self.batch_rows}, {end * self.batch_rows})"
         return f"SELECT range * {STRIDE} % {self.rows} AS id, {self.rows} + range AS n FROM {numbers}"
 
+    def initial(self) -> str:
+        """The first rows, in key order."""
+        return self.select(f"SELECT range AS id, range AS n FROM range({self.rows})")
+
+    def batch(self, number: int) -> str:
+        return self.select(self.updated(number, number + 1))
+
     def create(self, clauses: str = "") -> str:
-        keys = f"SELECT range AS id, range AS n FROM range({self.rows})"
-        return f"CREATE TABLE orders PRIMARY KEY (id) {clauses} AS {self.select(keys)}"
+        return f"CREATE TABLE orders PRIMARY KEY (id) {clauses} AS {self.initial()}"
 
     def upsert(self, batch: int) -> str:
-        return f"INSERT INTO orders {self.select(self.updated(batch, batch + 1))}"
+        return f"INSERT INTO orders {self.batch(batch)}"
 
     def after(self, batches: int) -> str:
         """The table after so many batches, as a subquery."""

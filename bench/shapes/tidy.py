@@ -5,6 +5,7 @@ import time
 import report
 from commits import wait_for_row
 from session import flight_url, serving, session
+from shapes import ducklake
 from shapes.generated import BINLOG, Orders
 from workbench import Q2, Bench
 
@@ -14,6 +15,19 @@ FOLD_INTERVAL = "3s"
 SECONDS = 15
 MAX_FILES = 10
 STORES = ["base", "change", "binlog"]
+
+
+def on_ducklake(bench: Bench, commits: int) -> None:
+    """It inlines commits this small in its catalog, and tidies only when it is asked to."""
+    with ducklake.trial(bench):
+        peer = ducklake.DuckLake(bench, "tidy")
+        upserts = (ducklake.upsert(ORDERS.batch(number)) for number in range(commits))
+        peer.run(f"CREATE TABLE orders AS {ORDERS.initial()}", *upserts)
+        unasked, _ = peer.live_files("orders")
+        peer.run("CHECKPOINT lake")
+        ORDERS.verify(bench, Q2, commits, peer.run(bench.query(Q2)).rows)
+        asked, _ = peer.live_files("orders")
+        report.note(f"DuckLake: {unasked} with the commits inlined in its catalog, and {asked} after a CHECKPOINT")
 
 
 def measure(bench: Bench) -> None:
@@ -33,3 +47,4 @@ def measure(bench: Bench) -> None:
     files = dict(zip(STORES, map(int, counts.rows[-1]), strict=True))
     each = ", ".join(f"{store} {count}" for store, count in files.items())
     report.at_most(f"{sum(files.values())} ({each})", sum(files.values()), MAX_FILES)
+    on_ducklake(bench, commits)

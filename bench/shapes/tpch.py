@@ -10,11 +10,13 @@ from pathlib import Path
 import engine
 import peers
 import report
-from engine import BenchError, Rows, quote
+from engine import BenchError, Rows, Run, quote
+from shapes import ducklake
 from workbench import DEFAULT_ROWS, Bench, base_files
 
 MAX_TOTAL_RATIO = 1.15
 MAX_QUERY_RATIO = 1.5
+MOST_PEER_REPEATS = 3
 KEYS = {
     "region": "r_regionkey",
     "nation": "n_nationkey",
@@ -63,25 +65,49 @@ def same_rows(found: Rows, expected: Rows) -> bool:
     return len(values) == len(others) and all(map(same_value, values, others))
 
 
+def verify(number: int, found: Rows, expected: Rows) -> None:
+    if not same_rows(found, expected):
+        raise BenchError(f"wrong answer for TPC-H's query {number}\n  expected {expected}\n  found    {found}")
+
+
+def first_answer(run: Run) -> Rows:
+    """Of a run that repeats one query."""
+    return run.rows[: len(run.rows) // len(run.seconds)]
+
+
+def on_ducklake(bench: Bench, sources: dict[str, str], floors: dict[str, Run]) -> None:
+    """`floors` has each query's. The tables are generated in key order."""
+    with ducklake.trial(bench):
+        peer = ducklake.DuckLake(bench, "tpch")
+        peer.configure(parquet_compression=ducklake.SNAPPY)
+        peer.run(*(f"CREATE TABLE {table} AS FROM {source}" for table, source in sources.items()))
+        runs = [peer.run(*[query] * (1 + min(bench.repeats, MOST_PEER_REPEATS))) for query in floors]
+        for number, (run, floor) in enumerate(zip(runs, floors.values(), strict=True), start=1):
+            verify(number, first_answer(run), first_answer(floor))
+        print_total(f"DuckLake, all {len(runs)}", runs, floors)
+
+
+def print_total(title: str, runs: list[Run], floors: dict[str, Run], max_ratio: float | None = None) -> None:
+    seconds, floor = (sum(run.warm for run in side) for side in (runs, floors.values()))
+    report.timing(title, seconds, max(run.peak_bytes for run in runs), floor, max_ratio)
+
+
 def measure(bench: Bench) -> None:
     scale = bench.size.rows / DEFAULT_ROWS
     folder = generate(bench.scratch.parent, scale)
     report.heading(f"TPC-H at scale {scale:g}")
     moulin, duckdb = bench.moulin("tpch"), engine.duckdb(bench.threads)
+    sources = {table: f"read_parquet({quote(folder / f'{table}.parquet')})" for table in KEYS}
     for table, key in KEYS.items():
-        create = f"CREATE TABLE {table} PRIMARY KEY ({key}) AS FROM read_parquet({quote(folder / f'{table}.parquet')})"
+        create = f"CREATE TABLE {table} PRIMARY KEY ({key}) AS FROM {sources[table]}"
         moulin.run(create, f"OPTIMIZE {table} FULL", f"ANALYZE {table}")
     views = [f"CREATE VIEW {table} AS FROM {base_files(moulin, table)}" for table in KEYS]
-    runs = 1 + bench.repeats
-    times = []
+    runs, floors = [], {}
     for number, query in enumerate(queries(), start=1):
-        floor = duckdb.run(*views, *[query] * runs)
-        floor = replace(floor, seconds=floor.seconds[len(views) :])
-        run = bench.repeat(moulin, query)
-        expected, found = floor.rows[: len(floor.rows) // runs], run.rows[1 : len(run.rows) // runs]
-        if not same_rows(found, expected):
-            raise BenchError(f"wrong answer for TPC-H's query {number}\n  expected {expected}\n  found    {found}")
+        floor = duckdb.run(*views, *[query] * (1 + bench.repeats))
+        floors[query] = floor = replace(floor, seconds=floor.seconds[len(views) :])
+        runs.append(run := bench.repeat(moulin, query))
+        verify(number, first_answer(run)[1:], first_answer(floor))
         report.timing(f"Query {number}", run.warm, run.peak_bytes, floor.warm, MAX_QUERY_RATIO)
-        times.append((run.warm, floor.warm, run.peak_bytes))
-    ours, floors, peaks = zip(*times, strict=True)
-    report.timing(f"All {len(times)}", sum(ours), max(peaks), sum(floors), MAX_TOTAL_RATIO)
+    print_total(f"All {len(runs)}", runs, floors, MAX_TOTAL_RATIO)
+    on_ducklake(bench, sources, floors)
