@@ -125,10 +125,14 @@ class SpillSpace::InMemory final : public KeptBatch {
 
 class SpillSpace::OnDisk final : public KeptBatch {
  public:
+  explicit OnDisk(SpillSpace& space) : space_(space) {}
+  ~OnDisk() override { space_.AddHole(room); }
+
   std::shared_ptr<duckdb::DataChunk> Load() const override {
     const auto backing = duckdb::make_buffer<duckdb::VectorBuffer>(size);
-    if (file->descriptor.ReadAt(offset, {duckdb::char_ptr_cast(backing->GetData()), size}) != size) {
-      throw UnavailableError("the temporary file {} was cut short", file->descriptor.Path());
+    const FileDescriptor& file = room.file->descriptor;
+    if (file.ReadAt(room.offset, {duckdb::char_ptr_cast(backing->GetData()), size}) != size) {
+      throw UnavailableError("the temporary file {} was cut short", file.Path());
     }
     MemoryStream in(backing->GetData(), size);
     auto batch = std::make_shared<duckdb::DataChunk>();
@@ -138,10 +142,12 @@ class SpillSpace::OnDisk final : public KeptBatch {
     return batch;
   }
 
-  std::shared_ptr<File> file;
-  int64_t offset = 0;
+  Extent room;
   size_t size = 0;
   duckdb::vector<duckdb::LogicalType> types;
+
+ private:
+  SpillSpace& space_;
 };
 
 std::shared_ptr<const KeptBatch> SpillSpace::Keep(std::unique_ptr<duckdb::DataChunk> batch) {
@@ -165,20 +171,40 @@ std::shared_ptr<KeptBatch> SpillSpace::WriteOut(duckdb::DataChunk& batch) {
   constexpr int64_t kFileBytes = 256 << 20;
   MemoryStream out(duckdb::Allocator::DefaultAllocator(), 1 << 18);
   for (Vector& column : batch.data) WriteVector(column, batch.size(), out);
-  auto spilled = std::make_shared<OnDisk>();
+  auto spilled = std::make_shared<OnDisk>(*this);
   spilled->size = out.GetPosition();
   spilled->types = batch.GetTypes();
-  {
-    const std::scoped_lock lock(mutex_);
-    for (; !spilled->file && !idle_files_.empty(); idle_files_.pop_back()) spilled->file = idle_files_.back().lock();
+  Extent& room = spilled->room = TakeHole(spilled->size);
+  const bool appends = !room.file;
+  if (appends) {
+    std::unique_lock lock(mutex_);
+    for (; !room.file && !idle_files_.empty(); idle_files_.pop_back()) room.file = idle_files_.back().lock();
+    lock.unlock();
+    if (!room.file) room.file = std::make_shared<File>(folder_);
+    room.size = spilled->size;
+    room.offset = std::exchange(room.file->size, room.file->size + static_cast<int64_t>(room.size));
   }
-  if (!spilled->file) spilled->file = std::make_shared<File>(folder_);
-  File& file = *spilled->file;
-  spilled->offset = std::exchange(file.size, file.size + static_cast<int64_t>(spilled->size));
-  file.descriptor.WriteAt(spilled->offset, {duckdb::const_char_ptr_cast(out.GetData()), spilled->size});
+  room.file->descriptor.WriteAt(room.offset, {duckdb::const_char_ptr_cast(out.GetData()), spilled->size});
   const std::scoped_lock lock(mutex_);
-  if (file.size < kFileBytes) idle_files_.push_back(spilled->file);
+  if (appends && room.file->size < kFileBytes) idle_files_.push_back(room.file);
   return spilled;
+}
+
+SpillSpace::Extent SpillSpace::TakeHole(size_t size) {
+  const std::scoped_lock lock(mutex_);
+  for (auto hole = holes_.lower_bound(size); hole != holes_.end() && hole->first <= 2 * size;) {
+    Extent extent{hole->second.first.lock(), hole->second.second, hole->first};
+    hole = holes_.erase(hole);
+    if (extent.file) return extent;
+  }
+  return {};
+}
+
+void SpillSpace::AddHole(const Extent& extent) {
+  constexpr size_t kMostHoles = 4096;
+  const std::scoped_lock lock(mutex_);
+  if (holes_.size() == kMostHoles) holes_.erase(holes_.begin());
+  holes_.emplace(extent.size, std::pair(std::weak_ptr(extent.file), extent.offset));
 }
 
 int64_t BytesOf(duckdb::DataChunk& batch) {

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -35,7 +36,17 @@ class SpillSpace {
   class InMemory;
   class OnDisk;
 
+  /// Room in a file.
+  struct Extent {
+    std::shared_ptr<File> file;
+    int64_t offset = 0;
+    size_t size = 0;
+  };
+
   std::shared_ptr<KeptBatch> WriteOut(duckdb::DataChunk& batch);
+  /// One that a batch has left, with room for `size` and not much more. Its file is null if there is none.
+  Extent TakeHole(size_t size);
+  void AddHole(const Extent& extent);
 
   const std::string folder_;
   const int64_t limit_;
@@ -43,6 +54,8 @@ class SpillSpace {
   std::mutex mutex_;
   /// Those with room that no thread is writing, as the kernel lets only one write a file at a time.
   std::vector<std::weak_ptr<File>> idle_files_;
+  /// By size. Writing over pages that the kernel has costs far less than having it find new ones.
+  std::multimap<size_t, std::pair<std::weak_ptr<File>, int64_t>> holes_;
 };
 
 /// About how much memory the rows of a batch take.

@@ -1,8 +1,10 @@
 #include "columnar/rows/row_buffer.h"
 
+#include <bit>
 #include <duckdb.hpp>
 #include <numeric>
 
+#include "columnar/copy_values.h"
 #include "columnar/vectors.h"
 #include "common/threads/cancellation.h"
 
@@ -93,8 +95,16 @@ void RowBufferWriter::AppendSome(duckdb::DataChunk& batch, std::span<uint32_t> r
   // Most writers that get few rows get no more, and there may be thousands of them, one for each partition.
   constexpr size_t kFewRows = 128;
   if (!filling_) filling_ = NewBatch(buffer_.Columns(), rows.size() < kFewRows ? rows.size() : kBatchRows);
-  duckdb::SelectionVector selection(rows.data());
-  filling_->Append(batch, true, whole ? nullptr : &selection, rows.size());
+  const size_t filled = filling_->size();
+  if (filled + rows.size() > filling_->GetCapacity()) {
+    filling_->SetCapacity(std::bit_ceil(filled + rows.size()));
+    for (duckdb::Vector& column : filling_->data) column.Resize(filled, filling_->GetCapacity());
+  }
+  for (size_t i = 0; i < batch.ColumnCount(); ++i) {
+    whole ? CopyRows(batch.data[i], batch.size(), filling_->data[i], filled)
+          : CopyRows(batch.data[i], batch.size(), rows, filling_->data[i], filled);
+  }
+  filling_->SetCardinality(filled + rows.size());
   filled_bytes_ += bytes;
 }
 

@@ -3,6 +3,7 @@
 #include <bit>
 #include <duckdb.hpp>
 
+#include "columnar/copy_values.h"
 #include "columnar/keys.h"
 #include "columnar/vectors.h"
 #include "common/error.h"
@@ -48,17 +49,40 @@ void SortEntries(std::vector<Entry>& entries, const Less& less) {
   }
 }
 
-/// False if the column is not of integers without NULLs.
-bool TakeIntegers(const Batches& batches, size_t column, std::vector<Entry>& entries) {
-  auto entry = entries.begin();
-  const auto take = [&](size_t /*row*/, int64_t value) { (entry++)->prefix = value ^ INT64_MIN; };
+template <typename Visit>
+void ForEachInteger(const Batches& batches, size_t column, const Visit& visit) {
+  const auto take = [&](size_t /*row*/, int64_t value) { visit(static_cast<uint64_t>(value ^ INT64_MIN)); };
   for (const auto& batch : batches) {
     Vector& values = batch->data[column];
     const PhysicalType type = values.GetType().InternalType();
     if (type == PhysicalType::INT64) ForEachStored<int64_t>(values, batch->size(), take);
     if (type == PhysicalType::INT32) ForEachStored<int32_t>(values, batch->size(), take);
   }
-  return entry == entries.end();
+}
+
+/// Makes each prefix its row's whole order. False unless the columns are of integers without NULLs, whose ranges fit in
+/// it side by side.
+bool TakeIntegers(const Batches& batches, const std::vector<size_t>& by, std::vector<Entry>& entries) {
+  int bits_left = 64;
+  for (const size_t column : by) {
+    uint64_t least = UINT64_MAX;
+    uint64_t greatest = 0;
+    size_t count = 0;
+    ForEachInteger(batches, column, [&](uint64_t value) {
+      least = std::min(least, value);
+      greatest = std::max(greatest, value);
+      ++count;
+    });
+    const int bits = static_cast<int>(std::bit_width(greatest - least));
+    bits_left -= bits;
+    if (count < entries.size() || bits_left < 0) return false;
+    auto entry = entries.begin();
+    ForEachInteger(batches, column, [&](uint64_t value) {
+      entry->prefix = std::rotl(entry->prefix, bits) | (value - least);
+      ++entry;
+    });
+  }
+  return true;
 }
 
 /// Takes each key's first bytes after those that all keys share.
@@ -84,7 +108,7 @@ std::vector<uint32_t> Order(const Batches& batches, size_t rows, const std::vect
     }
   }
   SortKeys keys;
-  if (by.size() != 1 || !TakeIntegers(batches, by[0], entries)) {
+  if (!TakeIntegers(batches, by, entries)) {
     for (const auto& batch : batches) keys.Append(*batch, by);
     TakePrefixes(keys, entries);
   }
@@ -97,32 +121,6 @@ std::vector<uint32_t> Order(const Batches& batches, size_t rows, const std::vect
   std::vector<uint32_t> places(rows);
   std::ranges::transform(entries, places.begin(), &Entry::place);
   return places;
-}
-
-/// Gives a vector its own copy of the bytes that its strings point at, which may lie anywhere in memory.
-void CopyLongStrings(Vector& vector, size_t count) {
-  constexpr size_t kPrefetchDistance = 12;
-  std::vector<duckdb::string_t*> texts;
-  texts.reserve(count);
-  size_t size = 0;
-  for (size_t row = 0; row < count; ++row) {
-    duckdb::string_t& text = FlatData<duckdb::string_t>(vector)[row];
-    if (FlatVector::IsNull(vector, row) || text.IsInlined()) continue;
-    texts.push_back(&text);
-    size += text.GetSize();
-  }
-  if (texts.empty()) return;
-  const auto copies = duckdb::make_buffer<duckdb::VectorBuffer>(size);
-  duckdb::StringVector::AddBuffer(vector, copies);
-  char* to = duckdb::char_ptr_cast(copies->GetData());
-  for (size_t i = 0; i < texts.size(); ++i) {
-    const std::string_view ahead = View(*texts[std::min(i + kPrefetchDistance, texts.size() - 1)]);
-    __builtin_prefetch(&ahead.front());
-    __builtin_prefetch(&ahead.back());
-    const std::string_view text = View(*texts[i]);
-    texts[i]->SetPointer(to);
-    to += text.copy(to, text.size());
-  }
 }
 
 /// Rows in memory, and their order.
@@ -177,7 +175,7 @@ class Run {
       const Vector& source = batches_[places[row] / kBatchRows]->data[column];
       if (FlatVector::IsNull(source, places[row] % kBatchRows)) FlatVector::Validity(out).SetInvalid(row);
     }
-    if (out.GetType().InternalType() == PhysicalType::VARCHAR) CopyLongStrings(out, places.size());
+    if (out.GetType().InternalType() == PhysicalType::VARCHAR) OwnLongStrings(out, 0, places.size());
   }
 
   template <size_t kWidth>

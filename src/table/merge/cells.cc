@@ -2,6 +2,7 @@
 
 #include <duckdb.hpp>
 
+#include "columnar/copy_values.h"
 #include "columnar/vectors.h"
 
 namespace moulin::table {
@@ -62,7 +63,7 @@ Cells::~Cells() = default;
 
 void Cells::Append(duckdb::DataChunk& batch) {
   for (size_t i = 0; i < columns_.size(); ++i) {
-    duckdb::VectorOperations::Copy(batch.data[i], rows_->data[i], batch.size(), 0, size_);
+    columnar::CopyRows(batch.data[i], batch.size(), rows_->data[i], size_);
   }
   size_ += batch.size();
 }
@@ -127,7 +128,7 @@ void Cells::Freeze() {
 void Cells::Gather(size_t column, std::span<const CellId> cells, duckdb::Vector& out) const {
   duckdb::SelectionVector appended(cells.size());
   for (size_t row = 0; row < cells.size(); ++row) appended.set_index(row, std::min(cells[row], Null()));
-  duckdb::VectorOperations::Copy(rows_->data[column], out, appended, cells.size(), 0, 0);
+  columnar::CopyRows(rows_->data[column], capacity_ + 1, {appended.data(), cells.size()}, out, 0);
   if (computed_[column].values.empty()) return;
   for (size_t row = 0; row < cells.size(); ++row) {
     if (cells[row] > Null()) Store(computed_[column].values[cells[row] - Null() - 1], out, row);
