@@ -8,6 +8,7 @@
 #include "columnar/rows/scatter.h"
 #include "columnar/vectors.h"
 #include "common/threads/parallel.h"
+#include "table/merge/cells.h"
 #include "table/model/change_columns.h"
 #include "table/read/retraction.h"
 #include "table/resolve/key_merge.h"
@@ -93,7 +94,8 @@ std::vector<RowBuffer> HitRows(columnar::Engine& engine, const ResolveInput& inp
 int64_t WorkBytes(const ResolveRequest& request, const ResolvePlan& plan, const SliceRows& all) {
   int64_t bytes = all.changes.Rows() * kBookkeepingPerRow;
   if (plan.needs_values || !HasIntegerKey(request)) bytes += all.changes.Bytes();
-  if (plan.materialize) bytes += all.changes.Rows() * std::ssize(plan.values) * (request.deltas ? 12 : 4);
+  const int64_t rows_of_a_change = (plan.materialize ? 1 : 0) + (request.deltas ? 2 : 0);
+  bytes += all.changes.Rows() * rows_of_a_change * std::ssize(plan.values) * int64_t{sizeof(CellId)};
   for (const RowBuffer& rows : all.hits) bytes += rows.Bytes();
   return bytes;
 }

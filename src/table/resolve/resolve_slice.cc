@@ -1,6 +1,7 @@
 #include "table/resolve/resolve_slice.h"
 
 #include <duckdb.hpp>
+#include <numeric>
 #include <ranges>
 #include <roaring/roaring.hh>
 
@@ -31,6 +32,16 @@ PositionsPtr PositionsOf(const std::vector<Match>& hits) {
   std::vector<uint32_t> positions(hits.size());
   std::ranges::transform(hits, positions.begin(), &Match::row);
   return ToPositions(positions);
+}
+
+/// Those of one change keep their order.
+std::vector<Delta> InOrderOfChanges(const std::vector<Delta>& deltas, size_t changes) {
+  std::vector<uint32_t> starts(changes);
+  for (const Delta& delta : deltas) ++starts[delta.change];
+  std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0U);
+  std::vector<Delta> ordered(deltas.size());
+  for (const Delta& delta : deltas) ordered[starts[delta.change]++] = delta;
+  return ordered;
 }
 
 class Slice {
@@ -164,11 +175,14 @@ class Slice {
     cells_.emplace(plan_.values, plan_.needs_values ? cell_count_ : 0);
     if (!plan_.needs_values) return;
     const auto append = [&](duckdb::DataChunk& batch) { cells_->Append(batch); };
+    const auto take = [&](RowBuffer& rows) {
+      while (!rows.Empty()) rows.TakeFront(INT64_MAX, engine_.WorkMemory() / 8).ForEach(append);
+    };
     int64_t bytes = changes.Bytes();
-    std::exchange(changes, {}).ForEach(append);
+    take(changes);
     for (RowBuffer& rows : hit_rows_) {
       bytes += rows.Bytes();
-      std::exchange(rows, {}).ForEach(append);
+      take(rows);
     }
     batch_rows_ = columnar::RowsInABatch(cell_count_, bytes);
     tombstones.ForEach(append);
@@ -246,6 +260,8 @@ class Slice {
       return std::pair(changes_[delta.change].txn.value,
                        (2 * offsets_[delta.change]) + (delta.action == Action::kUpdateAfter ? 1 : 0));
     };
+    // Changes are in this order already, unless their commit sorted them by key.
+    deltas = InOrderOfChanges(deltas, changes_.size());
     if (!std::ranges::is_sorted(deltas, {}, place)) std::ranges::sort(deltas, {}, place);
     const size_t action = request_.columns.size();
     result_.deltas = Emit(
@@ -309,9 +325,9 @@ ResolvePlan::ResolvePlan(const ResolveRequest& request, bool with_unchanged)
   };
   for (const FieldId id : request.rules.sequence) add(id);
   for (const auto& [order, members] : request.rules.groups) add(order);
-  materialize = request.deltas || has_unchanged || !NewMergeFunction(request.rules, values)->PicksWholeRows();
-  needs_values = materialize || !request.rules.sequence.empty();
-  if (materialize) columnar::AddMissing(values, request.columns);
+  materialize = has_unchanged || !NewMergeFunction(request.rules, values)->PicksWholeRows();
+  needs_values = materialize || request.deltas || !request.rules.sequence.empty();
+  if (materialize || request.deltas) columnar::AddMissing(values, request.columns);
 
   layout = values;
   const auto append = [&](const iceberg::Field& field) {

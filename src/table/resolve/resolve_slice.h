@@ -21,7 +21,7 @@ struct ResolvePlan {
   bool materialize = false;
   /// Whether merging looks at any value, so that the base rows that were hit have to be read.
   bool needs_values = false;
-  /// The key, the columns that the rules order by, and if materializing those requested.
+  /// The key, the columns that the rules order by, and those requested if rows or deltas are put together.
   columnar::Fields values;
   /// `values`, then the columns below.
   columnar::Fields layout;
