@@ -5,6 +5,7 @@
 
 #include "columnar/vectors.h"
 #include "common/error.h"
+#include "common/threads/parallel.h"
 #include "table/read/equality_deletes.h"
 #include "table/read/files.h"
 
@@ -202,6 +203,14 @@ std::vector<columnar::ScanPart> DeleteIndex::Unread() const {
 
 PositionsPtr DeleteIndex::DeadRows(const iceberg::DataFile& data) const {
   return Union(state_->DeadByPosition(data), state_->DeadByEquality(data));
+}
+
+std::vector<PositionsPtr> DeleteIndex::DeadRows(const Files& data) const {
+  constexpr size_t kFilesWorthThreads = 64;
+  const int threads = std::min(data.size(), All().size()) < kFilesWorthThreads ? 1 : state_->lake.Engine().Threads();
+  std::vector<PositionsPtr> dead(data.size());
+  ParallelFor(threads, data.size(), [&](size_t i) { dead[i] = DeadRows(*data[i]); });
+  return dead;
 }
 
 Files DeleteIndex::UnusedBy(const Files& data) const {

@@ -64,6 +64,8 @@ class DeleteIndex {
   std::vector<columnar::ScanPart> Unread() const;
   /// Of one of the snapshot's data files. Null if it has no dead rows.
   PositionsPtr DeadRows(const iceberg::DataFile& data) const;
+  /// The same for each of `data`, on all threads if there are many delete files.
+  std::vector<PositionsPtr> DeadRows(const Files& data) const;
   /// The delete files that apply to none of these data files.
   Files UnusedBy(const Files& data) const;
 

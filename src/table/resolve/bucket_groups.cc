@@ -40,7 +40,7 @@ void AddUnfiled(columnar::Engine& engine, const TableView& view, const columnar:
 
 ResolveInput BucketGroup::Input(columnar::Engine& engine, const DeleteIndex& deletes) const {
   ResolveInput input{.changes = ChangeSources(engine), .tombstones = tombstones};
-  for (const FilePtr& file : base) input.base.push_back({file, deletes.DeadRows(*file)});
+  for (PositionsPtr& dead : deletes.DeadRows(base)) input.base.push_back({base[input.base.size()], std::move(dead)});
   return input;
 }
 

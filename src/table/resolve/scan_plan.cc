@@ -26,22 +26,34 @@ bool MayMatch(const FilePruner& pruner, const Table& table, Store store, const i
   return pruner.MayMatch(table.Metadata(store)->SpecById(file.spec_id), file);
 }
 
+/// Those of a base store's `files` that the filters do not rule out: their places, and the files.
+std::pair<std::vector<size_t>, Files> Matching(const FilePruner& pruner, const Table& table, const Files& files) {
+  std::pair<std::vector<size_t>, Files> matching;
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (!MayMatch(pruner, table, Store::kBase, *files[i])) continue;
+    matching.first.push_back(i);
+    matching.second.push_back(files[i]);
+  }
+  return matching;
+}
+
 ScanPlan PlanWithoutKey(const Lake& lake, const TableView& view, const columnar::Projection& projection) {
   const FilePruner pruner(projection);
   const IndexProbe indexes(lake, *view.table, projection);
   const DeleteIndex deletes(lake, *view.table, view.base);
   const Files files = LiveFiles(lake, ManifestListOf(view.base));
   ScanPlan plan;
-  for (size_t i = 0; i < files.size(); ++i) {
-    if (!MayMatch(pruner, *view.table, Store::kBase, *files[i])) continue;
-    PositionsPtr dead = deletes.DeadRows(*files[i]);
-    if (const auto staged = view.staged.dead.find(files[i]->path); staged != view.staged.dead.end()) {
-      dead = Union(dead, staged->second);
+  const auto [places, matching] = Matching(pruner, *view.table, files);
+  std::vector<PositionsPtr> dead = deletes.DeadRows(matching);
+  for (size_t i = 0; i < matching.size(); ++i) {
+    const iceberg::DataFile& file = *matching[i];
+    if (const auto staged = view.staged.dead.find(file.path); staged != view.staged.dead.end()) {
+      dead[i] = Union(dead[i], staged->second);
     }
-    const auto mask = indexes.Mask(*files[i], dead);
+    const auto mask = indexes.Mask(file, dead[i]);
     if (!mask) continue;
-    plan.file_bytes += files[i]->size;
-    plan.Add({DataSource(lake, view.table->Base(), *files[i]), *mask}, i);
+    plan.file_bytes += file.size;
+    plan.Add({DataSource(lake, view.table->Base(), file), *mask}, places[i]);
   }
   plan.files_read = std::ssize(plan.parts);
   plan.files_skipped = std::ssize(files) - plan.files_read;
@@ -124,10 +136,11 @@ class KeyedPlanner {
     }
     NarrowChanges(group);
     if (!merged && group.HasChanges()) merged = Merge(group);
-    for (size_t i = 0; i < group.base.size(); ++i) {
-      const iceberg::DataFile& file = *group.base[i];
-      if (!MayMatch(pruner_, *view_.table, Store::kBase, file)) continue;
-      const auto mask = indexes_.Mask(file, merged ? merged->resolution.dead[i] : deletes_.DeadRows(file));
+    const auto [places, matching] = Matching(pruner_, *view_.table, group.base);
+    const std::vector<PositionsPtr> dead = merged ? std::vector<PositionsPtr>() : deletes_.DeadRows(matching);
+    for (size_t i = 0; i < matching.size(); ++i) {
+      const iceberg::DataFile& file = *matching[i];
+      const auto mask = indexes_.Mask(file, merged ? merged->resolution.dead[places[i]] : dead[i]);
       if (!mask) continue;
       plan.file_bytes += file.size;
       plan.parts.push_back({columnar::FileSource(lake_.Engine(), file), *mask});
