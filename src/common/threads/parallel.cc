@@ -39,11 +39,11 @@ ThreadBudget::Away::~Away() {
 
 void ThreadBudget::Enter() {
   std::unique_lock lock(mutex_);
-  const auto own = waiting_.insert(waiting_.end(), std::this_thread::get_id());
-  freed_.wait(lock, CancelToken(), [&] { return free_ > 0 && own == waiting_.begin(); });
+  const auto own = waiting_.emplace(waiting_.end());
+  own->wait(lock, CancelToken(), [&] { return free_ > 0 && own == waiting_.begin(); });
   waiting_.erase(own);
   --free_;
-  freed_.notify_all();
+  WakeFirst();
   own_budget = this;
 }
 
@@ -62,7 +62,11 @@ size_t ThreadBudget::TakeSpare(size_t wanted) {
 void ThreadBudget::Release(size_t places) {
   const std::scoped_lock lock(mutex_);
   free_ += static_cast<int64_t>(places);
-  freed_.notify_all();
+  WakeFirst();
+}
+
+void ThreadBudget::WakeFirst() {
+  if (free_ > 0 && !waiting_.empty()) waiting_.front().notify_one();
 }
 
 Helpers::Helpers(size_t wanted, const std::function<void()>& work)

@@ -49,11 +49,12 @@ class ThreadBudget {
   /// Takes up to `wanted` places that nobody is waiting for.
   size_t TakeSpare(size_t wanted);
   void Release(size_t places);
+  void WakeFirst();
 
   std::mutex mutex_;
-  std::condition_variable_any freed_;
   int64_t free_;
-  std::list<std::thread::id> waiting_;
+  /// Each waits on its own, so that a free place wakes only the first.
+  std::list<std::condition_variable_any> waiting_;
 };
 
 /// Up to `wanted` more threads that each run `work`: as many as the calling thread's budget has to spare, and the

@@ -32,6 +32,10 @@ int64_t SerialOf(const std::string& id, int64_t instance) {
   return parts.size() == 3 && ParseInteger(parts[0]) == instance ? ParseInteger(parts[1]).value_or(0) : 0;
 }
 
+StatementRun::Work UnderLock(std::shared_ptr<Clients::SessionLock> held, StatementRun::Work work) {
+  return [held = std::move(held), work = std::move(work)](StatementRun& run) { work(run); };
+}
+
 }  // namespace
 
 Clients::SessionLock::~SessionLock() {
@@ -139,15 +143,27 @@ std::shared_ptr<Clients::SessionLock> Clients::TakeLock(const FlightCall& call, 
   return held;
 }
 
+std::shared_ptr<StatementRun> Clients::NewRun(const ClientSession& client) const {
+  return std::make_shared<StatementRun>(lake_.Engine(), *client.session, limits_.statement_time);
+}
+
 std::shared_ptr<StatementRun> Clients::Start(std::shared_ptr<SessionLock> held, StatementRun::Work work) {
   ClientSession& client = held->client;
+  const auto run = NewRun(client);
   // The run gets a copy, so that the lock is not ended under the mutex if no thread can be started.
-  const StatementRun::Work under_lock = [held = std::move(held), work = std::move(work)](StatementRun& run) {
-    work(run);
-  };
+  const StatementRun::Work under_lock = UnderLock(std::move(held), std::move(work));
   const std::scoped_lock lock(mutex_);
-  client.running = std::make_shared<StatementRun>(lake_.Engine(), *client.session, limits_.statement_time, under_lock);
-  return client.running;
+  run->WorkApart(under_lock);
+  return client.running = run;
+}
+
+int64_t Clients::Run(const FlightCall& call, std::shared_ptr<SessionLock> held, StatementRun::Work work) {
+  const auto run = NewRun(held->client);
+  {
+    const std::scoped_lock lock(mutex_);
+    held->client.running = run;
+  }
+  return run->WorkHere(UnderLock(std::move(held), std::move(work)), call.cancelled);
 }
 
 bool Clients::InOpenTransaction(const ClientSession& client) {

@@ -84,6 +84,8 @@ class Clients {
   std::shared_ptr<SessionLock> TakeLock(const FlightCall& call, ClientSession& client);
   /// Runs `work`, which keeps the lock until it ends.
   std::shared_ptr<StatementRun> Start(std::shared_ptr<SessionLock> held, StatementRun::Work work);
+  /// The same on the call's own thread, for work that keeps no rows. Returns the number written.
+  int64_t Run(const FlightCall& call, std::shared_ptr<SessionLock> held, StatementRun::Work work);
   /// Whether its last call left changes or a snapshot that another session would not see.
   bool InOpenTransaction(const ClientSession& client);
   void Close(const FlightCall& call);
@@ -110,6 +112,7 @@ class Clients {
     std::vector<std::shared_ptr<StatementRun>> results;
   };
 
+  std::shared_ptr<StatementRun> NewRun(const ClientSession& client) const;
   bool MayHaveBeenForgotten(const std::string& id) const;
   void ForgetOne();
   void Tend();

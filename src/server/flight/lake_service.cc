@@ -59,7 +59,7 @@ LakeService::Request LakeService::Open(const FlightCall& call, const Command& co
   return request;
 }
 
-std::shared_ptr<StatementRun> LakeService::StartScript(const FlightCall& call, Request& request, bool keeps_rows) {
+StatementRun::Work LakeService::ScriptWork(const FlightCall& call, const Request& request, bool keeps_rows) {
   ClientSession& client = *request.client;
   const bool resumes = (call.resumes && call.session == client.id) || !client.transaction.empty();
   std::vector<sql::Statement> script = ScriptOf(request.sql);
@@ -68,8 +68,8 @@ std::shared_ptr<StatementRun> LakeService::StartScript(const FlightCall& call, R
     throw InputError("this statement lasts as long as its session, and the client has none; let it keep cookies");
   }
   client.has_state = client.has_state || (resumes && std::ranges::any_of(script, LeavesState));
-  const auto work = [&client, script = std::move(script), parameters = request.parameters, keeps_rows,
-                     resumes](StatementRun& run) {
+  return [&client, script = std::move(script), parameters = request.parameters, keeps_rows,
+          resumes](StatementRun& run) {
     for (const sql::Statement& statement : script) {
       if (&statement != &script.front()) run.CheckNotStopped();
       KeepInTransaction(client);
@@ -80,23 +80,21 @@ std::shared_ptr<StatementRun> LakeService::StartScript(const FlightCall& call, R
     client.session->Rollback();
     throw InputError("the transaction was rolled back, as the client has no session to end it in; let it keep cookies");
   };
-  return clients_.Start(std::move(request.held), work);
 }
 
-std::shared_ptr<StatementRun> LakeService::StartConsole(const FlightCall& call, Request& request) {
+StatementRun::Work LakeService::ConsoleWork(const FlightCall& call, const Request& request) const {
   ClientSession& client = *request.client;
   const ConsoleRequest console = ConsoleRequest::Decode(call.console);
   if (!client.console) client.console = std::make_unique<Console>(lake_, *client.session);
   client.has_state =
       client.has_state || console.action != ConsoleRequest::Action::kExecute || LeavesState({request.sql});
-  return clients_.Start(std::move(request.held), [&client, console, query = request.sql](StatementRun& run) {
-    client.console->Serve(console, query, run);
-  });
+  return [&client, console, query = request.sql](StatementRun& run) { client.console->Serve(console, query, run); };
 }
 
 Answer LakeService::Query(const FlightCall& call, const Command& command) {
   Request request = Open(call, command);
-  const auto run = call.console.empty() ? StartScript(call, request, true) : StartConsole(call, request);
+  StatementRun::Work work = call.console.empty() ? ScriptWork(call, request, true) : ConsoleWork(call, request);
+  const auto run = clients_.Start(std::move(request.held), std::move(work));
   Answer answer = run->AwaitAnswer(call.cancelled);
   answer.ticket = run->Exhausted() ? kNoRows : clients_.AddResult(*request.client, run);
   return answer;
@@ -141,7 +139,8 @@ int64_t LakeService::Update(const FlightCall& call, const Command& command, cons
   const Parameters given = Receive(call, command.prepared.value_or(""), parameters);
   Request request = Open(call, command);
   request.parameters = given;
-  return StartScript(call, request, false)->AwaitAnswer(call.cancelled).written.value_or(0);
+  StatementRun::Work work = ScriptWork(call, request, false);
+  return clients_.Run(call, std::move(request.held), std::move(work));
 }
 
 int64_t LakeService::Ingest(const FlightCall& call, const Ingestion& ingestion, const Rows& rows) {
@@ -163,11 +162,10 @@ int64_t LakeService::Ingest(const FlightCall& call, const Ingestion& ingestion, 
   Request request = Open(call, {.transaction = ingestion.transaction});
   ClientSession& client = *request.client;
   client.has_state = client.has_state || ingestion.temporary;
-  const auto run = clients_.Start(std::move(request.held), [&client, target, given](StatementRun& own) {
+  return clients_.Run(call, std::move(request.held), [&client, target, given](StatementRun& own) {
     RunSink sink(own, false);
     client.session->Ingest(target, *given, sink);
   });
-  return run->AwaitAnswer(call.cancelled).written.value_or(0);
 }
 
 Signature LakeService::Describe(const FlightCall& call, const Command& command) {
@@ -181,7 +179,7 @@ Signature LakeService::Describe(const FlightCall& call, const Command& command) 
     const auto work = [&client, script, description](StatementRun& /*run*/) {
       *description = client.session->Describe(script[0]);
     };
-    clients_.Start(std::move(request.held), work)->AwaitAnswer(call.cancelled);
+    clients_.Run(call, std::move(request.held), work);
   }
   // JDBC's driver binds a value only as the type that it is told, and has text for a UUID.
   std::ranges::replace(description->parameters.types, duckdb::LogicalType(duckdb::LogicalType::UUID),
@@ -254,7 +252,7 @@ void LakeService::End(const FlightCall& call, const std::string& transaction, bo
       throw;
     }
   };
-  clients_.Start(std::move(held), work)->AwaitAnswer(call.cancelled);
+  clients_.Run(call, std::move(held), work);
 }
 
 std::string LakeService::Database(const FlightCall& call) { return Open(call, {}).client->session->Database(); }

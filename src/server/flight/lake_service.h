@@ -48,8 +48,8 @@ class LakeService final : public FlightService {
   };
 
   Request Open(const FlightCall& call, const Command& command);
-  std::shared_ptr<StatementRun> StartScript(const FlightCall& call, Request& request, bool keeps_rows);
-  std::shared_ptr<StatementRun> StartConsole(const FlightCall& call, Request& request);
+  static StatementRun::Work ScriptWork(const FlightCall& call, const Request& request, bool keeps_rows);
+  StatementRun::Work ConsoleWork(const FlightCall& call, const Request& request) const;
   /// Null if `rows` is, or has no columns.
   Parameters Receive(const FlightCall& call, const std::string& handle, const Rows* rows);
   /// Calls `look` with a session that sees what the client's does.

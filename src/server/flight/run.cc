@@ -16,25 +16,37 @@ constexpr auto kPoll = 20ms;
 
 }  // namespace
 
-StatementRun::StatementRun(columnar::Engine& engine, sql::Session& session, Millis limit, Work work)
-    : engine_(engine), limit_(limit), session_(&session), thread_([this, work = std::move(work)]() mutable {
-        std::exception_ptr failure;
-        try {
-          work(*this);
-        } catch (...) {
-          failure = Explained(std::current_exception());
-        }
-        std::unique_lock lock(mutex_);
-        session_ = nullptr;
-        lock.unlock();
-        work = nullptr;
-        lock.lock();
-        failure_ = failure;
-        done_ = true;
-        changed_.notify_all();
-      }) {}
+StatementRun::~StatementRun() {
+  if (thread_.joinable()) thread_.join();
+}
 
-StatementRun::~StatementRun() { thread_.join(); }
+void StatementRun::Do(Work work) {
+  std::exception_ptr failure;
+  try {
+    work(*this);
+  } catch (...) {
+    failure = Explained(std::current_exception());
+  }
+  std::unique_lock lock(mutex_);
+  session_ = nullptr;
+  lock.unlock();
+  work = nullptr;
+  lock.lock();
+  failure_ = failure;
+  done_ = true;
+  changed_.notify_all();
+}
+
+void StatementRun::WorkApart(Work work) { thread_ = std::thread(&StatementRun::Do, this, std::move(work)); }
+
+int64_t StatementRun::WorkHere(Work work, const CallEnded& cancelled) {
+  std::unique_lock lock(mutex_);
+  call_ended_ = cancelled;
+  lock.unlock();
+  Do(std::move(work));
+  if (failure_) std::rethrow_exception(failure_);
+  return written_.value_or(0);
+}
 
 void StatementRun::Start(sql::Heading columns, std::string time_zone, bool streams) {
   const std::scoped_lock lock(mutex_);
@@ -191,6 +203,7 @@ void StatementRun::Hurry() {
 void StatementRun::Tend() {
   const std::scoped_lock lock(mutex_);
   if (session_ == nullptr) return;
+  if (call_ended_ && call_ended_()) AbandonLocked();
   const Time now = Time::clock::now();
   if (now - started_ > std::chrono::milliseconds(limit_)) {
     StopLocked(std::make_exception_ptr(TimeoutError(

@@ -13,16 +13,24 @@ namespace moulin::server::flight {
 
 using Time = std::chrono::steady_clock::time_point;
 
-/// One request's statements at work on a thread of their own, and their rows on the way to the client. A query waits
+/// One request's statements at work, and their rows on the way to the client. A query waits
 /// while a few megabytes are unread. Safe on any thread.
 class StatementRun {
  public:
   using Work = std::function<void(StatementRun&)>;
   using CallEnded = std::function<bool()>;
 
-  /// `session` must last until `work` is destroyed, which is just before the run is Done.
-  StatementRun(columnar::Engine& engine, sql::Session& session, Millis limit, Work work);
+  /// `session` must last until the work is destroyed, which is just before the run is Done.
+  StatementRun(columnar::Engine& engine, sql::Session& session, Millis limit)
+      : engine_(engine), limit_(limit), session_(&session) {}
   ~StatementRun();
+
+  // One of these, once.
+
+  /// On a thread of its own.
+  void WorkApart(Work work);
+  /// On this thread, for work that keeps no rows. Returns the number written, or throws the work's failure.
+  int64_t WorkHere(Work work, const CallEnded& cancelled);
 
   // For the work.
 
@@ -68,6 +76,7 @@ class StatementRun {
   Time Attended() const;
 
  private:
+  void Do(Work work);
   void Await(std::unique_lock<std::mutex>& lock, const CallEnded& cancelled, const std::function<bool()>& ready);
   void StopLocked(const std::exception_ptr& why);
   void AbandonLocked();
@@ -80,6 +89,8 @@ class StatementRun {
   std::condition_variable changed_;
   /// Null once the work has returned.
   sql::Session* session_;
+  /// Of the call whose thread does the work, and so cannot ask.
+  CallEnded call_ended_;
   sql::Heading columns_;
   std::string time_zone_;
   std::deque<std::shared_ptr<const columnar::KeptBatch>> unread_;
