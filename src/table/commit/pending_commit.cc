@@ -315,8 +315,8 @@ void CommitAll(const Lake& lake, NewFiles& files, const std::vector<PendingCommi
   });
 }
 
-void ChangeTable(const Lake& lake, NewFiles& files, ObjectId table,
-                 const std::function<void(PendingCommit&, catalog::Reader&)>& change) {
+TablePtr ChangeTable(const Lake& lake, NewFiles& files, ObjectId table,
+                     const std::function<void(PendingCommit&, catalog::Reader&)>& change) {
   files.Sync();
   const auto held = lake.TakeWriteLock(table);
   const auto snapshot = lake.Catalog().Snapshot();
@@ -324,17 +324,13 @@ void ChangeTable(const Lake& lake, NewFiles& files, ObjectId table,
   commit.MoveInlined();
   change(commit, *snapshot);
   if (commit.Changed()) CommitAll(lake, files, {&commit});
+  return std::make_shared<const Table>(commit.Current());
 }
 
 TablePtr WithRowsInFiles(const Lake& lake, TablePtr table) {
   if (table->record.inlined == 0) return table;
   NewFiles files(lake);
-  const auto held = lake.TakeWriteLock(table->record.id);
-  const auto snapshot = lake.Catalog().Snapshot();
-  PendingCommit commit(lake, files, *lake.Load(*snapshot, table->record.id));
-  commit.MoveInlined();
-  if (commit.Changed()) CommitAll(lake, files, {&commit});
-  return std::make_shared<const Table>(commit.Current());
+  return ChangeTable(lake, files, table->record.id, [](PendingCommit& /*commit*/, catalog::Reader& /*now*/) {});
 }
 
 void WarnOfLaterWork(const Lake& lake, const std::exception_ptr& failure) {

@@ -101,9 +101,9 @@ void CommitAll(const Lake& lake, NewFiles& files, const std::vector<PendingCommi
                const std::function<void(catalog::Writer&)>& more = nullptr);
 
 /// Takes a table's write lock, lets `change` work on a pending commit of its newest version, and commits that if it
-/// changed.
-void ChangeTable(const Lake& lake, NewFiles& files, ObjectId table,
-                 const std::function<void(PendingCommit&, catalog::Reader&)>& change);
+/// changed. Inlined rows are moved first. Returns the table as it then is.
+TablePtr ChangeTable(const Lake& lake, NewFiles& files, ObjectId table,
+                     const std::function<void(PendingCommit&, catalog::Reader&)>& change);
 
 /// `table` if it has no inlined rows, and otherwise its newest version once they have been moved. The caller holds the
 /// snapshot that `table` is from.
