@@ -7,9 +7,8 @@
 #include "common/text/text.h"
 
 namespace moulin::catalog {
-namespace {
 
-void Insert(Connection& target, const std::string& table, const std::vector<Row>& rows) {
+void InsertRows(Connection& target, const std::string& table, const std::vector<Row>& rows) {
   constexpr size_t kAtOnce = 200;
   for (size_t first = 0; first < rows.size(); first += kAtOnce) {
     std::vector<std::string> tuples;
@@ -22,8 +21,6 @@ void Insert(Connection& target, const std::string& table, const std::vector<Row>
     target.Execute("INSERT INTO " + table + " VALUES " + Join(tuples, ", "), cells);
   }
 }
-
-}  // namespace
 
 std::string RowsOf(const std::string& table) {
   return " FROM " + table + (table == "moulin_settings" ? " WHERE name NOT IN ('format_version', 'lake_id')" : "");
@@ -38,7 +35,7 @@ void CopyRows(Connection& source, bool source_is_postgres, Connection& target) {
     for (int64_t offset = 0;; offset += kPage) {
       const std::vector<Row> rows = source_is_postgres ? source.Query(Formatted("FETCH {} all_{}", kPage, table))
                                                        : source.Query(select + " LIMIT ? OFFSET ?", {kPage, offset});
-      Insert(target, table, rows);
+      InsertRows(target, table, rows);
       if (std::ssize(rows) < kPage) break;
     }
   }

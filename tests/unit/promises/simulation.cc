@@ -1,38 +1,11 @@
 #include "promises/simulation.h"
 
-#include <sqlite3.h>
-
-#include <filesystem>
+#include <cstdlib>
 
 #include "common/format.h"
 #include "optimize/service/scheduler.h"
 
 namespace moulin::testing {
-namespace {
-
-using Database = std::unique_ptr<sqlite3, int (*)(sqlite3*)>;
-
-Database OpenDatabase(const std::string& path) {
-  sqlite3* opened = nullptr;
-  sqlite3_open(path.c_str(), &opened);
-  sqlite3_busy_timeout(opened, kMinute);
-  sqlite3_exec(opened, "PRAGMA synchronous = OFF", nullptr, nullptr, nullptr);
-  return {opened, sqlite3_close};
-}
-
-void CopyDatabase(sqlite3* from, sqlite3* to) {
-  sqlite3_backup* backup = sqlite3_backup_init(to, "main", from, "main");
-  const bool done = sqlite3_backup_step(backup, -1) == SQLITE_DONE;
-  sqlite3_backup_finish(backup);
-  if (!done) throw BugError("cannot copy the catalog: {}", sqlite3_errmsg(to));
-}
-
-std::string PreparedFolder(const World& world) {
-  std::filesystem::create_directories(world.LakeFolder());
-  return world.LakeFolder();
-}
-
-}  // namespace
 
 bool SweepsAll() {
   const char* asked = std::getenv("MOULIN_SWEEP");
@@ -41,7 +14,7 @@ bool SweepsAll() {
 
 struct World::Saved {
   FakeDisk disk;
-  Database catalog = OpenDatabase(":memory:");
+  std::function<void()> restore_catalog;
 };
 
 std::string World::CreateVolume(const std::string& name) const {
@@ -56,15 +29,11 @@ int64_t World::FilesEndingIn(const std::string& ending) const {
   return std::ranges::count_if(disk.files, [&](const auto& entry) { return entry.first.ends_with(ending); });
 }
 
-std::shared_ptr<const World::Saved> World::Save() const {
-  const auto saved = std::make_shared<Saved>(disk);
-  CopyDatabase(OpenDatabase(LakeFolder() + "/catalog.db").get(), saved->catalog.get());
-  return saved;
-}
+std::shared_ptr<const World::Saved> World::Save() const { return std::make_shared<Saved>(disk, catalog_->Save()); }
 
 void World::Restore(const Saved& saved) {
   disk = saved.disk;
-  CopyDatabase(saved.catalog.get(), OpenDatabase(LakeFolder() + "/catalog.db").get());
+  saved.restore_catalog();
 }
 
 std::string Difference(const Answers& found, const Answers& expected) {
@@ -79,7 +48,7 @@ std::string Difference(const Answers& found, const Answers& expected) {
 
 Process::Process(World& world, int threads)
     : store(world.disk, world.clock, gate),
-      backend(PreparedFolder(world), gate),
+      backend(world.OpenCatalog(), gate),
       lake_({.location = world.LakeFolder(), .threads = threads, .hooks = {optimize::Scheduler::AfterWrite}}, &store,
             &world.clock, &backend),
       session_(lake_.Get()) {}

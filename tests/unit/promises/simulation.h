@@ -3,6 +3,7 @@
 #include <map>
 
 #include "promises/fake_disk.h"
+#include "promises/simulated_catalog.h"
 #include "support/gated_backend.h"
 #include "support/test_lake.h"
 
@@ -11,12 +12,13 @@ namespace moulin::testing {
 /// Whether MOULIN_SWEEP=all asks for every point of the fault sweep and of the races, and not a share of them.
 bool SweepsAll();
 
-/// All that a lake's processes share: a real SQLite catalog, a fake disk and a clock. It can be put back as it was.
+/// All that a lake's processes share: a real catalog, a fake disk and a clock. It can be put back as it was.
 class World {
  public:
   struct Saved;
 
   std::string LakeFolder() const { return folder_.Path("lake"); }
+  std::unique_ptr<catalog::Backend> OpenCatalog() const { return catalog_->Open(); }
   /// The statement that makes a volume of this name.
   std::string CreateVolume(const std::string& name) const;
   /// Puts a file in a volume, as `volume/name`.
@@ -32,6 +34,7 @@ class World {
 
  private:
   TempFolder folder_;
+  std::unique_ptr<SimulatedCatalog> catalog_ = SimulatedCatalog::Make(LakeFolder());
 };
 
 /// By what was asked: the rows of each table, of each retained version and of each stream, and each table's ledger.

@@ -5,13 +5,19 @@
 
 namespace moulin::testing {
 
-/// A folder's SQLite catalog behind a gate. It never waits for a lock: whoever holds one counts as frozen for longer
+/// A catalog behind a gate. It never waits for a lock: whoever holds one counts as frozen for longer
 /// than a lease, and is passed.
 class GatedBackend final : public catalog::Backend {
  public:
-  GatedBackend(const std::string& folder, Gate& gate) : real_(catalog::OpenSqlite(folder)), gate_(gate) {}
+  GatedBackend(std::unique_ptr<Backend> real, Gate& gate) : real_(std::move(real)), gate_(gate) {}
+  GatedBackend(const std::string& folder, Gate& gate) : GatedBackend(catalog::OpenSqlite(folder), gate) {}
 
-  std::unique_ptr<catalog::Connection> Connect() override { return std::make_unique<Gated>(real_->Connect(), gate_); }
+  std::unique_ptr<catalog::Connection> Connect() override {
+    auto real = real_->Connect();
+    // No power is really cut.
+    if (GetDialect() == catalog::Dialect::kSqlite) real->Execute("PRAGMA synchronous = OFF");
+    return std::make_unique<Gated>(std::move(real), gate_);
+  }
   catalog::Dialect GetDialect() const override { return real_->GetDialect(); }
   const Clock& GetClock() const override { return real_->GetClock(); }
 
@@ -22,6 +28,7 @@ class GatedBackend final : public catalog::Backend {
     return std::make_unique<catalog::Lease>();
   }
 
+  void CheckLocks(catalog::Connection& writing) override { real_->CheckLocks(writing); }
   int64_t FirstHeldGarbage() override {
     return gate_.Pass({Side::kCatalog, "read leases"}, [&] { return real_->FirstHeldGarbage(); });
   }
@@ -35,10 +42,7 @@ class GatedBackend final : public catalog::Backend {
  private:
   class Gated final : public catalog::Connection {
    public:
-    Gated(std::unique_ptr<Connection> real, Gate& gate) : real_(std::move(real)), gate_(gate) {
-      // No power is really cut.
-      real_->Execute("PRAGMA synchronous = OFF");
-    }
+    Gated(std::unique_ptr<Connection> real, Gate& gate) : real_(std::move(real)), gate_(gate) {}
 
     void BeginRead() override {
       gate_.Pass({Side::kCatalog, "begin read"}, [&] { real_->BeginRead(); });
