@@ -12,7 +12,7 @@ from support.harness import on_both_catalogs
 from support.inlined import inlined
 from support.model.checks import Disagreement
 from support.model.run import Run, Shape
-from support.model.stream_run import StreamRun
+from support.model.stream_run import ScatteredRun, StreamRun
 
 SEEDS = int(os.environ.get("MOULIN_MODEL_SEEDS", "1"))
 STEPS = 60
@@ -45,8 +45,8 @@ SHAPES = [
 def start(lake):
     runs = []
 
-    def start_run(shape, seed=0):
-        runs.append((StreamRun if shape.binlog else Run)(lake, shape, seed))
+    def start_run(shape, seed=0, kind=StreamRun):
+        runs.append((kind if shape.binlog else Run)(lake, shape, seed))
         return runs[-1]
 
     yield start_run
@@ -76,6 +76,22 @@ def test_it_agrees_while_commits_are_inlined(start, lake, shape, seed):
         run.check_everything()
         run.take_steps(STEPS // 6)
     run.check_everything()
+    assert seen > 0
+
+
+@on_both_catalogs
+@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("shape", [SHAPES[0], SHAPES[7], SHAPES[9]], ids=str)
+def test_it_agrees_while_the_binlog_is_ahead_of_the_fold(start, shape, seed):
+    run, seen = start(shape, seed, ScatteredRun), 0
+    for _ in range(4):
+        seen += run.scatter() + run.scatter()
+        run.check_everything()
+        for step in run.random.sample([*run.weights(may_fold=True)], 6):
+            step()
+            run.check_table()
+    run.check_everything()
+    run.optimize()
     assert seen > 0
 
 

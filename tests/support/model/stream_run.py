@@ -158,3 +158,21 @@ class StreamRun(Run):
             steps |= {self.consume: 12, self.acknowledge: 5, self.reset: 3, self.check_stream: 4}
             steps |= {self.recreate_stream: 1, self.interrupt_binlog: 0.3, self.replicate: 3 if self.feed else 0}
         return steps
+
+
+class ScatteredRun(StreamRun):
+    """Nearly every row has a partition of its own, so a stream's read of many changes leaves the base store behind."""
+
+    def create(self):
+        super().create()
+        self.sql("ALTER TABLE t SET ('self-optimizing.minor.trigger.interval' = '1h')")
+
+    def choose_partitions(self):
+        return self.writes.names(["p", "d", "seq"])
+
+    def scatter(self):
+        """Returns whether the read put the fold off."""
+        self.commit(self.writes.insert(count=80))
+        before = self.sql("FROM t$snapshots")
+        self.check_stream()
+        return self.sql("FROM t$snapshots") == before

@@ -72,8 +72,8 @@ class Writes:
             lambda row: row.get(column) is not None and compare(row[column], value),
         )
 
-    def insert(self):
-        rows, columns = self.rows(), list(self.table.columns)
+    def insert(self, count=None):
+        rows, columns = [self.row() for _ in range(count)] if count else self.rows(), list(self.table.columns)
         if self.random.random() < 0.3:
             left_out = self.random.sample(self.value_columns(), 3)
             columns = [column for column in columns if column not in left_out]
