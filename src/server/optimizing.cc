@@ -18,7 +18,8 @@ void LogMaintenance(const std::string& table, const std::string& what, bool fail
 
 Optimizing::Optimizing(const table::Lake& lake, const optimize::QueueOptions& options, const std::string& server,
                        const std::function<optimize::Share()>& share)
-    : queue_(lake, options),
+    : lake_(lake),
+      queue_(lake, options),
       service_(lake, queue_, server, LogMaintenance),
       dispatcher_(lake, queue_),
       threads_(lake, queue_),
@@ -53,6 +54,7 @@ rest::RestResponse Optimizing::Route(const rest::RestRequest& request) {
     if (target == "/optimizer/heartbeat") return still(dispatcher_.Heartbeat(message()));
     if (target == "/optimizer/hand-in") return still(dispatcher_.HandIn(message()));
     if (target == "/optimizer/poll") {
+      lake_.CheckPathsLeadHere();
       const auto order = dispatcher_.Poll(message());
       return order ? rest::RestResponse{200, order->Encode()} : rest::RestResponse();
     }

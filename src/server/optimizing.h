@@ -24,6 +24,7 @@ class Optimizing {
  private:
   rest::RestResponse Route(const rest::RestRequest& request);
 
+  const table::Lake& lake_;
   optimize::Queue queue_;
   optimize::Scheduler service_;
   optimize::Dispatcher dispatcher_;

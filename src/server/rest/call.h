@@ -30,6 +30,8 @@ struct Route {
   std::function<RestResponse(const RestCall&)> handle;
   /// Whether a read-only client may call it, though its method is not GET or HEAD.
   bool harmless = false;
+  /// Whether its caller works with a table's files, by their paths.
+  bool uses_paths = false;
 };
 
 std::vector<Route> NamespaceRoutes();

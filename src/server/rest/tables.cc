@@ -251,16 +251,20 @@ RestResponse Report(const RestCall& call) {
 std::vector<Route> TableRoutes() {
   const std::string tables = "namespaces/{namespace}/tables";
   const std::string table = tables + "/{table}";
+  const auto with_paths = [](Route route) {
+    route.uses_paths = true;
+    return route;
+  };
   return {{"GET", tables, ListTables},
-          {"POST", tables, PostTable},
-          {"GET", table, LoadTable},
+          with_paths({"POST", tables, PostTable}),
+          with_paths({"GET", table, LoadTable}),
           {"HEAD", table, TableExists},
-          {"POST", table, Commit},
+          with_paths({"POST", table, Commit}),
           {"DELETE", table, DeleteTable},
           {"POST", table + "/metrics", Report, true},
-          {"POST", "namespaces/{namespace}/register", Register},
+          with_paths({"POST", "namespaces/{namespace}/register", Register}),
           {"POST", "tables/rename", Rename},
-          {"POST", "transactions/commit", CommitTransaction}};
+          with_paths({"POST", "transactions/commit", CommitTransaction})};
 }
 
 }  // namespace moulin::server::rest

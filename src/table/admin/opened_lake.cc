@@ -87,7 +87,7 @@ struct OpenedLake::Parts {
         engine(store, {options.threads, options.memory, temp_folder}),
         reporter(catalog, clock),
         hooks(options.hooks),
-        lake(catalog, engine, clock, reporter, small_commits, hooks, OwnFiles()),
+        lake(catalog, engine, clock, reporter, small_commits, hooks, {Warehouse(), OwnFiles()}),
         small_commits(lake, given_clock == nullptr) {}
 
   /// The URL at which the warehouse is now.

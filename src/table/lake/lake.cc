@@ -1,6 +1,7 @@
 #include "table/lake/lake.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "common/error.h"
 #include "common/threads/parallel.h"
@@ -39,7 +40,22 @@ MetadataPtr Lake::ReadMetadata(const std::string& path) const {
 }
 
 bool Lake::Owns(const std::string& url) const {
-  return std::ranges::any_of(own_prefixes_, [&](const std::string& prefix) { return url.starts_with(prefix); });
+  return std::ranges::any_of(places_.own_prefixes, [&](const std::string& prefix) { return url.starts_with(prefix); });
+}
+
+void Lake::CheckPathsLeadHere() const {
+  const std::string& recorded = catalog_.GetWarehouse().url;
+  const std::string& actual = places_.warehouse;
+  std::error_code absent;
+  if (recorded == actual ||
+      (!storage::IsBucketUrl(recorded) && !storage::IsBucketUrl(actual) &&
+       std::filesystem::equivalent(storage::LocalPath(recorded), storage::LocalPath(actual), absent))) {
+    return;
+  }
+  throw InputError(
+      "this lake was moved, copied or restored to {}, but its metadata leads other programs to {}; make that a "
+      "symbolic link to the warehouse, or replicate the tables to a new lake",
+      actual, recorded);
 }
 
 TablePtr Lake::Load(const catalog::TableRecord& record) const {

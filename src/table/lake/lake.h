@@ -28,20 +28,26 @@ struct CommitHooks {
   std::function<void(const std::string& message)> warn;
 };
 
+struct LakePlaces {
+  /// Where the warehouse is now. The tables' metadata names where it was first.
+  std::string warehouse;
+  /// The URLs of the lake's own files start with one of these.
+  std::vector<std::string> own_prefixes;
+};
+
 /// An open lake: its catalog, its files and the clock, with metadata read through the engine's cache. It holds no
 /// state of its own. Safe on any thread.
 class Lake {
  public:
-  /// The URLs of the lake's own files start with one of `own_prefixes`.
   Lake(catalog::Catalog& catalog, columnar::Engine& engine, const Clock& clock, Reporter& reporter,
-       SmallCommits& small_commits, const CommitHooks& hooks, std::vector<std::string> own_prefixes)
+       SmallCommits& small_commits, const CommitHooks& hooks, LakePlaces places)
       : catalog_(catalog),
         engine_(engine),
         clock_(clock),
         reporter_(reporter),
         small_commits_(small_commits),
         hooks_(hooks),
-        own_prefixes_(std::move(own_prefixes)) {}
+        places_(std::move(places)) {}
 
   catalog::Catalog& Catalog() const { return catalog_; }
   columnar::Engine& Engine() const { return engine_; }
@@ -53,11 +59,14 @@ class Lake {
 
   /// The same lake, worked on by another engine.
   Lake On(columnar::Engine& engine) const {
-    return {catalog_, engine, clock_, reporter_, small_commits_, hooks_, own_prefixes_};
+    return {catalog_, engine, clock_, reporter_, small_commits_, hooks_, places_};
   }
 
   /// Whether a file is part of the lake itself, and so is never loaded or purged.
   bool Owns(const std::string& url) const;
+  /// Throws InputError unless the paths in the metadata lead to this lake's files. A program that follows them from a
+  /// copy would otherwise write and delete among the original's.
+  void CheckPathsLeadHere() const;
 
   TablePtr Load(const catalog::TableRecord& record) const;
   /// Throws InputError if the table has been dropped.
@@ -83,7 +92,7 @@ class Lake {
   Reporter& reporter_;
   SmallCommits& small_commits_;
   const CommitHooks& hooks_;
-  std::vector<std::string> own_prefixes_;
+  LakePlaces places_;
 };
 
 /// What a decoded metadata file is counted as in the cache.

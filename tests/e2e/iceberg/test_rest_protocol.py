@@ -1,11 +1,13 @@
 """The REST catalog's routes, by plain HTTP."""
 
+import shutil
+
 import jsonschema
 import pytest
 import requests
 
 from support.clients.rest import Rest, at_snapshot, needs_spec, spec, table_path
-from support.harness import BINLOG
+from support.harness import BINLOG, Lake
 
 SCHEMA = {
     "type": "struct",
@@ -275,3 +277,21 @@ def test_what_cannot_be_done_is_refused_and_changes_nothing(lake, rest):
     assert "UTF-8" in rest.refused("GET", "namespaces/%FF", None, 400)
     rest.refused("GET", "nothing/here", None, 404, "NotFoundException")
     rest.refused("DELETE", "config", None, 405)
+
+
+def test_a_copied_lake_does_not_send_other_programs_to_the_original(lake):
+    lake.rows("CREATE TABLE t AS SELECT 1 AS id")
+    lake.stop_processes()
+    copy = Lake(shutil.copytree(lake.path, lake.path.with_name("copy")))
+    try:
+        rest = Rest(copy.serve())
+        refusal = f"leads other programs to file://{lake.path}/warehouse"
+        assert refusal in rest.refused("GET", table_path("t"), None, 400)
+        assert refusal in rest.refused("POST", "namespaces/main/tables", {"name": "u", "schema": SCHEMA}, 400)
+        assert refusal in copy.run("optimizer", "--service", rest.url, code=1).stderr
+
+        shutil.rmtree(lake.path)
+        lake.path.symlink_to(copy.path)
+        assert rows_in(rest.call("GET", table_path("t"))["metadata"]) == 1
+    finally:
+        copy.stop_processes()
