@@ -1,22 +1,27 @@
 """What a server spends on pipes that have nothing to do."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import report
 from commits import wait_for_row
 from engine import quote
 from service import share_of_a_core
-from session import flight_url, serving, session
+from session import Session, flight_url, serving, session
+from shapes import topics
 from workbench import ROW_BINLOG, Bench
 
-PIPES_OF_A_KIND = 100
+PIPES = 300
 SETTLE_SECONDS = 5
 SECONDS = 20
 MAX_PERCENT = 2
 MAX_MORE_THREADS = 4
 FILE_MODES = {"listing": "", "event": "INGEST_MODE = EVENT_NOTIFICATION"}
 KINDS = [*FILE_MODES, "stream"]
+
+# Gives the pipe into a table a row.
+Feed = Callable[[Session, str], None]
 
 
 def create(kind: str, name: str, folder: Path) -> list[str]:
@@ -36,14 +41,12 @@ def create(kind: str, name: str, folder: Path) -> list[str]:
     ]
 
 
-def watch(bench: Bench, each: int) -> tuple[float, int]:
-    """The server's share of a core and its most threads, with `each` pipes of a kind."""
-    lake, folder = bench.scratch / f"idle-pipes-{each}", bench.scratch / f"idle-volumes-{each}"
-    moulin = bench.moulin(lake.name)
-    pipes = {f"{kind}{number}": kind for kind in KINDS for number in range(each)}
-    moulin.run(*(statement for name, kind in pipes.items() for statement in create(kind, name, folder)))
-    with serving(bench.program, lake, bench.threads) as server:
-        flight_url(lake)
+def watch(bench: Bench, name: str, tables: dict[str, list[str]], feed: Feed) -> tuple[float, int]:
+    """The server's share of a core and its most threads, with the statements that make a pipe into each table."""
+    moulin = bench.moulin(name)
+    moulin.run(*(statement for statements in tables.values() for statement in statements))
+    with serving(bench.program, bench.scratch / name, bench.threads) as server:
+        flight_url(bench.scratch / name)
         time.sleep(bench.scaled(SETTLE_SECONDS))
         shares, threads = [], []
         for _ in range(bench.scaled(SECONDS, least=2)):
@@ -51,22 +54,43 @@ def watch(bench: Bench, each: int) -> tuple[float, int]:
             threads.append(len(list(Path(f"/proc/{server}/task").iterdir())))
         # Every pipe must have been awake.
         with session(moulin) as shell:
-            for name, kind in pipes.items():
-                if kind in FILE_MODES:
-                    (ready := folder / "next.csv").write_text("id\n1\n")
-                    ready.rename(folder / name / "1.csv")
-                else:
-                    shell.run(f"INSERT INTO {name}_in VALUES (1)")
-            for name in pipes:
-                wait_for_row(shell, f"SELECT count(*) FROM {name}")
+            for table in tables:
+                feed(shell, table)
+            for table in tables:
+                wait_for_row(shell, f"SELECT count(*) FROM {table}")
     return sum(shares) / len(shares), max(threads)
 
 
-def measure(bench: Bench) -> None:
-    many = bench.scaled(PIPES_OF_A_KIND, least=2)
-    few = max(many // 10, 1)
-    print(f"\nA server with {many * len(KINDS):,} idle pipes:")
-    (few_share, few_threads), (share, threads) = watch(bench, few), watch(bench, many)
-    beside = f"with {few * len(KINDS):,} pipes"
+def of_folders_and_streams(bench: Bench, count: int) -> tuple[float, int]:
+    folder = bench.scratch / f"idle-volumes-{count}"
+    kinds = {f"t{number}": KINDS[number % len(KINDS)] for number in range(count)}
+
+    def feed(shell: Session, table: str) -> None:
+        if kinds[table] in FILE_MODES:
+            (ready := folder / "next.csv").write_text("id\n1\n")
+            ready.rename(folder / table / "1.csv")
+        else:
+            shell.run(f"INSERT INTO {table}_in VALUES (1)")
+
+    return watch(bench, f"idle-pipes-{count}", {name: create(kind, name, folder) for name, kind in kinds.items()}, feed)
+
+
+def compare(what: str, many: int, with_pipes: Callable[[int], tuple[float, int]]) -> None:
+    few = max(many // 10, len(KINDS))
+    print(f"\nA server with {many:,} idle pipes on {what}:")
+    (few_share, few_threads), (share, threads) = with_pipes(few), with_pipes(many)
+    beside = f"with {few:,} pipes"
     report.at_most(f"{share:.2%} of a core, and {few_share:.2%} {beside}", 100 * share, MAX_PERCENT, "%")
     report.at_most(f"{threads} threads, and {few_threads} {beside}", threads - few_threads, MAX_MORE_THREADS, " more")
+
+
+def measure(bench: Bench) -> None:
+    many = bench.scaled(PIPES, least=2 * len(KINDS))
+    compare("folders and streams", many, lambda count: of_folders_and_streams(bench, count))
+    with topics.broker(bench.scratch) as kafka:
+
+        def of_topics(count: int) -> tuple[float, int]:
+            tables = {name: topics.create(kafka, name) for name in (f"t{count}_{number}" for number in range(count))}
+            return watch(bench, f"idle-topics-{count}", tables, lambda _, table: kafka.send(table))
+
+        compare("Kafka topics", many, of_topics)

@@ -158,13 +158,6 @@ void Client::Fail(std::string_view purpose, rd_kafka_resp_err_t code, std::strin
   throw UnavailableError("{}", message);
 }
 
-std::unique_ptr<Client> KeptClient::Take(const Properties& settings, Role role) {
-  if (client_ && settings_ == settings) return std::move(client_);
-  client_.reset();
-  settings_ = settings;
-  return std::make_unique<Client>(settings, role);
-}
-
 void TryBrokers(const Properties& settings, const std::function<void(Client&)>& work) {
   try {
     Client client(settings, Role::kConsumer, 10 * kSecond);

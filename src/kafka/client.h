@@ -11,6 +11,7 @@
 
 #include "common/error.h"
 #include "common/text/properties.h"
+#include "kafka/partition.h"
 
 namespace moulin::kafka {
 
@@ -46,6 +47,8 @@ class Client {
   /// Lasts as long as the client.
   rd_kafka_topic_t* Topic(const std::string& name);
   Millis Patience() const { return patience_; }
+  /// Notes which topic has a name. False if it has known another by that name, whose leaders it may still remember.
+  bool Meet(const std::string& name, TopicId id) { return met_.try_emplace(name, id).first->second == id; }
   /// One of librdkafka's settings, as it is in force.
   std::string Setting(const char* name) const;
 
@@ -70,24 +73,12 @@ class Client {
   std::vector<std::string> secrets_;
   rd_kafka_t* handle_ = nullptr;
   std::map<std::string, rd_kafka_topic_t*> topics_;
+  std::map<std::string, TopicId> met_;
 
   Time deadline_;
   rd_kafka_resp_err_t last_error_ = RD_KAFKA_RESP_ERR_NO_ERROR;
   std::string last_reason_;
   rd_kafka_resp_err_t undelivered_ = RD_KAFKA_RESP_ERR_NO_ERROR;
-};
-
-/// A client between the passes of a pipe.
-class KeptClient {
- public:
-  /// The one that was kept, if it was made with these. Otherwise a new one.
-  std::unique_ptr<Client> Take(const Properties& settings, Role role);
-  /// Called only after work that ended well, so that an outage is met with fresh connections.
-  void Keep(std::unique_ptr<Client> client) { client_ = std::move(client); }
-
- private:
-  Properties settings_;
-  std::unique_ptr<Client> client_;
 };
 
 /// For a new pipe, which may be created during an outage, but not with settings that the brokers refuse. Those are an

@@ -49,7 +49,7 @@ void Persist(Client& client, std::string_view purpose, const Attempt& attempt) {
   }
 }
 
-/// Of the brokers alone, without a topic.
+/// Without a `topic`, of all that the client has opened.
 Metadata MetadataOf(Client& client, rd_kafka_topic_t* topic) {
   Metadata metadata;
   // The call cannot be interrupted, so it gets longer only as far as a distant broker needs.
@@ -205,6 +205,16 @@ ClusterView ViewOf(Client& client, const std::vector<std::string>& topics) {
     view.held[partition].end = offset;
   }
   return view;
+}
+
+PartitionOffsets EndsOfOpenTopics(Client& client) {
+  const Metadata metadata = MetadataOf(client, nullptr);
+  Spans partitions;
+  for (const rd_kafka_metadata_topic_t& topic : std::span(metadata->topics, metadata->topic_cnt)) {
+    if (topic.err != kNoError) continue;
+    for (int32_t number = 0; number < topic.partition_cnt; ++number) partitions[{topic.topic, number}] = {};
+  }
+  return ListOffsets(client, partitions, RD_KAFKA_OFFSET_SPEC_LATEST);
 }
 
 bool IsCompacted(Client& client, const std::string& topic) {

@@ -22,6 +22,9 @@ ClusterView ViewOf(Client& client, const std::vector<std::string>& topics);
 /// Throws UnavailableError if a topic has been replaced since the view, as what was read may then be of either.
 void CheckSameTopics(Client& client, const ClusterView& view);
 
+/// Where the partitions end, of those topics that the client has opened and that exist. Two requests ask for them all.
+PartitionOffsets EndsOfOpenTopics(Client& client);
+
 /// Whether the brokers keep only the last message of each key. False if they do not say.
 bool IsCompacted(Client& client, const std::string& topic);
 

@@ -150,15 +150,18 @@ void CheckSecurity(Properties settings) {
 
 }  // namespace
 
+bool IsForClient(std::string_view name) {
+  return !name.starts_with(kRegistryPrefix) && name != kGroup && name != kOffsetReset;
+}
+
 Properties ClientSettings(const Properties& checked) {
   // Checked again, as a variable can hold anything.
   Properties settings = checked;
-  std::erase_if(settings, [](const auto& entry) { return entry.first.starts_with(kRegistryPrefix); });
+  std::erase_if(settings, [](const auto& entry) { return !IsForClient(entry.first); });
   settings = CheckKafkaSettings(volume::WithSecrets(settings));
   SpellOutJaas(settings);
   // librdkafka's default is Kerberos, for which it runs a command.
   settings.emplace(kMechanism, "PLAIN");
-  std::erase_if(settings, [](const auto& entry) { return entry.first == kGroup || entry.first == kOffsetReset; });
   return settings;
 }
 

@@ -19,8 +19,11 @@ inline constexpr std::string_view kRegistryCertificates = "schema.registry.ssl.c
 /// Those of the schema registry, with their references to the environment resolved.
 Properties RegistrySettings(const Properties& checked);
 
+/// False for a setting that Moulin acts on itself.
+bool IsForClient(std::string_view name);
+
 /// What a client is made with: settings that CheckKafkaSettings gave, with their references to the environment
-/// resolved, and without those that Moulin acts on itself.
+/// resolved, and without those that are not for it.
 Properties ClientSettings(const Properties& checked);
 
 }  // namespace moulin::kafka

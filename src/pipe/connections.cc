@@ -38,13 +38,6 @@ Properties StoreSettings(const std::string& type, const Properties& given) {
   return settings;
 }
 
-std::string ConnectionOf(const connector::Pipe& pipe) {
-  const connector::PipeState& state = pipe.state;
-  if (const auto of = SourceOf(state).connection_of) return of(load::DecodeOrigin(state.origin));
-  const auto of = pipe.Loads() ? nullptr : SinkOf(state).connection_of;
-  return of != nullptr ? of(state.sink_address) : "";
-}
-
 /// A volume or pipe that uses the connection, as "volume main.v". Empty if none does.
 std::string UserOf(table::Transaction& transaction, const std::string& name) {
   for (const catalog::ObjectRecord& record : transaction.GetObjects().List(ObjectKind::kVolume)) {
@@ -57,6 +50,13 @@ std::string UserOf(table::Transaction& transaction, const std::string& name) {
 }
 
 }  // namespace
+
+std::string ConnectionOf(const connector::Pipe& pipe) {
+  const connector::PipeState& state = pipe.state;
+  if (const auto of = SourceOf(state).connection_of) return of(load::DecodeOrigin(state.origin));
+  const auto of = pipe.Loads() ? nullptr : SinkOf(state).connection_of;
+  return of != nullptr ? of(state.sink_address) : "";
+}
 
 void CreateConnection(table::Transaction& transaction, const std::string& name, volume::StorageConnection connection,
                       bool replace) {

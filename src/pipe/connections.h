@@ -2,9 +2,13 @@
 
 // Creating and dropping connections, which volumes and pipes use.
 
+#include "connector/pipe.h"
 #include "volume/connection.h"
 
 namespace moulin::pipe {
+
+/// That of a pipe's topic. Empty if it names none.
+std::string ConnectionOf(const connector::Pipe& pipe);
 
 /// `connection.settings` are as the user spelled them. Throws InputError for any that are unknown or cannot work.
 /// Nothing is contacted. If `replace`, the volumes and pipes that use a connection of that name go on with this one.

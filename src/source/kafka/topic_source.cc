@@ -5,6 +5,7 @@
 #include "kafka/cluster.h"
 #include "kafka/registry_client.h"
 #include "kafka/settings.h"
+#include "kafka/shared_brokers.h"
 #include "load/query/bound_query.h"
 #include "source/kafka/first_table.h"
 #include "source/kafka/latency.h"
@@ -19,26 +20,38 @@ namespace {
 class KafkaSource final : public connector::ChangeSource {
  public:
   std::unique_ptr<connector::BatchReader> Read(const connector::PipeRun& run) override {
+    loaded_through_.clear();
     const std::optional<Subscription> subscription = SubscriptionOf(run);
     if (!subscription) return nullptr;
-    // A client is kept only after work that ended well, so that an outage is met with fresh connections.
-    client_ = kept_.Take(subscription->settings, Role::kConsumer);
+    brokers_ = SharedBrokers::For(subscription->settings);
+    interval_ = std::chrono::milliseconds(subscription->pipe.Options().interval);
+    // A run that fails takes its client with it.
+    const auto client = std::make_shared<std::unique_ptr<Client>>(brokers_->Borrow());
     const std::vector<std::string>& topics = subscription->topics.names;
     ClusterView view = [&] {
       const ThreadBudget::Away waiting;
-      return ViewOf(*client_, topics);
+      return ViewOf(**client, topics);
     }();
     if (const std::string missing = MissingTopic(view, topics); !missing.empty()) throw UnavailableError("{}", missing);
-    if (const auto known = std::exchange(topics_, view.topics); !known.empty() && known != topics_) {
-      // The client remembers the old topic's leaders.
-      client_ = kept_.Take(subscription->settings, Role::kConsumer);
+    if (!std::ranges::all_of(view.topics,
+                             [&](const auto& topic) { return (*client)->Meet(topic.first, topic.second); })) {
+      *client = std::make_unique<Client>(subscription->settings, Role::kConsumer);
     }
-    const auto done = [this, &run, subscription, start = std::chrono::steady_clock::now()](const TopicReader& reader) {
+    const auto done = [this, &run, client, subscription,
+                       start = std::chrono::steady_clock::now()](const TopicReader& reader) {
       if (reader.HasFailed()) retries_.Tried(start);
-      TellGroup(*client_, *subscription, reader.View(), reader.Reached(), run.lake.Now());
-      kept_.Keep(std::move(client_));
+      PartitionOffsets reached = reader.Reached().Next();
+      std::erase_if(reached, [&](const auto& entry) { return !reader.View().held.contains(entry.first); });
+      TellGroup(**client, *subscription, reached, run.lake.Now());
+      if (reached.size() == reader.View().held.size()) loaded_through_ = std::move(reached);
+      brokers_->GiveBack(std::move(*client));
     };
-    return std::make_unique<TopicReader>(run, *client_, std::move(view), *subscription, retries_.Due(run), done);
+    return std::make_unique<TopicReader>(run, **client, std::move(view), *subscription, retries_.Due(run), done);
+  }
+
+  bool IsQuiet(const table::Lake& /*lake*/) override {
+    constexpr std::chrono::milliseconds kOldestLook(200);
+    return !loaded_through_.empty() && brokers_->StillEndAt(loaded_through_, std::min(interval_ / 4, kOldestLook));
   }
 
   /// `partition` is a URL. Without one, it is that which has waited longest.
@@ -70,26 +83,23 @@ class KafkaSource final : public connector::ChangeSource {
   }
 
   /// For the tools that watch a group's lag. Nothing that is loaded depends on it, so a failure only delays it.
-  void TellGroup(Client& client, const Subscription& subscription, const ClusterView& view,
-                 const TopicPositions& reached, Millis now) {
-    PartitionOffsets offsets = reached.Next();
-    std::erase_if(offsets, [&](const auto& entry) { return !view.held.contains(entry.first); });
+  void TellGroup(Client& client, const Subscription& subscription, const PartitionOffsets& offsets, Millis now) {
     if (offsets.empty() || offsets == told_ || now < quiet_until_) return;
     try {
       const std::string& group = subscription.group;
       SetGroupOffsets(client, group.empty() ? "moulin." + subscription.pipe.Name() : Dereferenced(kGroup, group),
                       offsets);
-      told_ = std::move(offsets);
+      told_ = offsets;
     } catch (const UnavailableError&) {
       quiet_until_ = now + kMinute;
     }
   }
 
-  KeptClient kept_;
-  /// That of the run under way.
-  std::unique_ptr<Client> client_;
+  std::shared_ptr<SharedBrokers> brokers_;
+  std::chrono::milliseconds interval_{};
+  /// Of all its partitions. Empty unless the last run ended well.
+  PartitionOffsets loaded_through_;
   connector::RetryTimer retries_;
-  std::map<std::string, TopicId> topics_;
   PartitionOffsets told_;
   Millis quiet_until_ = 0;
 };

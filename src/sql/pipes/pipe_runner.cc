@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compute/cluster.h"
+#include "pipe/connections.h"
 #include "pipe/run.h"
 #include "sql/context/context.h"
 #include "sql/pipes/table_sink.h"
@@ -21,6 +22,9 @@ std::optional<catalog::Versions> InputsOf(catalog::Reader& snapshot, const conne
     const auto input = snapshot.FindObject(*kind, pipe.state.input);
     if (!input) return std::nullopt;
     ids.push_back(input->id);
+  }
+  if (const auto connection = snapshot.FindObject(catalog::ObjectKind::kConnection, {"", pipe::ConnectionOf(pipe)})) {
+    ids.push_back(connection->id);
   }
   for (const ObjectId id : ids) {
     if (const auto table = snapshot.FindTable(id)) versions[id] = table->version;

@@ -199,6 +199,7 @@ class Broker:
         return False
 
     def stop(self):
+        atexit.unregister(self.stop)
         self.process.kill()
         self.process.wait()
         shutil.rmtree(self.folder)
