@@ -72,7 +72,8 @@ void SharedBrokers::Look() {
     for (const auto& [topic, time] : asked_at_) lookout_->Topic(topic);
     ends_ = EndsOfOpenTopics(*lookout_);
   } catch (const UnavailableError&) {
-    // The pipes then run, and report it.
+    // The pipes then run. One whose topic is at fault reports it, and asks no more.
+    asked_at_.clear();
     lookout_.reset();
   }
   looked_at_ = Time::clock::now();

@@ -54,7 +54,7 @@ rest::RestResponse Optimizing::Route(const rest::RestRequest& request) {
     if (target == "/optimizer/heartbeat") return still(dispatcher_.Heartbeat(message()));
     if (target == "/optimizer/hand-in") return still(dispatcher_.HandIn(message()));
     if (target == "/optimizer/poll") {
-      lake_.CheckPathsLeadHere();
+      lake_.CheckPathsLeadNowhereElse();
       const auto order = dispatcher_.Poll(message());
       return order ? rest::RestResponse{200, order->Encode()} : rest::RestResponse();
     }

@@ -88,7 +88,7 @@ RestResponse Dispatch(const table::Lake& lake, Shown& shown, const RestRequest& 
     known = known || name;
     if (!name || route.method != request.method) continue;
     if (!Reads(request) && !route.harmless) request.rights.CheckWrite(Formatted("{} {}", request.method, path));
-    if (route.uses_paths) lake.CheckPathsLeadHere();
+    if (route.uses_paths) lake.CheckPathsLeadNowhereElse();
     return route.handle(
         {lake, shown, request, *name, QueryOf(target.substr(std::min(path.size() + 1, target.size())))});
   }

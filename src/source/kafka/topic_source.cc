@@ -33,8 +33,8 @@ class KafkaSource final : public connector::ChangeSource {
       return ViewOf(**client, topics);
     }();
     if (const std::string missing = MissingTopic(view, topics); !missing.empty()) throw UnavailableError("{}", missing);
-    if (!std::ranges::all_of(view.topics,
-                             [&](const auto& topic) { return (*client)->Meet(topic.first, topic.second); })) {
+    const auto is_met = [&](const auto& topic) { return (*client)->Meet(topic.first, topic.second); };
+    while (!std::ranges::all_of(view.topics, is_met)) {
       *client = std::make_unique<Client>(subscription->settings, Role::kConsumer);
     }
     const auto done = [this, &run, client, subscription,
@@ -49,9 +49,10 @@ class KafkaSource final : public connector::ChangeSource {
     return std::make_unique<TopicReader>(run, **client, std::move(view), *subscription, retries_.Due(run), done);
   }
 
-  bool IsQuiet(const table::Lake& /*lake*/) override {
+  bool IsQuiet(const table::Lake& lake) override {
     constexpr std::chrono::milliseconds kOldestLook(200);
-    return !loaded_through_.empty() && brokers_->StillEndAt(loaded_through_, std::min(interval_ / 4, kOldestLook));
+    if (loaded_through_.empty() || (told_ != loaded_through_ && lake.Now() >= quiet_until_)) return false;
+    return brokers_->StillEndAt(loaded_through_, std::min(interval_ / 4, kOldestLook));
   }
 
   /// `partition` is a URL. Without one, it is that which has waited longest.

@@ -43,18 +43,21 @@ bool Lake::Owns(const std::string& url) const {
   return std::ranges::any_of(places_.own_prefixes, [&](const std::string& prefix) { return url.starts_with(prefix); });
 }
 
-void Lake::CheckPathsLeadHere() const {
+void Lake::CheckPathsLeadNowhereElse() const {
   const std::string& recorded = catalog_.GetWarehouse().url;
   const std::string& actual = places_.warehouse;
-  std::error_code absent;
-  if (recorded == actual ||
-      (!storage::IsBucketUrl(recorded) && !storage::IsBucketUrl(actual) &&
-       std::filesystem::equivalent(storage::LocalPath(recorded), storage::LocalPath(actual), absent))) {
-    return;
+  if (recorded == actual) return;
+  if (!storage::IsBucketUrl(recorded) && !storage::IsBucketUrl(actual)) {
+    const std::string path = storage::LocalPath(recorded);
+    // If it is absent, this process may see the same folder by another path, as in a container.
+    std::error_code unknown;
+    if (!std::filesystem::exists(path, unknown) ||
+        std::filesystem::equivalent(path, storage::LocalPath(actual), unknown))
+      return;
   }
   throw InputError(
-      "this lake was moved, copied or restored to {}, but its metadata leads other programs to {}; make that a "
-      "symbolic link to the warehouse, or replicate the tables to a new lake",
+      "this lake is a copy, in {}, but its metadata leads other programs to the original's files in {}; replicate the "
+      "tables to a new lake, or if the original is gone make its path a symbolic link to this one",
       actual, recorded);
 }
 

@@ -64,9 +64,9 @@ class Lake {
 
   /// Whether a file is part of the lake itself, and so is never loaded or purged.
   bool Owns(const std::string& url) const;
-  /// Throws InputError unless the paths in the metadata lead to this lake's files. A program that follows them from a
-  /// copy would otherwise write and delete among the original's.
-  void CheckPathsLeadHere() const;
+  /// Throws InputError if the paths in the metadata lead to another copy of the lake, among whose files a program that
+  /// follows them would write and delete.
+  void CheckPathsLeadNowhereElse() const;
 
   TablePtr Load(const catalog::TableRecord& record) const;
   /// Throws InputError if the table has been dropped.

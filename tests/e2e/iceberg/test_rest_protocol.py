@@ -285,7 +285,7 @@ def test_a_copied_lake_does_not_send_other_programs_to_the_original(lake):
     copy = Lake(shutil.copytree(lake.path, lake.path.with_name("copy")))
     try:
         rest = Rest(copy.serve())
-        refusal = f"leads other programs to file://{lake.path}/warehouse"
+        refusal = f"leads other programs to the original's files in file://{lake.path}/warehouse"
         assert refusal in rest.refused("GET", table_path("t"), None, 400)
         assert refusal in rest.refused("POST", "namespaces/main/tables", {"name": "u", "schema": SCHEMA}, 400)
         assert refusal in copy.run("optimizer", "--service", rest.url, code=1).stderr
