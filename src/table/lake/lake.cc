@@ -56,8 +56,8 @@ void Lake::CheckPathsLeadNowhereElse() const {
       return;
   }
   throw InputError(
-      "this lake is a copy, in {}, but its metadata leads other programs to the original's files in {}; replicate the "
-      "tables to a new lake, or if the original is gone make its path a symbolic link to this one",
+      "this lake is a copy, in {}, but its metadata leads other programs to the original's files in {}; run moulin "
+      "replicate DATABASE --to NEW_LAKE, and give them that lake",
       actual, recorded);
 }
 
