@@ -78,7 +78,7 @@ class KeptRows : public ::testing::Test {
   testing::TempFolder folder_;
   storage::LocalStore store_;
   Engine engine_;
-  std::mt19937_64 random_{1};
+  std::mt19937_64 random_{columns_.size()};
 };
 
 TEST_F(KeptRows, TakeTheRoomThatOthersLeftAndSpoilNone) {
