@@ -240,7 +240,9 @@ TEST(RaceChecks, FindACleanupThatIgnoresLeases) {
     const table::TablePtr table = lake.Load(lake.Catalog().Snapshot()->Tables().at(0));
     for (const std::string& url : FindOrphans(lake, *table)) lake.Files().Delete(url);
   };
-  EXPECT_THAT(race.Run("INSERT INTO t VALUES (4, 4)", "VACUUM t", "1|1 2|2 3|3 4|4"), HasSubstr("is missing"));
+  // Only a full sweep stops the writer before it has synced its file.
+  EXPECT_THAT(race.Run("INSERT INTO t VALUES (4, 4)", "VACUUM t", "1|1 2|2 3|3 4|4"),
+              HasSubstr(SweepsAll() ? "there is no such file" : "is missing"));
 }
 
 TEST(RaceChecks, FindAnEndingThatNoOrderGives) {
