@@ -115,7 +115,8 @@ class Optimizer {
     }
     // It is sent once. If it does not arrive, the files are orphans and the task is tried again.
     const bool taken = service_.Post("hand-in", message, kHandInTime).status != 410;
-    const std::string end = !message.error.empty() ? "failed: " + message.error : taken ? "handed in" : "came too late";
+    // Once the task has been taken back no lease holds its files, so a failure to read them means nothing.
+    const std::string end = !taken ? "came too late" : message.error.empty() ? "handed in" : "failed: " + message.error;
     Log(taken && message.error.empty() ? Severity::kInfo : Severity::kWarning,
         Formatted("table {}: {} {}", task.table.name.ToString(), NameOf(task.kind), end));
   }

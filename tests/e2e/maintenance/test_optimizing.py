@@ -3,6 +3,7 @@
 import signal
 import subprocess
 import threading
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -140,8 +141,10 @@ def test_a_process_takes_the_merging_of_its_cluster(lake):
     assert sql("FROM other$base") == [(1, "a")]
 
 
-@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_process_that_is_killed_or_frozen_costs_only_a_retry(lake, blow):
+@pytest.mark.parametrize(
+    ("blow", "files_go"), [(signal.SIGKILL, False), (signal.SIGSTOP, False), (signal.SIGSTOP, True)]
+)
+def test_a_process_that_is_killed_or_frozen_costs_only_a_retry(lake, blow, files_go):
     sql = lake.session().rows
     sql(create("t", BINLOG))
     server = lake.serve("--max-optimizers", 0, "--optimizer-timeout", "3s")
@@ -167,8 +170,13 @@ def test_a_process_that_is_killed_or_frozen_costs_only_a_retry(lake, blow):
         optimizer(lake, url(server))
         wait_until(lambda: folds(sql) and folds(sql)[-1][1] == "succeeded")
         if blow == signal.SIGSTOP:
-            started[0].send_signal(signal.SIGCONT)
-            next(line for line in started[0].stderr if "warning" in line)
+            with ExitStack() as hidden:
+                # As if cleanup had taken them, once the task's lease was gone.
+                for file in list(lake.path.glob("warehouse/**/change/data/*.parquet")) if files_go else []:
+                    hidden.callback(file.rename(file.with_suffix(".hidden")).rename, file)
+                started[0].send_signal(signal.SIGCONT)
+                warning = next(line for line in started[0].stderr if "warning" in line)
+            assert "fold failed" not in warning
         relay.shutdown()
     assert folds(sql)[0][1:3] == ("failed", 1) and "silent" in folds(sql)[0][4]
     assert sql("FROM t$base; SELECT count(*) FROM t$binlog") == [(1, "a"), (1,)]
