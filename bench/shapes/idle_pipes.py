@@ -91,6 +91,6 @@ def measure(bench: Bench) -> None:
 
         def of_topics(count: int) -> tuple[float, int]:
             tables = {name: topics.create(kafka, name) for name in (f"t{count}_{number}" for number in range(count))}
-            return watch(bench, f"idle-topics-{count}", tables, lambda _, table: kafka.send(table))
+            return watch(bench, f"idle-topics-{count}", tables, lambda _, table: kafka.send(table, [{"id": 1}]))
 
         compare("Kafka topics", many, of_topics)

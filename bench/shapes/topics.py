@@ -3,36 +3,27 @@
 import contextlib
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 
-@dataclass(frozen=True)
-class Kafka:
-    broker: Any
-
-    def send(self, topic: str) -> None:
-        self.broker.send(topic, [{"id": 1}])
-
-
 @contextlib.contextmanager
-def broker(scratch: Path) -> Iterator[Kafka]:
+def broker(scratch: Path) -> Iterator[Any]:
     sys.path.append(str(Path(__file__).resolve().parents[2] / "tests"))
     from support.servers.kafka import Broker  # type: ignore[import-not-found]
 
     (scratch / "kafka").mkdir()
     started = Broker(scratch / "kafka")
     try:
-        yield Kafka(started)
+        yield started
     finally:
         started.stop()
 
 
-def create(kafka: Kafka, name: str) -> list[str]:
+def create(kafka: Any, name: str) -> list[str]:
     """A topic, and the statements that make a pipe from it into a table of the same name."""
-    kafka.broker.topic(name=name)
-    source = f"read_kafka('{kafka.broker.address}', '{name}', '', '{name}', '', '', '', '', 'raw', 'raw', 0, MAP())"
+    kafka.topic(name=name)
+    source = f"read_kafka('{kafka.address}', '{name}', '', '{name}', '', '', '', '', 'raw', 'raw', 0, MAP())"
     return [
         f"CREATE TABLE {name} (id INT PRIMARY KEY)",
         f"CREATE PIPE {name}_pipe AS COPY INTO {name} FROM {source} USING JSON",

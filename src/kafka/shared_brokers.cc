@@ -26,21 +26,21 @@ std::shared_ptr<SharedBrokers> SharedBrokers::For(Properties settings) {
   return shared;
 }
 
-std::unique_ptr<Client> SharedBrokers::Borrow() {
+std::shared_ptr<Client> SharedBrokers::Borrow() {
   std::unique_lock lock(spare_mutex_);
   if (spare_.empty()) {
     lock.unlock();
-    return std::make_unique<Client>(settings_, Role::kConsumer);
+    return std::make_shared<Client>(settings_, Role::kConsumer);
   }
-  std::unique_ptr<Client> client = std::move(spare_.back().second);
+  std::shared_ptr<Client> client = std::move(spare_.back().second);
   spare_.pop_back();
   return client;
 }
 
-void SharedBrokers::GiveBack(std::unique_ptr<Client> client) {
+void SharedBrokers::GiveBack(std::shared_ptr<Client> client) {
   const Time now = Time::clock::now();
   // Closing takes a while, so it is not done under the mutex.
-  std::unique_ptr<Client> unused;
+  std::shared_ptr<Client> unused;
   const std::scoped_lock lock(spare_mutex_);
   spare_.emplace_back(now, std::move(client));
   if (now - spare_.front().first < kLongestUnused) return;

@@ -21,9 +21,9 @@ class SharedBrokers {
   explicit SharedBrokers(Properties settings) : settings_(std::move(settings)) {}
 
   /// A consumer that has been given back, or else a new one.
-  std::unique_ptr<Client> Borrow();
+  std::shared_ptr<Client> Borrow();
   /// Called only after work that ended well, so that an outage is met with fresh connections.
-  void GiveBack(std::unique_ptr<Client> client);
+  void GiveBack(std::shared_ptr<Client> client);
 
   /// Whether the topics of `ends` surely had just those partitions and ends, at most `age` ago. One look at the brokers
   /// serves all topics that have lately been asked about, so the first answer for a topic may be no.
@@ -38,7 +38,7 @@ class SharedBrokers {
 
   std::mutex spare_mutex_;
   /// With when each was given back, the latest last.
-  std::vector<std::pair<Time, std::unique_ptr<Client>>> spare_;
+  std::vector<std::pair<Time, std::shared_ptr<Client>>> spare_;
 
   std::mutex look_mutex_;
   std::unique_ptr<Client> lookout_;

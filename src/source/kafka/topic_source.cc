@@ -26,27 +26,27 @@ class KafkaSource final : public connector::ChangeSource {
     brokers_ = SharedBrokers::For(subscription->settings);
     interval_ = std::chrono::milliseconds(subscription->pipe.Options().interval);
     // A run that fails takes its client with it.
-    const auto client = std::make_shared<std::unique_ptr<Client>>(brokers_->Borrow());
+    std::shared_ptr<Client> client = brokers_->Borrow();
     const std::vector<std::string>& topics = subscription->topics.names;
     ClusterView view = [&] {
       const ThreadBudget::Away waiting;
-      return ViewOf(**client, topics);
+      return ViewOf(*client, topics);
     }();
     if (const std::string missing = MissingTopic(view, topics); !missing.empty()) throw UnavailableError("{}", missing);
-    const auto is_met = [&](const auto& topic) { return (*client)->Meet(topic.first, topic.second); };
+    const auto is_met = [&](const auto& topic) { return client->Meet(topic.first, topic.second); };
     while (!std::ranges::all_of(view.topics, is_met)) {
-      *client = std::make_unique<Client>(subscription->settings, Role::kConsumer);
+      client = std::make_shared<Client>(subscription->settings, Role::kConsumer);
     }
     const auto done = [this, &run, client, subscription,
                        start = std::chrono::steady_clock::now()](const TopicReader& reader) {
       if (reader.HasFailed()) retries_.Tried(start);
       PartitionOffsets reached = reader.Reached().Next();
       std::erase_if(reached, [&](const auto& entry) { return !reader.View().held.contains(entry.first); });
-      TellGroup(**client, *subscription, reached, run.lake.Now());
+      TellGroup(*client, *subscription, reached, run.lake.Now());
       if (reached.size() == reader.View().held.size()) loaded_through_ = std::move(reached);
-      brokers_->GiveBack(std::move(*client));
+      brokers_->GiveBack(client);
     };
-    return std::make_unique<TopicReader>(run, **client, std::move(view), *subscription, retries_.Due(run), done);
+    return std::make_unique<TopicReader>(run, *client, std::move(view), *subscription, retries_.Due(run), done);
   }
 
   bool IsQuiet(const table::Lake& lake) override {

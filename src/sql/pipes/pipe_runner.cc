@@ -23,8 +23,9 @@ std::optional<catalog::Versions> InputsOf(catalog::Reader& snapshot, const conne
     if (!input) return std::nullopt;
     ids.push_back(input->id);
   }
-  if (const auto connection = snapshot.FindObject(catalog::ObjectKind::kConnection, {"", pipe::ConnectionOf(pipe)})) {
-    ids.push_back(connection->id);
+  if (const std::string name = pipe::ConnectionOf(pipe); !name.empty()) {
+    if (const auto connection = snapshot.FindObject(catalog::ObjectKind::kConnection, {"", name}))
+      ids.push_back(connection->id);
   }
   for (const ObjectId id : ids) {
     if (const auto table = snapshot.FindTable(id)) versions[id] = table->version;
