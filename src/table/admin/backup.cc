@@ -342,8 +342,8 @@ BackupReport Restore(const RestoreOptions& options, const std::function<void(cat
   writer.PutSetting("warehouse_left_at", warehouse == own || warehouse == recorded ? "" : warehouse);
   writer.PutSetting(kRestoreId, NewUuid());
   if (warehouse != recorded) {
-    report.warnings.push_back(Formatted(
-        "the tables' metadata names {}, so other engines and optimizer processes cannot use this lake", recorded));
+    report.warnings.push_back(
+        Formatted("the tables' metadata names {}, where other engines and optimizer processes will look", recorded));
   }
   copy.Get().Execute("DROP TABLE backup_files");
   prepare(writer);
