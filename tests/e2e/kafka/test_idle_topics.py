@@ -1,5 +1,6 @@
 """A server's pipes on topics share their clients, and one look at the brokers."""
 
+import contextlib
 import time
 from pathlib import Path
 
@@ -24,7 +25,11 @@ def test_threads_do_not_grow_with_the_pipes(lake):
         for topic in topics:
             kafka.send(topic, ids([wave]))
         wait_until(lambda wave=wave: sql("SELECT count(*), sum(id) FROM t") == [(wave * count, (2 * wave - 1) * count)])
-    names = [(task / "comm").read_text() for task in Path(f"/proc/{server.pid}/task").iterdir()]
+    names = []
+    for task in Path(f"/proc/{server.pid}/task").iterdir():
+        # A thread may end after it has been listed.
+        with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+            names.append((task / "comm").read_text())
     assert 0 < names.count("rdk:main\n") < count / 2
 
 
