@@ -7,6 +7,8 @@
 #include <duckdb/planner/filter/expression_filter.hpp>
 #include <duckdb/planner/filter/list.hpp>
 
+#include "columnar/rows/value_filter.h"
+
 namespace moulin::columnar {
 namespace {
 
@@ -27,7 +29,7 @@ std::optional<Range> Overlap(const Range& a, const Range& b) {
 bool IsPoint(const Range& range) { return !IsNull(range.lower) && range.lower == range.upper; }
 
 ValueSet Intersect(const ValueSet& a, const ValueSet& b) {
-  ValueSet both{.ranges = {}, .null = a.null && b.null};
+  ValueSet both{.ranges = {}, .null = a.null && b.null, .points = a.points ? a.points : b.points};
   for (const Range& x : a.ranges) {
     for (const Range& y : b.ranges) {
       if (auto overlap = Overlap(x, y)) both.ranges.push_back(std::move(*overlap));
@@ -94,6 +96,13 @@ bool IsNullTest(const duckdb::Expression& expression) {
 
 bool ValueSet::Meets(const ValueSet& other) const {
   if (null && other.null) return true;
+  if (points) {
+    const auto before = [](const Literal& a, const Literal& b) { return iceberg::Compare(a, b) < 0; };
+    return std::ranges::any_of(other.ranges, [&](const Range& range) {
+      const auto point = std::ranges::lower_bound(*points, range.lower, before);
+      return point != points->end() && (IsNull(range.upper) || !before(range.upper, *point));
+    });
+  }
   return std::ranges::any_of(ranges, [&](const Range& a) {
     return std::ranges::any_of(other.ranges, [&](const Range& b) { return Overlap(a, b).has_value(); });
   });
@@ -136,6 +145,7 @@ ValueSet ValuesPassing(const duckdb::TableFilter& filter, const iceberg::Type& t
       }
       return values;
     case TableFilterType::OPTIONAL_FILTER: {
+      if (const auto* sought = dynamic_cast<const ValueFilter*>(&filter)) return sought->Values();
       const auto& child = filter.Cast<duckdb::OptionalFilter>().child_filter;
       return child ? ValuesPassing(*child, type) : values;
     }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -26,6 +27,8 @@ struct ValueSet {
 
   std::vector<Range> ranges = {{}};
   bool null = true;
+  /// If set, the only values besides NULL that it can have, in order.
+  std::shared_ptr<const std::vector<iceberg::Literal>> points;
 
   bool Meets(const ValueSet& other) const;
 };

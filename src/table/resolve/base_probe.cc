@@ -15,7 +15,7 @@ namespace {
 
 using Match = columnar::KeyIndex::Match;
 
-constexpr size_t kMostPoints = 4096;
+constexpr size_t kMostPoints = 1 << 15;
 /// A file's keys are read whole, and so cached, unless at most this part of its pages has any that are looked for.
 constexpr int64_t kSparseness = 8;
 
@@ -72,7 +72,7 @@ ChangedKeys::ChangedKeys(const ResolveRequest& request, bool bounded)
 void ChangedKeys::Append(duckdb::DataChunk& batch) {
   keys_.Append(batch, request_.key.size());
   const bool few = keys_.Size() <= kMostPoints;
-  if (!few) points_.clear();
+  if (!few) points_->clear();
   for (size_t i = 0; i < extents_.size(); ++i) {
     auto& range = extents_[i];
     const auto add = [&]<typename T>(size_t /*row*/, const T& value) {
@@ -80,7 +80,7 @@ void ChangedKeys::Append(duckdb::DataChunk& batch) {
       if constexpr (!std::is_same_v<T, double>) {
         if (iceberg::IsNull(range.lower) || value < std::get<Held>(range.lower)) range.lower = Held(value);
         if (iceberg::IsNull(range.upper) || value > std::get<Held>(range.upper)) range.upper = Held(value);
-        if (few && i == 0) points_.emplace_back(Held(value));
+        if (few && i == 0) points_->emplace_back(Held(value));
       }
     };
     columnar::ForEachValue(request_.key[i].type, batch.data[i], batch.size(), add);
@@ -88,7 +88,7 @@ void ChangedKeys::Append(duckdb::DataChunk& batch) {
 }
 
 const columnar::KeyIndex& ChangedKeys::Index() {
-  std::ranges::sort(points_, Before);
+  std::ranges::sort(*points_, Before);
   return index_.emplace(keys_);
 }
 
@@ -100,15 +100,10 @@ bool ChangedKeys::MayBeIn(const iceberg::DataFile& file) const {
 }
 
 PositionsPtr ChangedKeys::FewRowsOf(columnar::Engine& engine, const iceberg::DataFile& file) const {
-  if (points_.empty() || file.split_offsets.size() < 2) return nullptr;
-  const auto holds_a_point = [&](const columnar::ValueSet::Range& range) {
-    const auto point =
-        iceberg::IsNull(range.lower) ? points_.begin() : std::ranges::lower_bound(points_, range.lower, Before);
-    return point != points_.end() && (iceberg::IsNull(range.upper) || !Before(range.upper, *point));
-  };
-  PositionsPtr rows = columnar::RowsThatMayPass(engine, file, request_.key[0], [&](const columnar::ValueSet& values) {
-    return std::ranges::any_of(values.ranges, holds_a_point);
-  });
+  if (points_->empty() || file.split_offsets.size() < 2) return nullptr;
+  const columnar::ValueSet sought{.null = false, .points = points_};
+  PositionsPtr rows = columnar::RowsThatMayPass(engine, file, request_.key[0],
+                                                [&](const columnar::ValueSet& held) { return sought.Meets(held); });
   return rows && std::cmp_less_equal(rows->cardinality(), file.record_count / kSparseness) ? rows : nullptr;
 }
 

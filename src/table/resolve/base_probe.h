@@ -38,7 +38,7 @@ class ChangedKeys {
   /// By key column.
   std::vector<columnar::ValueSet::Range> extents_;
   /// The values of the first key column, while they are few.
-  std::vector<iceberg::Literal> points_;
+  std::shared_ptr<std::vector<iceberg::Literal>> points_ = std::make_shared<std::vector<iceberg::Literal>>();
 };
 
 /// The rows of a file whose `key` is in `index`, in order. The file's keys are cached.
