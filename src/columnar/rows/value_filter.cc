@@ -119,20 +119,22 @@ duckdb::unique_ptr<duckdb::TableFilter> ValueFilter::Copy() const { return duckd
 
 duckdb::idx_t ValueFilter::FilterSelection(duckdb::SelectionVector& passing, duckdb::Vector& values,
                                            duckdb::UnifiedVectorFormat& /*format*/, duckdb::TableFilterState& /*state*/,
-                                           duckdb::idx_t count, duckdb::idx_t& passed) const {
-  duckdb::Vector hashed(duckdb::LogicalType::HASH, count);
-  duckdb::VectorOperations::Hash(values, hashed, count);
-  hashed.Flatten(count);
+                                           duckdb::idx_t /*count*/, duckdb::idx_t& passed) const {
+  if (passed == 0) return 0;
+  // Rows that an earlier filter has left out may not have been read.
+  duckdb::Vector read(values, passing, passed);
+  duckdb::Vector hashed(duckdb::LogicalType::HASH, passed);
+  duckdb::VectorOperations::Hash(read, hashed, passed);
+  hashed.Flatten(passed);
   const uint64_t* hashes = FlatData<uint64_t>(hashed);
   const Sought& sought = *sought_;
   duckdb::SelectionVector left(passed);
   uint32_t* kept = left.data();
   size_t size = 0;
   for (size_t i = 0; i < passed; ++i) {
-    const auto row = static_cast<uint32_t>(passing.get_index(i));
-    const uint64_t bits = Sought::BitsOf(hashes[row]);
-    kept[size] = row;
-    size += (sought.words[sought.WordOf(hashes[row])] & bits) == bits ? 1 : 0;
+    const uint64_t bits = Sought::BitsOf(hashes[i]);
+    kept[size] = static_cast<uint32_t>(passing.get_index(i));
+    size += (sought.words[sought.WordOf(hashes[i])] & bits) == bits ? 1 : 0;
   }
   passing.Initialize(left);
   return passed = size;
