@@ -152,6 +152,8 @@ void PendingCommit::AddBaseSnapshot(const BaseSnapshot& snapshot) {
     const int64_t sequence = snapshot.watermark ? snapshot.change_sequence.value_or(change->last_sequence_number)
                                                 : SummaryNumber(parent, kChangeSequenceSummary);
     summary.emplace(kChangeSequenceSummary, std::to_string(sequence));
+  } else if (!snapshot.watermark) {
+    summary.emplace(kRowsOfSummary, std::to_string(RowsSnapshotOf(table_.Base(), parent).value));
   }
   std::string tombstones = TombstoneListOf(parent);
   if (!snapshot.tombstones.added.empty() || !snapshot.tombstones.removed.empty()) {

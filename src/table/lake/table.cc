@@ -263,6 +263,18 @@ int64_t SummaryNumber(const iceberg::SnapshotPtr& snapshot, std::string_view key
   return snapshot ? ParseInteger(PropertyOr(snapshot->summary, key)).value_or(0) : 0;
 }
 
+bool KeepsRows(const iceberg::Snapshot& snapshot) { return PropertyOr(snapshot.summary, "operation") == "replace"; }
+
+SnapshotId RowsSnapshotOf(const iceberg::TableMetadata& base, iceberg::SnapshotPtr snapshot) {
+  while (snapshot && KeepsRows(*snapshot)) {
+    if (snapshot->summary.contains(kRowsOfSummary)) return SnapshotId(SummaryNumber(snapshot, kRowsOfSummary));
+    iceberg::SnapshotPtr parent = snapshot->parent_id ? base.SnapshotById(*snapshot->parent_id) : nullptr;
+    if (!parent) break;
+    snapshot = std::move(parent);
+  }
+  return snapshot ? snapshot->id : SnapshotId();
+}
+
 RowOrder OrderOf(const Table& table) { return OrderOf(table.definition, table.Base().properties); }
 
 std::optional<Millis> IdleFrom(const Table& table) {
@@ -271,7 +283,7 @@ std::optional<Millis> IdleFrom(const Table& table) {
   constexpr Millis kRestForAFile = 10;
   const int64_t files = SummaryNumber(table.Base().CurrentSnapshot(), "total-data-files");
   for (const iceberg::SnapshotPtr& snapshot : table.Base().snapshots | std::views::reverse) {
-    if (PropertyOr(snapshot->summary, "operation") == "replace") continue;
+    if (KeepsRows(*snapshot)) continue;
     return iceberg::WrittenAt(*snapshot) + kRest + (files * kRestForAFile);
   }
   return table.record.created_at;

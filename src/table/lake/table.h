@@ -75,6 +75,12 @@ inline constexpr std::string_view kWatermarkSummary = "moulin.watermark";
 inline constexpr std::string_view kTransactionSummary = "moulin.transaction";
 inline constexpr std::string_view kChangeSequenceSummary = "moulin.change-sequence";
 inline constexpr std::string_view kTombstonesSummary = "moulin.tombstones";
+inline constexpr std::string_view kRowsOfSummary = "moulin.rows-of";
+
+/// Whether it only rewrote files.
+bool KeepsRows(const iceberg::Snapshot& snapshot);
+/// The last snapshot up to this one that changed the rows, as far as can be told. Zero for null.
+SnapshotId RowsSnapshotOf(const iceberg::TableMetadata& base, iceberg::SnapshotPtr snapshot);
 
 /// A number in a snapshot's summary. Zero if it or the snapshot is absent.
 int64_t SummaryNumber(const iceberg::SnapshotPtr& snapshot, std::string_view key);

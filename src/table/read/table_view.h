@@ -18,6 +18,8 @@ struct TableView {
   TxnId watermark;
   TxnId through;
   Staged staged;
+
+  bool HasPendingChanges() const { return watermark < through; }
 };
 
 /// The transaction that a base snapshot shows. Zero for null.
