@@ -10,8 +10,8 @@
 namespace moulin::catalog {
 namespace {
 
-constexpr std::array<std::string_view, 7> kKindNames = {"database", "view",       "stream",  "volume",
-                                                        "pipe",     "connection", "vcluster"};
+constexpr std::array<std::string_view, 8> kKindNames = {"database", "view",       "stream",   "volume",
+                                                        "pipe",     "connection", "vcluster", "dynamic table"};
 
 ObjectKind KindNamed(const std::string& name) {
   const auto* const found = std::ranges::find(kKindNames, name);
@@ -201,6 +201,12 @@ std::string Reader::Checkpoint(ObjectId owner, const std::string& name) {
   std::vector<Row> rows =
       Query("SELECT body FROM moulin_checkpoints WHERE owner_id = ? AND name = ?", {owner.value, name});
   return rows.empty() ? "" : rows.front().Text();
+}
+
+std::vector<std::string> Reader::CheckpointsNamed(const std::string& name) {
+  std::vector<std::string> bodies;
+  for (Row& row : Query("SELECT body FROM moulin_checkpoints WHERE name = ?", {name})) bodies.push_back(row.Text());
+  return bodies;
 }
 
 std::vector<JobRecord> Reader::Jobs(Millis since) {

@@ -53,6 +53,8 @@ class Reader {
 
   /// Where a source or a sink stands, in bytes that only it reads. Empty if nowhere.
   std::string Checkpoint(ObjectId owner, const std::string& name);
+  /// Those of all owners.
+  std::vector<std::string> CheckpointsNamed(const std::string& name);
 
   /// Those that started at or after `since`, newest first.
   std::vector<JobRecord> Jobs(Millis since);

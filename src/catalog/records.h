@@ -45,6 +45,8 @@ struct TableRecord {
 
   /// The last transaction whose rows are in files.
   TxnId LastFiled() const { return TxnId(last_txn.value - inlined); }
+  /// Whether it is an object's own store, which no listing shows and no other engine finds. Users' names have no `$`.
+  bool IsHidden() const { return name.name.find('$') != std::string::npos; }
 };
 
 /// The change rows of a small transaction, in the encoding of the room that owns tables.
@@ -67,7 +69,7 @@ struct TransactionRecord {
   std::string merge_rules;
 };
 
-enum class ObjectKind : uint8_t { kDatabase, kView, kStream, kVolume, kPipe, kConnection, kCluster };
+enum class ObjectKind : uint8_t { kDatabase, kView, kStream, kVolume, kPipe, kConnection, kCluster, kDynamicTable };
 
 /// "database", "view" and so on.
 std::string NameOf(ObjectKind kind);

@@ -53,6 +53,7 @@ void Writer::PutTable(const TableRecord& table, const TableRecord& before) {
       {table.id.value, table.name.db, table.name.name, table.version + 1, table.last_txn.value, table.watermark.value,
        table.oldest_txn.value, table.base_metadata, table.change_metadata, table.binlog_metadata, table.created_at,
        Nullable(table.dropped_at), table.inlined});
+  if (table.IsHidden()) return;
 
   const auto move = [&](std::string_view suffix, std::string TableRecord::* location) {
     MovePointer({table.name.db, table.name.name + std::string(suffix)}, before.dropped_at ? "" : before.*location,
@@ -189,6 +190,13 @@ void Writer::AddEvent(const EventRecord& event) {
 
 void Writer::ForgetEvents(const std::string& kind, Millis before) {
   Execute("DELETE FROM moulin_events WHERE kind = ? AND made_at < ?", {kind, before});
+}
+
+void Writer::KeepLastEvents(const std::string& kind, ObjectId table, int64_t count) {
+  Execute(
+      "DELETE FROM moulin_events WHERE table_id = ? AND kind = ? AND id <= "
+      "(SELECT id FROM moulin_events WHERE table_id = ? AND kind = ? ORDER BY id DESC LIMIT 1 OFFSET ?)",
+      {table.value, kind, table.value, kind, count});
 }
 
 void Writer::PutState(const std::string& kind, const StateRecord& state) {

@@ -46,6 +46,8 @@ class Writer : public Reader {
   /// Its id is ignored.
   void AddEvent(const EventRecord& event);
   void ForgetEvents(const std::string& kind, Millis before);
+  /// Forgets all but the last `count` of one table or object.
+  void KeepLastEvents(const std::string& kind, ObjectId table, int64_t count);
   void PutState(const std::string& kind, const StateRecord& state);
   void DeleteState(const std::string& kind, const std::string& name);
 

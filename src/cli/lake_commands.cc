@@ -37,7 +37,7 @@ bool IsSameLake(const table::Lake& source, const table::Lake& target, const std:
 int RunCheck(const table::Lake& lake, const std::string& table) {
   lake.Catalog().GetBackend().CheckIntegrity();
   table::Transaction transaction(lake);
-  std::vector<catalog::TableRecord> records = transaction.Tables();
+  std::vector<catalog::TableRecord> records = transaction.Snapshot().Tables();
   if (!table.empty()) {
     const catalog::Name name = sql::Session(lake).ParseName(table);
     // Not loaded here, as its metadata may be what is damaged.

@@ -93,7 +93,7 @@ RestResponse ListTables(const RestCall& call) {
   const std::string database = GetDatabase(*snapshot, call.name.db).name.name;
   std::vector<std::string> names;
   for (const catalog::TableRecord& table : snapshot->Tables()) {
-    if (table.name.db == database) names.push_back(table.name.name);
+    if (table.name.db == database && !table.IsHidden()) names.push_back(table.name.name);
   }
   return Page(call, std::move(names), "identifiers", [&](const std::string& name, JsonWriter& out) {
     out.BeginObject().Key("namespace").BeginArray().String(database).EndArray().Key("name").String(name).EndObject();

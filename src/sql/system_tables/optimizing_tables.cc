@@ -106,6 +106,7 @@ Listing TableOptimizing(table::Transaction& transaction) {
       "long, "
       "pending_files long, scans_last_hour long, quota real, quota_used real, last_error text");
   for (const catalog::TableRecord& record : transaction.Snapshot().Tables()) {
+    if (record.IsHidden()) continue;
     try {
       const table::TablePtr table = lake.Load(record);
       const Standing standing = StandingOf(*table, published, servers);

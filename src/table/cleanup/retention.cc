@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "common/error.h"
+#include "common/text/text.h"
 #include "common/threads/parallel.h"
 #include "iceberg/ref_retention.h"
 #include "table/cleanup/archiving.h"
@@ -15,6 +16,21 @@
 
 namespace moulin::table {
 namespace {
+
+std::string NameOfHold(ObjectId table) { return Formatted("holds/{}", table.value); }
+
+/// The version that was current at this time is the oldest that stays.
+Millis CutoffOf(const Table& table, catalog::Reader& snapshot, Millis now) {
+  Millis cutoff = now - table.settings.keep_duration;
+  const Millis earliest = cutoff - table.settings.keep_extension;
+  for (const std::string& hold : snapshot.CheckpointsNamed(NameOfHold(table.record.id))) {
+    const TxnId held(ParseInteger(hold).value_or(0));
+    for (const catalog::TransactionRecord& next : snapshot.Transactions(table.record.id, held, held.Next())) {
+      if (next.committed_at > earliest) cutoff = std::min(cutoff, next.committed_at - 1);
+    }
+  }
+  return cutoff;
+}
 
 TxnId OldestVersionToKeep(const Table& table, catalog::Reader& snapshot, Millis cutoff, bool by_commit_time,
                           int64_t count) {
@@ -116,7 +132,7 @@ void ExpireInCommit(PendingCommit& commit, catalog::Reader& snapshot, const Expi
   if (!table.settings.cleanup_enabled) return;
   for (const std::string& ref : iceberg::OutlivedRefs(table.Base(), commit.Time()))
     commit.Edit(Store::kBase).refs.erase(ref);
-  const Millis cutoff = request.older_than.value_or(commit.Time() - table.settings.keep_duration);
+  const Millis cutoff = request.older_than ? *request.older_than : CutoffOf(table, snapshot, commit.Time());
   const int64_t count = request.retain_last.value_or(table.settings.keep_min_count);
   const Millis grace = request.older_than ? 0 : GraceOf(table);
 
@@ -139,6 +155,10 @@ void ExpireInCommit(PendingCommit& commit, catalog::Reader& snapshot, const Expi
   }
   SampleSnapshots(commit, snapshot);
   ArchiveSnapshots(commit);
+}
+
+void HoldVersions(catalog::Writer& writer, ObjectId holder, ObjectId table, std::optional<TxnId> txn) {
+  writer.PutCheckpoint(holder, NameOfHold(table), txn ? std::to_string(txn->value) : "");
 }
 
 void TrimLog(PendingCommit& commit, Store store, TxnId through) {

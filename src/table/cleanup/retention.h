@@ -19,6 +19,10 @@ struct ExpiryRequest {
 /// when files are deleted, by DeleteGarbage.
 void ExpireInCommit(PendingCommit& commit, catalog::Reader& snapshot, const ExpiryRequest& request = {});
 
+/// Has the versions of `table` from `txn` on outlive its snapshot.keep.duration for `holder`, up to its
+/// snapshot.keep.max-extension. The hold ends with the holder, or when `txn` is absent.
+void HoldVersions(catalog::Writer& writer, ObjectId holder, ObjectId table, std::optional<TxnId> txn);
+
 /// Drops from the change store or the binlog the files that hold only transactions up to `through`.
 void TrimLog(PendingCommit& commit, Store store, TxnId through);
 

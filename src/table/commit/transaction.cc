@@ -199,6 +199,7 @@ std::vector<catalog::TableRecord> Transaction::Tables() const {
   for (const auto& [id, work] : tables_) {
     if (!work->table->record.dropped_at) records.push_back(work->table->record);
   }
+  std::erase_if(records, std::mem_fn(&catalog::TableRecord::IsHidden));
   std::ranges::sort(records, {},
                     [](const auto& record) { return std::pair(Lower(record.name.db), Lower(record.name.name)); });
   return records;
@@ -232,9 +233,17 @@ Name Transaction::FreeName(const Name& name) {
 }
 
 TablePtr Transaction::CreateTable(const Name& name, Definition definition) {
+  return AddTable(FreeName(name), std::move(definition));
+}
+
+TablePtr Transaction::CreateHiddenTable(const Name& beside, Definition definition) {
+  return AddTable({beside.db, Formatted("{}$state-{:016x}", beside.name, NewRandomId())}, std::move(definition));
+}
+
+TablePtr Transaction::AddTable(const Name& name, Definition definition) {
   definition.owner = actor_;
-  const auto table = std::make_shared<const Table>(
-      NewTable(FreeName(name), definition, lake_.Catalog().GetWarehouse().url, lake_.Now()));
+  const auto table =
+      std::make_shared<const Table>(NewTable(name, definition, lake_.Catalog().GetWarehouse().url, lake_.Now()));
   tables_[table->record.id] = std::make_unique<Work>(nullptr, table);
   return table;
 }

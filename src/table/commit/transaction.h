@@ -48,7 +48,7 @@ class Transaction {
   TablePtr FindTable(ObjectId id);
   /// Throws InputError, suggesting the nearest, if there is none.
   TablePtr GetTable(const catalog::Name& name);
-  /// By database and name.
+  /// By database and name, without the hidden ones.
   std::vector<catalog::TableRecord> Tables() const;
 
   /// A table's rows, with those staged. Rows that are staged after this get snapshot isolation; other writes are blind
@@ -59,6 +59,8 @@ class Transaction {
   /// has it.
   catalog::Name FreeName(const catalog::Name& name);
   TablePtr CreateTable(const catalog::Name& name, Definition definition);
+  /// One for the actor's own use, beside the table that has this name.
+  TablePtr CreateHiddenTable(const catalog::Name& beside, Definition definition);
   void AlterTable(ObjectId table, Definition definition);
   void RenameTable(ObjectId table, const catalog::Name& name);
   /// If `purge`, it cannot be undropped, and its files go at once.
@@ -95,6 +97,7 @@ class Transaction {
  private:
   struct Work;
 
+  TablePtr AddTable(const catalog::Name& name, Definition definition);
   Work& WorkOn(const catalog::TableRecord& record);
   Work& WorkOn(ObjectId table);
   /// Whether it has committed, together with other small blind writes to the same table.

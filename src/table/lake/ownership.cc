@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "catalog/sql_name.h"
 #include "common/error.h"
 
 namespace moulin::table {
@@ -13,6 +14,12 @@ std::optional<catalog::ObjectRecord> OwnerOf(const Objects& objects, const Table
 void CheckOwner(const Objects& objects, const Table& table, ObjectId actor, std::string_view done) {
   const auto owner = table.definition.owner == actor ? std::nullopt : OwnerOf(objects, table);
   if (!owner) return;
+  if (owner->kind == catalog::ObjectKind::kDynamicTable) {
+    throw InputError(
+        "{0} cannot be {1}, as it is a dynamic table, which equals its query; change its sources, or use ALTER, CREATE "
+        "OR REPLACE or DROP DYNAMIC TABLE {2}",
+        table.Name(), done, AsSql(owner->name));
+  }
   throw InputError(
       "{0} cannot be {1}, as {2} {3} keeps it equal to its source; change the source, or drop the {2} first",
       table.Name(), done, NameOf(owner->kind), owner->name.ToString());

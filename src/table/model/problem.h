@@ -20,6 +20,8 @@ enum class ProblemKind : uint8_t {
   kStreamStale,
   kStreamNearlyStale,
   kMaintenanceFailing,
+  kRefreshFailed,
+  kLagMissed,
 };
 
 /// Something that needs a person, and that stays until one has dealt with it.

@@ -79,6 +79,7 @@ const std::map<std::string, Setter, std::less<>>& Setters() {
         {"history.expire.max-snapshot-age-ms", Sets(&Settings::keep_duration, ParseTime<1>)},
         {"history.expire.min-snapshots-to-keep", Sets(&Settings::keep_min_count, ParseCount)},
         {"snapshot.keep.duration", Sets(&Settings::keep_duration, ParseTime<1>)},
+        {"snapshot.keep.max-extension", Sets(&Settings::keep_extension, ParseTime<1>)},
         {"snapshot.keep.min-count", Sets(&Settings::keep_min_count, ParseCount)},
         {"gc.enabled", Sets(&Settings::cleanup_enabled, ParseBool)},
         {"write.metadata.previous-versions-max", Sets(&Settings::previous_metadata_files, ParseCount)},

@@ -22,6 +22,8 @@ struct Settings {
   Millis change_ttl = 7 * kDay;
   Millis keep_duration = 720 * kMinute;
   int64_t keep_min_count = 1;
+  /// For how much longer a version stays while a dynamic table has yet to move past it.
+  Millis keep_extension = kDay;
   bool cleanup_enabled = true;
   int64_t previous_metadata_files = 20;
   bool deletes_old_metadata = true;
