@@ -1,0 +1,220 @@
+#include "dynamic/plan/node.h"
+
+#include <ranges>
+
+namespace moulin::dynamic {
+namespace {
+
+void TakeColumnsOf(const Node& input, Node& node) {
+  node.available.insert(input.available.begin(), input.available.end());
+  node.not_null.insert(input.not_null.begin(), input.not_null.end());
+}
+
+void PassOn(Node& node) {
+  TakeColumnsOf(*node.inputs[0], node);
+  node.unique = node.inputs[0]->unique;
+}
+
+void AddColumns(const std::vector<Named>& added, Node& node) {
+  for (const auto& [column, value] : added) {
+    node.available.insert(column.id);
+    const auto same = value ? PlainColumn(value) : std::nullopt;
+    if (same && node.inputs[0]->not_null.contains(same->id)) node.not_null.insert(column.id);
+  }
+}
+
+/// Whether a row with the columns `known` meets at most one row of `input`.
+bool FindsOneRow(const std::vector<Expr>& conditions, const ColumnSet& known, const Node& input) {
+  if (!input.unique) return false;
+  ColumnSet open = *input.unique;
+  for (const Equality& equality : EqualitiesOf(conditions, known, input.available)) {
+    if (const auto column = PlainColumn(equality.to)) open.erase(column->id);
+  }
+  return open.empty();
+}
+
+void Derive(const Scan& scan, Node& node) {
+  const table::Definition& definition = scan.table->definition;
+  ColumnSet key;
+  for (const auto& [column, field] : scan.fields) {
+    node.available.insert(column.id);
+    if (field.required) node.not_null.insert(column.id);
+    if (definition.IsKey(field.id)) key.insert(column.id);
+  }
+  if (definition.HasKey() && key.size() == definition.key.size()) node.unique = key;
+}
+
+void Derive(const Values& values, Node& node) { node.available = IdsOf(values.columns); }
+
+void Derive(const Extend& extend, Node& node) {
+  AddColumns(extend.added, node);
+  if (!extend.hides_input) return PassOn(node);
+  if (!node.inputs[0]->unique) return;
+  ColumnSet open = *node.inputs[0]->unique;
+  ColumnSet renamed;
+  for (const auto& [column, value] : extend.added) {
+    if (const auto same = PlainColumn(value); same && open.erase(same->id) > 0) renamed.insert(column.id);
+  }
+  if (open.empty()) node.unique = renamed;
+}
+
+void Derive(const Unnest& unnest, Node& node) {
+  TakeColumnsOf(*node.inputs[0], node);
+  AddColumns(unnest.added, node);
+}
+
+void Derive(const UnionAll& all, Node& node) { node.available = IdsOf(ColumnsOf(all.by_input.front())); }
+
+void Derive(const InnerJoin& join, Node& node) {
+  for (const NodePtr& input : node.inputs) TakeColumnsOf(*input, node);
+  for (const NodePtr& first : node.inputs) {
+    if (!first->unique) continue;
+    ColumnSet known = first->available;
+    std::vector<NodePtr> open = node.inputs;
+    open.erase(std::ranges::find(open, first));
+    while (std::erase_if(open, [&](const NodePtr& input) {
+             if (!FindsOneRow(join.conditions, known, *input)) return false;
+             known.insert(input->available.begin(), input->available.end());
+             return true;
+           }) > 0) {
+    }
+    if (!open.empty()) continue;
+    node.unique = first->unique;
+    return;
+  }
+}
+
+void Derive(const SidedJoin& join, Node& node) {
+  using enum duckdb::JoinType;
+  PassOn(node);
+  const Node& right = *node.inputs[1];
+  if (join.type == LEFT && !FindsOneRow(join.conditions, node.available, right)) node.unique.reset();
+  if (join.type == LEFT || join.type == SINGLE) node.available.insert(right.available.begin(), right.available.end());
+  if (join.mark) node.available.insert(join.mark->id);
+}
+
+void Derive(const Groups& groups, Node& node) {
+  AddColumns(groups.keys, node);
+  node.unique = node.available;
+  for (const Measure& measure : groups.measures) node.available.insert(measure.aggregate.column.id);
+}
+
+void Derive(const Window& window, Node& node) {
+  PassOn(node);
+  AddColumns(window.added, node);
+}
+
+void Derive(const auto& /*keeps_rows_as_they_are*/, Node& node) { PassOn(node); }
+
+/// What a node needs of its inputs, besides the columns that it passes on. It forgets what nobody reads of it.
+class Needs {
+ public:
+  explicit Needs(Node& node) : node_(node) {}
+
+  std::vector<Expr> operator()(Scan& scan) const {
+    std::erase_if(scan.fields, [&](const auto& field) { return !Has(node_.columns, field.first.id); });
+    return {};
+  }
+  std::vector<Expr> operator()(Values& /*values*/) const { return {}; }
+  std::vector<Expr> operator()(Extend& extend) const { return OfThoseRead(extend.added); }
+  std::vector<Expr> operator()(Filter& filter) const { return filter.conditions; }
+  std::vector<Expr> operator()(Unnest& unnest) const {
+    return unnest.function ? unnest.arguments : ValuesOf(unnest.added);
+  }
+  std::vector<Expr> operator()(UnionAll& all) const {
+    std::vector<Expr> needs;
+    for (auto& columns : all.by_input) std::ranges::copy(OfThoseRead(columns), std::back_inserter(needs));
+    return needs;
+  }
+  std::vector<Expr> operator()(InnerJoin& join) const { return join.conditions; }
+  std::vector<Expr> operator()(SidedJoin& join) const { return join.conditions; }
+  std::vector<Expr> operator()(Groups& groups) const {
+    const ColumnId count = groups.measures.front().aggregate.column.id;
+    std::erase_if(groups.measures, [&](const Measure& measure) {
+      return measure.aggregate.column.id != count && !Has(node_.columns, measure.aggregate.column.id);
+    });
+    std::vector<Expr> needs = ValuesOf(groups.keys);
+    for (const Measure& measure : groups.measures) needs.push_back(measure.aggregate.value);
+    return needs;
+  }
+  std::vector<Expr> operator()(Window& window) const { return OfThoseRead(window.added); }
+  std::vector<Expr> operator()(Partitions& partitions) const {
+    for (const Column& key : partitions.keys) {
+      if (!Has(node_.columns, key.id)) node_.columns.push_back(key);
+    }
+    return {};
+  }
+  std::vector<Expr> operator()(Top& top) const {
+    std::vector<Expr> needs;
+    std::ranges::transform(top.orders, std::back_inserter(needs), &Top::Order::key);
+    return needs;
+  }
+
+ private:
+  static std::vector<Expr> ValuesOf(const std::vector<Named>& named) {
+    std::vector<Expr> values;
+    std::ranges::transform(named, std::back_inserter(values), &Named::value);
+    return values;
+  }
+
+  std::vector<Expr> OfThoseRead(std::vector<Named>& named) const {
+    std::erase_if(named, [&](const Named& one) { return !Has(node_.columns, one.column.id); });
+    return ValuesOf(named);
+  }
+
+  Node& node_;
+};
+
+void Visit(Node& node, std::set<Node*>& seen, std::vector<Node*>& order) {
+  if (!seen.insert(&node).second) return;
+  for (const NodePtr& input : node.inputs) Visit(*input, seen, order);
+  order.push_back(&node);
+}
+
+void AskOf(Node& node, const Columns& columns) {
+  ColumnSet asked = IdsOf(node.columns);
+  for (const Column& column : columns) {
+    if (node.available.contains(column.id) && asked.insert(column.id).second) node.columns.push_back(column);
+  }
+}
+
+}  // namespace
+
+NodePtr MakeNode(Node::Operator op, std::vector<NodePtr> inputs) {
+  auto node = std::make_shared<Node>(std::move(op), std::move(inputs));
+  std::visit([&](const auto& one) { Derive(one, *node); }, node->op);
+  return node;
+}
+
+std::vector<Node*> BottomUp(Node& root) {
+  std::set<Node*> seen;
+  std::vector<Node*> order;
+  Visit(root, seen, order);
+  return order;
+}
+
+void Prune(Node& root, const Columns& outputs) {
+  AskOf(root, outputs);
+  const std::vector<Node*> order = BottomUp(root);
+  for (Node* node : order | std::views::reverse) {
+    Columns needed;
+    for (const Expr& need : std::visit(Needs(*node), node->op))
+      std::ranges::move(ColumnsIn(need), std::back_inserter(needed));
+    needed.insert(needed.end(), node->columns.begin(), node->columns.end());
+    for (const NodePtr& input : node->inputs) {
+      AskOf(*input, needed);
+      ++input->readers;
+    }
+  }
+}
+
+Columns KeptColumns(const Node& node) {
+  const auto* groups = node.As<Groups>();
+  if (groups == nullptr) return node.columns;
+  Columns columns = {groups->packed_key.column};
+  for (const Named& key : groups->keys) columns.push_back(key.column);
+  for (const Measure& measure : groups->measures) columns.push_back(measure.aggregate.column);
+  return columns;
+}
+
+}  // namespace moulin::dynamic

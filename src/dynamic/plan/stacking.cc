@@ -1,0 +1,144 @@
+#include "dynamic/plan/stacking.h"
+
+#include <duckdb/parser/tableref/table_function_ref.hpp>
+#include <duckdb/planner/expression/bound_comparison_expression.hpp>
+#include <duckdb/planner/expression/bound_window_expression.hpp>
+
+namespace moulin::dynamic {
+namespace {
+
+std::vector<Expr> PartitionsOf(const Named& window) {
+  std::vector<Expr> partitions;
+  for (const OwnedExpr& key : window.value->Cast<duckdb::BoundWindowExpression>().partitions) {
+    partitions.emplace_back(window.value, key.get());
+  }
+  return partitions;
+}
+
+bool IsAlwaysTrue(const Expr& condition) {
+  if (condition->GetExpressionType() != duckdb::ExpressionType::COMPARE_NOT_DISTINCT_FROM) return false;
+  const auto& comparison = condition->Cast<duckdb::BoundComparisonExpression>();
+  return comparison.left->Equals(*comparison.right);
+}
+
+}  // namespace
+
+NodePtr Stacker::Step(Node::Operator op, NodePtr input) {
+  const auto* partitions = input->As<Partitions>();
+  if (partitions == nullptr || shared_.contains(input)) return MakeNode(std::move(op), {std::move(input)});
+  return MakeNode(*partitions, {MakeNode(std::move(op), input->inputs)});
+}
+
+Translation Stacker::Select(NodePtr input, const std::vector<Expr>& values) {
+  Extend extend;
+  Columns outputs;
+  for (const Expr& value : values) {
+    const auto same = PlainColumn(value);
+    outputs.push_back(same ? *same : extend.added.emplace_back(maker_.New(value->return_type), value).column);
+  }
+  return {extend.added.empty() ? std::move(input) : Step(std::move(extend), std::move(input)), std::move(outputs)};
+}
+
+NodePtr Stacker::Where(NodePtr input, std::vector<Expr> conditions) {
+  std::erase_if(conditions, IsAlwaysTrue);
+  if (conditions.empty()) return input;
+  if (input->As<InnerJoin>() != nullptr && !shared_.contains(input)) return Inner({input}, std::move(conditions));
+  return Step(Filter{std::move(conditions)}, std::move(input));
+}
+
+NodePtr Stacker::Inner(const std::vector<NodePtr>& inputs, std::vector<Expr> conditions) {
+  std::vector<NodePtr> flat;
+  for (const NodePtr& input : inputs) {
+    const auto* join = input->As<InnerJoin>();
+    if (join == nullptr || shared_.contains(input)) {
+      flat.push_back(input);
+      continue;
+    }
+    flat.insert(flat.end(), input->inputs.begin(), input->inputs.end());
+    conditions.insert(conditions.begin(), join->conditions.begin(), join->conditions.end());
+  }
+  return MakeNode(InnerJoin{std::move(conditions)}, std::move(flat));
+}
+
+Translation Stacker::FullJoin(const Translation& left, const Translation& right, const std::vector<Expr>& conditions) {
+  Share(left.root);
+  Share(right.root);
+  std::vector<Expr> both;
+  std::vector<Expr> only_right;
+  for (const Column& column : left.outputs) {
+    both.push_back(Ref(column));
+    only_right.push_back(Constant(duckdb::Value(column.type)));
+  }
+  for (const Column& column : right.outputs) only_right.push_back(both.emplace_back(Ref(column)));
+  return Union({Renamed(MakeNode(SidedJoin{duckdb::JoinType::LEFT, conditions}, {left.root, right.root}), both),
+                Renamed(MakeNode(SidedJoin{duckdb::JoinType::ANTI, conditions}, {right.root, left.root}), only_right)});
+}
+
+Translation Stacker::Union(const std::vector<Translation>& inputs) {
+  Columns outputs;
+  for (const Column& column : inputs.front().outputs) outputs.push_back(maker_.New(column.type));
+  UnionAll all;
+  std::vector<NodePtr> nodes;
+  for (const Translation& input : inputs) {
+    std::vector<Named>& columns = all.by_input.emplace_back();
+    for (size_t i = 0; i < outputs.size(); ++i) columns.push_back({outputs[i], Ref(input.outputs.at(i))});
+    nodes.push_back(input.root);
+  }
+  return {MakeNode(std::move(all), std::move(nodes)), std::move(outputs)};
+}
+
+NodePtr Stacker::Windows(NodePtr input, std::vector<Named> windows) {
+  while (!windows.empty()) {
+    // Those whose partitions lie within the coarsest's can be run with it.
+    const std::vector<Expr> keys =
+        PartitionsOf(*std::ranges::min_element(windows, {}, [](const Named& one) { return PartitionsOf(one).size(); }));
+    const auto later = std::ranges::stable_partition(windows, [&](const Named& window) {
+      const std::vector<Expr> own = PartitionsOf(window);
+      return std::ranges::all_of(keys, [&](const Expr& key) {
+        return std::ranges::any_of(own, [&](const Expr& other) { return other->Equals(*key); });
+      });
+    });
+    Translation feed = Select(std::move(input), keys);
+    Share(feed.root);
+    input = MakeNode(Partitions{feed.outputs, feed.root},
+                     {MakeNode(Window{{windows.begin(), later.begin()}}, {feed.root})});
+    windows.erase(windows.begin(), later.begin());
+  }
+  return input;
+}
+
+Translation Stacker::Renamed(const NodePtr& input, const std::vector<Expr>& values) {
+  Share(input);
+  Extend extend{.hides_input = true};
+  for (const Expr& value : values) extend.added.push_back({maker_.New(value->return_type), value});
+  Columns outputs = ColumnsOf(extend.added);
+  return {MakeNode(std::move(extend), {input}), std::move(outputs)};
+}
+
+Translation Stacker::Renamed(const Translation& input) {
+  std::vector<Expr> values;
+  std::ranges::transform(input.outputs, std::back_inserter(values), Ref);
+  return Renamed(input.root, values);
+}
+
+duckdb::unique_ptr<duckdb::LogicalGet> CopyOfFunction(duckdb::ClientContext& context, const duckdb::LogicalGet& get,
+                                                      duckdb::idx_t index) {
+  auto copy = duckdb::make_uniq<duckdb::LogicalGet>(index, get.function, nullptr, get.returned_types, get.names,
+                                                    get.virtual_columns);
+  copy->parameters = get.parameters;
+  copy->named_parameters = get.named_parameters;
+  copy->input_table_types = get.input_table_types;
+  copy->input_table_names = get.input_table_names;
+  copy->ordinality_idx = get.ordinality_idx;
+  copy->GetMutableColumnIds() = get.GetColumnIds();
+  const duckdb::TableFunctionRef no_call;
+  duckdb::TableFunctionBindInput input(copy->parameters, copy->named_parameters, copy->input_table_types,
+                                       copy->input_table_names, copy->function.function_info.get(), nullptr,
+                                       copy->function, no_call);
+  duckdb::vector<duckdb::LogicalType> types;
+  duckdb::vector<std::string> names;
+  copy->bind_data = copy->function.bind(context, input, types, names);
+  return copy;
+}
+
+}  // namespace moulin::dynamic

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <set>
+
+#include "dynamic/plan/node.h"
+
+namespace moulin::dynamic {
+
+/// A part of a query, and its columns in order.
+struct Translation {
+  NodePtr root;
+  Columns outputs;
+};
+
+/// Puts nodes on top of others, in the shape that is cheapest to refresh.
+class Stacker {
+ public:
+  explicit Stacker(ColumnMaker& maker) : maker_(maker) {}
+
+  /// A value that is a column stays that column.
+  Translation Select(NodePtr input, const std::vector<Expr>& values);
+  NodePtr Where(NodePtr input, std::vector<Expr> conditions);
+  /// Joins of joins become one.
+  NodePtr Inner(const std::vector<NodePtr>& inputs, std::vector<Expr> conditions);
+  Translation FullJoin(const Translation& left, const Translation& right, const std::vector<Expr>& conditions);
+  Translation Union(const std::vector<Translation>& inputs);
+  NodePtr Windows(NodePtr input, std::vector<Named> windows);
+
+  /// The values under new names, for one of several readers of `input`.
+  Translation Renamed(const NodePtr& input, const std::vector<Expr>& values);
+  Translation Renamed(const Translation& input);
+  /// Says that more than one node will read it, so that none may change it.
+  void Share(const NodePtr& node) { shared_.insert(node); }
+
+ private:
+  /// A step that goes row by row. Above a window, it comes before the rows are kept.
+  NodePtr Step(Node::Operator op, NodePtr input);
+
+  ColumnMaker& maker_;
+  std::set<NodePtr> shared_;
+};
+
+/// A table function that takes its arguments from rows, bound anew and without its input.
+duckdb::unique_ptr<duckdb::LogicalGet> CopyOfFunction(duckdb::ClientContext& context, const duckdb::LogicalGet& get,
+                                                      duckdb::idx_t index);
+
+}  // namespace moulin::dynamic
