@@ -1,0 +1,86 @@
+#pragma once
+
+// The steps of a refresh as DuckDB's logical operators, which it optimizes and runs.
+
+#include "dynamic/plan/node.h"
+#include "dynamic/run/query_session.h"
+
+namespace moulin::dynamic {
+
+/// Rows that have been computed. They spill as DuckDB's own do.
+struct Held {
+  Columns columns;
+  /// Null if there are none.
+  std::shared_ptr<duckdb::ColumnDataCollection> data;
+
+  int64_t Count() const { return data ? static_cast<int64_t>(data->Count()) : 0; }
+  /// Calls `visit` with each batch of one column.
+  void ForEach(const Column& column, const std::function<void(duckdb::Vector&, size_t)>& visit) const;
+  bool HasNull(const Column& column) const;
+};
+
+/// Rows that have yet to be computed.
+struct Rows {
+  Columns columns;
+  /// Null if it is known that there are none.
+  duckdb::unique_ptr<duckdb::LogicalOperator> plan;
+  /// For each of the columns.
+  duckdb::vector<duckdb::ColumnBinding> bindings;
+  /// What the plan scans.
+  std::vector<std::shared_ptr<duckdb::ColumnDataCollection>> held;
+};
+
+Columns WithSign(Columns columns);
+
+/// The two sides of a join have no column in common. For one thread.
+class Algebra {
+ public:
+  Algebra(QuerySession& session, const ColumnMaker& maker) : session_(session), maker_(maker) {}
+
+  duckdb::ClientContext& DuckDb() const { return session_.DuckDb(); }
+  Column NewColumn(duckdb::LogicalType type) { return maker_.New(std::move(type)); }
+
+  Rows From(const Held& rows);
+  /// Each of `columns` is that of the field.
+  Rows Scan(QuerySession::Scanned rows, const std::vector<std::pair<Column, iceberg::Field>>& columns);
+
+  Rows Select(Rows input, const std::vector<Named>& columns);
+  Rows Select(Rows input, const Columns& columns) { return Select(std::move(input), AsTheyAre(columns)); }
+  /// Those of `wanted` that are not among `added` are the input's. Its sign stays, if it has one.
+  Rows Extended(Rows input, const std::vector<Named>& added, Columns wanted);
+  /// With `sign` as their sign, or as a factor of the one that they have.
+  Rows Signed(Rows input, int64_t sign);
+  Rows Where(Rows input, const std::vector<Expr>& conditions);
+  Rows Unnested(Rows input, const Unnest& unnest);
+  Rows Windowed(Rows input, const Window& window);
+  Rows Sorted(Rows input, const std::vector<Top::Order>& orders);
+  Rows Limited(Rows input, const Top& top);
+  Rows Aggregated(Rows input, const std::vector<Named>& keys, const std::vector<Named>& aggregates);
+  Rows Cross(Rows left, Rows right);
+  Rows Joined(Rows left, Rows right, const SidedJoin& join);
+  /// With the first one's columns, which all have.
+  Rows Both(std::vector<Rows> inputs);
+  Rows Both(Rows first, Rows second);
+
+  /// Each batch has the columns in order, and may have more.
+  void Run(Rows rows, const columnar::RowSink& sink);
+  Held Hold(Rows rows);
+  /// Signed rows, less those that cancel each other.
+  Held Net(Rows rows);
+
+ private:
+  duckdb::idx_t NewIndex() { return ++last_index_; }
+  /// With a plan, even if there are no rows.
+  Rows Planned(Rows rows);
+  /// Puts `op` on top, which adds these columns under `index`.
+  static Rows Under(duckdb::unique_ptr<duckdb::LogicalOperator> op, Rows input, const Columns& added = {},
+                    duckdb::idx_t index = 0);
+  Held NewHeld(Columns columns);
+
+  QuerySession& session_;
+  ColumnMaker maker_;
+  /// Above those of the bound query, whose constant parts are run as they are.
+  duckdb::idx_t last_index_ = 1 << 24;
+};
+
+}  // namespace moulin::dynamic

@@ -1,0 +1,87 @@
+#include "dynamic/run/changes.h"
+
+namespace moulin::dynamic {
+
+Rows Changes::Of(const Node& node) {
+  return node.readers > 1 || net_.contains(&node) ? algebra_.From(NetOf(node)) : Compute(node);
+}
+
+const Held& Changes::NetOf(const Node& node) {
+  if (!net_.contains(&node)) net_.emplace(&node, algebra_.Net(Compute(node)));
+  return net_.at(&node);
+}
+
+Rows Changes::Compute(const Node& node) {
+  if (node.As<Values>() != nullptr) return {WithSign(node.columns)};
+  if (node.As<Scan>() != nullptr) return OfScan(node);
+  if (node.KeepsRows()) return algebra_.Select(algebra_.From(kept_.at(&node)), WithSign(node.columns));
+  if (node.As<InnerJoin>() != nullptr) return OfInnerJoin(node);
+  if (node.As<SidedJoin>() != nullptr) return OfSidedJoin(node);
+  std::vector<Rows> parts;
+  parts.reserve(node.inputs.size());
+  for (size_t i = 0; i < node.inputs.size(); ++i) parts.push_back(lookup_.Step(node, Of(*node.inputs[i]), i));
+  return algebra_.Both(std::move(parts));
+}
+
+Rows Changes::OfScan(const Node& node) {
+  const Scan& scan = *node.As<Scan>();
+  const table::RowChanges& changes = of_sources_.at(scan.table->record.id);
+  const table::Definition& definition = scan.table->definition;
+  const auto side = [&](const std::vector<columnar::ScanPart>& parts, int64_t sign) -> Rows {
+    if (parts.empty()) return {WithSign(node.columns)};
+    return algebra_.Signed(
+        algebra_.Scan(
+            {.columns = definition.columns, .json = definition.json, .parts = parts, .estimated_rows = changes.rows},
+            scan.fields),
+        sign);
+  };
+  return algebra_.Both(side(changes.removed, -1), side(changes.added, 1));
+}
+
+// One term for each input that changed: its change, joined to the new rows of the inputs before it and the old rows of
+// those after. Old rows are the new ones less the change.
+Rows Changes::OfInnerJoin(const Node& node) {
+  std::vector<Rows> terms;
+  terms.push_back({WithSign(node.columns)});
+  for (size_t changed = 0; changed < node.inputs.size(); ++changed) {
+    const Held& change = NetOf(*node.inputs[changed]);
+    if (change.Count() == 0) continue;
+    terms.push_back(lookup_.JoinOutward(node, changed, change, [&](size_t input, const Wanted& wanted) {
+      Rows rows = lookup_.Find(*node.inputs[input], wanted);
+      if (input < changed || NetOf(*node.inputs[input]).Count() == 0) return rows;
+      return algebra_.Both(algebra_.Signed(std::move(rows), 1),
+                           algebra_.Signed(algebra_.From(NetOf(*node.inputs[input])), -1));
+    }));
+  }
+  return algebra_.Both(std::move(terms));
+}
+
+// The left rows that came or went meet the old right rows. Those that a change on the right touches lose what they had
+// of the old right rows, and get what they have of the new.
+Rows Changes::OfSidedJoin(const Node& node) {
+  const Node& left = *node.inputs[0];
+  const Node& right = *node.inputs[1];
+  const Held& left_change = NetOf(left);
+  const Held& right_change = NetOf(right);
+  const auto join = [&](Rows left_rows, Rows right_rows) {
+    return algebra_.Extended(algebra_.Joined(std::move(left_rows), std::move(right_rows), *node.As<SidedJoin>()), {},
+                             node.columns);
+  };
+  if (right_change.Count() == 0) {
+    if (left_change.Count() == 0) return {WithSign(node.columns)};
+    return join(algebra_.From(left_change), lookup_.Find(right, lookup_.PartnersAcross(node, 0, left_change)));
+  }
+  const Held touched = lookup_.FindExactly(left, lookup_.PartnersAcross(node, 1, right_change));
+  const Held with_old =
+      algebra_.Hold(algebra_.Both(algebra_.From(left_change), algebra_.Signed(algebra_.From(touched), -1)));
+  if (with_old.Count() == 0) return {WithSign(node.columns)};
+  const Held partners = lookup_.FindExactly(right, lookup_.PartnersAcross(node, 0, with_old));
+  const Held old_partners = algebra_.Net(
+      algebra_.Both(algebra_.Signed(algebra_.From(partners), 1), algebra_.Signed(algebra_.From(right_change), -1)));
+  return algebra_.Both(
+      join(algebra_.From(with_old),
+           algebra_.Select(algebra_.Where(algebra_.From(old_partners), {IsPositive(Ref(Sign()))}), right.columns)),
+      join(algebra_.Signed(algebra_.From(touched), 1), algebra_.From(partners)));
+}
+
+}  // namespace moulin::dynamic

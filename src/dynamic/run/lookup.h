@@ -1,0 +1,54 @@
+#pragma once
+
+#include <map>
+
+#include "dynamic/run/storage.h"
+
+namespace moulin::dynamic {
+
+/// Finds rows of a plan's nodes as they are now. It goes from the few rows that it knows to those that they meet, a
+/// step at a time, so that each scan knows which values it is for.
+class Lookup {
+ public:
+  /// How a join gets the rows of one of its inputs, which may have signs.
+  using FindInput = std::function<Rows(size_t input, const Wanted&)>;
+
+  Lookup(Algebra& algebra, const table::Lake& lake, std::map<ObjectId, table::TablePtr> sources)
+      : algebra_(algebra), lake_(lake), sources_(std::move(sources)) {}
+
+  /// A node that keeps its rows must have been given them, in one of these ways, before it is read.
+  void Keep(const Node& node, const Store& store) { stores_.emplace(&node, store); }
+  void Keep(const Node& node, Held rows) { whole_[&node] = std::move(rows); }
+
+  /// All of the node's rows that are wanted, and perhaps others of its rows, with its columns.
+  Rows Find(const Node& node, const Wanted& wanted = {});
+  /// Only those that are wanted, by keys that its columns are enough for.
+  Held FindExactly(const Node& node, const Wanted& wanted);
+
+  /// What a node that goes row by row makes of its input's rows, or of their changes.
+  Rows Step(const Node& node, Rows input, size_t of_input = 0);
+  /// Joins `start`, rows of the input `first` of an inner join, to all its other inputs.
+  Rows JoinOutward(const Node& join, size_t first, const Held& start, const FindInput& find);
+  /// The rows of the other input of a sided join that bear on `rows` of this one.
+  Wanted PartnersAcross(const Node& join, size_t input, const Held& rows);
+
+ private:
+  Rows Compute(const Node& node, const Wanted& wanted);
+  Rows OfUnion(const Node& node, const Wanted& wanted);
+  Rows OfInnerJoin(const Node& node, const Wanted& wanted);
+  Rows OfSidedJoin(const Node& node, const Wanted& wanted);
+
+  int64_t EstimateRows(const Node& node);
+  /// About how many rows of a join's input one row meets by these equalities.
+  double EstimatePartners(const Node& join, size_t input, const std::vector<Equality>& equalities);
+
+  Algebra& algebra_;
+  const table::Lake& lake_;
+  std::map<ObjectId, table::TablePtr> sources_;
+  std::map<const Node*, Store> stores_;
+  /// All rows of the nodes that are worth computing only once.
+  std::map<const Node*, Held> whole_;
+  std::map<const Node*, int64_t> estimates_;
+};
+
+}  // namespace moulin::dynamic
