@@ -1,0 +1,23 @@
+#include "dynamic/lifecycle.h"
+
+#include "dynamic/model/history.h"
+
+namespace moulin::dynamic {
+
+void Drop(table::Transaction& transaction, const DynamicTable& table, bool purge) {
+  transaction.GetObjects().Drop(table.record);
+  transaction.DropTable(table.progress.table, purge);
+  for (const ObjectId hidden : table.progress.hidden_tables) transaction.DropTable(hidden, true);
+  transaction.OnCommit(
+      [id = table.record.id](catalog::Writer& writer, table::CommitInfo& /*info*/) { ForgetRefreshes(writer, id); });
+}
+
+void Rename(table::Transaction& transaction, DynamicTable table, const std::string& name) {
+  table.record.name.name = name;
+  transaction.ActAs(table.record.id);
+  transaction.RenameTable(table.progress.table, table.record.name);
+  transaction.ActAs({});
+  transaction.GetObjects().Update(table.Encoded());
+}
+
+}  // namespace moulin::dynamic
