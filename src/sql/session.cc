@@ -31,7 +31,7 @@ const Syntax* FindSyntax(const Tokens& tokens) {
     std::vector<Syntax> all;
     for (const auto group :
          {CreateTableSyntax, AlterTableSyntax, DatabaseSyntax, ShowSyntax, MaintenanceSyntax, LoadSyntax, ClusterSyntax,
-          ConnectionSyntax, VolumeSyntax, PipeSyntax, StreamSyntax, ServerSyntax, IndexSyntax}) {
+          ConnectionSyntax, VolumeSyntax, PipeSyntax, StreamSyntax, DynamicTableSyntax, ServerSyntax, IndexSyntax}) {
       std::ranges::move(group(), std::back_inserter(all));
     }
     // The longest phrase that matches is the one meant.

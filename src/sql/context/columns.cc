@@ -220,6 +220,13 @@ std::string SqlType(const Type& type) {
   }
 }
 
+std::string SqlPartitioning(const table::Definition& definition) {
+  std::vector<std::string> terms;
+  terms.reserve(definition.partitioning.size());
+  for (const iceberg::PartitionField& field : definition.partitioning) terms.push_back(SqlTerm(field, definition));
+  return terms.empty() ? "" : "PARTITIONED BY (" + Join(terms, ", ") + ")";
+}
+
 std::string SqlDefinition(const table::Definition& definition) {
   std::vector<std::string> lines;
   for (const iceberg::Field& column : definition.columns) lines.push_back(SqlColumn(column, definition));
@@ -228,10 +235,7 @@ std::string SqlDefinition(const table::Definition& definition) {
   if (!key.empty()) lines.push_back("PRIMARY KEY (" + Join(key, ", ") + ")");
   std::string sql = "(\n  " + Join(lines, ",\n  ") + "\n)";
 
-  std::vector<std::string> terms;
-  terms.reserve(definition.partitioning.size());
-  for (const iceberg::PartitionField& field : definition.partitioning) terms.push_back(SqlTerm(field, definition));
-  if (!terms.empty()) sql += "\nPARTITIONED BY (" + Join(terms, ", ") + ")";
+  if (!definition.partitioning.empty()) sql += "\n" + SqlPartitioning(definition);
   Properties properties = definition.properties;
   // With other partitioning than it was created with, the statement might choose another.
   if (definition.key.size() > 1 && definition.bucket_key) {

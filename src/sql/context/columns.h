@@ -34,6 +34,8 @@ void TakeDefault(Tokens& tokens, Context& context, const iceberg::Field& column,
 std::vector<table::PartitionTerm> TakePartitioning(Tokens& tokens);
 
 std::string SqlType(const iceberg::Type& type);
+/// The clause PARTITIONED BY. Empty if there is none.
+std::string SqlPartitioning(const table::Definition& definition);
 /// All of CREATE TABLE after the name.
 std::string SqlDefinition(const table::Definition& definition);
 

@@ -19,7 +19,6 @@
 #include "sql/context/dialect.h"
 #include "sql/duckdb/lake_catalog.h"
 #include "sql/duckdb/source_rows.h"
-#include "sql/exchange/parameters.h"
 
 namespace moulin::sql {
 namespace {
@@ -216,32 +215,15 @@ Context::Statements Context::Parse(const std::string& sql, const Amend& amend) {
 void Context::Send(const std::string& sql, const Started& start, const columnar::RowSink& rows, const Amend& amend) {
   Statements statements = Parse(sql, amend);
   if (before_write && WritesRows(*statements.back())) before_write();
-  const ScopeExit forget([&] { DuckDb().interrupted = false; });
-  const std::stop_callback interrupt(CancelToken(), [&] { DuckDb().Interrupt(); });
   // A PIVOT is several statements, of which the last has the rows.
   for (auto& statement : std::span(statements).first(statements.size() - 1)) {
+    const ScopeExit forget([&] { DuckDb().interrupted = false; });
+    const std::stop_callback interrupt(CancelToken(), [&] { DuckDb().Interrupt(); });
     const auto result = connection_.Query(std::move(statement));
     if (result->HasError()) state_.Throw(result->GetErrorObject());
   }
   const auto run = [&](duckdb::unique_ptr<duckdb::SQLStatement> statement, ParameterValues& values) {
-    CheckCancelled();
-    // Each run is to see what those before it wrote.
-    state_.entries.clear();
-    const auto pending = connection_.PendingQuery(std::move(statement), values, true);
-    if (pending->HasError()) state_.Throw(pending->GetErrorObject());
-    // DuckDB forgets an interrupt when a query starts.
-    if (Cancelled()) DuckDb().Interrupt();
-    changed_duckdb_ |= !OnlyReads(*pending) && !pending->properties.modified_databases.contains(kWorkspace);
-    try {
-      start(*pending);
-      WorkUntilReady(*pending);
-      if (pending->HasError()) state_.Throw(pending->GetErrorObject());
-      Drain(*pending->Execute(), rows);
-    } catch (...) {
-      // The query may still be running on other threads, in a transaction that is about to end.
-      DuckDb().CancelTransaction();
-      throw;
-    }
+    Send(std::move(statement), values, start, rows);
   };
   if (const GivenRows* given = std::exchange(parameters, nullptr)) {
     if (state_.overwrite && (given->batches.size() > 1 || given->batches.front()->rows > 1))
@@ -250,6 +232,30 @@ void Context::Send(const std::string& sql, const Started& start, const columnar:
   }
   ParameterValues none;
   run(std::move(statements.back()), none);
+}
+
+void Context::Send(duckdb::unique_ptr<duckdb::SQLStatement> statement, ParameterValues& values, const Started& start,
+                   const columnar::RowSink& rows) {
+  const ScopeExit forget([&] { DuckDb().interrupted = false; });
+  const std::stop_callback interrupt(CancelToken(), [&] { DuckDb().Interrupt(); });
+  CheckCancelled();
+  // Each run is to see what those before it wrote.
+  state_.entries.clear();
+  const auto pending = connection_.PendingQuery(std::move(statement), values, true);
+  if (pending->HasError()) state_.Throw(pending->GetErrorObject());
+  // DuckDB forgets an interrupt when a query starts.
+  if (Cancelled()) DuckDb().Interrupt();
+  changed_duckdb_ |= !OnlyReads(*pending) && !pending->properties.modified_databases.contains(kWorkspace);
+  try {
+    start(*pending);
+    WorkUntilReady(*pending);
+    if (pending->HasError()) state_.Throw(pending->GetErrorObject());
+    Drain(*pending->Execute(), rows);
+  } catch (...) {
+    // The query may still be running on other threads, in a transaction that is about to end.
+    DuckDb().CancelTransaction();
+    throw;
+  }
 }
 
 void Context::Drain(duckdb::QueryResult& result, const columnar::RowSink& rows) {
@@ -317,10 +323,14 @@ void Context::QueryOver(table::Transaction& transaction, const std::string& sql,
   state_.source_rows.reset();
 }
 
-size_t Context::Bind(const std::string& sql, const Amend& amend) {
+duckdb::unique_ptr<duckdb::SQLStatement> Context::ParseOne(const std::string& sql, const Amend& amend) {
   Statements statements = Parse(sql, amend);
   if (statements.size() > 1) throw InputError("a PIVOT here must list its values, with IN (...)");
-  const auto prepared = connection_.Prepare(std::move(statements.front()));
+  return std::move(statements.front());
+}
+
+size_t Context::Bind(const std::string& sql, const Amend& amend) {
+  const auto prepared = connection_.Prepare(ParseOne(sql, amend));
   if (prepared->HasError()) state_.Throw(prepared->GetErrorObject());
   return prepared->ColumnCount();
 }

@@ -13,6 +13,7 @@
 #include "load/copy.h"
 #include "sql/exchange/exchange.h"
 #include "sql/exchange/listing.h"
+#include "sql/exchange/parameters.h"
 #include "sql/exchange/result_sink.h"
 #include "sql/parse/tokens.h"
 #include "sql/state/statement_state.h"
@@ -36,6 +37,7 @@ class Context final : public load::QueryEngine {
  public:
   /// Changes a statement between its parsing and its binding.
   using Amend = std::function<void(duckdb::SQLStatement&)>;
+  using Started = std::function<void(duckdb::BaseQueryResult&)>;
 
   explicit Context(const table::Lake& lake, SessionRights rights = {});
 
@@ -85,6 +87,11 @@ class Context final : public load::QueryEngine {
   /// Binds a statement without running it. Returns the number of its columns.
   size_t Bind(const std::string& sql, const Amend& amend = {});
   Description Describe(const std::string& sql);
+  /// One statement in our dialect, as DuckDB's.
+  duckdb::unique_ptr<duckdb::SQLStatement> ParseOne(const std::string& sql, const Amend& amend = {});
+  /// Runs a statement that has been parsed, or planned. `start` gets it once it is bound, and then `rows` its batches.
+  void Send(duckdb::unique_ptr<duckdb::SQLStatement> statement, ParameterValues& values, const Started& start,
+            const columnar::RowSink& rows);
 
   /// The value of an expression that reads no table.
   duckdb::Value Evaluate(const std::string& expression);
@@ -115,12 +122,10 @@ class Context final : public load::QueryEngine {
 
  private:
   using Statements = duckdb::vector<duckdb::unique_ptr<duckdb::SQLStatement>>;
-  using Started = std::function<void(duckdb::BaseQueryResult&)>;
 
   /// Never gives none.
   Statements Parse(const std::string& sql, const Amend& amend = {});
-  /// Runs a statement, once for each row of the parameters. Each time `start` gets it once it is bound, and then
-  /// `rows` its batches.
+  /// Once for each row of the parameters.
   void Send(const std::string& sql, const Started& start, const columnar::RowSink& rows, const Amend& amend = {});
   void Drain(duckdb::QueryResult& result, const columnar::RowSink& rows);
   void Control(const std::string& sql);

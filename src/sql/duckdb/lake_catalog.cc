@@ -20,6 +20,7 @@
 #include "sql/duckdb/scan_function.h"
 #include "sql/duckdb/schema_entry.h"
 #include "sql/duckdb/source_rows.h"
+#include "sql/duckdb/unstable_calls.h"
 #include "sql/duckdb/write_plans.h"
 #include "sql/state/lookup_lock.h"
 #include "sql/state/statement_state.h"
@@ -171,6 +172,7 @@ void Register(duckdb::Connection& connection) {
   duckdb::OptimizerExtension::Register(config, {.pre_optimize_function = BeforeOptimizing});
   RegisterFunctions(*connection.context->db);
   GuardFunctions(*connection.context);
+  WatchUnstableCalls(*connection.context->db);
   const auto result = connection.Query(Formatted("ATTACH '' AS {0} (TYPE {0})", kWorkspace));
   if (result->HasError()) throw BugError("the lake cannot be attached: {}", result->GetError());
 }

@@ -4,8 +4,10 @@
 #include <duckdb/catalog/catalog_entry/table_catalog_entry.hpp>
 #include <duckdb/common/serializer/deserializer.hpp>
 #include <duckdb/common/serializer/serializer.hpp>
+#include <duckdb/planner/filter/conjunction_filter.hpp>
 #include <duckdb/planner/operator/logical_get.hpp>
 #include <duckdb/storage/statistics/node_statistics.hpp>
+#include <list>
 
 #include "columnar/rows/pruning.h"
 #include "columnar/rows/read_ahead.h"
@@ -44,6 +46,8 @@ struct SharedScan final : duckdb::GlobalTableFunctionState {
   };
 
   columnar::Projection projection;
+  /// Where both DuckDB and the relation filter a column.
+  std::list<duckdb::ConjunctionAndFilter> joined_filters;
   std::vector<Output> outputs;
   table::ScanPlan plan;
   /// A part, and a split of it.
@@ -69,6 +73,17 @@ SharedScan::Output Want(const Relation& relation, duckdb::column_t id, columnar:
   return {columnar::IndexOf(projection.columns, field.id), id == kRowIdColumn};
 }
 
+void AddOwnFilters(const Relation& relation, SharedScan& scan) {
+  for (const auto& [column, own] : relation.filters) {
+    columnar::AddMissing(scan.projection.columns, {relation.columns.at(columnar::IndexOf(relation.columns, column))});
+    const duckdb::TableFilter*& filter = scan.projection.filters[column];
+    duckdb::ConjunctionAndFilter& both = scan.joined_filters.emplace_back();
+    both.child_filters.push_back(own->Copy());
+    if (filter != nullptr) both.child_filters.push_back(filter->Copy());
+    filter = &both;
+  }
+}
+
 unique_ptr<duckdb::GlobalTableFunctionState> StartScan(ClientContext& context, duckdb::TableFunctionInitInput& input) {
   const Relation& relation = *input.bind_data->Cast<ScanBind>().relation;
   // The optimizer, which has usually done so already, can be turned off.
@@ -83,6 +98,7 @@ unique_ptr<duckdb::GlobalTableFunctionState> StartScan(ClientContext& context, d
       scan->projection.filters[relation.columns.at(input.column_ids[index]).id] = filter.get();
     }
   }
+  AddOwnFilters(relation, *scan);
   if (input.projection_ids.empty()) scan->outputs = wanted;
   for (const idx_t index : input.projection_ids) scan->outputs.push_back(wanted[index]);
   scan->cancel_token = StatementState::Of(context).cancel_token;
@@ -208,12 +224,6 @@ void AddSerialization(duckdb::TableFunction& function) {
   };
 }
 
-const Relation* ScannedBy(const duckdb::LogicalOperator& op) {
-  if (op.type != duckdb::LogicalOperatorType::LOGICAL_GET) return nullptr;
-  const auto& get = op.Cast<duckdb::LogicalGet>();
-  return get.function.function == Scan ? get.bind_data->Cast<ScanBind>().relation.get() : nullptr;
-}
-
 }  // namespace
 
 duckdb::virtual_column_map_t VirtualColumns(const Relation& relation) {
@@ -236,7 +246,11 @@ duckdb::TableFunction ScanFunction(const std::string& name, const duckdb::vector
   return function;
 }
 
-bool Scans(const duckdb::LogicalOperator& op, const Relation& relation) { return ScannedBy(op) == &relation; }
+const Relation* ScannedBy(const duckdb::LogicalOperator& op) {
+  if (op.type != duckdb::LogicalOperatorType::LOGICAL_GET) return nullptr;
+  const auto& get = op.Cast<duckdb::LogicalGet>();
+  return get.function.function == Scan ? get.bind_data->Cast<ScanBind>().relation.get() : nullptr;
+}
 
 void NoteScans(ClientContext& context, const duckdb::LogicalOperator& plan) {
   if (const Relation* relation = ScannedBy(plan)) StatementState::Of(context).NoteScan(*relation);

@@ -15,8 +15,8 @@ duckdb::virtual_column_map_t VirtualColumns(const Relation& relation);
 duckdb::TableFunction ScanFunction(const std::string& name = "lake_scan",
                                    const duckdb::vector<duckdb::LogicalType>& arguments = {});
 
-/// Whether `op` is a scan of this relation.
-bool Scans(const duckdb::LogicalOperator& op, const Relation& relation);
+/// Null unless `op` is a scan of one of our relations.
+const Relation* ScannedBy(const duckdb::LogicalOperator& op);
 
 /// Notes the scans of a plan in the statement's state, before the optimizer removes any whose rows are not needed.
 void NoteScans(duckdb::ClientContext& context, const duckdb::LogicalOperator& plan);

@@ -31,7 +31,7 @@ class PathFinder {
 
   /// From `op` down to the scan of the source. Empty if there is none below.
   Path From(LogicalOperator& op) const {
-    if (Scans(op, source_)) return {{&op}};
+    if (ScannedBy(op) == &source_) return {{&op}};
     for (size_t input = op.type == LOGICAL_MATERIALIZED_CTE ? 1 : 0; input < op.children.size(); ++input) {
       if (Path path = From(*op.children[input]); !path.empty()) return Prefixed({&op, input}, std::move(path));
     }

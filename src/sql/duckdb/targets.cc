@@ -33,12 +33,6 @@ table::ScanPlan ReportedScan(const table::Lake& lake, const table::TableView& vi
   return plan;
 }
 
-RelationPtr ViewRelation(const table::Lake& lake, const std::string& name, const table::TableView& view) {
-  return std::make_shared<Relation>(
-      name, view.columns, view.table->definition.json, EstimateRows(lake, view),
-      [&lake, view](const columnar::Projection& projection) { return ReportedScan(lake, view, projection); });
-}
-
 Target ReadOnly(const RelationPtr& relation) {
   return {*relation, [relation] { return relation; }};
 }
@@ -135,11 +129,21 @@ std::optional<Target> FindTarget(duckdb::ClientContext& context, const catalog::
   if (!parts.empty()) return PartOfTable(state, shown, table, std::move(parts));
   if (at != nullptr) return ReadOnly(ViewRelation(state.Lake(), shown, ViewAt(context, state.Lake(), table, *at)));
   return Target{{shown, table->definition.columns, table->definition.json},
-                [&state, shown, id = table->record.id] {
-                  return ViewRelation(state.Lake(), shown, state.Transaction().Read(id));
+                [&state, shown, table] {
+                  const auto relation = ViewRelation(
+                      state.Lake(), shown,
+                      state.pin ? table::CurrentView(state.pin(table)) : state.Transaction().Read(table->record.id));
+                  relation->table = table;
+                  return relation;
                 },
                 Target::Writes::kRows,
                 table};
+}
+
+std::shared_ptr<Relation> ViewRelation(const table::Lake& lake, const std::string& name, const table::TableView& view) {
+  return std::make_shared<Relation>(
+      name, view.columns, view.table->definition.json, EstimateRows(lake, view),
+      [&lake, view](const columnar::Projection& projection) { return ReportedScan(lake, view, projection); });
 }
 
 RelationPtr StreamRelation(StatementState& state, const stream::Stream& stream, stream::ReadLimits limits) {

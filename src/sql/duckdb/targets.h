@@ -13,6 +13,7 @@ namespace moulin::sql {
 std::optional<Target> FindTarget(duckdb::ClientContext& context, const catalog::Name& name,
                                  const duckdb::BoundAtClause* at);
 
+std::shared_ptr<Relation> ViewRelation(const table::Lake& lake, const std::string& name, const table::TableView& view);
 RelationPtr StreamRelation(StatementState& state, const stream::Stream& stream, stream::ReadLimits limits);
 RelationPtr ChangesRelation(const table::Lake& lake, const std::string& name, const stream::ChangeRange& range,
                             stream::ConsumeType type);

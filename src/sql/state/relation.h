@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include "columnar/rows/value_filter.h"
 #include "load/copy.h"
 #include "sql/exchange/listing.h"
 #include "stream/consume.h"
@@ -28,6 +29,10 @@ struct Relation {
   size_t hidden = 0;
   /// Columns that have had no value and so have no type, which suits whatever a query does with them.
   std::set<FieldId> untyped;
+  /// Set for a table as it is now.
+  table::TablePtr table;
+  /// A scan applies these besides DuckDB's.
+  columnar::ValueFilters filters;
 
   duckdb::LogicalType TypeOf(const iceberg::Field& column) const;
 };

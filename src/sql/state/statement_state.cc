@@ -37,6 +37,7 @@ void StatementState::Start(table::Transaction* transaction) {
   relations.clear();
   stream_reads.clear();
   source_rows.reset();
+  pin = nullptr;
   wrote_table = only_folded = overwrite = false;
 }
 

@@ -71,6 +71,10 @@ class StatementState final : public duckdb::ClientContextState {
   std::string_view statement;
   /// Set by the session for INSERT OVERWRITE.
   bool overwrite = false;
+  /// If set, gives the version of a table that is read in the place of the transaction's.
+  std::function<table::TablePtr(const table::TablePtr&)> pin;
+  /// The last function to be bound whose value depends on the clock, on chance or on the session.
+  std::string unstable_call;
 
  private:
   table::Transaction* transaction_ = nullptr;

@@ -2,6 +2,7 @@
 #include "common/text/text.h"
 #include "compute/cluster.h"
 #include "connector/pipe.h"
+#include "dynamic/model/dynamic_table.h"
 #include "sql/statements/show.h"
 #include "sql/statements/statements.h"
 #include "sql/system_tables/system_tables.h"
@@ -76,6 +77,11 @@ StatementResult DropCluster(Tokens& tokens, Context& context) {
     throw InputError("vcluster DEFAULT always exists, and cannot be dropped");
   for (const std::string& pipe : PipesIn(context, cluster)) {
     throw InputError("vcluster {} is used by pipe {}; give the pipe another VIRTUAL_CLUSTER first", cluster.name, pipe);
+  }
+  for (const dynamic::DynamicTable& table : dynamic::AllDynamicTables(context.Transaction().Snapshot())) {
+    if (table.declared.cluster != cluster.name) continue;
+    throw InputError("vcluster {} is used by dynamic table {}; give that another with ALTER DYNAMIC TABLE first",
+                     cluster.name, table.Name());
   }
   context.Objects().Drop(context.Objects().Get(ObjectKind::kCluster, {"", cluster.name}));
   return {};

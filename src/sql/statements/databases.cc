@@ -3,8 +3,10 @@
 #include "common/format.h"
 #include "common/text/text.h"
 #include "connector/fed_streams.h"
+#include "dynamic/graph.h"
 #include "sql/access/confinement.h"
 #include "sql/context/dialect.h"
+#include "sql/dynamic/refresh_session.h"
 #include "sql/pipes/pipe_names.h"
 #include "sql/state/view.h"
 #include "sql/statements/statements.h"
@@ -54,7 +56,8 @@ StatementResult DropDatabase(Tokens& tokens, Context& context) {
     if (cascade) return true;
     throw InputError("database {} still has {}; drop that first, or add CASCADE", member.db, member.name);
   };
-  for (const ObjectKind kind : {ObjectKind::kPipe, ObjectKind::kView, ObjectKind::kStream, ObjectKind::kVolume}) {
+  for (const ObjectKind kind :
+       {ObjectKind::kPipe, ObjectKind::kDynamicTable, ObjectKind::kView, ObjectKind::kStream, ObjectKind::kVolume}) {
     for (const catalog::ObjectRecord& object : objects.List(kind)) {
       if (!goes_too(object.name)) continue;
       if (kind == ObjectKind::kStream) {
@@ -100,6 +103,7 @@ StatementResult CreateView(Tokens& tokens, Context& context, IfExists if_exists)
   context.Objects().Create(ObjectKind::kView, stored, view.Encode());
   // As it will be used: with names looked up in its own database first.
   context.Bind(Formatted("FROM {}.{}.{}", kWorkspace, QuoteName(stored.db), QuoteName(stored.name)));
+  dynamic::CheckNoCycleThrough(context.Transaction(), OpenRefreshSession, stored);
   return {};
 }
 

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "common/text/text.h"
+#include "dynamic/lifecycle.h"
 #include "pipe/lifecycle.h"
 
 namespace moulin::sql {
@@ -27,6 +28,8 @@ std::vector<Syntax> CreateForms(const std::string& object, Right right,
 void DropObject(Context& context, const catalog::ObjectRecord& object) {
   if (object.kind == catalog::ObjectKind::kPipe)
     return pipe::DropPipe(context.Transaction(), connector::Pipe::From(object));
+  if (object.kind == catalog::ObjectKind::kDynamicTable)
+    return dynamic::Drop(context.Transaction(), dynamic::DynamicTable::From(object));
   context.Objects().Drop(object);
 }
 

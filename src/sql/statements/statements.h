@@ -35,6 +35,7 @@ std::vector<Syntax> VolumeSyntax();
 std::vector<Syntax> LoadSyntax();
 std::vector<Syntax> PipeSyntax();
 std::vector<Syntax> StreamSyntax();
+std::vector<Syntax> DynamicTableSyntax();
 std::vector<Syntax> ServerSyntax();
 
 // What several of them share.

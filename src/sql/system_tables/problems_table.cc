@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "connector/fed_streams.h"
+#include "dynamic/model/standing.h"
 #include "optimize/plan/problems.h"
 #include "pipe/problems.h"
 #include "stream/problems.h"
@@ -39,6 +40,10 @@ const char* NameOf(table::ProblemKind kind) {
       return "stream_nearly_stale";
     case kMaintenanceFailing:
       return "upkeep_failing";
+    case kRefreshFailed:
+      return "refresh_failed";
+    case kLagMissed:
+      return "lag_missed";
   }
   throw BugError("a problem is of no known kind");
 }
@@ -49,6 +54,8 @@ Listing Problems(table::Transaction& transaction) {
   std::vector<table::Problem> problems = pipe::ProblemsOfLoading(transaction);
   std::ranges::move(stream::ProblemsOfStreams(transaction, connector::StaleRemedy), std::back_inserter(problems));
   std::ranges::move(optimize::ProblemsOfMaintenance(transaction.Snapshot()), std::back_inserter(problems));
+  std::ranges::move(dynamic::ProblemsOfDynamicTables(transaction.GetLake(), transaction.Snapshot()),
+                    std::back_inserter(problems));
   std::ranges::sort(problems, {}, [](const table::Problem& problem) {
     return std::tie(problem.since, problem.kind, problem.object.db, problem.object.name, problem.message);
   });

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "compute/jobs.h"
+#include "sql/system_tables/dynamic_tables.h"
 #include "sql/system_tables/flow_tables.h"
 #include "sql/system_tables/optimizing_tables.h"
 #include "sql/system_tables/problems_table.h"
@@ -60,6 +61,9 @@ Listing Consumption(table::Transaction& transaction) {
 
 const std::map<std::string, Listing (*)(table::Transaction&)>& SystemTables() {
   static const std::map<std::string, Listing (*)(table::Transaction&)> kTables = {
+      {"dynamic_table_refreshes", DynamicTableRefreshes},
+      {"dynamic_table_sources", DynamicTableSources},
+      {"dynamic_tables", [](table::Transaction& transaction) { return DynamicTables(transaction); }},
       {"job_history", [](table::Transaction& transaction) { return JobHistory(transaction, ""); }},
       {"mirror_tables", MirrorTables},
       {"mirrors", Mirrors},
