@@ -6,6 +6,7 @@
 #include "server/http.h"
 #include "server/optimizing.h"
 #include "server/pipe_scheduler.h"
+#include "server/refresher.h"
 
 namespace moulin::server {
 namespace {
@@ -26,6 +27,7 @@ struct Server::Parts {
         access(CheckedAccess(served, options)),
         pipes(served, options.cluster),
         optimizing(served, options.optimizing, pipes.ServerId(), [this] { return pipes.OptimizingShare(); }),
+        refresher(served, [this] { return pipes.OptimizingShare(); }),
         http(served, access, options.http, optimizing),
         flight(served, access, options.flight, options.flight_required) {}
 
@@ -33,6 +35,7 @@ struct Server::Parts {
   Access access;
   PipeScheduler pipes;
   Optimizing optimizing;
+  Refresher refresher;
   HttpServer http;
   FlightServer flight;
 };
