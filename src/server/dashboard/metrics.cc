@@ -95,6 +95,16 @@ Group Streams() {
            {"stream_stale_after_timestamp_seconds", "epoch(stale_after)", "When it goes stale unless it is read."}}};
 }
 
+Group DynamicTables() {
+  return {"information_schema.dynamic_tables",
+          {{"db", "db_name"}, {"table", "table_name"}},
+          {{"dynamic_table_lag_seconds", "lag_seconds", "The age of the oldest change that the table lacks."},
+           {"dynamic_table_target_lag_seconds", "target_lag_seconds", "Its TARGET_LAG."},
+           {"dynamic_table_refresh_seconds", "refresh_seconds", "How long its last refresh took."},
+           {"dynamic_table_suspended", "state = 'SUSPENDED'", "1 if it is suspended."},
+           {"dynamic_table_failed", "error IS NOT NULL", "1 if its last refresh failed."}}};
+}
+
 // An idle cluster has zeros, since an autoscaler cannot tell an absent series from an outage.
 Group Clusters() {
   return {R"((SELECT optimizer_group, NULL AS kind, NULL AS status FROM information_schema.table_optimizing
@@ -161,8 +171,8 @@ Gauge TopicLag(const table::Lake& lake, const sql::SessionRights& rights, const 
 }  // namespace
 
 std::string Metrics(const table::Lake& lake, const sql::SessionRights& rights, const std::function<bool()>& abandoned) {
-  const std::vector<Group> groups = {Problems(),       ProblemsByObject(), Tables(),   Pipes(),     Mirrors(),
-                                     MirroredTables(), Streams(),          Clusters(), Optimizers()};
+  const std::vector<Group> groups = {Problems(),       ProblemsByObject(), Tables(),        Pipes(),    Mirrors(),
+                                     MirroredTables(), Streams(),          DynamicTables(), Clusters(), Optimizers()};
   std::string script;
   for (const Group& group : groups) script += group.Query();
   script += "SELECT db_name, pipe_name FROM information_schema.pipes WHERE input_kind = 'topic'";

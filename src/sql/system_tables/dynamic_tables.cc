@@ -28,7 +28,8 @@ int64_t HiddenBytes(table::Transaction& transaction, const dynamic::Progress& pr
 
 Listing DynamicTables(table::Transaction& transaction, const std::function<bool(const catalog::Name&)>& wanted) {
   Listing listing(
-      "db_name text, table_name text, state text, lag_seconds real, data_time time, refresh_mode text, reason text, "
+      "db_name text, table_name text, state text, lag_seconds real, data_time time, refresh_seconds real, refresh_mode "
+      "text, reason text, "
       "schedule text, target_lag_seconds real, virtual_cluster text, source_versions map, state_bytes long, error "
       "text, "
       "query text");
@@ -42,8 +43,8 @@ Listing DynamicTables(table::Transaction& transaction, const std::function<bool(
     const bool has_lag = declared.schedule == dynamic::Schedule::kTargetLag;
     listing.Add({record.name.db, record.name.name, standing.State(),
                  InSeconds(standing.LagAt(transaction.GetLake().Now())), progress.data_time,
-                 progress.whole_reason.empty() ? "INCREMENTAL" : "FULL", TextOrNull(progress.whole_reason),
-                 schedule.empty() ? "ON CHANGE" : schedule,
+                 InSeconds(progress.duration), progress.whole_reason.empty() ? "INCREMENTAL" : "FULL",
+                 TextOrNull(progress.whole_reason), schedule.empty() ? "ON CHANGE" : schedule,
                  has_lag ? std::optional(InSeconds(declared.period)) : std::nullopt, declared.cluster,
                  VersionsOf(progress), HiddenBytes(transaction, progress), TextOrNull(progress.error), declared.query});
   }

@@ -3,6 +3,7 @@
 
 import { sqlConsole } from "./console.js";
 import { h, morph } from "./dom.js";
+import { dynamicTable, dynamicTables } from "./dynamic.js";
 import { clock } from "./format.js";
 import { optimizers } from "./optimizers.js";
 import { overview } from "./overview.js";
@@ -12,8 +13,10 @@ import { streams } from "./streams.js";
 import { table, tables } from "./tables.js";
 import { problem } from "./widgets.js";
 
-const LISTS = new Map(Object.entries({ "": overview, tables, pipes, streams, optimizers, sql: sqlConsole }));
-const DETAILS = new Map(Object.entries({ tables: table, pipes: pipe }));
+const LISTS = new Map(
+  Object.entries({ "": overview, tables, dynamic: dynamicTables, pipes, streams, optimizers, sql: sqlConsole }),
+);
+const DETAILS = new Map(Object.entries({ tables: table, dynamic: dynamicTable, pipes: pipe }));
 const LEAST_PAUSE = 2000;
 
 const main = document.querySelector("main");

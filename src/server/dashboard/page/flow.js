@@ -1,16 +1,13 @@
 // Draws pipes → tables → streams. Each table has a band, with the pipes that feed it on its left and its streams on
 // its right. A line leads back from a stream to a pipe that reads it into another table.
 
-import { h, svg } from "./dom.js";
+import { Drawing, MARGIN, ROW, keyOf } from "./drawing.js";
 import { bytes, counted, rate, shortName } from "./format.js";
 import { inputLagOf, inputOf, outputOf } from "./pipes.js";
 import { lagOf, stalenessOf, streamStatus } from "./streams.js";
-import { address, badge, toneOf } from "./widgets.js";
+import { address } from "./widgets.js";
 
-// Heights are in pixels, and widths in thousandths of the drawing's.
-const [NODE, ROW, GAP, MARGIN, LINK] = [72, 82, 22, 18, 50];
-
-const keyOf = (db, name) => JSON.stringify([db, name]).toLowerCase();
+const GAP = 22;
 
 /** One for each table, those with pipes or streams first, and each followed by those that it feeds. */
 export function bandsOf({ tables, pipes, streams }) {
@@ -100,44 +97,27 @@ export function flow(bands) {
     "Streams",
     ...(bands.some((band) => band.exports.length > 0) ? ["Pipes out"] : []),
   ];
-  const width = (1000 - 2 * MARGIN - LINK * (headings.length - 1)) / headings.length;
-  const leftOf = (place) => MARGIN + place * (width + LINK);
-  const across = (place) => `left: ${leftOf(place) / 10}%; width: ${width / 10}%`;
-  const nodes = headings.map((heading, place) => h("h3", { style: across(place) }, heading));
-  const lines = [];
-  const line = (d, rows) => lines.push(svg("path", { d, class: rows > 0 ? "moving" : null }));
-  const join = (from, to, rows) => {
-    const middle = (from.right + to.left) / 2;
-    line(`M${from.right} ${from.y}C${middle} ${from.y} ${middle} ${to.y} ${to.left} ${to.y}`, rows);
-  };
-  const put = (place, y, { href, name, status, headline, detail }) => {
-    const style = `${across(place)}; top: ${y - NODE / 2}px; height: ${NODE}px`;
-    const head = h("div", {}, h("strong", {}, name), badge(status));
-    const attributes = { href, style, title: [name, headline, detail].filter(Boolean).join("\n") };
-    nodes.push(h(`a.node.${toneOf(status)}`, attributes, head, h("span", {}, headline), h("small", {}, detail)));
-    return { left: leftOf(place), right: leftOf(place) + width, y };
-  };
-
+  const drawing = new Drawing(headings);
   const streams = new Map();
   const readers = [];
   let top = 30;
   for (const band of bands) {
     const height = ROW * Math.max(band.pipes.length, band.streams.length, 1);
     const rowAt = (i, of) => top + height / 2 + ROW * (i - (of - 1) / 2);
-    const table = put(1, rowAt(0, 1), tableNode(band));
+    const table = drawing.put(1, rowAt(0, 1), tableNode(band));
     band.pipes.forEach((pipe, i) => {
-      const box = put(0, rowAt(i, band.pipes.length), pipeNode(pipe));
-      join(box, table, pipe.rows_last_minute);
+      const box = drawing.put(0, rowAt(i, band.pipes.length), pipeNode(pipe));
+      drawing.join(box, table, pipe.rows_last_minute);
       if (pipe.input_kind === "stream") readers.push({ pipe, box, above: top - GAP / 2 });
     });
     band.streams.forEach((stream, i) => {
-      const box = put(2, rowAt(i, band.streams.length), streamNode(stream));
+      const box = drawing.put(2, rowAt(i, band.streams.length), streamNode(stream));
       const key = keyOf(stream.db_name, stream.stream_name);
       streams.set(key, box);
-      join(table, box, stream.is_stale ? 0 : band.table?.rows_last_minute);
+      drawing.join(table, box, stream.is_stale ? 0 : band.table?.rows_last_minute);
       // A stream feeds at most one pipe.
       const pipe = band.exports.find((one) => keyOf(one.input_db, one.input_name) === key);
-      if (pipe) join(box, put(3, box.y, pipeNode(pipe)), pipe.rows_last_minute);
+      if (pipe) drawing.join(box, drawing.put(3, box.y, pipeNode(pipe)), pipe.rows_last_minute);
     });
     top += height + GAP;
   }
@@ -146,13 +126,7 @@ export function flow(bands) {
     if (!from) continue;
     const [out, bend] = [MARGIN - 4, above > from.y ? 9 : -9];
     const leave = `M${from.right} ${from.y}h${out - 7}q7 0 7 ${bend}V${above - bend}q0 ${bend} -7 ${bend}`;
-    line(`${leave}H${box.left - out + 7}q-7 0 -7 9V${box.y - 9}q0 9 7 9H${box.left}`, pipe.rows_last_minute);
+    drawing.line(`${leave}H${box.left - out + 7}q-7 0 -7 9V${box.y - 9}q0 9 7 9H${box.left}`, pipe.rows_last_minute);
   }
-  const height = top - GAP / 2;
-  const drawing = svg(
-    "svg",
-    { viewBox: `0 0 1000 ${height}`, preserveAspectRatio: "none", "aria-hidden": "true" },
-    lines,
-  );
-  return h("div.scroll", {}, h("div.flow", { style: `height: ${height}px` }, drawing, nodes));
+  return drawing.finish(top - GAP / 2);
 }

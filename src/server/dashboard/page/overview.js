@@ -1,4 +1,5 @@
 import { h } from "./dom.js";
+import { GRAPH, graphCard } from "./dynamic.js";
 import { bandsOf, flow, namesIn } from "./flow.js";
 import { bytes, count, counted, duration, rate, sum } from "./format.js";
 import { PIPES } from "./pipes.js";
@@ -47,12 +48,12 @@ const QUEUE = `SELECT (SELECT count(*) FROM information_schema.optimizing_queue)
 
 export const overview = {
   load: (_, signal) =>
-    query({ problems: PROBLEMS, tables: TABLES, pipes: PIPES, streams: STREAMS, queue: QUEUE }, signal).catch(
+    query({ problems: PROBLEMS, tables: TABLES, pipes: PIPES, streams: STREAMS, queue: QUEUE, ...GRAPH }, signal).catch(
       // The problems can be listed even while the warehouse is out of reach, which is when they matter most.
       async (error) => ({ trouble: error.message, ...(await query({ problems: PROBLEMS }, signal)) }),
     ),
   draw: ({ trouble, ...data }, view) => [
     h("div", {}, problemsCard(view, data.problems, data.streams)),
-    trouble ? problem(trouble) : [summary(data), drawing(data, view)],
+    trouble ? problem(trouble) : [summary(data), drawing(data, view), graphCard(data)],
   ],
 };

@@ -1,7 +1,8 @@
 import { h } from "./dom.js";
 import { NONE, ago, bytes, compact, count, duration, rate, shortName } from "./format.js";
-import { query, quoteName, quoteText, server } from "./sql.js";
+import { query, quoteName, quoteText } from "./sql.js";
 import {
+  action,
   badge,
   card,
   column,
@@ -61,8 +62,7 @@ async function askBrokers() {
 function pauseButton(pipe, view) {
   const pause = ["RUNNING", "BLOCKED"].includes(pipe.status);
   const change = `ALTER PIPE ${quoteName(pipe.db_name, pipe.pipe_name)} SET PIPE_EXECUTION_PAUSED = ${pause}`;
-  const attributes = { disabled: server.readOnly, title: server.readOnly && "This token is read-only" };
-  return h("button.action", { ...attributes, onclick: () => view.act(query({ change })) }, pause ? "Pause" : "Resume");
+  return action(view, pause ? "Pause" : "Resume", change);
 }
 
 const output = (pipe) =>

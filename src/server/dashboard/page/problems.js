@@ -12,7 +12,7 @@ const nameOf = ({ db_name, object_name }) => (object_name == null ? "the lake" :
 function sectionOf({ kind, db_name, object_name }, streams) {
   const isStream = streams.some((stream) => stream.db_name === db_name && stream.stream_name === object_name);
   if (kind === "outage") return isStream ? "streams" : "pipes";
-  return { pipe: "pipes", stream: "streams" }[kind.split("_")[0]] ?? "tables";
+  return { pipe: "pipes", stream: "streams", refresh: "dynamic", lag: "dynamic" }[kind.split("_")[0]] ?? "tables";
 }
 
 /** A card with the problems, if there are any. */

@@ -2,12 +2,13 @@
 
 import { h } from "./dom.js";
 import { NONE, ago, count, shortName } from "./format.js";
+import { query, server } from "./sql.js";
 
 const PAGE_ROWS = 50;
 const TONES = {
-  good: ["running", "succeeded", "succeed", "loaded", "current", "streaming"],
+  good: ["running", "succeeded", "succeed", "loaded", "current", "streaming", "active"],
   busy: ["waiting", "queued", "behind", "copying", "catching_up"],
-  warn: ["paused", "skipped", "dropped"],
+  warn: ["paused", "skipped", "dropped", "suspended"],
   bad: ["failed", "load_failed", "blocked", "invalid", "stale", "left_out"],
 };
 
@@ -28,6 +29,12 @@ export function tile(label, value, detail, tone = "calm") {
 
 export function card(heading, body, ...tools) {
   return h("section.card", {}, h("div.head", {}, h("h2", {}, heading), tools), body);
+}
+
+/** A button that runs a statement which changes the lake. */
+export function action(view, label, change) {
+  const attributes = { disabled: server.readOnly, title: server.readOnly && "This token is read-only" };
+  return h("button.action", { ...attributes, onclick: () => view.act(query({ change })) }, label);
 }
 
 export function meter(label, part, whole, text) {
