@@ -33,6 +33,11 @@ class UnavailableError : public Error {
   using Error::Error;
 };
 
+/// The work needs more memory than it may have. It may fit in smaller steps.
+class OutOfMemoryError : public UnavailableError {
+  using UnavailableError::UnavailableError;
+};
+
 /// A commit may or may not have landed. Look up its outcome before touching its files.
 class UnknownOutcomeError : public Error {
   using Error::Error;

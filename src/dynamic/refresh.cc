@@ -6,6 +6,7 @@
 #include "compute/cluster.h"
 #include "dynamic/run/execution.h"
 #include "dynamic/run/storage.h"
+#include "dynamic/source_changes.h"
 #include "table/cleanup/retention.h"
 
 namespace moulin::dynamic {
@@ -31,8 +32,15 @@ int64_t MostRowsToFollow(const table::Lake& lake, const table::TablePtr& source)
 /// One try at a refresh, in a transaction of its own.
 class Attempt {
  public:
-  Attempt(const table::Lake& lake, const Moment& moment, const RefreshJob& job, Way way, RefreshRecord record)
-      : lake_(lake), moment_(moment), job_(job), way_(way), record_(std::move(record)), transaction_(lake) {}
+  Attempt(const table::Lake& lake, const Moment& moment, const RefreshJob& job, Way way, int slices,
+          RefreshRecord record)
+      : lake_(lake),
+        moment_(moment),
+        job_(job),
+        way_(way),
+        slices_(slices),
+        record_(std::move(record)),
+        transaction_(lake) {}
 
   RefreshRecord Run(QuerySession& session) {
     table_ = job_.open(transaction_);
@@ -45,7 +53,6 @@ class Attempt {
 
   /// The way that is left after a failure, if that may have been the way's and not the query's.
   std::optional<Way> NextWay() const { return next_way_; }
-  bool HadFailedBefore() const { return !table_.progress.error.empty(); }
 
  private:
   table::TablePtr Pin(const table::TablePtr& now) {
@@ -64,7 +71,7 @@ class Attempt {
     const RefreshPlan plan = PlanRefresh(session.DuckDb(), session.Bind(QueryOf(declared)));
     CheckMode(plan, declared.mode);
     Progress& progress = table_.progress;
-    Execution execution{session, transaction_, plan, {}, TableFor(plan), progress.hidden_tables};
+    Execution execution{session, transaction_, plan, {}, TableFor(plan), progress.hidden_tables, slices_};
     for (const Source& source : plan.sources) execution.sources[source.table->record.id] = Pin(source.table);
 
     const bool can_follow = plan.root && declared.mode != RefreshMode::kFull && way_ != Way::kAsWritten;
@@ -78,7 +85,8 @@ class Attempt {
       record_.reason = whole_reason;
     } else {
       for (const ObjectId hidden : std::exchange(execution.hidden_tables, {})) transaction_.DropTable(hidden, true);
-      counts = can_follow && !plan.kept.empty() ? Rebuild(execution) : execution.RunAsWritten(QueryOf(declared));
+      counts = can_follow && (!plan.kept.empty() || plan.root_is_kept) ? Rebuild(execution)
+                                                                       : execution.RunAsWritten(QueryOf(declared));
     }
     next_way_.reset();
     record_.is_incremental = record_.reason.empty();
@@ -95,6 +103,7 @@ class Attempt {
       const table::Table& read = *execution.sources.at(source.table->record.id);
       progress.sources.push_back(
           {read.record.id, source.table->record.name, read.Base().current_schema_id, VersionOfRows(read)});
+      std::ranges::transform(source.columns, std::back_inserter(progress.sources.back().columns), &iceberg::Field::id);
     }
     for (const catalog::ObjectRecord& view : plan.views) progress.views.push_back({view.id, view.version});
   }
@@ -127,7 +136,7 @@ class Attempt {
       catalog::Reader& snapshot = moment_.IsDynamic(id) ? transaction_.Snapshot() : moment_.Snapshot();
       auto changes = mark == table_.progress.sources.end()
                          ? std::nullopt
-                         : ChangesSince(lake_, snapshot, source, mark->version, columns, most);
+                         : SharedChangesSince(lake_, snapshot, source, mark->version, columns, most);
       if (!changes) {
         record_.reason = Formatted("the history of {} no longer reaches back to the refresh before", table->Name());
       } else if (changes->rows > most) {
@@ -178,6 +187,7 @@ class Attempt {
   const Moment& moment_;
   const RefreshJob& job_;
   Way way_;
+  int slices_;
   RefreshRecord record_;
   table::Transaction transaction_;
   DynamicTable table_;
@@ -232,8 +242,9 @@ RefreshRecord RunRefresh(const table::Lake& lake, const OpenSession& open_sessio
   const table::Lake cluster_lake = lake.On(EngineOf(lake.Engine(), cluster));
   const ThreadBudget::Place place(cluster_lake.Engine().Budget());
   RefreshRecord record{.started_at = lake.Now()};
+  int slices = 1;
   for (Way way = Way::kFollow;;) {
-    Attempt attempt(cluster_lake, moment, job, way, record);
+    Attempt attempt(cluster_lake, moment, job, way, slices, record);
     // Following a change computes on pairs of rows that never met, and a hidden table on rows that the query may skip.
     // Either can fail where the query does not.
     const auto go_on_after = [&](const Error& error) {
@@ -249,10 +260,13 @@ RefreshRecord RunRefresh(const table::Lake& lake, const OpenSession& open_sessio
       throw;
     } catch (const CancelledError&) {
       throw;
-    } catch (const UnavailableError& error) {
-      // An outage passes, but a lack of memory does not.
-      if (!attempt.HadFailedBefore()) throw;
-      go_on_after(error);
+    } catch (const OutOfMemoryError& error) {
+      constexpr int kMoreSlices = 8;
+      constexpr int kMostSlices = 512;
+      if (!attempt.NextWay() || slices == kMostSlices) go_on_after(error);
+      slices = std::min(slices * kMoreSlices, kMostSlices);
+    } catch (const UnavailableError&) {
+      throw;
     } catch (const Error& error) {
       go_on_after(error);
     }

@@ -43,6 +43,8 @@ struct SourceMark {
   catalog::Name name;
   int schema_id = 0;
   table::RowsVersion version;
+  /// Those whose changes are followed.
+  std::vector<FieldId> columns;
 };
 
 struct ViewMark {

@@ -65,9 +65,6 @@ class MeasureMaker {
     return If(IsPositive(count), is_sum ? sum : AverageOf(sum, count, argument->return_type));
   }
 
-  std::vector<Measure> Finish() { return std::move(measures_); }
-
- private:
   Expr Add(const Expr& aggregate, Merge merge) {
     for (const Measure& measure : measures_) {
       if (measure.aggregate.value->Equals(*aggregate)) return Ref(measure.aggregate.column);
@@ -75,37 +72,173 @@ class MeasureMaker {
     return Ref(measures_.emplace_back(Named{maker_.New(aggregate->return_type), aggregate}, merge).aggregate.column);
   }
 
+  std::vector<Measure> Finish() { return std::move(measures_); }
+
+ private:
   duckdb::ClientContext& context_;
   ColumnMaker& maker_;
   std::vector<Measure> measures_;
 };
 
+/// Leaves out the keys that follow from the others, and first those that may be NULL.
+std::vector<Named> IdentifyingKeys(const Node& input, std::vector<Named> keys) {
+  for (const bool spares_not_null : {true, false}) {
+    for (size_t i = keys.size(); i-- > 0;) {
+      const auto own = PlainColumn(keys[i].value);
+      if (spares_not_null && own && input.not_null.contains(own->id)) continue;
+      std::vector<Expr> others;
+      std::ranges::transform(keys, std::back_inserter(others), &Named::value);
+      others.erase(others.begin() + static_cast<int64_t>(i));
+      if (!std::ranges::includes(input.DeterminedBy(PlainColumns(others)), IdsOf(ColumnsIn(keys[i].value)))) continue;
+      keys.erase(keys.begin() + static_cast<int64_t>(i));
+    }
+  }
+  return keys;
+}
+
 /// In the order of the keys, so that groups that change together tend to be stored together.
-Expr Packed(duckdb::ClientContext& context, const std::vector<Named>& keys) {
+Expr Packed(duckdb::ClientContext& context, const Node& input, const std::vector<Named>& keys) {
+  if (keys.empty()) return Constant(duckdb::Value::BIGINT(0));
+  const auto first = PlainColumn(keys.front().value);
+  if (keys.size() == 1 && first && input.not_null.contains(first->id) &&
+      (first->type == LogicalType::BIGINT || first->type == LogicalType::INTEGER)) {
+    return Ref(keys.front().column);
+  }
   std::vector<Expr> arguments;
   for (const Named& key : keys) arguments.insert(arguments.end(), {Ref(key.column), Constant("ASC NULLS LAST")});
-  return keys.empty() ? Constant(duckdb::Value::BIGINT(0)) : Call(context, "create_sort_key", arguments);
+  return Call(context, "create_sort_key", arguments);
+}
+
+Grouped GroupsOf(duckdb::ClientContext& context, ColumnMaker& maker, NodePtr input, const std::vector<Expr>& keys,
+                 std::vector<Measure> measures) {
+  Groups groups{.measures = std::move(measures)};
+  for (const Expr& key : keys) groups.keys.push_back({maker.New(key->return_type), key});
+  const std::vector<Named> identifying = IdentifyingKeys(*input, groups.keys);
+  groups.identifying = ColumnsOf(identifying);
+  const Expr packed = Packed(context, *input, identifying);
+  groups.packed_key = {maker.New(packed->return_type), packed};
+  Columns columns = ColumnsOf(groups.keys);
+  return {MakeNode(std::move(groups), {std::move(input)}), std::move(columns)};
+}
+
+/// The input of a join that an aggregate takes all its measures from, and the columns by which it is joined.
+struct Facts {
+  size_t input = 0;
+  Columns links;
+  /// Whether the join makes up a row of NULLs where it has none.
+  bool is_padded = false;
+};
+
+const std::vector<Expr>* ConditionsOf(const Node& node) {
+  if (const auto* inner = node.As<InnerJoin>()) return &inner->conditions;
+  const auto* sided = node.As<SidedJoin>();
+  return sided != nullptr && sided->type == duckdb::JoinType::LEFT ? &sided->conditions : nullptr;
+}
+
+bool IsWholeTable(const Node& node) {
+  return node.As<Extend>() != nullptr ? IsWholeTable(*node.inputs[0]) : node.As<Scan>() != nullptr;
+}
+
+bool IsOfFacts(const Measure& measure, const Node& facts, bool is_padded) {
+  const auto& call = measure.aggregate.value->Cast<duckdb::BoundAggregateExpression>();
+  const auto is_column = [](const OwnedExpr& child) {
+    return child->GetExpressionClass() == duckdb::ExpressionClass::BOUND_COLUMN_REF;
+  };
+  return measure.merge != Merge::kRecompute &&
+         std::ranges::includes(facts.available, IdsOf(ColumnsIn(measure.aggregate.value))) &&
+         (!is_padded || (!call.filter && std::ranges::all_of(call.children, is_column)));
+}
+
+/// Those that would take a scan to find, and of which there are no more groups than the table that they link to has
+/// rows.
+std::optional<Facts> FactsToGroupFirst(const Node& join, const std::vector<Expr>& keys,
+                                       const std::vector<Measure>& measures) {
+  const std::vector<Expr>* conditions = ConditionsOf(join);
+  for (size_t i = 0; conditions != nullptr && i < join.inputs.size(); ++i) {
+    const Node& input = *join.inputs[i];
+    Facts facts{.input = i, .is_padded = i == 1 && join.As<SidedJoin>() != nullptr};
+    std::vector<Expr> links;
+    for (const Column& column : ColumnsIn(AllOf(*conditions))) {
+      if (!input.available.contains(column.id) || Has(facts.links, column.id)) continue;
+      links.push_back(Ref(facts.links.emplace_back(column)));
+    }
+    const auto is_link_or_other = [&](const Column& column) {
+      return !input.available.contains(column.id) || Has(facts.links, column.id);
+    };
+    const auto names_its_key = [&](const NodePtr& other) {
+      const auto equalities = EqualitiesOf(*conditions, input.available, other->available);
+      return other.get() != &input && IsWholeTable(*other) && equalities.size() == links.size() &&
+             other->IsUniqueIn(TargetsOf(equalities));
+    };
+    if (!links.empty() && !input.IsUniqueIn(links) &&
+        std::ranges::none_of(facts.links, [&](const Column& link) { return input.leading.contains(link.id); }) &&
+        std::ranges::any_of(join.inputs, names_its_key) &&
+        std::ranges::all_of(keys,
+                            [&](const Expr& key) { return std::ranges::all_of(ColumnsIn(key), is_link_or_other); }) &&
+        std::ranges::all_of(measures,
+                            [&](const Measure& measure) { return IsOfFacts(measure, input, facts.is_padded); })) {
+      return facts;
+    }
+  }
+  return std::nullopt;
+}
+
+/// Groups the facts by their links before the join, so that a change of what they link to finds its totals by their
+/// key. `values` gets what each measure then is.
+Grouped GroupsOverGroupedFacts(duckdb::ClientContext& context, ColumnMaker& maker, const Node& join, const Facts& facts,
+                               std::vector<Expr> keys, const std::vector<Measure>& measures,
+                               std::vector<Named>& values) {
+  const std::vector<Expr> links = RefsTo(facts.links);
+  const Grouped partial = GroupsOf(context, maker, join.inputs[facts.input], links, measures);
+  std::vector<Named> renamed;
+  for (size_t i = 0; i < links.size(); ++i) renamed.push_back({facts.links[i], Ref(partial.columns[i])});
+  std::vector<Expr> conditions = *ConditionsOf(join);
+  for (auto* expressions : {&conditions, &keys}) {
+    for (Expr& expression : *expressions) expression = Substituted(expression, renamed);
+  }
+  std::vector<NodePtr> inputs = join.inputs;
+  inputs[facts.input] = partial.node;
+  NodePtr joined = join.As<InnerJoin>() != nullptr ? MakeNode(InnerJoin{conditions}, inputs)
+                                                   : MakeNode(SidedJoin{duckdb::JoinType::LEFT, conditions}, inputs);
+  MeasureMaker totals(context, maker);
+  for (const auto& [aggregate, merge] : measures) {
+    const Expr part = Ref(aggregate.column);
+    if (merge != Merge::kAdd) {
+      values.push_back({aggregate.column,
+                        totals.Add(CallAggregate(context, merge == Merge::kLeast ? "min" : "max", {part}), merge)});
+      continue;
+    }
+    const auto number = [&](int64_t value) {
+      return Cast(context, Constant(duckdb::Value::BIGINT(value)), part->return_type);
+    };
+    const bool counts_rows = aggregate.column.id == measures.front().aggregate.column.id;
+    const Expr sum = totals.Add(CallAggregate(context, "sum", {counts_rows ? Coalesce(part, number(1)) : part}), merge);
+    values.push_back({aggregate.column, Coalesce(Cast(context, sum, part->return_type), number(0))});
+  }
+  return GroupsOf(context, maker, std::move(joined), keys, totals.Finish());
 }
 
 }  // namespace
 
 Grouped GroupBy(duckdb::ClientContext& context, ColumnMaker& maker, NodePtr input, const std::vector<Expr>& keys,
                 const std::vector<Expr>& aggregates) {
-  Groups groups;
-  for (const Expr& key : keys) groups.keys.push_back({maker.New(key->return_type), key});
-  const Expr packed = Packed(context, groups.keys);
-  groups.packed_key = {maker.New(packed->return_type), packed};
-
-  Columns columns = ColumnsOf(groups.keys);
-  MeasureMaker measures(context, maker);
-  Extend values;
-  for (const Expr& aggregate : aggregates) {
-    const Expr value = measures.ValueOf(aggregate);
+  MeasureMaker maker_of_measures(context, maker);
+  std::vector<Expr> values;
+  values.reserve(aggregates.size());
+  for (const Expr& aggregate : aggregates) values.push_back(maker_of_measures.ValueOf(aggregate));
+  const std::vector<Measure> measures = maker_of_measures.Finish();
+  std::vector<Named> of_measures;
+  const auto facts = aggregates.empty() ? std::nullopt : FactsToGroupFirst(*input, keys, measures);
+  Grouped grouped = facts ? GroupsOverGroupedFacts(context, maker, *input, *facts, keys, measures, of_measures)
+                          : GroupsOf(context, maker, std::move(input), keys, measures);
+  Extend extend;
+  for (const Expr& own : values) {
+    const Expr value = Substituted(own, of_measures);
     const auto same = PlainColumn(value);
-    columns.push_back(same ? *same : values.added.emplace_back(maker.New(value->return_type), value).column);
+    grouped.columns.push_back(same ? *same : extend.added.emplace_back(maker.New(value->return_type), value).column);
   }
-  groups.measures = measures.Finish();
-  return {MakeNode(std::move(values), {MakeNode(std::move(groups), {std::move(input)})}), std::move(columns)};
+  if (!extend.added.empty()) grouped.node = MakeNode(std::move(extend), {grouped.node});
+  return grouped;
 }
 
 bool DependsOnOrder(const Expr& call) {

@@ -53,6 +53,12 @@ Expr Ref(const Column& column) {
   return std::make_shared<BoundColumnRefExpression>(column.type, duckdb::ColumnBinding(0, column.id));
 }
 
+std::vector<Expr> RefsTo(const Columns& columns) {
+  std::vector<Expr> references;
+  std::ranges::transform(columns, std::back_inserter(references), Ref);
+  return references;
+}
+
 Expr Constant(duckdb::Value value) { return std::make_shared<duckdb::BoundConstantExpression>(std::move(value)); }
 
 Expr Compare(ExpressionType comparison, const Expr& left, const Expr& right) {
@@ -66,6 +72,13 @@ Expr IsPositive(const Expr& number) {
 Expr If(const Expr& condition, const Expr& then, const Expr& otherwise) {
   return std::make_shared<duckdb::BoundCaseExpression>(
       condition->Copy(), then->Copy(), (otherwise ? otherwise : Constant(duckdb::Value(then->return_type)))->Copy());
+}
+
+Expr Coalesce(const Expr& value, const Expr& if_null) {
+  const auto call =
+      std::make_shared<duckdb::BoundOperatorExpression>(ExpressionType::OPERATOR_COALESCE, value->return_type);
+  call->children = CopiesOf({value, if_null});
+  return call;
 }
 
 Expr AllOf(const std::vector<Expr>& conditions) {
@@ -113,6 +126,14 @@ std::optional<Column> PlainColumn(const Expr& expression) {
   return Column{expression->Cast<BoundColumnRefExpression>().binding.column_index, expression->return_type};
 }
 
+ColumnSet PlainColumns(const std::vector<Expr>& expressions) {
+  ColumnSet ids;
+  for (const Expr& expression : expressions) {
+    if (const auto column = PlainColumn(expression)) ids.insert(column->id);
+  }
+  return ids;
+}
+
 Columns ColumnsIn(const Expr& expression) {
   Columns columns;
   duckdb::ExpressionIterator::VisitExpression<BoundColumnRefExpression>(
@@ -158,6 +179,12 @@ std::vector<Equality> EqualitiesOf(const std::vector<Expr>& conditions, const Co
     }
   }
   return equalities;
+}
+
+std::vector<Expr> TargetsOf(const std::vector<Equality>& equalities) {
+  std::vector<Expr> targets;
+  std::ranges::transform(equalities, std::back_inserter(targets), &Equality::to);
+  return targets;
 }
 
 }  // namespace moulin::dynamic

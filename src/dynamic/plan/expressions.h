@@ -51,11 +51,13 @@ Columns ColumnsOf(const std::vector<Named>& named);
 
 Expr Share(OwnedExpr expression);
 Expr Ref(const Column& column);
+std::vector<Expr> RefsTo(const Columns& columns);
 Expr Constant(duckdb::Value value);
 Expr Compare(duckdb::ExpressionType comparison, const Expr& left, const Expr& right);
 Expr IsPositive(const Expr& number);
 /// NULL where there is no `otherwise`.
 Expr If(const Expr& condition, const Expr& then, const Expr& otherwise = nullptr);
+Expr Coalesce(const Expr& value, const Expr& if_null);
 /// True if there are none.
 Expr AllOf(const std::vector<Expr>& conditions);
 std::vector<Expr> ConjunctsOf(const Expr& condition);
@@ -67,6 +69,8 @@ Expr CallAggregate(duckdb::ClientContext& context, const std::string& function, 
 
 /// The column, if that is all that the expression is.
 std::optional<Column> PlainColumn(const Expr& expression);
+/// Those of them that are columns.
+ColumnSet PlainColumns(const std::vector<Expr>& expressions);
 /// The columns that it reads.
 Columns ColumnsIn(const Expr& expression);
 /// Whether it reads some column, and only these.
@@ -87,5 +91,7 @@ struct Equality {
 
 /// Those of `conditions` that equate something of the columns `from` with something of the columns `to`.
 std::vector<Equality> EqualitiesOf(const std::vector<Expr>& conditions, const ColumnSet& from, const ColumnSet& to);
+/// The `to` of each.
+std::vector<Expr> TargetsOf(const std::vector<Equality>& equalities);
 
 }  // namespace moulin::dynamic

@@ -8,6 +8,8 @@ namespace {
 void TakeColumnsOf(const Node& input, Node& node) {
   node.available.insert(input.available.begin(), input.available.end());
   node.not_null.insert(input.not_null.begin(), input.not_null.end());
+  node.leading.insert(input.leading.begin(), input.leading.end());
+  node.dependencies.insert(node.dependencies.end(), input.dependencies.begin(), input.dependencies.end());
 }
 
 void PassOn(Node& node) {
@@ -20,17 +22,14 @@ void AddColumns(const std::vector<Named>& added, Node& node) {
     node.available.insert(column.id);
     const auto same = value ? PlainColumn(value) : std::nullopt;
     if (same && node.inputs[0]->not_null.contains(same->id)) node.not_null.insert(column.id);
+    if (same && node.As<Groups>() == nullptr && node.inputs[0]->leading.contains(same->id))
+      node.leading.insert(column.id);
   }
 }
 
 /// Whether a row with the columns `known` meets at most one row of `input`.
 bool FindsOneRow(const std::vector<Expr>& conditions, const ColumnSet& known, const Node& input) {
-  if (!input.unique) return false;
-  ColumnSet open = *input.unique;
-  for (const Equality& equality : EqualitiesOf(conditions, known, input.available)) {
-    if (const auto column = PlainColumn(equality.to)) open.erase(column->id);
-  }
-  return open.empty();
+  return input.IsUniqueIn(TargetsOf(EqualitiesOf(conditions, known, input.available)));
 }
 
 void Derive(const Scan& scan, Node& node) {
@@ -40,6 +39,7 @@ void Derive(const Scan& scan, Node& node) {
     node.available.insert(column.id);
     if (field.required) node.not_null.insert(column.id);
     if (definition.IsKey(field.id)) key.insert(column.id);
+    if (definition.HasKey() && definition.key.front() == field.id) node.leading.insert(column.id);
   }
   if (definition.HasKey() && key.size() == definition.key.size()) node.unique = key;
 }
@@ -48,7 +48,11 @@ void Derive(const Values& values, Node& node) { node.available = IdsOf(values.co
 
 void Derive(const Extend& extend, Node& node) {
   AddColumns(extend.added, node);
-  if (!extend.hides_input) return PassOn(node);
+  if (!extend.hides_input) {
+    for (const auto& [column, value] : extend.added)
+      node.dependencies.emplace_back(IdsOf(ColumnsIn(value)), ColumnSet{column.id});
+    return PassOn(node);
+  }
   if (!node.inputs[0]->unique) return;
   ColumnSet open = *node.inputs[0]->unique;
   ColumnSet renamed;
@@ -67,18 +71,25 @@ void Derive(const UnionAll& all, Node& node) { node.available = IdsOf(ColumnsOf(
 
 void Derive(const InnerJoin& join, Node& node) {
   for (const NodePtr& input : node.inputs) TakeColumnsOf(*input, node);
+  const ColumnSet leading = node.leading;
+  for (const NodePtr& input : node.inputs) {
+    ColumnSet others = node.available;
+    std::erase_if(others, [&](ColumnId id) { return input->available.contains(id); });
+    for (const Equality& equality : EqualitiesOf(join.conditions, others, input->available)) {
+      const auto column = PlainColumn(equality.to);
+      if (!column) continue;
+      node.dependencies.emplace_back(IdsOf(ColumnsIn(equality.from)), ColumnSet{column->id});
+      const auto other = PlainColumn(equality.from);
+      if (!other || !leading.contains(other->id)) node.leading.erase(column->id);
+    }
+  }
   for (const NodePtr& first : node.inputs) {
     if (!first->unique) continue;
-    ColumnSet known = first->available;
-    std::vector<NodePtr> open = node.inputs;
-    open.erase(std::ranges::find(open, first));
-    while (std::erase_if(open, [&](const NodePtr& input) {
-             if (!FindsOneRow(join.conditions, known, *input)) return false;
-             known.insert(input->available.begin(), input->available.end());
-             return true;
-           }) > 0) {
-    }
-    if (!open.empty()) continue;
+    const ColumnSet known = node.DeterminedBy(*first->unique);
+    const auto has_one_row = [&](const NodePtr& input) {
+      return input->unique && std::ranges::includes(known, *input->unique);
+    };
+    if (!std::ranges::all_of(node.inputs, has_one_row)) continue;
     node.unique = first->unique;
     return;
   }
@@ -95,7 +106,8 @@ void Derive(const SidedJoin& join, Node& node) {
 
 void Derive(const Groups& groups, Node& node) {
   AddColumns(groups.keys, node);
-  node.unique = node.available;
+  node.unique = IdsOf(groups.identifying);
+  if (!groups.identifying.empty()) node.leading = {groups.identifying.front().id};
   for (const Measure& measure : groups.measures) node.available.insert(measure.aggregate.column.id);
 }
 
@@ -183,7 +195,23 @@ void AskOf(Node& node, const Columns& columns) {
 NodePtr MakeNode(Node::Operator op, std::vector<NodePtr> inputs) {
   auto node = std::make_shared<Node>(std::move(op), std::move(inputs));
   std::visit([&](const auto& one) { Derive(one, *node); }, node->op);
+  if (node->unique) node->dependencies.emplace_back(*node->unique, node->available);
   return node;
+}
+
+ColumnSet Node::DeterminedBy(ColumnSet known) const {
+  for (bool has_grown = true; has_grown;) {
+    const size_t before = known.size();
+    for (const auto& [from, to] : dependencies) {
+      if (std::ranges::includes(known, from)) known.insert(to.begin(), to.end());
+    }
+    has_grown = known.size() > before;
+  }
+  return known;
+}
+
+bool Node::IsUniqueIn(const std::vector<Expr>& values) const {
+  return unique && std::ranges::includes(DeterminedBy(PlainColumns(values)), *unique);
 }
 
 std::vector<Node*> BottomUp(Node& root) {

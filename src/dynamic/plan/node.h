@@ -78,7 +78,9 @@ struct Groups {
   std::vector<Named> keys;
   /// The first counts the rows.
   std::vector<Measure> measures;
-  /// The keys as one value that is never NULL, which is that table's key.
+  /// Those of the keys that the others follow from.
+  Columns identifying;
+  /// Those as one value that is never NULL, which is the table's key.
   Named packed_key;
 
   bool Has(Merge merge) const { return std::ranges::count(measures, merge, &Measure::merge) > 0; }
@@ -121,6 +123,10 @@ struct Node {
   ColumnSet not_null;
   /// Columns in which no two rows are alike. Absent if none are known.
   std::optional<ColumnSet> unique;
+  /// Rows that are alike in the first columns of a pair are alike in the second.
+  std::vector<std::pair<ColumnSet, ColumnSet>> dependencies;
+  /// The columns that lead the key of what is stored, so that rows are found by them without a scan.
+  ColumnSet leading;
 
   // Set by Prune.
 
@@ -132,6 +138,10 @@ struct Node {
   const T* As() const {
     return std::get_if<T>(&op);
   }
+  /// All columns in which rows are alike if they are in these.
+  ColumnSet DeterminedBy(ColumnSet known) const;
+  /// Whether no two rows are alike in these values.
+  bool IsUniqueIn(const std::vector<Expr>& values) const;
   bool KeepsRows() const { return As<Groups>() != nullptr || As<Partitions>() != nullptr; }
 };
 

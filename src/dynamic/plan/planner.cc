@@ -124,6 +124,7 @@ std::string FingerprintOf(const RefreshPlan& plan) {
   for (const Node* node : BottomUp(*plan.root)) {
     text += Formatted(";{}", node->op.index());
     for (const Column& column : KeptColumns(*node)) text += Formatted(",{} {}", column.id, column.type.ToString());
+    if (const auto* groups = node->As<Groups>()) text += groups->packed_key.value->ToString();
     const auto* scan = node->As<Scan>();
     if (scan == nullptr) continue;
     text += std::to_string(scan->table->record.id.value);

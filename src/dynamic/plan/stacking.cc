@@ -4,6 +4,8 @@
 #include <duckdb/planner/expression/bound_comparison_expression.hpp>
 #include <duckdb/planner/expression/bound_window_expression.hpp>
 
+#include "dynamic/plan/aggregates.h"
+
 namespace moulin::dynamic {
 namespace {
 
@@ -13,6 +15,14 @@ std::vector<Expr> PartitionsOf(const Named& window) {
     partitions.emplace_back(window.value, key.get());
   }
   return partitions;
+}
+
+/// Whether the rows of `right` are only ever compared for equality, and are neither alone nor stored together.
+bool IsWorthCounting(const Node& left, const Node& right, const std::vector<Expr>& conditions) {
+  const std::vector<Expr> keys = TargetsOf(EqualitiesOf(conditions, left.available, right.available));
+  const auto leads = [&](ColumnId id) { return right.leading.contains(id); };
+  return !keys.empty() && keys.size() == conditions.size() && !right.IsUniqueIn(keys) &&
+         std::ranges::none_of(PlainColumns(keys), leads);
 }
 
 bool IsAlwaysTrue(const Expr& condition) {
@@ -60,18 +70,25 @@ NodePtr Stacker::Inner(const std::vector<NodePtr>& inputs, std::vector<Expr> con
   return MakeNode(InnerJoin{std::move(conditions)}, std::move(flat));
 }
 
+NodePtr Stacker::Tested(NodePtr left, const NodePtr& right, SidedJoin join) {
+  if (!IsWorthCounting(*left, *right, join.conditions)) return MakeNode(std::move(join), {std::move(left), right});
+  const std::vector<Equality> equalities = EqualitiesOf(join.conditions, left->available, right->available);
+  const Grouped keys = GroupBy(context_, maker_, right, TargetsOf(equalities), {});
+  for (size_t i = 0; i < equalities.size(); ++i) {
+    join.conditions[i] = Compare(join.conditions[i]->GetExpressionType(), equalities[i].from, Ref(keys.columns[i]));
+  }
+  return MakeNode(std::move(join), {std::move(left), keys.node});
+}
+
 Translation Stacker::FullJoin(const Translation& left, const Translation& right, const std::vector<Expr>& conditions) {
   Share(left.root);
   Share(right.root);
-  std::vector<Expr> both;
+  std::vector<Expr> both = RefsTo(left.outputs);
   std::vector<Expr> only_right;
-  for (const Column& column : left.outputs) {
-    both.push_back(Ref(column));
-    only_right.push_back(Constant(duckdb::Value(column.type)));
-  }
+  for (const Column& column : left.outputs) only_right.push_back(Constant(duckdb::Value(column.type)));
   for (const Column& column : right.outputs) only_right.push_back(both.emplace_back(Ref(column)));
   return Union({Renamed(MakeNode(SidedJoin{duckdb::JoinType::LEFT, conditions}, {left.root, right.root}), both),
-                Renamed(MakeNode(SidedJoin{duckdb::JoinType::ANTI, conditions}, {right.root, left.root}), only_right)});
+                Renamed(Tested(right.root, left.root, {duckdb::JoinType::ANTI, conditions}), only_right)});
 }
 
 Translation Stacker::Union(const std::vector<Translation>& inputs) {
@@ -100,6 +117,16 @@ NodePtr Stacker::Windows(NodePtr input, std::vector<Named> windows) {
     });
     Translation feed = Select(std::move(input), keys);
     Share(feed.root);
+    // So that DuckDB can take a filter on these columns to below the window.
+    for (Named& window : std::ranges::subrange(windows.begin(), later.begin())) {
+      OwnedExpr copy = window.value->Copy();
+      for (OwnedExpr& partition : copy->Cast<duckdb::BoundWindowExpression>().partitions) {
+        const size_t key =
+            std::ranges::find_if(keys, [&](const Expr& one) { return one->Equals(*partition); }) - keys.begin();
+        if (key < keys.size()) partition = Ref(feed.outputs[key])->Copy();
+      }
+      window.value = dynamic::Share(std::move(copy));
+    }
     input = MakeNode(Partitions{feed.outputs, feed.root},
                      {MakeNode(Window{{windows.begin(), later.begin()}}, {feed.root})});
     windows.erase(windows.begin(), later.begin());
@@ -115,11 +142,7 @@ Translation Stacker::Renamed(const NodePtr& input, const std::vector<Expr>& valu
   return {MakeNode(std::move(extend), {input}), std::move(outputs)};
 }
 
-Translation Stacker::Renamed(const Translation& input) {
-  std::vector<Expr> values;
-  std::ranges::transform(input.outputs, std::back_inserter(values), Ref);
-  return Renamed(input.root, values);
-}
+Translation Stacker::Renamed(const Translation& input) { return Renamed(input.root, RefsTo(input.outputs)); }
 
 duckdb::unique_ptr<duckdb::LogicalGet> CopyOfFunction(duckdb::ClientContext& context, const duckdb::LogicalGet& get,
                                                       duckdb::idx_t index) {

@@ -15,13 +15,16 @@ struct Translation {
 /// Puts nodes on top of others, in the shape that is cheapest to refresh.
 class Stacker {
  public:
-  explicit Stacker(ColumnMaker& maker) : maker_(maker) {}
+  Stacker(duckdb::ClientContext& context, ColumnMaker& maker) : context_(context), maker_(maker) {}
 
   /// A value that is a column stays that column.
   Translation Select(NodePtr input, const std::vector<Expr>& values);
   NodePtr Where(NodePtr input, std::vector<Expr> conditions);
   /// Joins of joins become one.
   NodePtr Inner(const std::vector<NodePtr>& inputs, std::vector<Expr> conditions);
+  /// A semi, anti or mark join. It asks a count of the right rows whether there are any, if finding them takes a scan.
+  NodePtr Tested(NodePtr left, const NodePtr& right, SidedJoin join);
+  /// Its outputs are those of `left`, and then those of `right`.
   Translation FullJoin(const Translation& left, const Translation& right, const std::vector<Expr>& conditions);
   Translation Union(const std::vector<Translation>& inputs);
   NodePtr Windows(NodePtr input, std::vector<Named> windows);
@@ -36,6 +39,7 @@ class Stacker {
   /// A step that goes row by row. Above a window, it comes before the rows are kept.
   NodePtr Step(Node::Operator op, NodePtr input);
 
+  duckdb::ClientContext& context_;
   ColumnMaker& maker_;
   std::set<NodePtr> shared_;
 };

@@ -42,7 +42,7 @@ bool HasOneRow(const Node& node) {
 class Translator {
  public:
   Translator(duckdb::ClientContext& context, const BoundQuery& query, ColumnMaker& maker)
-      : context_(context), query_(query), maker_(maker), stack_(maker) {}
+      : context_(context), query_(query), maker_(maker), stack_(context, maker) {}
 
   Translation Of(Operator& plan) {
     const auto bindings = plan->GetColumnBindings();
@@ -335,9 +335,10 @@ class Translator {
       case JoinType::MARK:
         join.mark = columns_[{op.mark_index, 0}] = maker_.New(duckdb::LogicalType::BOOLEAN);
         [[fallthrough]];
-      case JoinType::LEFT:
       case JoinType::SEMI:
       case JoinType::ANTI:
+        return {stack_.Tested(left.root, right.root, std::move(join))};
+      case JoinType::LEFT:
       case JoinType::SINGLE:
         return {MakeNode(std::move(join), {left.root, right.root})};
       default:
@@ -368,11 +369,9 @@ class Translator {
         join.conditions.push_back(
             Compare(ExpressionType::COMPARE_NOT_DISTINCT_FROM, Ref(all.outputs[i]), Ref(inputs.at(1).outputs[i])));
       }
-      all.root = MakeNode(std::move(join), {all.root, inputs.at(1).root});
+      all.root = stack_.Tested(all.root, inputs.at(1).root, std::move(join));
     }
-    std::vector<Expr> keys;
-    std::ranges::transform(all.outputs, std::back_inserter(keys), Ref);
-    Grouped distinct = GroupBy(context_, maker_, all.root, keys, {});
+    Grouped distinct = GroupBy(context_, maker_, all.root, RefsTo(all.outputs), {});
     return {std::move(distinct.node), std::move(distinct.columns)};
   }
 

@@ -1,6 +1,23 @@
 #include "dynamic/run/changes.h"
 
 namespace moulin::dynamic {
+namespace {
+
+/// Whether equalities lead from any of these inputs of a join to each other, with no further input between.
+bool AreLinked(const Node& join, Lookup::Inputs open) {
+  ColumnSet reached = join.inputs[open.extract(open.begin()).value()]->available;
+  const auto reach = [&](size_t input) {
+    const ColumnSet& columns = join.inputs[input]->available;
+    if (EqualitiesOf(join.As<InnerJoin>()->conditions, reached, columns).empty()) return false;
+    reached.insert(columns.begin(), columns.end());
+    return true;
+  };
+  while (std::erase_if(open, reach) > 0) {
+  }
+  return open.empty();
+}
+
+}  // namespace
 
 Rows Changes::Of(const Node& node) {
   return node.readers > 1 || net_.contains(&node) ? algebra_.From(NetOf(node)) : Compute(node);
@@ -39,21 +56,29 @@ Rows Changes::OfScan(const Node& node) {
 }
 
 // One term for each input that changed: its change, joined to the new rows of the inputs before it and the old rows of
-// those after. Old rows are the new ones less the change.
+// those after. Old rows are the new ones less the change. If the changed inputs link to each other, the terms go no
+// further, and the rest is joined to them all at once.
 Rows Changes::OfInnerJoin(const Node& node) {
+  const Lookup::Inputs all = Lookup::AllInputsOf(node);
+  Lookup::Inputs changed = all;
+  std::erase_if(changed, [&](size_t input) { return NetOf(*node.inputs[input]).Count() == 0; });
+  if (changed.empty()) return {WithSign(node.columns)};
+  const Lookup::Inputs& reach = changed.size() > 1 && AreLinked(node, changed) ? changed : all;
   std::vector<Rows> terms;
-  terms.push_back({WithSign(node.columns)});
-  for (size_t changed = 0; changed < node.inputs.size(); ++changed) {
-    const Held& change = NetOf(*node.inputs[changed]);
-    if (change.Count() == 0) continue;
-    terms.push_back(lookup_.JoinOutward(node, changed, change, [&](size_t input, const Wanted& wanted) {
-      Rows rows = lookup_.Find(*node.inputs[input], wanted);
-      if (input < changed || NetOf(*node.inputs[input]).Count() == 0) return rows;
-      return algebra_.Both(algebra_.Signed(std::move(rows), 1),
-                           algebra_.Signed(algebra_.From(NetOf(*node.inputs[input])), -1));
-    }));
+  for (const size_t first : changed) {
+    terms.push_back(
+        lookup_.JoinOutward(node, NetOf(*node.inputs[first]), {first}, reach, [&](size_t input, const Wanted& wanted) {
+          Rows rows = lookup_.Find(*node.inputs[input], wanted);
+          if (input < first || !changed.contains(input)) return rows;
+          return algebra_.Both(algebra_.Signed(std::move(rows), 1),
+                               algebra_.Signed(algebra_.From(NetOf(*node.inputs[input])), -1));
+        }));
   }
-  return algebra_.Both(std::move(terms));
+  Rows rows = algebra_.Both(std::move(terms));
+  if (reach == all) return rows;
+  return lookup_.JoinOutward(node, algebra_.Hold(std::move(rows)), reach, all, [&](size_t input, const Wanted& wanted) {
+    return lookup_.Find(*node.inputs[input], wanted);
+  });
 }
 
 // The left rows that came or went meet the old right rows. Those that a change on the right touches lose what they had

@@ -7,32 +7,34 @@ namespace moulin::dynamic {
 table::RowCounts Execution::Follow(std::map<ObjectId, table::RowChanges> changes) const {
   Algebra algebra(session, plan.maker);
   Lookup lookup(algebra, transaction.GetLake(), sources);
+  KeptRows kept(algebra, lookup, slices);
   Changes of_nodes(algebra, lookup, std::move(changes));
   for (size_t i = 0; i < plan.kept.size(); ++i) {
     const Node& node = *plan.kept[i];
     const Store store(algebra, transaction, hidden_tables.at(i), KeptColumns(node));
-    Held change = ChangeOfKeptRows(algebra, lookup, of_nodes, node, store);
+    Held change = kept.ChangeOf(node, of_nodes, store);
     store.Apply(algebra.From(change));
     lookup.Keep(node, store);
     of_nodes.Note(node, std::move(change));
   }
   const Store result(algebra, transaction, table, plan.outputs);
   if (!plan.whole_construct.empty()) return result.Become(lookup.Find(*plan.root));
-  return result.Apply(plan.root_is_kept ? algebra.From(ChangeOfKeptRows(algebra, lookup, of_nodes, *plan.root, result))
+  return result.Apply(plan.root_is_kept ? algebra.From(kept.ChangeOf(*plan.root, of_nodes, result))
                                         : of_nodes.Of(*plan.root));
 }
 
 table::RowCounts Execution::Rebuild() const {
   Algebra algebra(session, plan.maker);
   Lookup lookup(algebra, transaction.GetLake(), sources);
+  KeptRows kept(algebra, lookup, slices);
   for (size_t i = 0; i < plan.kept.size(); ++i) {
     const Node& node = *plan.kept[i];
-    Held rows = algebra.Hold(AllKeptRows(algebra, lookup, node));
+    Held rows = algebra.Hold(kept.All(node));
     Store(algebra, transaction, hidden_tables.at(i), KeptColumns(node)).Become(algebra.From(rows));
     lookup.Keep(node, std::move(rows));
   }
   return Store(algebra, transaction, table, plan.outputs)
-      .Become(plan.root_is_kept ? AllKeptRows(algebra, lookup, *plan.root) : lookup.Find(*plan.root));
+      .Become(plan.root_is_kept ? kept.All(*plan.root) : lookup.Find(*plan.root));
 }
 
 table::RowCounts Execution::RunAsWritten(const std::string& query) const {

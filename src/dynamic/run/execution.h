@@ -17,6 +17,8 @@ struct Execution {
   ObjectId table;
   /// For each of the plan's nodes that keeps its rows.
   std::vector<ObjectId> hidden_tables;
+  /// In how many runs groups and windows are computed.
+  int slices = 1;
 
   /// For a plan with a root, whose tables are as the last refresh left them.
   table::RowCounts Follow(std::map<ObjectId, table::RowChanges> changes) const;

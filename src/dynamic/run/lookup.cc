@@ -1,8 +1,7 @@
 #include "dynamic/run/lookup.h"
 
 #include <duckdb/planner/expression/bound_constant_expression.hpp>
-
-#include "common/error.h"
+#include <ranges>
 
 namespace moulin::dynamic {
 namespace {
@@ -25,7 +24,24 @@ bool IsNullConstant(const Expr& expression) {
          expression->Cast<duckdb::BoundConstantExpression>().value.IsNull();
 }
 
-/// The columns of `rows` that the join gives, or that one of these conditions reads.
+ColumnSet ColumnsAmong(const Node& join, const Lookup::Inputs& inputs) {
+  ColumnSet columns;
+  for (const size_t input : inputs)
+    columns.insert(join.inputs[input]->available.begin(), join.inputs[input]->available.end());
+  return columns;
+}
+
+/// Those that have yet to be tested once these inputs have been joined.
+std::vector<Expr> ConditionsBeyond(const Node& join, const Lookup::Inputs& inputs) {
+  std::vector<Expr> conditions = join.As<InnerJoin>()->conditions;
+  if (inputs.size() < 2) return conditions;
+  const ColumnSet joined = ColumnsAmong(join, inputs);
+  std::erase_if(conditions,
+                [&](const Expr& condition) { return std::ranges::includes(joined, IdsOf(ColumnsIn(condition))); });
+  return conditions;
+}
+
+/// Those of `columns` that the join gives, or that one of these conditions reads.
 Columns StillNeeded(const Columns& columns, const Node& join, const std::vector<Expr>& conditions) {
   ColumnSet needed = IdsOf(WithSign(join.columns));
   for (const Expr& condition : conditions) needed.merge(IdsOf(ColumnsIn(condition)));
@@ -103,7 +119,7 @@ Rows Lookup::OfInnerJoin(const Node& node, const Wanted& wanted) {
     if (!first || EstimateRows(*node.inputs[i]) > EstimateRows(*node.inputs[*first])) first = i;
   }
   if (first) {
-    return JoinOutward(node, *first, FindExactly(*node.inputs[*first], own_share(*first)),
+    return JoinOutward(node, FindExactly(*node.inputs[*first], own_share(*first)), {*first}, AllInputsOf(node),
                        [&](size_t input, const Wanted& partners) {
                          return Exactly(algebra_, Find(*node.inputs[input], partners), own_share(input));
                        });
@@ -113,12 +129,17 @@ Rows Lookup::OfInnerJoin(const Node& node, const Wanted& wanted) {
   return algebra_.Where(std::move(all), node.As<InnerJoin>()->conditions);
 }
 
-Rows Lookup::JoinOutward(const Node& join, size_t first, const Held& start, const FindInput& find) {
-  std::vector<Expr> conditions = join.As<InnerJoin>()->conditions;
-  ColumnSet joined = join.inputs[first]->available;
-  std::vector<size_t> open(join.inputs.size());
-  std::iota(open.begin(), open.end(), 0);
-  std::erase(open, first);
+Lookup::Inputs Lookup::AllInputsOf(const Node& join) {
+  const auto places = std::views::iota(size_t{0}, join.inputs.size());
+  return {places.begin(), places.end()};
+}
+
+Rows Lookup::JoinOutward(const Node& join, const Held& start, const Inputs& done, const Inputs& wanted,
+                         const FindInput& find) {
+  ColumnSet joined = ColumnsAmong(join, done);
+  std::vector<Expr> conditions = ConditionsBeyond(join, done);
+  std::vector<size_t> open;
+  std::ranges::set_difference(wanted, done, std::back_inserter(open));
   // Absent once the rows have grown so many that the rest is left to one plan of DuckDB's.
   std::optional<Held> known = start;
   Rows rows = algebra_.From(start);
@@ -153,7 +174,9 @@ Rows Lookup::JoinOutward(const Node& join, size_t first, const Held& start, cons
       rows = algebra_.From(known.emplace(algebra_.Hold(std::move(rows))));
     }
   }
-  return algebra_.Select(std::move(rows), Has(start.columns, Sign().id) ? WithSign(join.columns) : join.columns);
+  Columns columns = Has(start.columns, Sign().id) ? Columns{Sign()} : Columns();
+  for (const size_t input : wanted) std::ranges::copy(join.inputs[input]->columns, std::back_inserter(columns));
+  return algebra_.Select(std::move(rows), StillNeeded(columns, join, ConditionsBeyond(join, wanted)));
 }
 
 Wanted Lookup::PartnersAcross(const Node& join, size_t input, const Held& rows) {

@@ -10,6 +10,10 @@ namespace moulin::dynamic {
 /// step at a time, so that each scan knows which values it is for.
 class Lookup {
  public:
+  /// Some inputs of a join, by their places.
+  using Inputs = std::set<size_t>;
+  static Inputs AllInputsOf(const Node& join);
+
   /// How a join gets the rows of one of its inputs, which may have signs.
   using FindInput = std::function<Rows(size_t input, const Wanted&)>;
 
@@ -27,8 +31,10 @@ class Lookup {
 
   /// What a node that goes row by row makes of its input's rows, or of their changes.
   Rows Step(const Node& node, Rows input, size_t of_input = 0);
-  /// Joins `start`, rows of the input `first` of an inner join, to all its other inputs.
-  Rows JoinOutward(const Node& join, size_t first, const Held& start, const FindInput& find);
+  /// Joins `start`, which are rows of the inputs `done` of an inner join, to those of `wanted` that are not among them.
+  /// The result has the columns that the rest of the join needs.
+  Rows JoinOutward(const Node& join, const Held& start, const Inputs& done, const Inputs& wanted,
+                   const FindInput& find);
   /// The rows of the other input of a sided join that bear on `rows` of this one.
   Wanted PartnersAcross(const Node& join, size_t input, const Held& rows);
 

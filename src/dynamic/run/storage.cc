@@ -11,6 +11,9 @@ namespace {
 
 using duckdb::LogicalType;
 
+/// A filter takes longer to make than it saves, unless the table has this many rows for each of its values.
+constexpr int64_t kRowsForAValue = 2;
+
 LogicalType StoredType(const table::Definition& definition, const iceberg::Field& field) {
   return definition.json.contains(field.id) ? LogicalType::JSON() : columnar::ToDuckDb(field.type);
 }
@@ -86,7 +89,7 @@ Rows ReadTable(Algebra& algebra, const table::Lake& lake, const table::TableView
   rows.estimated_rows = table::EstimateRows(lake, view);
   for (const Wanted::Key& key : wanted.Through(values).keys) {
     const auto column = ColumnUnder(key.key);
-    if (!column) continue;
+    if (!column || rows.estimated_rows < kRowsForAValue * wanted.values.Count()) continue;
     const auto field = std::ranges::find(stored, column->id, [](const auto& one) { return one.first.id; });
     if (field == stored.end()) continue;
     if (auto filter = FilterFor(wanted, key, field->second.type)) rows.filters[field->second.id] = std::move(filter);

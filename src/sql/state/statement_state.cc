@@ -66,7 +66,7 @@ void StatementState::Throw(const duckdb::ErrorData& error) {
   }
   if (error.Type() == duckdb::ExceptionType::INTERNAL) throw BugError("{}", shown(error.Message()));
   if (error.Type() == duckdb::ExceptionType::OUT_OF_MEMORY) {
-    throw UnavailableError("{}; raise --memory, or lower --threads",
+    throw OutOfMemoryError("{}; raise --memory, or lower --threads",
                            error.RawMessage().substr(0, error.RawMessage().find('\n')));
   }
   if (IsOfTheMachine(error)) throw UnavailableError("{}; check the disk and the process's limits", error.RawMessage());

@@ -6,6 +6,7 @@
 
 #include "columnar/parquet/parquet_reader.h"
 #include "columnar/rows/read_ahead.h"
+#include "columnar/rows/value_filter.h"
 #include "columnar/vectors.h"
 #include "common/format.h"
 #include "common/threads/parallel.h"
@@ -71,7 +72,7 @@ ChangedKeys::ChangedKeys(const ResolveRequest& request, bool bounded)
 
 void ChangedKeys::Append(duckdb::DataChunk& batch) {
   keys_.Append(batch, request_.key.size());
-  const bool few = keys_.Size() <= kMostPoints;
+  const bool few = has_few_ = has_few_ && points_->size() <= kMostPoints;
   if (!few) points_->clear();
   for (size_t i = 0; i < extents_.size(); ++i) {
     auto& range = extents_[i];
@@ -80,7 +81,8 @@ void ChangedKeys::Append(duckdb::DataChunk& batch) {
       if constexpr (!std::is_same_v<T, double>) {
         if (iceberg::IsNull(range.lower) || value < std::get<Held>(range.lower)) range.lower = Held(value);
         if (iceberg::IsNull(range.upper) || value > std::get<Held>(range.upper)) range.upper = Held(value);
-        if (few && i == 0) points_->emplace_back(Held(value));
+        const bool is_new = few && i == 0 && (points_->empty() || std::get<Held>(points_->back()) != value);
+        if (is_new) points_->emplace_back(Held(value));
       }
     };
     columnar::ForEachValue(request_.key[i].type, batch.data[i], batch.size(), add);
@@ -107,9 +109,27 @@ PositionsPtr ChangedKeys::FewRowsOf(columnar::Engine& engine, const iceberg::Dat
   return rows && std::cmp_less_equal(rows->cardinality(), file.record_count / kSparseness) ? rows : nullptr;
 }
 
+std::shared_ptr<const columnar::ValueFilter> ChangedKeys::FilterOnFirstColumn() const {
+  if (points_->empty()) return nullptr;
+  const iceberg::Field& column = request_.key[0];
+  const auto values = columnar::NewBatch({column}, points_->size());
+  for (size_t i = 0; i < points_->size(); ++i)
+    values->data[0].SetValue(i, columnar::ToValue(column.type, (*points_)[i]));
+  return columnar::ValueFilter::Of(column.type, std::ssize(*points_), false, [&](const auto& take) {
+    for (size_t first = 0; first < points_->size(); first += columnar::kBatchRows) {
+      const size_t count = std::min(columnar::kBatchRows, points_->size() - first);
+      duckdb::Vector some(values->data[0], first, first + count);
+      take(some, count);
+    }
+  });
+}
+
 std::vector<std::vector<Match>> ChangedKeys::FindIn(columnar::Engine& engine, std::span<const BaseFile> base) const {
   columnar::Projection projection{request_.key, request_.key_filters};
   projection.columns.push_back(columnar::PositionField());
+  // A key of several columns takes far longer to put together than its first to test.
+  const auto filter = request_.key.size() > 1 && request_.key_filters.empty() ? FilterOnFirstColumn() : nullptr;
+  if (filter) projection.filters[request_.key[0].id] = filter.get();
   struct Probe {
     size_t file;
     columnar::ScanPart part;
@@ -127,6 +147,7 @@ std::vector<std::vector<Match>> ChangedKeys::FindIn(columnar::Engine& engine, st
       probe.part.mask = columnar::RowMask::Only(std::move(rows));
       probe.by_cache = false;
     }
+    if (filter && file.record_count / kSparseness >= std::ssize(*points_) * kSparseness) probe.by_cache = false;
     unread.push_back(probe.part);
   }
   columnar::ReadAhead ahead(columnar::ReadAhead::kMostShare);

@@ -8,6 +8,10 @@
 #include "columnar/rows/pruning.h"
 #include "table/resolve/resolve.h"
 
+namespace moulin::columnar {
+class ValueFilter;
+}
+
 namespace moulin::table {
 
 /// The keys of some change rows, which are looked for in base files.
@@ -32,12 +36,16 @@ class ChangedKeys {
   /// The rows of a file that are worth reading. Null if that is too many to be picked out.
   PositionsPtr FewRowsOf(columnar::Engine& engine, const iceberg::DataFile& file) const;
 
+  /// Null unless its values are few.
+  std::shared_ptr<const columnar::ValueFilter> FilterOnFirstColumn() const;
+
   const ResolveRequest& request_;
   columnar::Keys keys_;
   std::optional<columnar::KeyIndex> index_;
   /// By key column.
   std::vector<columnar::ValueSet::Range> extents_;
   /// The values of the first key column, while they are few.
+  bool has_few_ = true;
   std::shared_ptr<std::vector<iceberg::Literal>> points_ = std::make_shared<std::vector<iceberg::Literal>>();
 };
 

@@ -44,6 +44,10 @@ class Queries:
                 f"SELECT a.id, a.d, x.g FROM a LEFT JOIN s x ON x.k = a.k WHERE a.v IN (SELECT v FROM {rows})",
                 f"SELECT a.id, sum(a.d * x.v) AS total FROM a JOIN {rows} x ON x.k = a.k GROUP BY a.id",
                 f"SELECT b.k, b.n, s.v FROM b JOIN s USING (k) WHERE EXISTS (FROM {rows} x WHERE x.g = b.g)",
+                f"SELECT y.g, count(*), sum(x.v), avg(x.v), max(x.g), count(x.g) FROM {rows} x "
+                f"{self.pick(['', 'LEFT', 'RIGHT'])} JOIN {self.pick(['a y ON y.id', 's y ON y.k'])} = x.k GROUP BY y.g",
+                f"SELECT count(*), min(x.v), sum(x.v) FROM a y LEFT JOIN {rows} x ON y.id = x.k",
+                f"SELECT a.id, a.g, s.v, count(*), median(x.v) FROM a JOIN s USING (k) JOIN {rows} x ON x.v = a.v GROUP BY ALL",
                 f"SELECT k, epoch(gap) FROM (SELECT k, max(to_seconds(v)) AS gap FROM {rows} GROUP BY k)",
                 f"SELECT {{'k': k, 'vs': [v, v + 1]}} AS nested, count(*) FROM {rows} GROUP BY ALL",
                 f"SELECT k, v IN (SELECT v FROM c) AS found, (k, v) IN (SELECT k, v FROM b) AS pair FROM {rows}",
