@@ -117,16 +117,6 @@ NodePtr Stacker::Windows(NodePtr input, std::vector<Named> windows) {
     });
     Translation feed = Select(std::move(input), keys);
     Share(feed.root);
-    // So that DuckDB can take a filter on these columns to below the window.
-    for (Named& window : std::ranges::subrange(windows.begin(), later.begin())) {
-      OwnedExpr copy = window.value->Copy();
-      for (OwnedExpr& partition : copy->Cast<duckdb::BoundWindowExpression>().partitions) {
-        const size_t key =
-            std::ranges::find_if(keys, [&](const Expr& one) { return one->Equals(*partition); }) - keys.begin();
-        if (key < keys.size()) partition = Ref(feed.outputs[key])->Copy();
-      }
-      window.value = dynamic::Share(std::move(copy));
-    }
     input = MakeNode(Partitions{feed.outputs, feed.root},
                      {MakeNode(Window{{windows.begin(), later.begin()}}, {feed.root})});
     windows.erase(windows.begin(), later.begin());

@@ -304,8 +304,10 @@ Held Algebra::Net(Rows rows) {
   Held held = NewHeld(WithSign(columns));
   Run(Extended(std::move(totals), {{Sign(), Cast(DuckDb(), Ref(total), Sign().type)}}, held.columns),
       [&](duckdb::DataChunk& batch) {
-        batch.data.back().Flatten(batch.size());
-        auto* signs = columnar::FlatData<int64_t>(batch.data.back());
+        duckdb::Vector own_signs(Sign().type);
+        duckdb::VectorOperations::Copy(batch.data.back(), own_signs, batch.size(), 0, 0);
+        batch.data.back().Reference(own_signs);
+        auto* signs = columnar::FlatData<int64_t>(own_signs);
         duckdb::SelectionVector again(columnar::kBatchRows);
         size_t count = 0;
         const auto add_again = [&] {

@@ -76,7 +76,7 @@ Rows Changes::OfInnerJoin(const Node& node) {
   }
   Rows rows = algebra_.Both(std::move(terms));
   if (reach == all) return rows;
-  return lookup_.JoinOutward(node, algebra_.Hold(std::move(rows)), reach, all, [&](size_t input, const Wanted& wanted) {
+  return lookup_.JoinOutward(node, algebra_.Net(std::move(rows)), reach, all, [&](size_t input, const Wanted& wanted) {
     return lookup_.Find(*node.inputs[input], wanted);
   });
 }

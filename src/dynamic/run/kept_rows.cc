@@ -24,21 +24,20 @@ Expr IsInSlice(duckdb::ClientContext& context, const std::vector<Expr>& keys, in
 
 Rows KeptRows::Compute(const Node& node, const Wanted& wanted) {
   const auto* groups = node.As<Groups>();
-  const auto compute = [&](const std::vector<Expr>& tests) {
-    Rows rows = lookup_.Find(*node.inputs[0], wanted);
-    if (groups == nullptr) return algebra_.Where(std::move(rows), tests);
-    std::vector<Expr> of_input;
-    for (const Expr& test : tests) of_input.push_back(Substituted(test, groups->keys));
-    rows = Exactly(algebra_, algebra_.Where(std::move(rows), of_input), wanted);
+  const auto compute = [&](const Wanted& some) {
+    Rows rows = lookup_.Find(*node.inputs[0], some);
+    if (groups == nullptr) return rows;
+    rows = Exactly(algebra_, std::move(rows), some);
     return algebra_.Extended(algebra_.Aggregated(std::move(rows), groups->keys, AggregatesOf(*groups)),
                              {groups->packed_key}, KeptColumns(node));
   };
-  if (slices_ == 1 || KeysOf(node).empty()) return compute({});
+  if (slices_ == 1 || KeysOf(node).empty()) return compute(wanted);
   std::vector<Rows> slices;
-  slices.reserve(slices_);
   for (int slice = 0; slice < slices_; ++slice) {
-    slices.push_back(
-        algebra_.From(algebra_.Hold(compute({IsInSlice(algebra_.DuckDb(), RefsTo(KeysOf(node)), slice, slices_)}))));
+    const Expr test = IsInSlice(algebra_.DuckDb(), RefsTo(KeysOf(node)), slice, slices_);
+    Wanted some = wanted;
+    some.tests = {groups != nullptr ? Substituted(test, groups->keys) : test};
+    slices.push_back(algebra_.From(algebra_.Hold(compute(some))));
   }
   return algebra_.Both(std::move(slices));
 }

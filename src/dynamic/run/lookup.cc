@@ -148,7 +148,10 @@ Rows Lookup::JoinOutward(const Node& join, const Held& start, const Inputs& done
   };
   while (!open.empty() && rows.plan) {
     const size_t next = *std::ranges::min_element(open, {}, [&](size_t input) {
-      return std::pair(EstimatePartners(join, input, equalities_with(input)), EstimateRows(*join.inputs[input]));
+      const Node& node = *join.inputs[input];
+      // An input with a filter leaves fewer rows for the others.
+      return std::tuple(EstimatePartners(join, input, equalities_with(input)), node.As<Filter>() == nullptr,
+                        EstimateRows(node));
     });
     std::erase(open, next);
     const std::vector<Equality> equalities = equalities_with(next);

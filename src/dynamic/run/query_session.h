@@ -36,7 +36,7 @@ class QuerySession {
   virtual duckdb::ClientContext& DuckDb() = 0;
   virtual BoundQuery Bind(const std::string& query) = 0;
   virtual void Run(const std::string& query, const columnar::RowSink& rows) = 0;
-  /// The plan is optimized first.
+  /// The plan is optimized first. In both, `rows` may be called on any thread, but on one at a time.
   virtual void Run(duckdb::unique_ptr<duckdb::LogicalOperator> plan, const columnar::RowSink& rows) = 0;
   /// It reads none of the columns until they are added to it.
   virtual duckdb::unique_ptr<duckdb::LogicalGet> ScanOf(duckdb::idx_t table_index, Scanned rows) = 0;

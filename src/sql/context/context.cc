@@ -19,6 +19,7 @@
 #include "sql/context/dialect.h"
 #include "sql/duckdb/lake_catalog.h"
 #include "sql/duckdb/source_rows.h"
+#include "sql/state/stalling_unions.h"
 
 namespace moulin::sql {
 namespace {
@@ -241,7 +242,13 @@ void Context::Send(duckdb::unique_ptr<duckdb::SQLStatement> statement, Parameter
   CheckCancelled();
   // Each run is to see what those before it wrote.
   state_.entries.clear();
-  const auto pending = connection_.PendingQuery(std::move(statement), values, true);
+  // DuckDB uses another collector only for a result that is not streamed. Its own can then spill.
+  duckdb::QueryParameters result(!duckdb::ClientConfig::GetConfig(DuckDb()).get_result_collector);
+  result.memory_type = duckdb::QueryResultMemoryType::BUFFER_MANAGED;
+  bool& is_watching = StallingUnions::Of(DuckDb()).is_watching;
+  is_watching = statement->type == duckdb::StatementType::SELECT_STATEMENT;
+  const auto pending = DuckDb().PendingQuery(std::move(statement), values, result);
+  is_watching = false;
   if (pending->HasError()) state_.Throw(pending->GetErrorObject());
   // DuckDB forgets an interrupt when a query starts.
   if (Cancelled()) DuckDb().Interrupt();

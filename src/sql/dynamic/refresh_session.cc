@@ -12,6 +12,7 @@
 #include "sql/duckdb/plan_limits.h"
 #include "sql/duckdb/scan_function.h"
 #include "sql/duckdb/targets.h"
+#include "sql/dynamic/direct_result.h"
 
 namespace moulin::sql {
 namespace {
@@ -102,6 +103,9 @@ class RefreshSession final : public dynamic::QuerySession {
  private:
   void Send(duckdb::unique_ptr<duckdb::SQLStatement> statement, const columnar::RowSink& rows) {
     ParameterValues none;
+    duckdb::get_result_collector_t& collector = duckdb::ClientConfig::GetConfig(DuckDb()).get_result_collector;
+    collector = DirectResult(rows);
+    const ScopeExit restore([&] { collector = nullptr; });
     context_.Lake().Engine().WithSpareThreads(
         [&] { context_.Send(std::move(statement), none, [](duckdb::BaseQueryResult& /*result*/) {}, rows); });
   }
