@@ -2,6 +2,7 @@
 
 #include "catalog/schema.h"
 #include "common/error.h"
+#include "common/os/free_memory.h"
 #include "common/text/text.h"
 #include "compute/cluster.h"
 #include "dynamic/run/execution.h"
@@ -241,6 +242,7 @@ RefreshRecord RunRefresh(const table::Lake& lake, const OpenSession& open_sessio
   }();
   const table::Lake cluster_lake = lake.On(EngineOf(lake.Engine(), cluster));
   const ThreadBudget::Place place(cluster_lake.Engine().Budget());
+  const FreeMemoryReturner returner(lake.Engine().Memory() / 4 * 3);
   RefreshRecord record{.started_at = lake.Now()};
   int slices = 1;
   for (Way way = Way::kFollow;;) {

@@ -45,12 +45,12 @@ Engine::Engine(storage::ObjectStore& store, const EngineOptions& options)
 
   constexpr int64_t kMegabyte = 1 << 20;
   const auto machine_share = static_cast<int64_t>(duckdb::DBConfig::GetConfig(Context()).options.maximum_memory);
-  const int64_t memory = options.memory > 0 ? options.memory : machine_share;
+  memory_ = options.memory > 0 ? options.memory : machine_share;
   threads_ = duckdb::TaskScheduler::GetScheduler(Context()).NumberOfThreads();
-  work_memory_ = std::min(memory / 4 / threads_, 256 * kMegabyte);
-  spill_ = std::make_unique<SpillSpace>(options.temp_folder, std::min(memory / 8, 256 * kMegabyte));
+  work_memory_ = std::min(memory_ / 4 / threads_, 256 * kMegabyte);
+  spill_ = std::make_unique<SpillSpace>(options.temp_folder, std::min(memory_ / 8, 256 * kMegabyte));
   // Most files of a busy table are replaced within seconds, and what was read of them is never asked for again.
-  cache_ = std::make_unique<Cache>(std::min(memory / 8, 1024 * kMegabyte), std::chrono::minutes(3));
+  cache_ = std::make_unique<Cache>(std::min(memory_ / 8, 1024 * kMegabyte), std::chrono::minutes(3));
 }
 
 Engine::Engine(Engine& root, int threads)

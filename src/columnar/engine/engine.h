@@ -45,6 +45,8 @@ class Engine {
   Cache& Cached() const { return *root_.cache_; }
   SpillSpace& Spill() const { return *root_.spill_; }
   int Threads() const { return threads_; }
+  /// The process's limit.
+  int64_t Memory() const { return root_.memory_; }
   /// The bytes that one thread may hold while it resolves or sorts.
   int64_t WorkMemory() const { return work_memory_; }
 
@@ -63,6 +65,7 @@ class Engine {
   std::unique_ptr<SpillSpace> spill_;
   std::unique_ptr<Cache> cache_;
   int threads_ = 1;
+  int64_t memory_ = 0;
   int64_t work_memory_ = 0;
 };
 
