@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Starts a throwaway PostgreSQL with a small shop that takes an order twice a second, and mirrors it. Ctrl-C ends both,
-# and deletes their files. It needs `moulin`, `initdb`, `postgres` and `psql` on PATH, and gives its arguments to
-# `moulin mirror`. In a checkout, `./dev demo` installs those and runs it.
+# Starts a throwaway PostgreSQL with a small shop that takes an order twice a second, mirrors it, and keeps two
+# dynamic tables current from the copy. Ctrl-C ends it all, and deletes the files. It needs `moulin`, `initdb`,
+# `postgres` and `psql` on PATH, and gives its arguments to `moulin mirror`.
+# In a checkout, `./dev demo` installs those and runs it.
 set -euo pipefail
 
 folder=$(mktemp --directory /tmp/moulin-demo.XXXXXX)
@@ -42,13 +43,28 @@ INSERT INTO orders (customer_id, amount) VALUES (1 + floor(random() * 3), random
 SQL
 started=($! "${started[@]}")
 
-cat <<TEXT
-In another terminal, query the copy, or change the source:
+moulin --lake "$folder/lake" mirror "$url" "$@" &
+mirror=$!
+started=("$mirror" "${started[@]}")
+until moulin --lake "$folder/lake" sql -c 'FROM shop.orders, shop.customers LIMIT 0' &>/dev/null; do
+  kill -0 "$mirror" 2>/dev/null || exit 1
+  sleep 0.2
+done
 
-  $(type -P moulin) --lake $folder/lake sql -c "SELECT region, count(*), sum(amount) FROM shop.orders o JOIN shop.customers c ON c.id = o.customer_id GROUP BY ALL"
+moulin --lake "$folder/lake" sql >/dev/null <<'SQL'
+CREATE DYNAMIC TABLE spent AS
+  SELECT c.id, c.name, c.region, count(*) AS orders, sum(o.amount) AS total
+  FROM shop.orders o JOIN shop.customers c ON c.id = o.customer_id
+  GROUP BY ALL;
+CREATE DYNAMIC TABLE revenue AS SELECT region, sum(orders) AS orders, sum(total) AS total FROM spent GROUP BY ALL;
+SQL
+
+cat <<TEXT
+
+In another terminal, watch the totals grow, or change the source:
+
+  $(type -P moulin) --lake $folder/lake sql -c "FROM revenue"
   $(type -P psql) '$url'
 
 TEXT
-moulin --lake "$folder/lake" mirror "$url" "$@" &
-started=($! "${started[@]}")
-wait $!
+wait "$mirror"

@@ -154,6 +154,8 @@ SAME_STATEMENT = {
     "DESCRIBE": "DESC",
     "^DESC$": "DESC TABLE",
     "SCHEMA": "DATABASE",
+    "MATERIALIZED VIEW": "DYNAMIC TABLE",
+    "^EXPLAIN$": "CREATE DYNAMIC TABLE",
     "(EXTERNAL|STORAGE|UNIQUE) ": "",
     "^SHOW INDEX$": "SHOW INDEXES",
 }
@@ -182,7 +184,7 @@ def test_examples_run_twice_in_one_lake(lake):
             assert lake.run("sql", "--format", "csv", "-f", f"examples/{name}.sql", cwd=ROOT).stdout == rows, name
 
 
-def test_the_example_mirrors_a_throwaway_postgres():
+def test_the_example_feeds_dynamic_tables_from_a_throwaway_postgres():
     path = os.pathsep.join(
         map(str, [MOULIN.parent, postgres().programs / "bin", INSTALLED / "bin", os.environ["PATH"]])
     )
