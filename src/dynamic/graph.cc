@@ -127,7 +127,7 @@ class Round {
     });
   }
 
-  const Moment& GetMoment() const { return moment_; }
+  const LakeMoment& GetMoment() const { return moment_; }
 
  private:
   /// In the order of their ids, so that two rounds cannot wait for each other.
@@ -151,14 +151,16 @@ class Round {
                           {table.declared, open, {}, request_.is_full && id == request_.table});
     });
     if (is_held_up) return false;
-    moment_.Add(record ? RowsAfter(table, *record) : lake_.Load(moment_.Snapshot(), table.progress.table));
+    // Nothing may fail after the last commit, or the statement would seem not to have landed.
+    if (id != request_.table)
+      moment_.Add(record ? RowsAfter(table, *record) : lake_.Load(moment_.Snapshot(), table.progress.table));
     locks_.erase(id);
     if (request_.on_current) request_.on_current(table, record);
     return true;
   }
 
   bool HasWork(const DynamicTable& table) const {
-    const Progress& progress = table.progress;
+    const RefreshProgress& progress = table.progress;
     const bool is_target = table.record.id == request_.table;
     const bool is_its_turn = is_target || request_.is_asked_for || table.declared.schedule == Schedule::kDownstream;
     if ((is_target && request_.is_full) || (progress.is_unstable && is_its_turn) || !progress.error.empty())
@@ -182,7 +184,7 @@ class Round {
 
   table::TablePtr RowsAfter(const DynamicTable& table, const RefreshRecord& record) const {
     const auto snapshot = lake_.Catalog().Snapshot();
-    const Progress progress = Reread(*snapshot, table.record.id).progress;
+    const RefreshProgress progress = Reread(*snapshot, table.record.id).progress;
     table::TablePtr rows = lake_.Load(*snapshot, progress.table);
     if (progress.data_time != moment_.Time() || rows->record.last_txn != record.txn) {
       throw ConflictError("conflict: {} was refreshed by another process meanwhile; try again", table.Name());
@@ -195,7 +197,7 @@ class Round {
   const RefreshRequest& request_;
   std::vector<DynamicTable> order_;
   std::map<ObjectId, std::unique_ptr<catalog::Lease>> locks_;
-  Moment moment_;
+  LakeMoment moment_;
 };
 
 /// Runs `round` again after a conflict, and tells it whether it has had one.

@@ -33,7 +33,7 @@ int64_t MostRowsToFollow(const table::Lake& lake, const table::TablePtr& source)
 /// One try at a refresh, in a transaction of its own.
 class Attempt {
  public:
-  Attempt(const table::Lake& lake, const Moment& moment, const RefreshJob& job, Way way, int slices,
+  Attempt(const table::Lake& lake, const LakeMoment& moment, const RefreshJob& job, Way way, int slices,
           RefreshRecord record)
       : lake_(lake),
         moment_(moment),
@@ -46,7 +46,7 @@ class Attempt {
   RefreshRecord Run(QuerySession& session) {
     table_ = job_.open(transaction_);
     transaction_.ActAs(table_.record.id);
-    const Progress before = table_.progress;
+    const RefreshProgress before = table_.progress;
     session.Within(transaction_, [this](const table::TablePtr& table) { return Pin(table); }, [&] { Stage(session); });
     Commit(before);
     return record_;
@@ -71,7 +71,7 @@ class Attempt {
     const Declaration& declared = table_.declared;
     const RefreshPlan plan = PlanRefresh(session.DuckDb(), session.Bind(QueryOf(declared)));
     CheckMode(plan, declared.mode);
-    Progress& progress = table_.progress;
+    RefreshProgress& progress = table_.progress;
     Execution execution{session, transaction_, plan, {}, TableFor(plan), progress.hidden_tables, slices_};
     for (const Source& source : plan.sources) execution.sources[source.table->record.id] = Pin(source.table);
 
@@ -116,7 +116,7 @@ class Attempt {
   }
 
   std::string WhyNotFollow(const Execution& execution) const {
-    const Progress& progress = table_.progress;
+    const RefreshProgress& progress = table_.progress;
     if (progress.table == ObjectId()) return "it is the first refresh";
     if (job_.is_full) return "the statement asked for FULL";
     if (progress.fingerprint.empty()) return "the refresh before ran the query as it is written";
@@ -151,15 +151,15 @@ class Attempt {
 
   table::RowCounts Rebuild(Execution& execution) {
     next_way_ = Way::kAsWritten;
-    for (const Node* node : execution.plan.kept) {
+    for (const PlanNode* node : execution.plan.kept) {
       execution.hidden_tables.push_back(
           transaction_.CreateHiddenTable(table_.record.name, DefinitionToKeep(*node))->record.id);
     }
     return execution.Rebuild();
   }
 
-  void Commit(const Progress& before) {
-    Progress& progress = table_.progress;
+  void Commit(const RefreshProgress& before) {
+    RefreshProgress& progress = table_.progress;
     progress.duration = record_.duration = lake_.Now() - record_.started_at;
     record_.sources = VersionsOf(progress);
     record_.txn = transaction_.FindTable(progress.table)->record.last_txn;
@@ -185,7 +185,7 @@ class Attempt {
   }
 
   const table::Lake& lake_;
-  const Moment& moment_;
+  const LakeMoment& moment_;
   const RefreshJob& job_;
   Way way_;
   int slices_;
@@ -197,7 +197,7 @@ class Attempt {
 
 }  // namespace
 
-table::TablePtr Moment::Of(ObjectId table) const {
+table::TablePtr LakeMoment::Of(ObjectId table) const {
   if (const auto found = dynamic_.find(table); found != dynamic_.end()) return found->second;
   const auto record = snapshot_->FindTable(table);
   if (!record || record->dropped_at) throw ConflictError("conflict: a table was created during the refresh; try again");
@@ -234,7 +234,7 @@ std::string WholeReason(const RefreshPlan& plan, RefreshMode mode) {
                    plan.root ? ", which runs whole over groups that are kept incrementally" : "");
 }
 
-RefreshRecord RunRefresh(const table::Lake& lake, const OpenSession& open_session, const Moment& moment,
+RefreshRecord RunRefresh(const table::Lake& lake, const OpenSession& open_session, const LakeMoment& moment,
                          const RefreshJob& job) {
   const auto cluster = [&] {
     table::Transaction transaction(lake);

@@ -9,9 +9,9 @@
 namespace moulin::dynamic {
 
 /// The one snapshot of the lake that all tables of a refresh equal their queries on.
-class Moment {
+class LakeMoment {
  public:
-  explicit Moment(const table::Lake& lake) : lake_(lake), time_(lake.Now()), snapshot_(lake.Catalog().Snapshot()) {}
+  explicit LakeMoment(const table::Lake& lake) : lake_(lake), time_(lake.Now()), snapshot_(lake.Catalog().Snapshot()) {}
 
   Millis Time() const { return time_; }
   catalog::Reader& Snapshot() const { return *snapshot_; }
@@ -48,7 +48,7 @@ struct RefreshJob {
 };
 
 /// Commits the rows together with the versions that they came from. Throws ConflictError if it needs another moment.
-RefreshRecord RunRefresh(const table::Lake& lake, const OpenSession& open_session, const Moment& moment,
+RefreshRecord RunRefresh(const table::Lake& lake, const OpenSession& open_session, const LakeMoment& moment,
                          const RefreshJob& job);
 
 }  // namespace moulin::dynamic

@@ -22,8 +22,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Declaration, query, columns, mod
                                                 is_suspended, creator, database, time_zone, confined, roots)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SourceMark, id, name, schema_id, version, columns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewMark, id, version)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Progress, table, sources, views, data_time, duration, fingerprint,
-                                                hidden_tables, whole_reason, is_unstable, error, failing_since)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RefreshProgress, table, sources, views, data_time, duration,
+                                                fingerprint, hidden_tables, whole_reason, is_unstable, error,
+                                                failing_since)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DynamicTable, declared, progress)
 
 std::string NameOf(RefreshMode mode) { return nlohmann::json(mode).get<std::string>(); }

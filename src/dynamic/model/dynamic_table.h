@@ -53,7 +53,7 @@ struct ViewMark {
 };
 
 /// Where its last refresh left it. Its rows equal the query on these versions, which one snapshot of the lake had.
-struct Progress {
+struct RefreshProgress {
   ObjectId table;
   std::vector<SourceMark> sources;
   std::vector<ViewMark> views;
@@ -77,7 +77,7 @@ struct Progress {
 struct DynamicTable {
   catalog::ObjectRecord record;
   Declaration declared;
-  Progress progress;
+  RefreshProgress progress;
 
   static DynamicTable From(catalog::ObjectRecord record);
   /// The record with the present state in it.

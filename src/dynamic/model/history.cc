@@ -33,7 +33,7 @@ std::vector<RefreshRecord> RefreshesOf(catalog::Reader& snapshot, const DynamicT
   return refreshes;
 }
 
-Properties VersionsOf(const Progress& progress) {
+Properties VersionsOf(const RefreshProgress& progress) {
   Properties versions;
   for (const SourceMark& source : progress.sources)
     versions[source.name.ToString()] = std::to_string(source.version.txn.value);

@@ -27,6 +27,6 @@ void ForgetRefreshes(catalog::Writer& writer, ObjectId dynamic_table);
 std::vector<RefreshRecord> RefreshesOf(catalog::Reader& snapshot, const DynamicTable& table);
 
 /// Each source's transaction, by its name.
-Properties VersionsOf(const Progress& progress);
+Properties VersionsOf(const RefreshProgress& progress);
 
 }  // namespace moulin::dynamic

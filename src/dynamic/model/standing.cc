@@ -28,7 +28,7 @@ class Surveyor {
  private:
   void Settle(Standing& standing) {
     if (!seen_.insert(standing.table.record.id).second) return;
-    const Progress& progress = standing.table.progress;
+    const RefreshProgress& progress = standing.table.progress;
     const bool names_hold = NamesStillHold(snapshot_, progress);
     if (!names_hold) standing.behind_since = progress.data_time;
     if (!progress.error.empty()) NoteEarlier(standing.behind_since, progress.failing_since);
@@ -59,7 +59,7 @@ class Surveyor {
       standing.waits_for = table.record.id;
   }
 
-  std::optional<Millis> ChangeOf(const SourceMark& mark, const Progress& progress) const {
+  std::optional<Millis> ChangeOf(const SourceMark& mark, const RefreshProgress& progress) const {
     try {
       return ChangedSince(snapshot_, *lake_.Load(snapshot_, mark.id), mark);
     } catch (const InputError&) {
@@ -90,7 +90,7 @@ std::optional<Millis> LateFrom(const Standing& standing) {
 
 }  // namespace
 
-bool NamesStillHold(catalog::Reader& snapshot, const Progress& progress) {
+bool NamesStillHold(catalog::Reader& snapshot, const RefreshProgress& progress) {
   return std::ranges::all_of(progress.sources,
                              [&](const SourceMark& source) {
                                const auto record = snapshot.FindTable(source.name);

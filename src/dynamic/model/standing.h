@@ -11,7 +11,7 @@
 namespace moulin::dynamic {
 
 /// Whether the names in its query still stand for the tables and views that they did.
-bool NamesStillHold(catalog::Reader& snapshot, const Progress& progress);
+bool NamesStillHold(catalog::Reader& snapshot, const RefreshProgress& progress);
 
 /// Since when a source has had other rows or columns than at the mark. Absent if it has not.
 std::optional<Millis> ChangedSince(catalog::Reader& snapshot, const table::Table& source, const SourceMark& mark);

@@ -43,7 +43,7 @@ bool IsExactNumber(const LogicalType& type) {
 class MeasureMaker {
  public:
   MeasureMaker(duckdb::ClientContext& context, ColumnMaker& maker) : context_(context), maker_(maker) {
-    Add(CallAggregate(context, "count_star", {}), Merge::kAdd);
+    Add(CallAggregate(context, "count_star", {}), Accumulation::kAdd);
   }
 
   /// The aggregate's value, from the measures.
@@ -51,21 +51,22 @@ class MeasureMaker {
     const auto& aggregate = whole->Cast<duckdb::BoundAggregateExpression>();
     const std::string& name = aggregate.function.name;
     if (aggregate.IsDistinct() || aggregate.order_bys || aggregate.children.size() > 1)
-      return Add(whole, Merge::kRecompute);
-    if (name == "count" || name == "count_star") return Add(whole, Merge::kAdd);
-    if (name == "min" || name == "max") return Add(whole, name == "min" ? Merge::kLeast : Merge::kGreatest);
+      return Add(whole, Accumulation::kRecompute);
+    if (name == "count" || name == "count_star") return Add(whole, Accumulation::kAdd);
+    if (name == "min" || name == "max")
+      return Add(whole, name == "min" ? Accumulation::kLeast : Accumulation::kGreatest);
     const bool is_sum = name == "sum" || name == "count_if" || name == "countif";
     if ((!is_sum && name != "avg" && name != "mean") || !IsExactNumber(aggregate.children[0]->return_type)) {
-      return Add(whole, Merge::kRecompute);
+      return Add(whole, Accumulation::kRecompute);
     }
     const Expr argument(whole, aggregate.children[0].get());
     const Expr filter = aggregate.filter ? Expr(whole, aggregate.filter.get()) : nullptr;
-    const Expr sum = Add(is_sum ? whole : CallAggregate(context_, "sum", {argument}, filter), Merge::kAdd);
-    const Expr count = Add(CallAggregate(context_, "count", {argument}, filter), Merge::kAdd);
+    const Expr sum = Add(is_sum ? whole : CallAggregate(context_, "sum", {argument}, filter), Accumulation::kAdd);
+    const Expr count = Add(CallAggregate(context_, "count", {argument}, filter), Accumulation::kAdd);
     return If(IsPositive(count), is_sum ? sum : AverageOf(sum, count, argument->return_type));
   }
 
-  Expr Add(const Expr& aggregate, Merge merge) {
+  Expr Add(const Expr& aggregate, Accumulation merge) {
     for (const Measure& measure : measures_) {
       if (measure.aggregate.value->Equals(*aggregate)) return Ref(measure.aggregate.column);
     }
@@ -81,7 +82,7 @@ class MeasureMaker {
 };
 
 /// Leaves out the keys that follow from the others, and first those that may be NULL.
-std::vector<Named> IdentifyingKeys(const Node& input, std::vector<Named> keys) {
+std::vector<Named> IdentifyingKeys(const PlanNode& input, std::vector<Named> keys) {
   for (const bool spares_not_null : {true, false}) {
     for (size_t i = keys.size(); i-- > 0;) {
       const auto own = PlainColumn(keys[i].value);
@@ -97,7 +98,7 @@ std::vector<Named> IdentifyingKeys(const Node& input, std::vector<Named> keys) {
 }
 
 /// In the order of the keys, so that groups that change together tend to be stored together.
-Expr Packed(duckdb::ClientContext& context, const Node& input, const std::vector<Named>& keys) {
+Expr Packed(duckdb::ClientContext& context, const PlanNode& input, const std::vector<Named>& keys) {
   if (keys.empty()) return Constant(duckdb::Value::BIGINT(0));
   const auto first = PlainColumn(keys.front().value);
   if (keys.size() == 1 && first && input.not_null.contains(first->id) &&
@@ -109,7 +110,7 @@ Expr Packed(duckdb::ClientContext& context, const Node& input, const std::vector
   return Call(context, "create_sort_key", arguments);
 }
 
-Grouped GroupsOf(duckdb::ClientContext& context, ColumnMaker& maker, NodePtr input, const std::vector<Expr>& keys,
+Grouped GroupsOf(duckdb::ClientContext& context, ColumnMaker& maker, PlanNodePtr input, const std::vector<Expr>& keys,
                  std::vector<Measure> measures) {
   Groups groups{.measures = std::move(measures)};
   for (const Expr& key : keys) groups.keys.push_back({maker.New(key->return_type), key});
@@ -129,33 +130,33 @@ struct Facts {
   bool is_padded = false;
 };
 
-const std::vector<Expr>* ConditionsOf(const Node& node) {
+const std::vector<Expr>* ConditionsOf(const PlanNode& node) {
   if (const auto* inner = node.As<InnerJoin>()) return &inner->conditions;
   const auto* sided = node.As<SidedJoin>();
   return sided != nullptr && sided->type == duckdb::JoinType::LEFT ? &sided->conditions : nullptr;
 }
 
-bool IsWholeTable(const Node& node) {
+bool IsWholeTable(const PlanNode& node) {
   return node.As<Extend>() != nullptr ? IsWholeTable(*node.inputs[0]) : node.As<Scan>() != nullptr;
 }
 
-bool IsOfFacts(const Measure& measure, const Node& facts, bool is_padded) {
+bool IsOfFacts(const Measure& measure, const PlanNode& facts, bool is_padded) {
   const auto& call = measure.aggregate.value->Cast<duckdb::BoundAggregateExpression>();
   const auto is_column = [](const OwnedExpr& child) {
     return child->GetExpressionClass() == duckdb::ExpressionClass::BOUND_COLUMN_REF;
   };
-  return measure.merge != Merge::kRecompute &&
+  return measure.merge != Accumulation::kRecompute &&
          std::ranges::includes(facts.available, IdsOf(ColumnsIn(measure.aggregate.value))) &&
          (!is_padded || (!call.filter && std::ranges::all_of(call.children, is_column)));
 }
 
 /// Those that would take a scan to find, and of which there are no more groups than the table that they link to has
 /// rows.
-std::optional<Facts> FactsToGroupFirst(const Node& join, const std::vector<Expr>& keys,
+std::optional<Facts> FactsToGroupFirst(const PlanNode& join, const std::vector<Expr>& keys,
                                        const std::vector<Measure>& measures) {
   const std::vector<Expr>* conditions = ConditionsOf(join);
   for (size_t i = 0; conditions != nullptr && i < join.inputs.size(); ++i) {
-    const Node& input = *join.inputs[i];
+    const PlanNode& input = *join.inputs[i];
     Facts facts{.input = i, .is_padded = i == 1 && join.As<SidedJoin>() != nullptr};
     std::vector<Expr> links;
     for (const Column& column : ColumnsIn(AllOf(*conditions))) {
@@ -165,7 +166,7 @@ std::optional<Facts> FactsToGroupFirst(const Node& join, const std::vector<Expr>
     const auto is_link_or_other = [&](const Column& column) {
       return !input.available.contains(column.id) || Has(facts.links, column.id);
     };
-    const auto names_its_key = [&](const NodePtr& other) {
+    const auto names_its_key = [&](const PlanNodePtr& other) {
       const auto equalities = EqualitiesOf(*conditions, input.available, other->available);
       return other.get() != &input && IsWholeTable(*other) && equalities.size() == links.size() &&
              other->IsUniqueIn(TargetsOf(equalities));
@@ -185,27 +186,30 @@ std::optional<Facts> FactsToGroupFirst(const Node& join, const std::vector<Expr>
 
 /// Groups the facts by their links before the join, so that a change of what they link to finds its totals by their
 /// key. `values` gets what each measure then is.
-Grouped GroupsOverGroupedFacts(duckdb::ClientContext& context, ColumnMaker& maker, const Node& join, const Facts& facts,
-                               std::vector<Expr> keys, const std::vector<Measure>& measures,
+Grouped GroupsOverGroupedFacts(duckdb::ClientContext& context, ColumnMaker& maker, const PlanNode& join,
+                               const Facts& facts, std::vector<Expr> keys, const std::vector<Measure>& measures,
                                std::vector<Named>& values) {
   const std::vector<Expr> links = RefsTo(facts.links);
   const Grouped partial = GroupsOf(context, maker, join.inputs[facts.input], links, measures);
   std::vector<Named> renamed;
+  renamed.reserve(links.size());
   for (size_t i = 0; i < links.size(); ++i) renamed.push_back({facts.links[i], Ref(partial.columns[i])});
   std::vector<Expr> conditions = *ConditionsOf(join);
   for (auto* expressions : {&conditions, &keys}) {
     for (Expr& expression : *expressions) expression = Substituted(expression, renamed);
   }
-  std::vector<NodePtr> inputs = join.inputs;
+  std::vector<PlanNodePtr> inputs = join.inputs;
   inputs[facts.input] = partial.node;
-  NodePtr joined = join.As<InnerJoin>() != nullptr ? MakeNode(InnerJoin{conditions}, inputs)
-                                                   : MakeNode(SidedJoin{duckdb::JoinType::LEFT, conditions}, inputs);
+  PlanNodePtr joined = join.As<InnerJoin>() != nullptr
+                           ? MakeNode(InnerJoin{conditions}, inputs)
+                           : MakeNode(SidedJoin{duckdb::JoinType::LEFT, conditions}, inputs);
   MeasureMaker totals(context, maker);
   for (const auto& [aggregate, merge] : measures) {
     const Expr part = Ref(aggregate.column);
-    if (merge != Merge::kAdd) {
-      values.push_back({aggregate.column,
-                        totals.Add(CallAggregate(context, merge == Merge::kLeast ? "min" : "max", {part}), merge)});
+    if (merge != Accumulation::kAdd) {
+      values.push_back(
+          {aggregate.column,
+           totals.Add(CallAggregate(context, merge == Accumulation::kLeast ? "min" : "max", {part}), merge)});
       continue;
     }
     const auto number = [&](int64_t value) {
@@ -220,7 +224,7 @@ Grouped GroupsOverGroupedFacts(duckdb::ClientContext& context, ColumnMaker& make
 
 }  // namespace
 
-Grouped GroupBy(duckdb::ClientContext& context, ColumnMaker& maker, NodePtr input, const std::vector<Expr>& keys,
+Grouped GroupBy(duckdb::ClientContext& context, ColumnMaker& maker, PlanNodePtr input, const std::vector<Expr>& keys,
                 const std::vector<Expr>& aggregates) {
   MeasureMaker maker_of_measures(context, maker);
   std::vector<Expr> values;

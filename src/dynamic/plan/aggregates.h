@@ -5,13 +5,13 @@
 namespace moulin::dynamic {
 
 struct Grouped {
-  NodePtr node;
+  PlanNodePtr node;
   /// Its columns for the keys, and then for the aggregates.
   Columns columns;
 };
 
 /// Groups `input`, and takes each aggregate apart into measures that can follow a change where there are any.
-Grouped GroupBy(duckdb::ClientContext& context, ColumnMaker& maker, NodePtr input, const std::vector<Expr>& keys,
+Grouped GroupBy(duckdb::ClientContext& context, ColumnMaker& maker, PlanNodePtr input, const std::vector<Expr>& keys,
                 const std::vector<Expr>& aggregates);
 
 /// Whether an aggregate's or a window function's value may depend on the order in which its rows come.

@@ -5,19 +5,19 @@
 namespace moulin::dynamic {
 namespace {
 
-void TakeColumnsOf(const Node& input, Node& node) {
+void TakeColumnsOf(const PlanNode& input, PlanNode& node) {
   node.available.insert(input.available.begin(), input.available.end());
   node.not_null.insert(input.not_null.begin(), input.not_null.end());
   node.leading.insert(input.leading.begin(), input.leading.end());
   node.dependencies.insert(node.dependencies.end(), input.dependencies.begin(), input.dependencies.end());
 }
 
-void PassOn(Node& node) {
+void PassOn(PlanNode& node) {
   TakeColumnsOf(*node.inputs[0], node);
   node.unique = node.inputs[0]->unique;
 }
 
-void AddColumns(const std::vector<Named>& added, Node& node) {
+void AddColumns(const std::vector<Named>& added, PlanNode& node) {
   for (const auto& [column, value] : added) {
     node.available.insert(column.id);
     const auto same = value ? PlainColumn(value) : std::nullopt;
@@ -28,11 +28,11 @@ void AddColumns(const std::vector<Named>& added, Node& node) {
 }
 
 /// Whether a row with the columns `known` meets at most one row of `input`.
-bool FindsOneRow(const std::vector<Expr>& conditions, const ColumnSet& known, const Node& input) {
+bool FindsOneRow(const std::vector<Expr>& conditions, const ColumnSet& known, const PlanNode& input) {
   return input.IsUniqueIn(TargetsOf(EqualitiesOf(conditions, known, input.available)));
 }
 
-void Derive(const Scan& scan, Node& node) {
+void Derive(const Scan& scan, PlanNode& node) {
   const table::Definition& definition = scan.table->definition;
   ColumnSet key;
   for (const auto& [column, field] : scan.fields) {
@@ -44,9 +44,9 @@ void Derive(const Scan& scan, Node& node) {
   if (definition.HasKey() && key.size() == definition.key.size()) node.unique = key;
 }
 
-void Derive(const Values& values, Node& node) { node.available = IdsOf(values.columns); }
+void Derive(const Values& values, PlanNode& node) { node.available = IdsOf(values.columns); }
 
-void Derive(const Extend& extend, Node& node) {
+void Derive(const Extend& extend, PlanNode& node) {
   AddColumns(extend.added, node);
   if (!extend.hides_input) {
     for (const auto& [column, value] : extend.added)
@@ -62,17 +62,17 @@ void Derive(const Extend& extend, Node& node) {
   if (open.empty()) node.unique = renamed;
 }
 
-void Derive(const Unnest& unnest, Node& node) {
+void Derive(const Unnest& unnest, PlanNode& node) {
   TakeColumnsOf(*node.inputs[0], node);
   AddColumns(unnest.added, node);
 }
 
-void Derive(const UnionAll& all, Node& node) { node.available = IdsOf(ColumnsOf(all.by_input.front())); }
+void Derive(const UnionAll& all, PlanNode& node) { node.available = IdsOf(ColumnsOf(all.by_input.front())); }
 
-void Derive(const InnerJoin& join, Node& node) {
-  for (const NodePtr& input : node.inputs) TakeColumnsOf(*input, node);
+void Derive(const InnerJoin& join, PlanNode& node) {
+  for (const PlanNodePtr& input : node.inputs) TakeColumnsOf(*input, node);
   const ColumnSet leading = node.leading;
-  for (const NodePtr& input : node.inputs) {
+  for (const PlanNodePtr& input : node.inputs) {
     ColumnSet others = node.available;
     std::erase_if(others, [&](ColumnId id) { return input->available.contains(id); });
     for (const Equality& equality : EqualitiesOf(join.conditions, others, input->available)) {
@@ -83,10 +83,10 @@ void Derive(const InnerJoin& join, Node& node) {
       if (!other || !leading.contains(other->id)) node.leading.erase(column->id);
     }
   }
-  for (const NodePtr& first : node.inputs) {
+  for (const PlanNodePtr& first : node.inputs) {
     if (!first->unique) continue;
     const ColumnSet known = node.DeterminedBy(*first->unique);
-    const auto has_one_row = [&](const NodePtr& input) {
+    const auto has_one_row = [&](const PlanNodePtr& input) {
       return input->unique && std::ranges::includes(known, *input->unique);
     };
     if (!std::ranges::all_of(node.inputs, has_one_row)) continue;
@@ -95,33 +95,33 @@ void Derive(const InnerJoin& join, Node& node) {
   }
 }
 
-void Derive(const SidedJoin& join, Node& node) {
+void Derive(const SidedJoin& join, PlanNode& node) {
   using enum duckdb::JoinType;
   PassOn(node);
-  const Node& right = *node.inputs[1];
+  const PlanNode& right = *node.inputs[1];
   if (join.type == LEFT && !FindsOneRow(join.conditions, node.available, right)) node.unique.reset();
   if (join.type == LEFT || join.type == SINGLE) node.available.insert(right.available.begin(), right.available.end());
   if (join.mark) node.available.insert(join.mark->id);
 }
 
-void Derive(const Groups& groups, Node& node) {
+void Derive(const Groups& groups, PlanNode& node) {
   AddColumns(groups.keys, node);
   node.unique = IdsOf(groups.identifying);
   if (!groups.identifying.empty()) node.leading = {groups.identifying.front().id};
   for (const Measure& measure : groups.measures) node.available.insert(measure.aggregate.column.id);
 }
 
-void Derive(const Window& window, Node& node) {
+void Derive(const Window& window, PlanNode& node) {
   PassOn(node);
   AddColumns(window.added, node);
 }
 
-void Derive(const auto& /*keeps_rows_as_they_are*/, Node& node) { PassOn(node); }
+void Derive(const auto& /*keeps_rows_as_they_are*/, PlanNode& node) { PassOn(node); }
 
 /// What a node needs of its inputs, besides the columns that it passes on. It forgets what nobody reads of it.
 class Needs {
  public:
-  explicit Needs(Node& node) : node_(node) {}
+  explicit Needs(PlanNode& node) : node_(node) {}
 
   std::vector<Expr> operator()(Scan& scan) const {
     std::erase_if(scan.fields, [&](const auto& field) { return !Has(node_.columns, field.first.id); });
@@ -174,16 +174,16 @@ class Needs {
     return ValuesOf(named);
   }
 
-  Node& node_;
+  PlanNode& node_;
 };
 
-void Visit(Node& node, std::set<Node*>& seen, std::vector<Node*>& order) {
+void Visit(PlanNode& node, std::set<PlanNode*>& seen, std::vector<PlanNode*>& order) {
   if (!seen.insert(&node).second) return;
-  for (const NodePtr& input : node.inputs) Visit(*input, seen, order);
+  for (const PlanNodePtr& input : node.inputs) Visit(*input, seen, order);
   order.push_back(&node);
 }
 
-void AskOf(Node& node, const Columns& columns) {
+void AskOf(PlanNode& node, const Columns& columns) {
   ColumnSet asked = IdsOf(node.columns);
   for (const Column& column : columns) {
     if (node.available.contains(column.id) && asked.insert(column.id).second) node.columns.push_back(column);
@@ -192,14 +192,14 @@ void AskOf(Node& node, const Columns& columns) {
 
 }  // namespace
 
-NodePtr MakeNode(Node::Operator op, std::vector<NodePtr> inputs) {
-  auto node = std::make_shared<Node>(std::move(op), std::move(inputs));
+PlanNodePtr MakeNode(PlanNode::Operator op, std::vector<PlanNodePtr> inputs) {
+  auto node = std::make_shared<PlanNode>(std::move(op), std::move(inputs));
   std::visit([&](const auto& one) { Derive(one, *node); }, node->op);
   if (node->unique) node->dependencies.emplace_back(*node->unique, node->available);
   return node;
 }
 
-ColumnSet Node::DeterminedBy(ColumnSet known) const {
+ColumnSet PlanNode::DeterminedBy(ColumnSet known) const {
   for (bool has_grown = true; has_grown;) {
     const size_t before = known.size();
     for (const auto& [from, to] : dependencies) {
@@ -210,33 +210,33 @@ ColumnSet Node::DeterminedBy(ColumnSet known) const {
   return known;
 }
 
-bool Node::IsUniqueIn(const std::vector<Expr>& values) const {
+bool PlanNode::IsUniqueIn(const std::vector<Expr>& values) const {
   return unique && std::ranges::includes(DeterminedBy(PlainColumns(values)), *unique);
 }
 
-std::vector<Node*> BottomUp(Node& root) {
-  std::set<Node*> seen;
-  std::vector<Node*> order;
+std::vector<PlanNode*> BottomUp(PlanNode& root) {
+  std::set<PlanNode*> seen;
+  std::vector<PlanNode*> order;
   Visit(root, seen, order);
   return order;
 }
 
-void Prune(Node& root, const Columns& outputs) {
+void Prune(PlanNode& root, const Columns& outputs) {
   AskOf(root, outputs);
-  const std::vector<Node*> order = BottomUp(root);
-  for (Node* node : order | std::views::reverse) {
+  const std::vector<PlanNode*> order = BottomUp(root);
+  for (PlanNode* node : order | std::views::reverse) {
     Columns needed;
     for (const Expr& need : std::visit(Needs(*node), node->op))
       std::ranges::move(ColumnsIn(need), std::back_inserter(needed));
     needed.insert(needed.end(), node->columns.begin(), node->columns.end());
-    for (const NodePtr& input : node->inputs) {
+    for (const PlanNodePtr& input : node->inputs) {
       AskOf(*input, needed);
       ++input->readers;
     }
   }
 }
 
-Columns KeptColumns(const Node& node) {
+Columns KeptColumns(const PlanNode& node) {
   const auto* groups = node.As<Groups>();
   if (groups == nullptr) return node.columns;
   Columns columns = {groups->packed_key.column};

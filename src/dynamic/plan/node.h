@@ -11,8 +11,8 @@
 
 namespace moulin::dynamic {
 
-struct Node;
-using NodePtr = std::shared_ptr<Node>;
+struct PlanNode;
+using PlanNodePtr = std::shared_ptr<PlanNode>;
 
 /// A table of the lake.
 struct Scan {
@@ -66,11 +66,11 @@ struct SidedJoin {
 };
 
 /// How a group's value follows from its old one and a change.
-enum class Merge : uint8_t { kAdd, kLeast, kGreatest, kRecompute };
+enum class Accumulation : uint8_t { kAdd, kLeast, kGreatest, kRecompute };
 
 struct Measure {
   Named aggregate;
-  Merge merge = Merge::kRecompute;
+  Accumulation merge = Accumulation::kRecompute;
 };
 
 /// An aggregate or a DISTINCT. Its rows are kept in a table.
@@ -83,7 +83,7 @@ struct Groups {
   /// Those as one value that is never NULL, which is the table's key.
   Named packed_key;
 
-  bool Has(Merge merge) const { return std::ranges::count(measures, merge, &Measure::merge) > 0; }
+  bool Has(Accumulation merge) const { return std::ranges::count(measures, merge, &Measure::merge) > 0; }
 };
 
 /// Window functions with the same partitions. It is read only through the Partitions above it.
@@ -96,7 +96,7 @@ struct Window {
 struct Partitions {
   Columns keys;
   /// The window's input.
-  NodePtr feed;
+  PlanNodePtr feed;
 };
 
 /// ORDER BY with LIMIT, which has to see all rows.
@@ -111,12 +111,12 @@ struct Top {
   int64_t offset = 0;
 };
 
-struct Node {
+struct PlanNode {
   using Operator = std::variant<Scan, Values, Extend, Filter, Unnest, UnionAll, InnerJoin, SidedJoin, Groups, Window,
                                 Partitions, Top>;
 
   Operator op;
-  std::vector<NodePtr> inputs;
+  std::vector<PlanNodePtr> inputs;
 
   /// The columns that it could give, and those of them that are never NULL.
   ColumnSet available;
@@ -145,15 +145,15 @@ struct Node {
   bool KeepsRows() const { return As<Groups>() != nullptr || As<Partitions>() != nullptr; }
 };
 
-NodePtr MakeNode(Node::Operator op, std::vector<NodePtr> inputs = {});
+PlanNodePtr MakeNode(PlanNode::Operator op, std::vector<PlanNodePtr> inputs = {});
 
 /// Each node once, after all that it reads.
-std::vector<Node*> BottomUp(Node& root);
+std::vector<PlanNode*> BottomUp(PlanNode& root);
 
 /// Leaves each node only what is needed to give `outputs`.
-void Prune(Node& root, const Columns& outputs);
+void Prune(PlanNode& root, const Columns& outputs);
 
 /// The columns of the table that keeps a node's rows.
-Columns KeptColumns(const Node& node);
+Columns KeptColumns(const PlanNode& node);
 
 }  // namespace moulin::dynamic

@@ -29,7 +29,7 @@ bool GivesRowsOfItsArguments(const std::string& function) {
   return std::ranges::count(kNames, function) > 0;
 }
 
-std::string InstabilityOf(const BoundQuery& query) {
+std::string InstabilityOf(const BoundPlan& query) {
   std::string found = query.unstable_call.empty() ? "" : Formatted("calls {}()", query.unstable_call);
   const auto note = [&](std::string what) {
     if (found.empty()) found = std::move(what);
@@ -56,7 +56,7 @@ std::string InstabilityOf(const BoundQuery& query) {
 }
 
 /// Gives each join its conditions, and turns what it can into inner, semi and anti joins. Nothing in it looks at rows.
-void PushFiltersDown(duckdb::ClientContext& context, BoundQuery& query) {
+void PushFiltersDown(duckdb::ClientContext& context, BoundPlan& query) {
   ForEachOperator(*query.plan, [](duckdb::LogicalOperator& op) {
     if (op.type == duckdb::LogicalOperatorType::LOGICAL_GET)
       op.Cast<duckdb::LogicalGet>().function.filter_pushdown = false;
@@ -70,7 +70,7 @@ void PushFiltersDown(duckdb::ClientContext& context, BoundQuery& query) {
 }
 
 std::vector<size_t> KeyOf(const RefreshPlan& plan) {
-  const Node& root = *plan.root;
+  const PlanNode& root = *plan.root;
   if (!root.unique || std::ranges::any_of(plan.names, table::IsReservedColumn)) return {};
   std::vector<size_t> key;
   for (const ColumnId id : *root.unique) {
@@ -87,10 +87,10 @@ std::vector<size_t> KeyOf(const RefreshPlan& plan) {
 
 /// Notes which nodes keep their rows, and forgets them all if that would not help.
 void FindKept(RefreshPlan& plan) {
-  std::set<const Node*> above_top;
+  std::set<const PlanNode*> above_top;
   bool keeps_above_top = false;
-  for (const Node* node : BottomUp(*plan.root)) {
-    const auto is_above = [&](const NodePtr& input) { return above_top.contains(input.get()); };
+  for (const PlanNode* node : BottomUp(*plan.root)) {
+    const auto is_above = [&](const PlanNodePtr& input) { return above_top.contains(input.get()); };
     if (node->As<Top>() != nullptr || std::ranges::any_of(node->inputs, is_above)) above_top.insert(node);
     if (!node->KeepsRows()) continue;
     plan.kept.push_back(node);
@@ -108,7 +108,7 @@ void FindKept(RefreshPlan& plan) {
 }
 
 void NoteColumnsRead(RefreshPlan& plan) {
-  for (const Node* node : BottomUp(*plan.root)) {
+  for (const PlanNode* node : BottomUp(*plan.root)) {
     const auto* scan = node->As<Scan>();
     if (scan == nullptr) continue;
     Source& source = *std::ranges::find(plan.sources, scan->table->record.id,
@@ -121,7 +121,7 @@ std::string FingerprintOf(const RefreshPlan& plan) {
   std::string text = Formatted("{} {}", kPlanVersion, duckdb::DuckDB::LibraryVersion());
   for (const catalog::ObjectRecord& view : plan.views) text += view.definition;
   for (size_t i = 0; i < plan.names.size(); ++i) text += Formatted(",{} {}", plan.names[i], plan.types[i].ToString());
-  for (const Node* node : BottomUp(*plan.root)) {
+  for (const PlanNode* node : BottomUp(*plan.root)) {
     text += Formatted(";{}", node->op.index());
     for (const Column& column : KeptColumns(*node)) text += Formatted(",{} {}", column.id, column.type.ToString());
     if (const auto* groups = node->As<Groups>()) text += groups->packed_key.value->ToString();
@@ -139,7 +139,7 @@ std::string FingerprintOf(const RefreshPlan& plan) {
 
 }  // namespace
 
-RefreshPlan PlanRefresh(duckdb::ClientContext& context, BoundQuery query) {
+RefreshPlan PlanRefresh(duckdb::ClientContext& context, BoundPlan query) {
   RefreshPlan plan{
       .names = query.names, .types = query.types, .views = query.views, .instability = InstabilityOf(query)};
   for (const auto& [index, table] : query.tables) {

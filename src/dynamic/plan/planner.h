@@ -2,7 +2,7 @@
 
 // How a query is kept current: a pure function of its bound plan.
 
-#include "dynamic/plan/bound_query.h"
+#include "dynamic/plan/bound_plan.h"
 #include "dynamic/plan/node.h"
 
 namespace moulin::dynamic {
@@ -28,10 +28,10 @@ struct RefreshPlan {
 
   /// Null if the query can only be run as it is written. With a whole construct, only what lies below that follows
   /// changes.
-  NodePtr root;
+  PlanNodePtr root;
   Columns outputs;
   /// The nodes that keep their rows in tables of their own, each after those that it reads.
-  std::vector<const Node*> kept;
+  std::vector<const PlanNode*> kept;
   /// Whether the root keeps its rows too, and in the dynamic table itself.
   bool root_is_kept = false;
   ColumnMaker maker;
@@ -40,6 +40,6 @@ struct RefreshPlan {
   std::string fingerprint;
 };
 
-RefreshPlan PlanRefresh(duckdb::ClientContext& context, BoundQuery query);
+RefreshPlan PlanRefresh(duckdb::ClientContext& context, BoundPlan query);
 
 }  // namespace moulin::dynamic

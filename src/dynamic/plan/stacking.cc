@@ -18,7 +18,7 @@ std::vector<Expr> PartitionsOf(const Named& window) {
 }
 
 /// Whether the rows of `right` are only ever compared for equality, and are neither alone nor stored together.
-bool IsWorthCounting(const Node& left, const Node& right, const std::vector<Expr>& conditions) {
+bool IsWorthCounting(const PlanNode& left, const PlanNode& right, const std::vector<Expr>& conditions) {
   const std::vector<Expr> keys = TargetsOf(EqualitiesOf(conditions, left.available, right.available));
   const auto leads = [&](ColumnId id) { return right.leading.contains(id); };
   return !keys.empty() && keys.size() == conditions.size() && !right.IsUniqueIn(keys) &&
@@ -33,13 +33,13 @@ bool IsAlwaysTrue(const Expr& condition) {
 
 }  // namespace
 
-NodePtr Stacker::Step(Node::Operator op, NodePtr input) {
+PlanNodePtr Stacker::Step(PlanNode::Operator op, PlanNodePtr input) {
   const auto* partitions = input->As<Partitions>();
   if (partitions == nullptr || shared_.contains(input)) return MakeNode(std::move(op), {std::move(input)});
   return MakeNode(*partitions, {MakeNode(std::move(op), input->inputs)});
 }
 
-Translation Stacker::Select(NodePtr input, const std::vector<Expr>& values) {
+Translation Stacker::Select(PlanNodePtr input, const std::vector<Expr>& values) {
   Extend extend;
   Columns outputs;
   for (const Expr& value : values) {
@@ -49,16 +49,16 @@ Translation Stacker::Select(NodePtr input, const std::vector<Expr>& values) {
   return {extend.added.empty() ? std::move(input) : Step(std::move(extend), std::move(input)), std::move(outputs)};
 }
 
-NodePtr Stacker::Where(NodePtr input, std::vector<Expr> conditions) {
+PlanNodePtr Stacker::Where(PlanNodePtr input, std::vector<Expr> conditions) {
   std::erase_if(conditions, IsAlwaysTrue);
   if (conditions.empty()) return input;
   if (input->As<InnerJoin>() != nullptr && !shared_.contains(input)) return Inner({input}, std::move(conditions));
   return Step(Filter{std::move(conditions)}, std::move(input));
 }
 
-NodePtr Stacker::Inner(const std::vector<NodePtr>& inputs, std::vector<Expr> conditions) {
-  std::vector<NodePtr> flat;
-  for (const NodePtr& input : inputs) {
+PlanNodePtr Stacker::Inner(const std::vector<PlanNodePtr>& inputs, std::vector<Expr> conditions) {
+  std::vector<PlanNodePtr> flat;
+  for (const PlanNodePtr& input : inputs) {
     const auto* join = input->As<InnerJoin>();
     if (join == nullptr || shared_.contains(input)) {
       flat.push_back(input);
@@ -70,7 +70,7 @@ NodePtr Stacker::Inner(const std::vector<NodePtr>& inputs, std::vector<Expr> con
   return MakeNode(InnerJoin{std::move(conditions)}, std::move(flat));
 }
 
-NodePtr Stacker::Tested(NodePtr left, const NodePtr& right, SidedJoin join) {
+PlanNodePtr Stacker::Tested(PlanNodePtr left, const PlanNodePtr& right, SidedJoin join) {
   if (!IsWorthCounting(*left, *right, join.conditions)) return MakeNode(std::move(join), {std::move(left), right});
   const std::vector<Equality> equalities = EqualitiesOf(join.conditions, left->available, right->available);
   const Grouped keys = GroupBy(context_, maker_, right, TargetsOf(equalities), {});
@@ -95,7 +95,7 @@ Translation Stacker::Union(const std::vector<Translation>& inputs) {
   Columns outputs;
   for (const Column& column : inputs.front().outputs) outputs.push_back(maker_.New(column.type));
   UnionAll all;
-  std::vector<NodePtr> nodes;
+  std::vector<PlanNodePtr> nodes;
   for (const Translation& input : inputs) {
     std::vector<Named>& columns = all.by_input.emplace_back();
     for (size_t i = 0; i < outputs.size(); ++i) columns.push_back({outputs[i], Ref(input.outputs.at(i))});
@@ -104,7 +104,7 @@ Translation Stacker::Union(const std::vector<Translation>& inputs) {
   return {MakeNode(std::move(all), std::move(nodes)), std::move(outputs)};
 }
 
-NodePtr Stacker::Windows(NodePtr input, std::vector<Named> windows) {
+PlanNodePtr Stacker::Windows(PlanNodePtr input, std::vector<Named> windows) {
   while (!windows.empty()) {
     // Those whose partitions lie within the coarsest's can be run with it.
     const std::vector<Expr> keys =
@@ -124,7 +124,7 @@ NodePtr Stacker::Windows(NodePtr input, std::vector<Named> windows) {
   return input;
 }
 
-Translation Stacker::Renamed(const NodePtr& input, const std::vector<Expr>& values) {
+Translation Stacker::Renamed(const PlanNodePtr& input, const std::vector<Expr>& values) {
   Share(input);
   Extend extend{.hides_input = true};
   for (const Expr& value : values) extend.added.push_back({maker_.New(value->return_type), value});

@@ -8,7 +8,7 @@ namespace moulin::dynamic {
 
 /// A part of a query, and its columns in order.
 struct Translation {
-  NodePtr root;
+  PlanNodePtr root;
   Columns outputs;
 };
 
@@ -18,30 +18,30 @@ class Stacker {
   Stacker(duckdb::ClientContext& context, ColumnMaker& maker) : context_(context), maker_(maker) {}
 
   /// A value that is a column stays that column.
-  Translation Select(NodePtr input, const std::vector<Expr>& values);
-  NodePtr Where(NodePtr input, std::vector<Expr> conditions);
+  Translation Select(PlanNodePtr input, const std::vector<Expr>& values);
+  PlanNodePtr Where(PlanNodePtr input, std::vector<Expr> conditions);
   /// Joins of joins become one.
-  NodePtr Inner(const std::vector<NodePtr>& inputs, std::vector<Expr> conditions);
+  PlanNodePtr Inner(const std::vector<PlanNodePtr>& inputs, std::vector<Expr> conditions);
   /// A semi, anti or mark join. It asks a count of the right rows whether there are any, if finding them takes a scan.
-  NodePtr Tested(NodePtr left, const NodePtr& right, SidedJoin join);
+  PlanNodePtr Tested(PlanNodePtr left, const PlanNodePtr& right, SidedJoin join);
   /// Its outputs are those of `left`, and then those of `right`.
   Translation FullJoin(const Translation& left, const Translation& right, const std::vector<Expr>& conditions);
   Translation Union(const std::vector<Translation>& inputs);
-  NodePtr Windows(NodePtr input, std::vector<Named> windows);
+  PlanNodePtr Windows(PlanNodePtr input, std::vector<Named> windows);
 
   /// The values under new names, for one of several readers of `input`.
-  Translation Renamed(const NodePtr& input, const std::vector<Expr>& values);
+  Translation Renamed(const PlanNodePtr& input, const std::vector<Expr>& values);
   Translation Renamed(const Translation& input);
   /// Says that more than one node will read it, so that none may change it.
-  void Share(const NodePtr& node) { shared_.insert(node); }
+  void Share(const PlanNodePtr& node) { shared_.insert(node); }
 
  private:
   /// A step that goes row by row. Above a window, it comes before the rows are kept.
-  NodePtr Step(Node::Operator op, NodePtr input);
+  PlanNodePtr Step(PlanNode::Operator op, PlanNodePtr input);
 
   duckdb::ClientContext& context_;
   ColumnMaker& maker_;
-  std::set<NodePtr> shared_;
+  std::set<PlanNodePtr> shared_;
 };
 
 /// A table function that takes its arguments from rows, bound anew and without its input.

@@ -26,7 +26,9 @@ bool GoesRowByRow(const LogicalOperator& op) {
 
 /// The first operator from `op` down that looks at more than one row at a time.
 const LogicalOperator& BelowRowByRow(const LogicalOperator& op) {
-  return GoesRowByRow(op) ? BelowRowByRow(*op.children[0]) : op;
+  const LogicalOperator* below = &op;
+  while (GoesRowByRow(*below)) below = below->children[0].get();
+  return *below;
 }
 
 std::optional<int64_t> ConstantOf(const duckdb::BoundLimitNode& limit, int64_t if_unset) {
@@ -34,14 +36,14 @@ std::optional<int64_t> ConstantOf(const duckdb::BoundLimitNode& limit, int64_t i
   return limit.Type() == duckdb::LimitNodeType::CONSTANT_VALUE ? std::optional(limit.GetConstantValue()) : std::nullopt;
 }
 
-bool HasOneRow(const Node& node) {
+bool HasOneRow(const PlanNode& node) {
   return node.As<Extend>() != nullptr ? HasOneRow(*node.inputs[0])
                                       : node.As<Groups>() != nullptr && node.As<Groups>()->keys.empty();
 }
 
 class Translator {
  public:
-  Translator(duckdb::ClientContext& context, const BoundQuery& query, ColumnMaker& maker)
+  Translator(duckdb::ClientContext& context, const BoundPlan& query, ColumnMaker& maker)
       : context_(context), query_(query), maker_(maker), stack_(context, maker) {}
 
   Translation Of(Operator& plan) {
@@ -61,11 +63,11 @@ class Translator {
       case LOGICAL_GET:
         return op.children.empty() ? OfTable(op.Cast<duckdb::LogicalGet>()) : OfFunction(op.Cast<duckdb::LogicalGet>());
       case LOGICAL_PROJECTION: {
-        NodePtr input = Of(op.children[0]).root;
+        PlanNodePtr input = Of(op.children[0]).root;
         return stack_.Select(std::move(input), Converted(op.expressions));
       }
       case LOGICAL_FILTER: {
-        NodePtr input = Of(op.children[0]).root;
+        PlanNodePtr input = Of(op.children[0]).root;
         return {stack_.Where(std::move(input), Converted(op.expressions))};
       }
       case LOGICAL_ORDER_BY:
@@ -208,14 +210,14 @@ class Translator {
       // This is how an EXISTS is planned.
       auto& limit = op.children[0]->Cast<duckdb::LogicalLimit>();
       if (const auto most = ConstantOf(limit.limit_val, INT64_MAX); most && ConstantOf(limit.offset_val, 0) == 0) {
-        NodePtr input = Of(limit.children[0]).root;
+        PlanNodePtr input = Of(limit.children[0]).root;
         const Grouped all = GroupBy(context_, maker_, std::move(input), {}, Converted(op.expressions));
         return stack_.Select(all.node,
                              {Call(context_, "least", {Ref(all.columns[0]), Constant(duckdb::Value::BIGINT(*most))})});
       }
     }
     const bool is_ordered = IsOrdered(*op.children[0]);
-    const NodePtr input = Of(op.children[0]).root;
+    const PlanNodePtr input = Of(op.children[0]).root;
     const std::vector<Expr> aggregates = Converted(op.expressions);
     CheckOrderDoesNotMatter(is_ordered, std::ranges::any_of(aggregates, DependsOnOrder));
     if (op.groups.empty() && HasOneRow(*input)) {
@@ -243,12 +245,14 @@ class Translator {
     return stack_.Union(sets);
   }
 
-  Translation OfGroupingSet(const duckdb::LogicalAggregate& op, const duckdb::GroupingSet& set, const NodePtr& input,
-                            const std::vector<Expr>& keys, const std::vector<Expr>& aggregates) {
+  Translation OfGroupingSet(const duckdb::LogicalAggregate& op, const duckdb::GroupingSet& set,
+                            const PlanNodePtr& input, const std::vector<Expr>& keys,
+                            const std::vector<Expr>& aggregates) {
     std::vector<Expr> some;
     for (const duckdb::idx_t key : set) some.push_back(keys[key]);
     const Grouped grouped = GroupBy(context_, maker_, input, some, aggregates);
     std::vector<Expr> values;
+    values.reserve(keys.size() + aggregates.size());
     auto next = grouped.columns.begin();
     for (size_t key = 0; key < keys.size(); ++key) {
       values.push_back(set.contains(key) ? Ref(*next++) : Constant(duckdb::Value(keys[key]->return_type)));
@@ -347,7 +351,7 @@ class Translator {
   }
 
   /// The distinct values of the outer query that a correlated subquery is run for.
-  Translation DomainOf(const NodePtr& outer, const std::vector<Expr>& values) {
+  Translation DomainOf(const PlanNodePtr& outer, const std::vector<Expr>& values) {
     stack_.Share(outer);
     Translation as_they_are = stack_.Renamed(outer, values);
     if (as_they_are.root->unique) return as_they_are;
@@ -395,7 +399,7 @@ class Translator {
   }
 
   duckdb::ClientContext& context_;
-  const BoundQuery& query_;
+  const BoundPlan& query_;
   ColumnMaker& maker_;
   Stacker stack_;
   duckdb::column_binding_map_t<Column> columns_;
@@ -407,7 +411,7 @@ class Translator {
 
 }  // namespace
 
-Translation Translate(duckdb::ClientContext& context, BoundQuery& query, ColumnMaker& maker) {
+Translation Translate(duckdb::ClientContext& context, BoundPlan& query, ColumnMaker& maker) {
   return Translator(context, query, maker).Of(query.plan);
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "dynamic/plan/bound_query.h"
+#include "dynamic/plan/bound_plan.h"
 #include "dynamic/plan/stacking.h"
 
 namespace moulin::dynamic {
@@ -12,6 +12,6 @@ class UnfollowedConstruct : public Error {
 };
 
 /// Takes the query's plan, whose filters have been pushed down, apart into nodes. Throws UnfollowedConstruct.
-Translation Translate(duckdb::ClientContext& context, BoundQuery& query, ColumnMaker& maker);
+Translation Translate(duckdb::ClientContext& context, BoundPlan& query, ColumnMaker& maker);
 
 }  // namespace moulin::dynamic

@@ -14,7 +14,7 @@ using duckdb::JoinType;
 using duckdb::LogicalType;
 using duckdb::make_uniq;
 
-OwnedExpr Over(const Rows& rows, const Expr& expression) {
+OwnedExpr Over(const Relation& rows, const Expr& expression) {
   return Rewritten(*expression, [&](const duckdb::ColumnBinding& named, const LogicalType& type) {
     const auto found = std::ranges::find(rows.columns, named.column_index, &Column::id);
     if (found == rows.columns.end()) throw BugError("a step of a refresh lacks its column {}", named.column_index);
@@ -22,20 +22,20 @@ OwnedExpr Over(const Rows& rows, const Expr& expression) {
   });
 }
 
-duckdb::vector<OwnedExpr> Over(const Rows& rows, const std::vector<Named>& named) {
+duckdb::vector<OwnedExpr> Over(const Relation& rows, const std::vector<Named>& named) {
   duckdb::vector<OwnedExpr> expressions;
   for (const Named& one : named) expressions.push_back(Over(rows, one.value));
   return expressions;
 }
 
-void AddBindings(Rows& rows, const Columns& columns, duckdb::idx_t index) {
+void AddBindings(Relation& rows, const Columns& columns, duckdb::idx_t index) {
   rows.columns.insert(rows.columns.end(), columns.begin(), columns.end());
   for (size_t i = 0; i < columns.size(); ++i) rows.bindings.emplace_back(index, i);
 }
 
 /// The columns of both, with no plan.
-Rows SideBySide(const Rows& left, const Rows& right) {
-  Rows both{left.columns, nullptr, left.bindings, left.held};
+Relation SideBySide(const Relation& left, const Relation& right) {
+  Relation both{left.columns, nullptr, left.bindings, left.held};
   both.columns.insert(both.columns.end(), right.columns.begin(), right.columns.end());
   both.bindings.insert(both.bindings.end(), right.bindings.begin(), right.bindings.end());
   both.held.insert(both.held.end(), right.held.begin(), right.held.end());
@@ -70,21 +70,21 @@ Columns WithSign(Columns columns) {
   return columns;
 }
 
-Rows Algebra::From(const Held& rows) {
+Relation Algebra::From(const Held& rows) {
   if (rows.Count() == 0) return {rows.columns};
   const duckdb::idx_t index = NewIndex();
-  Rows scan{.plan = make_uniq<duckdb::LogicalColumnDataGet>(index, rows.data->Types(), *rows.data),
-            .held = {rows.data}};
+  Relation scan{.plan = make_uniq<duckdb::LogicalColumnDataGet>(index, rows.data->Types(), *rows.data),
+                .held = {rows.data}};
   scan.plan->SetEstimatedCardinality(rows.Count());
   AddBindings(scan, rows.columns, index);
   return scan;
 }
 
-Rows Algebra::Scan(QuerySession::Scanned rows, const std::vector<std::pair<Column, iceberg::Field>>& columns) {
+Relation Algebra::Scan(QuerySession::Scanned rows, const std::vector<std::pair<Column, iceberg::Field>>& columns) {
   const duckdb::idx_t index = NewIndex();
   const columnar::Fields fields = rows.columns;
   auto get = session_.ScanOf(index, std::move(rows));
-  Rows scan;
+  Relation scan;
   for (const auto& [column, field] : columns) {
     scan.columns.push_back(column);
     scan.bindings.emplace_back(index, get->GetColumnIds().size());
@@ -95,25 +95,25 @@ Rows Algebra::Scan(QuerySession::Scanned rows, const std::vector<std::pair<Colum
   return scan;
 }
 
-Rows Algebra::Under(duckdb::unique_ptr<duckdb::LogicalOperator> op, Rows input, const Columns& added,
-                    duckdb::idx_t index) {
+Relation Algebra::Under(duckdb::unique_ptr<duckdb::LogicalOperator> op, Relation input, const Columns& added,
+                        duckdb::idx_t index) {
   op->AddChild(std::move(input.plan));
   input.plan = std::move(op);
   AddBindings(input, added, index);
   return input;
 }
 
-Rows Algebra::Planned(Rows rows) {
+Relation Algebra::Planned(Relation rows) {
   if (rows.plan) return rows;
   const duckdb::idx_t index = NewIndex();
   const auto types = TypesOf(rows.columns);
-  Rows none{.plan = make_uniq<duckdb::LogicalEmptyResult>(
-                types, duckdb::LogicalOperator::GenerateColumnBindings(index, types.size()))};
+  Relation none{.plan = make_uniq<duckdb::LogicalEmptyResult>(
+                    types, duckdb::LogicalOperator::GenerateColumnBindings(index, types.size()))};
   AddBindings(none, rows.columns, index);
   return none;
 }
 
-Rows Algebra::Select(Rows input, const std::vector<Named>& columns) {
+Relation Algebra::Select(Relation input, const std::vector<Named>& columns) {
   if (!input.plan) return {ColumnsOf(columns)};
   const duckdb::idx_t index = NewIndex();
   duckdb::vector<OwnedExpr> values = Over(input, columns);
@@ -124,14 +124,14 @@ Rows Algebra::Select(Rows input, const std::vector<Named>& columns) {
                index);
 }
 
-Rows Algebra::Extended(Rows input, const std::vector<Named>& added, Columns wanted) {
+Relation Algebra::Extended(Relation input, const std::vector<Named>& added, Columns wanted) {
   if (Has(input.columns, Sign().id) && !Has(wanted, Sign().id)) wanted.push_back(Sign());
   std::vector<Named> columns = AsTheyAre(wanted);
   for (Named& column : columns) column.value = Substituted(column.value, added);
   return Select(std::move(input), columns);
 }
 
-Rows Algebra::Signed(Rows input, int64_t sign) {
+Relation Algebra::Signed(Relation input, int64_t sign) {
   const Expr factor = Constant(duckdb::Value::BIGINT(sign));
   const bool has_sign = Has(input.columns, Sign().id);
   const Columns columns = has_sign ? input.columns : WithSign(input.columns);
@@ -139,13 +139,13 @@ Rows Algebra::Signed(Rows input, int64_t sign) {
                   columns);
 }
 
-Rows Algebra::Where(Rows input, const std::vector<Expr>& conditions) {
+Relation Algebra::Where(Relation input, const std::vector<Expr>& conditions) {
   if (!input.plan || conditions.empty()) return input;
   auto filter = make_uniq<duckdb::LogicalFilter>(Over(input, AllOf(conditions)));
   return Under(std::move(filter), std::move(input));
 }
 
-Rows Algebra::Unnested(Rows input, const Unnest& unnest) {
+Relation Algebra::Unnested(Relation input, const Unnest& unnest) {
   const Columns added = ColumnsOf(unnest.added);
   if (!input.plan) return {SideBySide(input, {added}).columns};
   const duckdb::idx_t index = NewIndex();
@@ -155,6 +155,7 @@ Rows Algebra::Unnested(Rows input, const Unnest& unnest) {
     return Under(std::move(op), std::move(input), added, index);
   }
   std::vector<Named> given;
+  given.reserve(unnest.arguments.size());
   for (const Expr& argument : unnest.arguments) given.push_back({NewColumn(argument->return_type), argument});
   auto get = CopyOfFunction(DuckDb(), *unnest.function, index);
   for (const Column& column : input.columns) {
@@ -164,7 +165,7 @@ Rows Algebra::Unnested(Rows input, const Unnest& unnest) {
   return Under(std::move(get), Select(std::move(input), given), added, index);
 }
 
-Rows Algebra::Windowed(Rows input, const Window& window) {
+Relation Algebra::Windowed(Relation input, const Window& window) {
   if (!input.plan || window.added.empty()) {
     if (!input.plan) input.columns = SideBySide(input, {ColumnsOf(window.added)}).columns;
     return input;
@@ -175,14 +176,14 @@ Rows Algebra::Windowed(Rows input, const Window& window) {
   return Under(std::move(op), std::move(input), ColumnsOf(window.added), index);
 }
 
-Rows Algebra::Sorted(Rows input, const std::vector<Top::Order>& orders) {
+Relation Algebra::Sorted(Relation input, const std::vector<Top::Order>& orders) {
   if (!input.plan || orders.empty()) return input;
   duckdb::vector<duckdb::BoundOrderByNode> keys;
   for (const Top::Order& order : orders) keys.emplace_back(order.direction, order.nulls, Over(input, order.key));
   return Under(make_uniq<duckdb::LogicalOrder>(std::move(keys)), std::move(input));
 }
 
-Rows Algebra::Limited(Rows input, const Top& top) {
+Relation Algebra::Limited(Relation input, const Top& top) {
   if (!input.plan) return input;
   using duckdb::BoundLimitNode;
   return Under(
@@ -191,7 +192,7 @@ Rows Algebra::Limited(Rows input, const Top& top) {
       Sorted(std::move(input), top.orders));
 }
 
-Rows Algebra::Aggregated(Rows input, const std::vector<Named>& keys, const std::vector<Named>& aggregates) {
+Relation Algebra::Aggregated(Relation input, const std::vector<Named>& keys, const std::vector<Named>& aggregates) {
   if (!input.plan && !keys.empty()) return {SideBySide({ColumnsOf(keys)}, {ColumnsOf(aggregates)}).columns};
   input = Planned(std::move(input));
   const duckdb::idx_t key_index = NewIndex();
@@ -205,18 +206,18 @@ Rows Algebra::Aggregated(Rows input, const std::vector<Named>& keys, const std::
   return Under(std::move(op), std::move(input), ColumnsOf(aggregates), index);
 }
 
-Rows Algebra::Cross(Rows left, Rows right) {
-  Rows both = SideBySide(left, right);
+Relation Algebra::Cross(Relation left, Relation right) {
+  Relation both = SideBySide(left, right);
   if (left.plan && right.plan)
     both.plan = make_uniq<duckdb::LogicalCrossProduct>(std::move(left.plan), std::move(right.plan));
   return both;
 }
 
-Rows Algebra::Joined(Rows left, Rows right, const SidedJoin& join) {
+Relation Algebra::Joined(Relation left, Relation right, const SidedJoin& join) {
   const bool gives_none = !left.plan || (!right.plan && join.type == JoinType::SEMI);
   right = Planned(std::move(right));
   left = Planned(std::move(left));
-  Rows both = SideBySide(left, right);
+  Relation both = SideBySide(left, right);
   const duckdb::idx_t mark_index = NewIndex();
   if (join.type == JoinType::MARK || join.type == JoinType::SINGLE) {
     auto op = make_uniq<duckdb::LogicalComparisonJoin>(join.type);
@@ -248,13 +249,13 @@ Rows Algebra::Joined(Rows left, Rows right, const SidedJoin& join) {
   return both;
 }
 
-Rows Algebra::Both(std::vector<Rows> inputs) {
+Relation Algebra::Both(std::vector<Relation> inputs) {
   const Columns columns = inputs.front().columns;
-  std::erase_if(inputs, [](const Rows& input) { return !input.plan; });
-  if (inputs.size() < 2) return inputs.empty() ? Rows{columns} : Select(std::move(inputs.front()), columns);
-  Rows all;
+  std::erase_if(inputs, [](const Relation& input) { return !input.plan; });
+  if (inputs.size() < 2) return inputs.empty() ? Relation{columns} : Select(std::move(inputs.front()), columns);
+  Relation all;
   duckdb::vector<duckdb::unique_ptr<duckdb::LogicalOperator>> plans;
-  for (Rows& input : inputs) {
+  for (Relation& input : inputs) {
     all.held.insert(all.held.end(), input.held.begin(), input.held.end());
     plans.push_back(Select(std::move(input), columns).plan);
   }
@@ -265,17 +266,17 @@ Rows Algebra::Both(std::vector<Rows> inputs) {
   return all;
 }
 
-Rows Algebra::Both(Rows first, Rows second) {
-  std::vector<Rows> inputs;
+Relation Algebra::Both(Relation first, Relation second) {
+  std::vector<Relation> inputs;
   inputs.push_back(std::move(first));
   inputs.push_back(std::move(second));
   return Both(std::move(inputs));
 }
 
-void Algebra::Run(Rows rows, const columnar::RowSink& sink) {
+void Algebra::Run(Relation rows, const columnar::RowSink& sink) {
   if (!rows.plan) return;
   const Columns columns = rows.columns;
-  Rows last = Select(std::move(rows), columns);
+  Relation last = Select(std::move(rows), columns);
   last.plan->ResolveOperatorTypes();
   session_.Run(std::move(last.plan), sink);
 }
@@ -285,20 +286,20 @@ Held Algebra::NewHeld(Columns columns) {
   return {std::move(columns), data};
 }
 
-Held Algebra::Hold(Rows rows) {
+Held Algebra::Hold(Relation rows) {
   if (!rows.plan) return {rows.columns};
   Held held = NewHeld(rows.columns);
   Run(std::move(rows), [&](duckdb::DataChunk& batch) { held.data->Append(batch); });
   return held;
 }
 
-Held Algebra::Net(Rows rows) {
+Held Algebra::Net(Relation rows) {
   Columns columns = rows.columns;
   std::erase_if(columns, [](const Column& column) { return column.id == Sign().id; });
   if (!rows.plan) return {WithSign(columns)};
   const Expr sum = CallAggregate(DuckDb(), "sum", {Ref(Sign())});
   const Column total = NewColumn(sum->return_type);
-  Rows totals =
+  Relation totals =
       Where(Aggregated(std::move(rows), AsTheyAre(columns), {{total, sum}}),
             {Compare(duckdb::ExpressionType::COMPARE_NOTEQUAL, Ref(total), Constant(duckdb::Value::HUGEINT(0)))});
   Held held = NewHeld(WithSign(columns));

@@ -20,7 +20,7 @@ struct Held {
 };
 
 /// Rows that have yet to be computed.
-struct Rows {
+struct Relation {
   Columns columns;
   /// Null if it is known that there are none.
   duckdb::unique_ptr<duckdb::LogicalOperator> plan;
@@ -40,41 +40,41 @@ class Algebra {
   duckdb::ClientContext& DuckDb() const { return session_.DuckDb(); }
   Column NewColumn(duckdb::LogicalType type) { return maker_.New(std::move(type)); }
 
-  Rows From(const Held& rows);
+  Relation From(const Held& rows);
   /// Each of `columns` is that of the field.
-  Rows Scan(QuerySession::Scanned rows, const std::vector<std::pair<Column, iceberg::Field>>& columns);
+  Relation Scan(QuerySession::Scanned rows, const std::vector<std::pair<Column, iceberg::Field>>& columns);
 
-  Rows Select(Rows input, const std::vector<Named>& columns);
-  Rows Select(Rows input, const Columns& columns) { return Select(std::move(input), AsTheyAre(columns)); }
+  Relation Select(Relation input, const std::vector<Named>& columns);
+  Relation Select(Relation input, const Columns& columns) { return Select(std::move(input), AsTheyAre(columns)); }
   /// Those of `wanted` that are not among `added` are the input's. Its sign stays, if it has one.
-  Rows Extended(Rows input, const std::vector<Named>& added, Columns wanted);
+  Relation Extended(Relation input, const std::vector<Named>& added, Columns wanted);
   /// With `sign` as their sign, or as a factor of the one that they have.
-  Rows Signed(Rows input, int64_t sign);
-  Rows Where(Rows input, const std::vector<Expr>& conditions);
-  Rows Unnested(Rows input, const Unnest& unnest);
-  Rows Windowed(Rows input, const Window& window);
-  Rows Sorted(Rows input, const std::vector<Top::Order>& orders);
-  Rows Limited(Rows input, const Top& top);
-  Rows Aggregated(Rows input, const std::vector<Named>& keys, const std::vector<Named>& aggregates);
-  Rows Cross(Rows left, Rows right);
-  Rows Joined(Rows left, Rows right, const SidedJoin& join);
+  Relation Signed(Relation input, int64_t sign);
+  Relation Where(Relation input, const std::vector<Expr>& conditions);
+  Relation Unnested(Relation input, const Unnest& unnest);
+  Relation Windowed(Relation input, const Window& window);
+  Relation Sorted(Relation input, const std::vector<Top::Order>& orders);
+  Relation Limited(Relation input, const Top& top);
+  Relation Aggregated(Relation input, const std::vector<Named>& keys, const std::vector<Named>& aggregates);
+  Relation Cross(Relation left, Relation right);
+  Relation Joined(Relation left, Relation right, const SidedJoin& join);
   /// With the first one's columns, which all have.
-  Rows Both(std::vector<Rows> inputs);
-  Rows Both(Rows first, Rows second);
+  Relation Both(std::vector<Relation> inputs);
+  Relation Both(Relation first, Relation second);
 
   /// Each batch has the columns in order, and may have more.
-  void Run(Rows rows, const columnar::RowSink& sink);
-  Held Hold(Rows rows);
+  void Run(Relation rows, const columnar::RowSink& sink);
+  Held Hold(Relation rows);
   /// Signed rows, less those that cancel each other.
-  Held Net(Rows rows);
+  Held Net(Relation rows);
 
  private:
   duckdb::idx_t NewIndex() { return ++last_index_; }
   /// With a plan, even if there are no rows.
-  Rows Planned(Rows rows);
+  Relation Planned(Relation rows);
   /// Puts `op` on top, which adds these columns under `index`.
-  static Rows Under(duckdb::unique_ptr<duckdb::LogicalOperator> op, Rows input, const Columns& added = {},
-                    duckdb::idx_t index = 0);
+  static Relation Under(duckdb::unique_ptr<duckdb::LogicalOperator> op, Relation input, const Columns& added = {},
+                        duckdb::idx_t index = 0);
   Held NewHeld(Columns columns);
 
   QuerySession& session_;

@@ -4,7 +4,7 @@ namespace moulin::dynamic {
 namespace {
 
 /// Whether equalities lead from any of these inputs of a join to each other, with no further input between.
-bool AreLinked(const Node& join, Lookup::Inputs open) {
+bool AreLinked(const PlanNode& join, Lookup::Inputs open) {
   ColumnSet reached = join.inputs[open.extract(open.begin()).value()]->available;
   const auto reach = [&](size_t input) {
     const ColumnSet& columns = join.inputs[input]->available;
@@ -19,32 +19,32 @@ bool AreLinked(const Node& join, Lookup::Inputs open) {
 
 }  // namespace
 
-Rows Changes::Of(const Node& node) {
+Relation Changes::Of(const PlanNode& node) {
   return node.readers > 1 || net_.contains(&node) ? algebra_.From(NetOf(node)) : Compute(node);
 }
 
-const Held& Changes::NetOf(const Node& node) {
+const Held& Changes::NetOf(const PlanNode& node) {
   if (!net_.contains(&node)) net_.emplace(&node, algebra_.Net(Compute(node)));
   return net_.at(&node);
 }
 
-Rows Changes::Compute(const Node& node) {
+Relation Changes::Compute(const PlanNode& node) {
   if (node.As<Values>() != nullptr) return {WithSign(node.columns)};
   if (node.As<Scan>() != nullptr) return OfScan(node);
   if (node.KeepsRows()) return algebra_.Select(algebra_.From(kept_.at(&node)), WithSign(node.columns));
   if (node.As<InnerJoin>() != nullptr) return OfInnerJoin(node);
   if (node.As<SidedJoin>() != nullptr) return OfSidedJoin(node);
-  std::vector<Rows> parts;
+  std::vector<Relation> parts;
   parts.reserve(node.inputs.size());
   for (size_t i = 0; i < node.inputs.size(); ++i) parts.push_back(lookup_.Step(node, Of(*node.inputs[i]), i));
   return algebra_.Both(std::move(parts));
 }
 
-Rows Changes::OfScan(const Node& node) {
+Relation Changes::OfScan(const PlanNode& node) {
   const Scan& scan = *node.As<Scan>();
   const table::RowChanges& changes = of_sources_.at(scan.table->record.id);
   const table::Definition& definition = scan.table->definition;
-  const auto side = [&](const std::vector<columnar::ScanPart>& parts, int64_t sign) -> Rows {
+  const auto side = [&](const std::vector<columnar::ScanPart>& parts, int64_t sign) -> Relation {
     if (parts.empty()) return {WithSign(node.columns)};
     return algebra_.Signed(
         algebra_.Scan(
@@ -58,23 +58,23 @@ Rows Changes::OfScan(const Node& node) {
 // One term for each input that changed: its change, joined to the new rows of the inputs before it and the old rows of
 // those after. Old rows are the new ones less the change. If the changed inputs link to each other, the terms go no
 // further, and the rest is joined to them all at once.
-Rows Changes::OfInnerJoin(const Node& node) {
+Relation Changes::OfInnerJoin(const PlanNode& node) {
   const Lookup::Inputs all = Lookup::AllInputsOf(node);
   Lookup::Inputs changed = all;
   std::erase_if(changed, [&](size_t input) { return NetOf(*node.inputs[input]).Count() == 0; });
   if (changed.empty()) return {WithSign(node.columns)};
   const Lookup::Inputs& reach = changed.size() > 1 && AreLinked(node, changed) ? changed : all;
-  std::vector<Rows> terms;
+  std::vector<Relation> terms;
   for (const size_t first : changed) {
     terms.push_back(
         lookup_.JoinOutward(node, NetOf(*node.inputs[first]), {first}, reach, [&](size_t input, const Wanted& wanted) {
-          Rows rows = lookup_.Find(*node.inputs[input], wanted);
+          Relation rows = lookup_.Find(*node.inputs[input], wanted);
           if (input < first || !changed.contains(input)) return rows;
           return algebra_.Both(algebra_.Signed(std::move(rows), 1),
                                algebra_.Signed(algebra_.From(NetOf(*node.inputs[input])), -1));
         }));
   }
-  Rows rows = algebra_.Both(std::move(terms));
+  Relation rows = algebra_.Both(std::move(terms));
   if (reach == all) return rows;
   return lookup_.JoinOutward(node, algebra_.Net(std::move(rows)), reach, all, [&](size_t input, const Wanted& wanted) {
     return lookup_.Find(*node.inputs[input], wanted);
@@ -83,12 +83,12 @@ Rows Changes::OfInnerJoin(const Node& node) {
 
 // The left rows that came or went meet the old right rows. Those that a change on the right touches lose what they had
 // of the old right rows, and get what they have of the new.
-Rows Changes::OfSidedJoin(const Node& node) {
-  const Node& left = *node.inputs[0];
-  const Node& right = *node.inputs[1];
+Relation Changes::OfSidedJoin(const PlanNode& node) {
+  const PlanNode& left = *node.inputs[0];
+  const PlanNode& right = *node.inputs[1];
   const Held& left_change = NetOf(left);
   const Held& right_change = NetOf(right);
-  const auto join = [&](Rows left_rows, Rows right_rows) {
+  const auto join = [&](Relation left_rows, Relation right_rows) {
     return algebra_.Extended(algebra_.Joined(std::move(left_rows), std::move(right_rows), *node.As<SidedJoin>()), {},
                              node.columns);
   };

@@ -12,24 +12,24 @@ class Changes {
       : algebra_(algebra), lookup_(lookup), of_sources_(std::move(of_sources)) {}
 
   /// A node that keeps its rows must have been given their change before it is asked for.
-  void Note(const Node& node, Held change) { kept_[&node] = std::move(change); }
+  void Note(const PlanNode& node, Held change) { kept_[&node] = std::move(change); }
 
   /// Some may cancel each other.
-  Rows Of(const Node& node);
+  Relation Of(const PlanNode& node);
   /// None do.
-  const Held& NetOf(const Node& node);
+  const Held& NetOf(const PlanNode& node);
 
  private:
-  Rows Compute(const Node& node);
-  Rows OfScan(const Node& node);
-  Rows OfInnerJoin(const Node& node);
-  Rows OfSidedJoin(const Node& node);
+  Relation Compute(const PlanNode& node);
+  Relation OfScan(const PlanNode& node);
+  Relation OfInnerJoin(const PlanNode& node);
+  Relation OfSidedJoin(const PlanNode& node);
 
   Algebra& algebra_;
   Lookup& lookup_;
   std::map<ObjectId, table::RowChanges> of_sources_;
-  std::map<const Node*, Held> kept_;
-  std::map<const Node*, Held> net_;
+  std::map<const PlanNode*, Held> kept_;
+  std::map<const PlanNode*, Held> net_;
 };
 
 }  // namespace moulin::dynamic

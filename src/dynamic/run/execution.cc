@@ -10,14 +10,14 @@ table::RowCounts Execution::Follow(std::map<ObjectId, table::RowChanges> changes
   KeptRows kept(algebra, lookup, slices);
   Changes of_nodes(algebra, lookup, std::move(changes));
   for (size_t i = 0; i < plan.kept.size(); ++i) {
-    const Node& node = *plan.kept[i];
-    const Store store(algebra, transaction, hidden_tables.at(i), KeptColumns(node));
+    const PlanNode& node = *plan.kept[i];
+    const Destination store(algebra, transaction, hidden_tables.at(i), KeptColumns(node));
     Held change = kept.ChangeOf(node, of_nodes, store);
     store.Apply(algebra.From(change));
     lookup.Keep(node, store);
     of_nodes.Note(node, std::move(change));
   }
-  const Store result(algebra, transaction, table, plan.outputs);
+  const Destination result(algebra, transaction, table, plan.outputs);
   if (!plan.whole_construct.empty()) return result.Become(lookup.Find(*plan.root));
   return result.Apply(plan.root_is_kept ? algebra.From(kept.ChangeOf(*plan.root, of_nodes, result))
                                         : of_nodes.Of(*plan.root));
@@ -28,18 +28,18 @@ table::RowCounts Execution::Rebuild() const {
   Lookup lookup(algebra, transaction.GetLake(), sources);
   KeptRows kept(algebra, lookup, slices);
   for (size_t i = 0; i < plan.kept.size(); ++i) {
-    const Node& node = *plan.kept[i];
+    const PlanNode& node = *plan.kept[i];
     Held rows = algebra.Hold(kept.All(node));
-    Store(algebra, transaction, hidden_tables.at(i), KeptColumns(node)).Become(algebra.From(rows));
+    Destination(algebra, transaction, hidden_tables.at(i), KeptColumns(node)).Become(algebra.From(rows));
     lookup.Keep(node, std::move(rows));
   }
-  return Store(algebra, transaction, table, plan.outputs)
+  return Destination(algebra, transaction, table, plan.outputs)
       .Become(plan.root_is_kept ? kept.All(*plan.root) : lookup.Find(*plan.root));
 }
 
 table::RowCounts Execution::RunAsWritten(const std::string& query) const {
   Algebra algebra(session, plan.maker);
-  return Store(algebra, transaction, table, {}).Become([&](const columnar::RowSink& sink) {
+  return Destination(algebra, transaction, table, {}).Become([&](const columnar::RowSink& sink) {
     session.Run(query, sink);
   });
 }

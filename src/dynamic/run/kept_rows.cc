@@ -11,7 +11,7 @@ std::vector<Named> AggregatesOf(const Groups& groups) {
   return aggregates;
 }
 
-Columns KeysOf(const Node& node) {
+Columns KeysOf(const PlanNode& node) {
   return node.As<Groups>() != nullptr ? node.As<Groups>()->identifying : node.As<Partitions>()->keys;
 }
 
@@ -22,17 +22,17 @@ Expr IsInSlice(duckdb::ClientContext& context, const std::vector<Expr>& keys, in
 
 }  // namespace
 
-Rows KeptRows::Compute(const Node& node, const Wanted& wanted) {
+Relation KeptRows::Compute(const PlanNode& node, const Wanted& wanted) {
   const auto* groups = node.As<Groups>();
   const auto compute = [&](const Wanted& some) {
-    Rows rows = lookup_.Find(*node.inputs[0], some);
+    Relation rows = lookup_.Find(*node.inputs[0], some);
     if (groups == nullptr) return rows;
     rows = Exactly(algebra_, std::move(rows), some);
     return algebra_.Extended(algebra_.Aggregated(std::move(rows), groups->keys, AggregatesOf(*groups)),
                              {groups->packed_key}, KeptColumns(node));
   };
   if (slices_ == 1 || KeysOf(node).empty()) return compute(wanted);
-  std::vector<Rows> slices;
+  std::vector<Relation> slices;
   for (int slice = 0; slice < slices_; ++slice) {
     const Expr test = IsInSlice(algebra_.DuckDb(), RefsTo(KeysOf(node)), slice, slices_);
     Wanted some = wanted;
@@ -42,7 +42,7 @@ Rows KeptRows::Compute(const Node& node, const Wanted& wanted) {
   return algebra_.Both(std::move(slices));
 }
 
-Rows KeptRows::ComputeAgain(const Node& node, const Held& keys) {
+Relation KeptRows::ComputeAgain(const PlanNode& node, const Held& keys) {
   if (keys.Count() == 0) return {KeptColumns(node)};
   Wanted wanted{.values = keys};
   for (const Named& key : node.As<Groups>()->keys) wanted.keys.push_back({key.value, key.column, true});
@@ -51,7 +51,7 @@ Rows KeptRows::ComputeAgain(const Node& node, const Held& keys) {
 
 // Adds `partials`, the measures of the rows that came and of those that went, to the `old` groups. A group that may
 // have lost its least or greatest value is computed again.
-Rows KeptRows::MergeGroups(const Node& node, const Held& old, const Held& partials) {
+Relation KeptRows::MergeGroups(const PlanNode& node, const Held& old, const Held& partials) {
   duckdb::ClientContext& context = algebra_.DuckDb();
   const Groups& groups = *node.As<Groups>();
   Columns keys = ColumnsOf(groups.keys);
@@ -68,17 +68,17 @@ Rows KeptRows::MergeGroups(const Node& node, const Held& old, const Held& partia
   };
   for (const auto& [aggregate, merge] : groups.measures) {
     const Expr value = Ref(aggregate.column);
-    if (merge == Merge::kAdd) {
+    if (merge == Accumulation::kAdd) {
       const Expr sum = total_of("sum", If(came, value, Call(context, "-", {value})));
       values.push_back({aggregate.column, Cast(context, sum, aggregate.column.type)});
       continue;
     }
-    const std::string function = merge == Merge::kLeast ? "min" : "max";
+    const std::string function = merge == Accumulation::kLeast ? "min" : "max";
     const Expr stays = total_of(function, If(came, value));
     const Expr went = total_of(function, If(came, Constant(duckdb::Value(value->return_type)), value));
     values.push_back({aggregate.column, stays});
-    is_in_doubt = If(Compare(merge == Merge::kLeast ? ExpressionType::COMPARE_LESSTHANOREQUALTO
-                                                    : ExpressionType::COMPARE_GREATERTHANOREQUALTO,
+    is_in_doubt = If(Compare(merge == Accumulation::kLeast ? ExpressionType::COMPARE_LESSTHANOREQUALTO
+                                                           : ExpressionType::COMPARE_GREATERTHANOREQUALTO,
                              went, stays),
                      AllOf({}), is_in_doubt);
   }
@@ -86,12 +86,13 @@ Rows KeptRows::MergeGroups(const Node& node, const Held& old, const Held& partia
   values.push_back({doubt, is_in_doubt});
   Columns columns = KeptColumns(node);
   columns.push_back(doubt);
-  Rows both = algebra_.Select(algebra_.Both(algebra_.From(partials), algebra_.Signed(algebra_.From(old), 1)), parts);
-  Rows rows = algebra_.Extended(algebra_.Aggregated(std::move(both), AsTheyAre(keys), totals), values, columns);
+  Relation both =
+      algebra_.Select(algebra_.Both(algebra_.From(partials), algebra_.Signed(algebra_.From(old), 1)), parts);
+  Relation rows = algebra_.Extended(algebra_.Aggregated(std::move(both), AsTheyAre(keys), totals), values, columns);
   // Without GROUP BY there is one row, even for no rows.
   if (!groups.keys.empty())
     rows = algebra_.Where(std::move(rows), {IsPositive(Ref(groups.measures[0].aggregate.column))});
-  if (!groups.Has(Merge::kLeast) && !groups.Has(Merge::kGreatest))
+  if (!groups.Has(Accumulation::kLeast) && !groups.Has(Accumulation::kGreatest))
     return algebra_.Select(std::move(rows), KeptColumns(node));
 
   const Held merged = algebra_.Hold(std::move(rows));
@@ -102,15 +103,15 @@ Rows KeptRows::MergeGroups(const Node& node, const Held& old, const Held& partia
   return algebra_.Both(ComputeAgain(node, algebra_.Hold(where_doubt_is(true))), where_doubt_is(false));
 }
 
-Rows KeptRows::ChangeOfGroups(const Node& node, Changes& changes, const Store& store) {
+Relation KeptRows::ChangeOfGroups(const PlanNode& node, Changes& changes, const Destination& store) {
   const Groups& groups = *node.As<Groups>();
-  const Node& input = *node.inputs[0];
-  const bool recomputes = groups.Has(Merge::kRecompute);
-  const bool only_adds = !recomputes && !groups.Has(Merge::kLeast) && !groups.Has(Merge::kGreatest);
+  const PlanNode& input = *node.inputs[0];
+  const bool recomputes = groups.Has(Accumulation::kRecompute);
+  const bool only_adds = !recomputes && !groups.Has(Accumulation::kLeast) && !groups.Has(Accumulation::kGreatest);
   std::vector<Named> keys = groups.keys;
   keys.push_back({Sign(), Ref(Sign())});
-  Rows change = algebra_.Aggregated(only_adds ? changes.Of(input) : algebra_.From(changes.NetOf(input)), keys,
-                                    recomputes ? std::vector<Named>() : AggregatesOf(groups));
+  Relation change = algebra_.Aggregated(only_adds ? changes.Of(input) : algebra_.From(changes.NetOf(input)), keys,
+                                        recomputes ? std::vector<Named>() : AggregatesOf(groups));
   Columns columns = change.columns;
   columns.push_back(groups.packed_key.column);
   const Held partials = algebra_.Hold(algebra_.Extended(std::move(change), {groups.packed_key}, columns));
@@ -118,11 +119,11 @@ Rows KeptRows::ChangeOfGroups(const Node& node, Changes& changes, const Store& s
 
   const Wanted touched{{{Ref(groups.packed_key.column), groups.packed_key.column}}, partials};
   const Held old = algebra_.Hold(Exactly(algebra_, store.Read(KeptColumns(node), touched), touched));
-  Rows now = recomputes ? ComputeAgain(node, partials) : MergeGroups(node, old, partials);
+  Relation now = recomputes ? ComputeAgain(node, partials) : MergeGroups(node, old, partials);
   return algebra_.Both(algebra_.Signed(algebra_.From(old), -1), algebra_.Signed(std::move(now), 1));
 }
 
-Rows KeptRows::ChangeOfPartitions(const Node& node, Changes& changes, const Store& store) {
+Relation KeptRows::ChangeOfPartitions(const PlanNode& node, Changes& changes, const Destination& store) {
   const Partitions& partitions = *node.As<Partitions>();
   Wanted touched{.values = changes.NetOf(*partitions.feed)};
   for (const Column& key : partitions.keys) touched.keys.push_back({Ref(key), key, true});
@@ -130,7 +131,7 @@ Rows KeptRows::ChangeOfPartitions(const Node& node, Changes& changes, const Stor
                        algebra_.Signed(Compute(node, touched), 1));
 }
 
-Rows KeptRows::All(const Node& node) {
+Relation KeptRows::All(const PlanNode& node) {
   std::vector<Top::Order> orders;
   for (const Column& key :
        node.As<Groups>() != nullptr ? Columns{node.As<Groups>()->packed_key.column} : KeysOf(node)) {
@@ -139,7 +140,7 @@ Rows KeptRows::All(const Node& node) {
   return algebra_.Sorted(Compute(node, {}), orders);
 }
 
-Held KeptRows::ChangeOf(const Node& node, Changes& changes, const Store& store) {
+Held KeptRows::ChangeOf(const PlanNode& node, Changes& changes, const Destination& store) {
   return algebra_.Hold(node.As<Groups>() != nullptr ? ChangeOfGroups(node, changes, store)
                                                     : ChangeOfPartitions(node, changes, store));
 }

@@ -11,18 +11,18 @@ class KeptRows {
   KeptRows(Algebra& algebra, Lookup& lookup, int slices) : algebra_(algebra), lookup_(lookup), slices_(slices) {}
 
   /// All of them, in the order in which they are best stored.
-  Rows All(const Node& node);
+  Relation All(const PlanNode& node);
   /// The signed rows that bring `store` up to the change of the node's input. Some may cancel each other.
-  Held ChangeOf(const Node& node, Changes& changes, const Store& store);
+  Held ChangeOf(const PlanNode& node, Changes& changes, const Destination& store);
 
  private:
   /// Those that are wanted, by the keys of its input.
-  Rows Compute(const Node& node, const Wanted& wanted);
+  Relation Compute(const PlanNode& node, const Wanted& wanted);
   /// The groups that `keys` has the keys of.
-  Rows ComputeAgain(const Node& node, const Held& keys);
-  Rows MergeGroups(const Node& node, const Held& old, const Held& partials);
-  Rows ChangeOfGroups(const Node& node, Changes& changes, const Store& store);
-  Rows ChangeOfPartitions(const Node& node, Changes& changes, const Store& store);
+  Relation ComputeAgain(const PlanNode& node, const Held& keys);
+  Relation MergeGroups(const PlanNode& node, const Held& old, const Held& partials);
+  Relation ChangeOfGroups(const PlanNode& node, Changes& changes, const Destination& store);
+  Relation ChangeOfPartitions(const PlanNode& node, Changes& changes, const Destination& store);
 
   Algebra& algebra_;
   Lookup& lookup_;

@@ -13,7 +13,7 @@ bool AreMany(double rows, int64_t of) {
   return rows > kFew && rows > kSmallPart * static_cast<double>(of);
 }
 
-bool IsCheapToRead(const Node& node) {
+bool IsCheapToRead(const PlanNode& node) {
   const bool is_step = node.As<Extend>() != nullptr || node.As<Filter>() != nullptr;
   return is_step ? node.inputs[0]->readers == 1 && IsCheapToRead(*node.inputs[0])
                  : node.inputs.empty() || node.KeepsRows();
@@ -24,7 +24,7 @@ bool IsNullConstant(const Expr& expression) {
          expression->Cast<duckdb::BoundConstantExpression>().value.IsNull();
 }
 
-ColumnSet ColumnsAmong(const Node& join, const Lookup::Inputs& inputs) {
+ColumnSet ColumnsAmong(const PlanNode& join, const Lookup::Inputs& inputs) {
   ColumnSet columns;
   for (const size_t input : inputs)
     columns.insert(join.inputs[input]->available.begin(), join.inputs[input]->available.end());
@@ -32,7 +32,7 @@ ColumnSet ColumnsAmong(const Node& join, const Lookup::Inputs& inputs) {
 }
 
 /// Those that have yet to be tested once these inputs have been joined.
-std::vector<Expr> ConditionsBeyond(const Node& join, const Lookup::Inputs& inputs) {
+std::vector<Expr> ConditionsBeyond(const PlanNode& join, const Lookup::Inputs& inputs) {
   std::vector<Expr> conditions = join.As<InnerJoin>()->conditions;
   if (inputs.size() < 2) return conditions;
   const ColumnSet joined = ColumnsAmong(join, inputs);
@@ -42,7 +42,7 @@ std::vector<Expr> ConditionsBeyond(const Node& join, const Lookup::Inputs& input
 }
 
 /// Those of `columns` that the join gives, or that one of these conditions reads.
-Columns StillNeeded(const Columns& columns, const Node& join, const std::vector<Expr>& conditions) {
+Columns StillNeeded(const Columns& columns, const PlanNode& join, const std::vector<Expr>& conditions) {
   ColumnSet needed = IdsOf(WithSign(join.columns));
   for (const Expr& condition : conditions) needed.merge(IdsOf(ColumnsIn(condition)));
   Columns left;
@@ -52,7 +52,7 @@ Columns StillNeeded(const Columns& columns, const Node& join, const std::vector<
 
 }  // namespace
 
-Rows Lookup::Find(const Node& node, const Wanted& wanted) {
+Relation Lookup::Find(const PlanNode& node, const Wanted& wanted) {
   if (wanted.IsNothing()) return {node.columns};
   const auto is_beyond_reach = [&](const Wanted::Key& key) {
     return IsNullConstant(key.key) && !wanted.WantsNull(key);
@@ -67,11 +67,11 @@ Rows Lookup::Find(const Node& node, const Wanted& wanted) {
   return algebra_.Select(algebra_.From(whole_.at(&node)), node.columns);
 }
 
-Held Lookup::FindExactly(const Node& node, const Wanted& wanted) {
+Held Lookup::FindExactly(const PlanNode& node, const Wanted& wanted) {
   return algebra_.Hold(Exactly(algebra_, Find(node, wanted), wanted));
 }
 
-Rows Lookup::Compute(const Node& node, const Wanted& wanted) {
+Relation Lookup::Compute(const PlanNode& node, const Wanted& wanted) {
   if (const auto* scan = node.As<Scan>()) {
     return ReadTable(algebra_, lake_, table::CurrentView(sources_.at(scan->table->record.id)), scan->fields, wanted);
   }
@@ -83,7 +83,7 @@ Rows Lookup::Compute(const Node& node, const Wanted& wanted) {
   if (node.As<UnionAll>() != nullptr) return OfUnion(node, wanted);
   if (node.As<InnerJoin>() != nullptr) return OfInnerJoin(node, wanted);
   if (node.As<SidedJoin>() != nullptr) return OfSidedJoin(node, wanted);
-  const Node& input = *node.inputs[0];
+  const PlanNode& input = *node.inputs[0];
   if (const auto* top = node.As<Top>()) return algebra_.Limited(Find(input), *top);
   if (const auto* window = node.As<Window>()) {
     return algebra_.Windowed(Exactly(algebra_, Find(input, wanted), wanted), *window);
@@ -92,7 +92,7 @@ Rows Lookup::Compute(const Node& node, const Wanted& wanted) {
   return Step(node, Find(input, extend != nullptr ? wanted.Through(extend->added) : wanted));
 }
 
-Rows Lookup::Step(const Node& node, Rows input, size_t of_input) {
+Relation Lookup::Step(const PlanNode& node, Relation input, size_t of_input) {
   std::vector<Named> added;
   if (const auto* filter = node.As<Filter>()) input = algebra_.Where(std::move(input), filter->conditions);
   if (const auto* unnest = node.As<Unnest>()) input = algebra_.Unnested(std::move(input), *unnest);
@@ -101,8 +101,8 @@ Rows Lookup::Step(const Node& node, Rows input, size_t of_input) {
   return algebra_.Extended(std::move(input), added, node.columns);
 }
 
-Rows Lookup::OfUnion(const Node& node, const Wanted& wanted) {
-  std::vector<Rows> parts;
+Relation Lookup::OfUnion(const PlanNode& node, const Wanted& wanted) {
+  std::vector<Relation> parts;
   parts.reserve(node.inputs.size());
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     parts.push_back(Step(node, Find(*node.inputs[i], wanted.Through(node.As<UnionAll>()->by_input[i])), i));
@@ -110,7 +110,7 @@ Rows Lookup::OfUnion(const Node& node, const Wanted& wanted) {
   return algebra_.Both(std::move(parts));
 }
 
-Rows Lookup::OfInnerJoin(const Node& node, const Wanted& wanted) {
+Relation Lookup::OfInnerJoin(const PlanNode& node, const Wanted& wanted) {
   const auto own_share = [&](size_t input) { return wanted.Among(node.inputs[input]->available); };
   // The keys of the largest input are the likeliest to leave few rows.
   std::optional<size_t> first;
@@ -124,31 +124,31 @@ Rows Lookup::OfInnerJoin(const Node& node, const Wanted& wanted) {
                          return Exactly(algebra_, Find(*node.inputs[input], partners), own_share(input));
                        });
   }
-  Rows all = Find(*node.inputs[0]);
+  Relation all = Find(*node.inputs[0]);
   for (size_t i = 1; i < node.inputs.size(); ++i) all = algebra_.Cross(std::move(all), Find(*node.inputs[i]));
   return algebra_.Where(std::move(all), node.As<InnerJoin>()->conditions);
 }
 
-Lookup::Inputs Lookup::AllInputsOf(const Node& join) {
+Lookup::Inputs Lookup::AllInputsOf(const PlanNode& join) {
   const auto places = std::views::iota(size_t{0}, join.inputs.size());
   return {places.begin(), places.end()};
 }
 
-Rows Lookup::JoinOutward(const Node& join, const Held& start, const Inputs& done, const Inputs& wanted,
-                         const FindInput& find) {
+Relation Lookup::JoinOutward(const PlanNode& join, const Held& start, const Inputs& done, const Inputs& wanted,
+                             const FindInput& find) {
   ColumnSet joined = ColumnsAmong(join, done);
   std::vector<Expr> conditions = ConditionsBeyond(join, done);
   std::vector<size_t> open;
   std::ranges::set_difference(wanted, done, std::back_inserter(open));
   // Absent once the rows have grown so many that the rest is left to one plan of DuckDB's.
   std::optional<Held> known = start;
-  Rows rows = algebra_.From(start);
+  Relation rows = algebra_.From(start);
   const auto equalities_with = [&](size_t input) {
     return EqualitiesOf(conditions, joined, join.inputs[input]->available);
   };
   while (!open.empty() && rows.plan) {
     const size_t next = *std::ranges::min_element(open, {}, [&](size_t input) {
-      const Node& node = *join.inputs[input];
+      const PlanNode& node = *join.inputs[input];
       // An input with a filter leaves fewer rows for the others.
       return std::tuple(EstimatePartners(join, input, equalities_with(input)), node.As<Filter>() == nullptr,
                         EstimateRows(node));
@@ -156,7 +156,7 @@ Rows Lookup::JoinOutward(const Node& join, const Held& start, const Inputs& done
     std::erase(open, next);
     const std::vector<Equality> equalities = equalities_with(next);
     const double expected = known ? static_cast<double>(known->Count()) * EstimatePartners(join, next, equalities) : 0;
-    Rows other = find(next, known ? PartnersOf(algebra_, *known, equalities) : Wanted());
+    Relation other = find(next, known ? PartnersOf(algebra_, *known, equalities) : Wanted());
 
     std::vector<Named> product;
     if (const auto sign = std::ranges::find(other.columns, Sign().id, &Column::id); sign != other.columns.end()) {
@@ -182,7 +182,7 @@ Rows Lookup::JoinOutward(const Node& join, const Held& start, const Inputs& done
   return algebra_.Select(std::move(rows), StillNeeded(columns, join, ConditionsBeyond(join, wanted)));
 }
 
-Wanted Lookup::PartnersAcross(const Node& join, size_t input, const Held& rows) {
+Wanted Lookup::PartnersAcross(const PlanNode& join, size_t input, const Held& rows) {
   const SidedJoin& sided = *join.As<SidedJoin>();
   std::vector<Equality> equalities =
       EqualitiesOf(sided.conditions, join.inputs[input]->available, join.inputs[1 - input]->available);
@@ -200,16 +200,16 @@ Wanted Lookup::PartnersAcross(const Node& join, size_t input, const Held& rows) 
     return wanted;
   }
   key->null_matches = true;
-  Rows nulls = algebra_.Extended(algebra_.From(wanted.values), {{key->value, Constant(duckdb::Value(key->value.type))}},
-                                 wanted.values.columns);
+  Relation nulls = algebra_.Extended(algebra_.From(wanted.values),
+                                     {{key->value, Constant(duckdb::Value(key->value.type))}}, wanted.values.columns);
   wanted.values = algebra_.Hold(algebra_.Both(algebra_.From(wanted.values), std::move(nulls)));
   return wanted;
 }
 
-Rows Lookup::OfSidedJoin(const Node& node, const Wanted& wanted) {
+Relation Lookup::OfSidedJoin(const PlanNode& node, const Wanted& wanted) {
   const SidedJoin& join = *node.As<SidedJoin>();
-  const Node& left = *node.inputs[0];
-  const Node& right = *node.inputs[1];
+  const PlanNode& left = *node.inputs[0];
+  const PlanNode& right = *node.inputs[1];
   Wanted of_left = wanted.Among(left.available);
   if (of_left.keys.empty()) {
     // A row with a value in a column of the right has a partner there.
@@ -224,7 +224,7 @@ Rows Lookup::OfSidedJoin(const Node& node, const Wanted& wanted) {
   return algebra_.Joined(algebra_.From(rows), Find(right, PartnersAcross(node, 0, rows)), join);
 }
 
-int64_t Lookup::EstimateRows(const Node& node) {
+int64_t Lookup::EstimateRows(const PlanNode& node) {
   if (const auto known = estimates_.find(&node); known != estimates_.end()) return known->second;
   int64_t rows = 1;
   if (const auto* scan = node.As<Scan>()) {
@@ -234,14 +234,14 @@ int64_t Lookup::EstimateRows(const Node& node) {
   } else if (node.As<SidedJoin>() != nullptr) {
     rows = EstimateRows(*node.inputs[0]);
   } else {
-    for (const NodePtr& input : node.inputs) rows = std::max(rows, EstimateRows(*input));
+    for (const PlanNodePtr& input : node.inputs) rows = std::max(rows, EstimateRows(*input));
   }
   return estimates_[&node] = std::max<int64_t>(rows, 1);
 }
 
 // A column is taken to have as many values as the smallest input that it is equated with has rows.
-double Lookup::EstimatePartners(const Node& join, size_t input, const std::vector<Equality>& equalities) {
-  const Node& node = *join.inputs[input];
+double Lookup::EstimatePartners(const PlanNode& join, size_t input, const std::vector<Equality>& equalities) {
+  const PlanNode& node = *join.inputs[input];
   const auto rows = static_cast<double>(EstimateRows(node));
   double values = 1;
   std::vector<Expr> counted;
@@ -250,7 +250,7 @@ double Lookup::EstimatePartners(const Node& join, size_t input, const std::vecto
     if (std::ranges::any_of(counted, is_same)) continue;
     counted.push_back(equality.to);
     double fewest = rows;
-    for (const NodePtr& other : join.inputs) {
+    for (const PlanNodePtr& other : join.inputs) {
       const auto links = EqualitiesOf(join.As<InnerJoin>()->conditions, other->available, node.available);
       if (std::ranges::any_of(links, is_same, &Equality::to))
         fewest = std::min(fewest, static_cast<double>(EstimateRows(*other)));

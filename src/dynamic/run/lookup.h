@@ -12,49 +12,49 @@ class Lookup {
  public:
   /// Some inputs of a join, by their places.
   using Inputs = std::set<size_t>;
-  static Inputs AllInputsOf(const Node& join);
+  static Inputs AllInputsOf(const PlanNode& join);
 
   /// How a join gets the rows of one of its inputs, which may have signs.
-  using FindInput = std::function<Rows(size_t input, const Wanted&)>;
+  using FindInput = std::function<Relation(size_t input, const Wanted&)>;
 
   Lookup(Algebra& algebra, const table::Lake& lake, std::map<ObjectId, table::TablePtr> sources)
       : algebra_(algebra), lake_(lake), sources_(std::move(sources)) {}
 
   /// A node that keeps its rows must have been given them, in one of these ways, before it is read.
-  void Keep(const Node& node, const Store& store) { stores_.emplace(&node, store); }
-  void Keep(const Node& node, Held rows) { whole_[&node] = std::move(rows); }
+  void Keep(const PlanNode& node, const Destination& store) { stores_.emplace(&node, store); }
+  void Keep(const PlanNode& node, Held rows) { whole_[&node] = std::move(rows); }
 
   /// All of the node's rows that are wanted, and perhaps others of its rows, with its columns.
-  Rows Find(const Node& node, const Wanted& wanted = {});
+  Relation Find(const PlanNode& node, const Wanted& wanted = {});
   /// Only those that are wanted, by keys that its columns are enough for.
-  Held FindExactly(const Node& node, const Wanted& wanted);
+  Held FindExactly(const PlanNode& node, const Wanted& wanted);
 
   /// What a node that goes row by row makes of its input's rows, or of their changes.
-  Rows Step(const Node& node, Rows input, size_t of_input = 0);
+  Relation Step(const PlanNode& node, Relation input, size_t of_input = 0);
   /// Joins `start`, which are rows of the inputs `done` of an inner join, to those of `wanted` that are not among them.
   /// The result has the columns that the rest of the join needs.
-  Rows JoinOutward(const Node& join, const Held& start, const Inputs& done, const Inputs& wanted,
-                   const FindInput& find);
+  Relation JoinOutward(const PlanNode& join, const Held& start, const Inputs& done, const Inputs& wanted,
+                       const FindInput& find);
   /// The rows of the other input of a sided join that bear on `rows` of this one.
-  Wanted PartnersAcross(const Node& join, size_t input, const Held& rows);
+  Wanted PartnersAcross(const PlanNode& join, size_t input, const Held& rows);
 
  private:
-  Rows Compute(const Node& node, const Wanted& wanted);
-  Rows OfUnion(const Node& node, const Wanted& wanted);
-  Rows OfInnerJoin(const Node& node, const Wanted& wanted);
-  Rows OfSidedJoin(const Node& node, const Wanted& wanted);
+  Relation Compute(const PlanNode& node, const Wanted& wanted);
+  Relation OfUnion(const PlanNode& node, const Wanted& wanted);
+  Relation OfInnerJoin(const PlanNode& node, const Wanted& wanted);
+  Relation OfSidedJoin(const PlanNode& node, const Wanted& wanted);
 
-  int64_t EstimateRows(const Node& node);
+  int64_t EstimateRows(const PlanNode& node);
   /// About how many rows of a join's input one row meets by these equalities.
-  double EstimatePartners(const Node& join, size_t input, const std::vector<Equality>& equalities);
+  double EstimatePartners(const PlanNode& join, size_t input, const std::vector<Equality>& equalities);
 
   Algebra& algebra_;
   const table::Lake& lake_;
   std::map<ObjectId, table::TablePtr> sources_;
-  std::map<const Node*, Store> stores_;
+  std::map<const PlanNode*, Destination> stores_;
   /// All rows of the nodes that are worth computing only once.
-  std::map<const Node*, Held> whole_;
-  std::map<const Node*, int64_t> estimates_;
+  std::map<const PlanNode*, Held> whole_;
+  std::map<const PlanNode*, int64_t> estimates_;
 };
 
 }  // namespace moulin::dynamic

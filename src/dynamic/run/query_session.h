@@ -5,7 +5,7 @@
 
 #include "columnar/rows/value_filter.h"
 #include "dynamic/model/dynamic_table.h"
-#include "dynamic/plan/bound_query.h"
+#include "dynamic/plan/bound_plan.h"
 #include "table/resolve/scan_plan.h"
 
 namespace moulin::dynamic {
@@ -34,7 +34,7 @@ class QuerySession {
   virtual void Within(table::Transaction& transaction, const Pin& pin, const std::function<void()>& work) = 0;
 
   virtual duckdb::ClientContext& DuckDb() = 0;
-  virtual BoundQuery Bind(const std::string& query) = 0;
+  virtual BoundPlan Bind(const std::string& query) = 0;
   virtual void Run(const std::string& query, const columnar::RowSink& rows) = 0;
   /// The plan is optimized first. In both, `rows` may be called on any thread, but on one at a time.
   virtual void Run(duckdb::unique_ptr<duckdb::LogicalOperator> plan, const columnar::RowSink& rows) = 0;

@@ -75,8 +75,8 @@ class Caster {
 
 }  // namespace
 
-Rows ReadTable(Algebra& algebra, const table::Lake& lake, const table::TableView& view,
-               const std::vector<std::pair<Column, iceberg::Field>>& columns, const Wanted& wanted) {
+Relation ReadTable(Algebra& algebra, const table::Lake& lake, const table::TableView& view,
+                   const std::vector<std::pair<Column, iceberg::Field>>& columns, const Wanted& wanted) {
   const table::Definition& definition = view.table->definition;
   std::vector<std::pair<Column, iceberg::Field>> stored;
   std::vector<Named> values;
@@ -97,7 +97,7 @@ Rows ReadTable(Algebra& algebra, const table::Lake& lake, const table::TableView
   return algebra.Select(algebra.Scan(std::move(rows), stored), values);
 }
 
-table::Definition DefinitionToKeep(const Node& node) {
+table::Definition DefinitionToKeep(const PlanNode& node) {
   table::Definition definition;
   for (const Column& column : KeptColumns(node)) {
     iceberg::Field field{definition.NewFieldId(), Formatted("c{}", definition.columns.size())};
@@ -116,9 +116,11 @@ table::Definition DefinitionToKeep(const Node& node) {
   return CompleteDefinition(definition, {definition.columns.front().name}, {}, properties);
 }
 
-int64_t Store::EstimateRows() const { return table::EstimateRows(transaction_.GetLake(), transaction_.Read(table_)); }
+int64_t Destination::EstimateRows() const {
+  return table::EstimateRows(transaction_.GetLake(), transaction_.Read(table_));
+}
 
-Rows Store::Read(const Columns& columns, const Wanted& wanted) const {
+Relation Destination::Read(const Columns& columns, const Wanted& wanted) const {
   const table::TableView view = transaction_.Read(table_);
   std::vector<std::pair<Column, iceberg::Field>> fields;
   for (const Column& column : columns) {
@@ -128,7 +130,7 @@ Rows Store::Read(const Columns& columns, const Wanted& wanted) const {
   return ReadTable(algebra_, transaction_.GetLake(), view, fields, wanted);
 }
 
-table::RowCounts Store::Apply(Rows signed_rows) const {
+table::RowCounts Destination::Apply(Relation signed_rows) const {
   const table::TablePtr table = transaction_.FindTable(table_);
   columnar::Engine& engine = transaction_.GetLake().Engine();
   columnar::RowBufferWriter removed(engine, table->definition.columns);
@@ -147,11 +149,11 @@ table::RowCounts Store::Apply(Rows signed_rows) const {
   return *counts;
 }
 
-table::RowCounts Store::Become(Rows rows) const {
+table::RowCounts Destination::Become(Relation rows) const {
   return Become([&](const columnar::RowSink& sink) { algebra_.Run(algebra_.Select(std::move(rows), columns_), sink); });
 }
 
-table::RowCounts Store::Become(const std::function<void(const columnar::RowSink&)>& produce) const {
+table::RowCounts Destination::Become(const std::function<void(const columnar::RowSink&)>& produce) const {
   const table::TablePtr table = transaction_.FindTable(table_);
   columnar::RowBufferWriter rows(transaction_.GetLake().Engine(), table->definition.columns);
   Caster cast(algebra_.DuckDb(), table->definition);

@@ -17,7 +17,7 @@
 namespace moulin::sql {
 namespace {
 
-void NoteTables(const duckdb::LogicalOperator& op, dynamic::BoundQuery& query) {
+void NoteTables(const duckdb::LogicalOperator& op, dynamic::BoundPlan& query) {
   const Relation* relation = ScannedBy(op);
   if (relation != nullptr && relation->table) query.tables[op.Cast<duckdb::LogicalGet>().table_index] = relation->table;
   for (const auto& child : op.children) NoteTables(*child, query);
@@ -47,7 +47,7 @@ class RefreshSession final : public dynamic::QuerySession {
 
   duckdb::ClientContext& DuckDb() override { return context_.DuckDb(); }
 
-  dynamic::BoundQuery Bind(const std::string& sql) override {
+  dynamic::BoundPlan Bind(const std::string& sql) override {
     auto statement = context_.ParseOne(sql);
     if (!statement->named_param_map.empty())
       throw InputError("a dynamic table's query takes no parameters; write its values in it");
@@ -61,7 +61,7 @@ class RefreshSession final : public dynamic::QuerySession {
       planner.CreatePlan(std::move(statement));
     }
     CheckPlanSize(*planner.plan);
-    dynamic::BoundQuery query{planner.binder, std::move(planner.plan), planner.names, planner.types};
+    dynamic::BoundPlan query{planner.binder, std::move(planner.plan), planner.names, planner.types};
     query.unstable_call = state.unstable_call;
     NoteTables(*query.plan, query);
     for (const auto& [key, entry] : state.entries) {

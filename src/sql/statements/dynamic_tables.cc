@@ -141,6 +141,7 @@ StatementResult ExplainCreate(Tokens& tokens, Context& context) {
   for (const iceberg::Field& column : DefinitionFor(plan, creation.layout).KeyColumns())
     key.push_back(SqlName(column.name));
   std::vector<std::string> sources;
+  sources.reserve(plan.sources.size());
   for (const dynamic::Source& source : plan.sources) sources.push_back(source.table->Name());
   const std::string reason = WholeReason(plan, creation.declared.mode);
   const bool keeps_rows = creation.declared.mode != dynamic::RefreshMode::kFull;

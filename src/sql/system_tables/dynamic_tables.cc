@@ -11,7 +11,7 @@ namespace {
 
 double InSeconds(Millis time) { return static_cast<double>(time) / kSecond; }
 
-int64_t HiddenBytes(table::Transaction& transaction, const dynamic::Progress& progress) {
+int64_t HiddenBytes(table::Transaction& transaction, const dynamic::RefreshProgress& progress) {
   int64_t bytes = 0;
   for (const ObjectId id : progress.hidden_tables) {
     try {
@@ -38,7 +38,7 @@ Listing DynamicTables(table::Transaction& transaction, const std::function<bool(
     if (wanted && !wanted(record.name)) continue;
     const dynamic::Standing& standing = standings.at(record.id);
     const dynamic::Declaration& declared = standing.table.declared;
-    const dynamic::Progress& progress = standing.table.progress;
+    const dynamic::RefreshProgress& progress = standing.table.progress;
     const std::string schedule = standing.table.ScheduleClause();
     const bool has_lag = declared.schedule == dynamic::Schedule::kTargetLag;
     listing.Add({record.name.db, record.name.name, standing.State(),

@@ -11,7 +11,7 @@
 namespace moulin::dynamic {
 
 /// A query as DuckDB has bound it, before any optimizing.
-struct BoundQuery {
+struct BoundPlan {
   duckdb::shared_ptr<duckdb::Binder> binder;
   duckdb::unique_ptr<duckdb::LogicalOperator> plan;
   std::vector<std::string> names;
