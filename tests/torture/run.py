@@ -32,6 +32,7 @@ class Torture:
         self.feeds += [workload.Database(*self.client("mirror"), source)] if source else []
         errands = [("consumer", workload.CONSUMING)] * 2
         errands += [("optimize", workload.OPTIMIZING), ("cleanup", workload.CLEANING)]
+        errands += [("refresh", workload.REFRESHING)]
         self.actors = [*self.writers, *self.feeds, *(workload.Errands(*self.client(role), x) for role, x in errands)]
 
         # The port stays ours while its server is down, so the optimizer reaches that server or nobody.

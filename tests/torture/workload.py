@@ -35,6 +35,13 @@ TABLES = {
     "history": f"({ROW}, action STRING, txn BIGINT, place BIGINT) WITH ({EAGER})",
     "fences": f"({ROW}) WITH ({EAGER})",
 }
+# Servers refresh these. `balances` meets the payments by two paths, so its n is 0 in any one snapshot.
+DYNAMIC_TABLES = {
+    "bands": "SELECT n // 10 AS id, sum(n)::BIGINT AS n, max(mark) AS mark FROM items GROUP BY 1",
+    "notes": "FROM journal QUALIFY row_number() OVER (PARTITION BY id % 7 ORDER BY mark DESC, id) = 1",
+    "paid": "SELECT id % 4 AS id, sum(n)::BIGINT AS n, count(*) AS mark FROM payments GROUP BY 1",
+    "balances": "SELECT id, a.n - coalesce(p.n, 0) AS n, p.mark FROM accounts a LEFT JOIN paid p USING (id)",
+}
 OWN_TABLES = ("items", "totals", "journal", "payments")
 ACCOUNTS, KEYS, IDS_OF_A_WRITER, BATCH, BURST = 4, 60, 10**9, 20, 12
 CONSUME = "INSERT INTO history SELECT * FROM read_stream('every_change'{})"
@@ -47,6 +54,7 @@ def schema(folder):
     return f"""
         {"".join(f"CREATE TABLE {name} {shape};" for name, shape in TABLES.items())}
         INSERT INTO accounts SELECT range, 0, 0 FROM range({ACCOUNTS});
+        {"".join(f"CREATE DYNAMIC TABLE {name} WITH ({EAGER}) AS {query};" for name, query in DYNAMIC_TABLES.items())}
         CREATE INDEX by_mark ON items (mark);
         CREATE STREAM every_change ON items;
         CREATE STREAM net_changes ON items PROPERTIES ('type' = 'min_delta');
@@ -289,7 +297,7 @@ class Errands:
         self.client, self.chance, self.statements = client, chance, statements
 
     def step(self):
-        table = self.chance.choice([*TABLES, *OWN_TABLES, "items", "items"])
+        table = self.chance.choice([*TABLES, *DYNAMIC_TABLES, *OWN_TABLES, "items", "items"])
         with contextlib.suppress(Ended):
             self.client.rows(self.chance.choice(self.statements).format(table))
         time.sleep(self.chance.uniform(0, 0.2))
@@ -302,6 +310,7 @@ CONSUMING = [
     "ALTER PIPE follow REFRESH",
     "ALTER PIPE export REFRESH",
 ]
+REFRESHING = [*(f"REFRESH DYNAMIC TABLE {name}" for name in DYNAMIC_TABLES), "REFRESH DYNAMIC TABLE paid FULL"]
 OPTIMIZING = ["OPTIMIZE {}", "OPTIMIZE {} MAJOR", "OPTIMIZE {} FULL", "CALL rewrite_manifests('{}')", "ANALYZE {}"]
 CLEANING = [
     "VACUUM {}",
@@ -347,11 +356,28 @@ class Auditor:
         compare(self.tally, "every_change", by_id(items), replay(self.tally, "every_change", changes))
         compare(self.tally, "mirror", by_id(at_offset), mirrored)
         self.tally.count("checks", "transactions and streams")
+        self.verify_dynamic_tables()
+
+    def verify_dynamic_tables(self):
+        """Returns those that have their sources' last transactions, each of which must equal its query."""
+        rows = self.client.rows
+        current = rows("""
+            BEGIN; SELECT table_name FROM information_schema.dynamic_table_sources
+            GROUP BY ALL HAVING bool_and(transaction_id = latest_transaction_id)""")
+        for (name,) in current:
+            compare(self.tally, name, by_id(rows(DYNAMIC_TABLES[name])), rows(f"FROM {name}"), summed=True)
+        balances = rows("SELECT id, n, 0 FROM balances")
+        rows("COMMIT")
+        compare(self.tally, "balances", {id: (id, 0, 0) for id in range(ACCOUNTS)}, balances, summed=True)
+        return {name for (name,) in current}
 
     def verify_end(self):
         """Once all other work has stopped."""
         rows, folder = self.client.rows, self.client.lake.path.parent
         rows(f"{CONSUME.format('')}; ALTER PIPE follow REFRESH; ALTER PIPE export REFRESH")
+        rows("; ".join(f"REFRESH DYNAMIC TABLE {name}" for name in DYNAMIC_TABLES))
+        for name in DYNAMIC_TABLES.keys() - self.verify_dynamic_tables():
+            self.tally.find("not refreshed", name)
         self.verify_moment()
         compare(self.tally, "mirror", by_id(rows("FROM items")), rows("FROM mirror"))
         lines = [line for file in (folder / "exports").glob("[!.]*") for line in file.read_text().splitlines()]

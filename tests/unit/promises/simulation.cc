@@ -76,6 +76,7 @@ Answers Process::Ask() {
   for (const catalog::TableRecord& table : snapshot->Tables()) {
     const std::string& name = table.name.name;
     for (const std::string& problem : CheckTable(Lake(), table).problems) throw CorruptError("{}", problem);
+    if (table.IsHidden()) continue;
     rows(name);
     for (int64_t txn = std::max<int64_t>(table.oldest_txn.value, 1); txn <= table.last_txn.value; ++txn) {
       rows(Formatted("{} AT (VERSION => {})", name, txn));

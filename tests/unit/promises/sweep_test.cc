@@ -348,9 +348,39 @@ std::vector<Scenario> SchemaChanges() {
   };
 }
 
+std::vector<Scenario> Refreshes() {
+  const std::string totals = "CREATE DYNAMIC TABLE d AS SELECT n, count(*) AS c, max(id) AS top FROM t GROUP BY n;";
+  const std::string write = "BEGIN; DELETE FROM t WHERE id = 3; INSERT INTO t VALUES (4, 2); COMMIT;";
+  const std::string goal = "FROM d ORDER BY ALL";
+  const std::string goal_rows = "1|1|1 2|2|4";
+  return {
+      {.name = "CreateDynamicTable", .setup = kKeyed + write, .work = totals, .goal = goal, .goal_rows = goal_rows},
+      {.name = "RefreshFromAKey",
+       .setup = kKeyed + totals + write,
+       .work = "REFRESH DYNAMIC TABLE d",
+       .goal = goal,
+       .goal_rows = goal_rows},
+      {.name = "FullRefresh",
+       .setup = kKeyless + totals + write,
+       .work = "REFRESH DYNAMIC TABLE d FULL",
+       .goal = goal,
+       .goal_rows = goal_rows},
+      // The second refresh shows whether the hidden table has kept in step.
+      {.name = "RefreshesOfTwoPaths",
+       .setup = kKeyless + totals + "CREATE DYNAMIC TABLE e AS SELECT id, c FROM t LEFT JOIN d USING (n);" + write +
+                "OPTIMIZE t FULL",
+       .work = "REFRESH DYNAMIC TABLE e; DELETE FROM t WHERE id = 4; REFRESH DYNAMIC TABLE e",
+       .resumable = true,
+       .invariant = "SELECT list(id * 10 + c ORDER BY id) IN ([12, 21, 32], [11, 22, 42], [11, 21]) FROM e",
+       .goal = "FROM e ORDER BY ALL; SELECT count(*) FROM information_schema.problems",
+       .goal_rows = "1|1 2|1 0"},
+  };
+}
+
 std::vector<Scenario> Scenarios() {
   std::vector<Scenario> all;
-  for (const auto group : {Loads, Formats, Writes, Optimizing, PutOffWork, Cleanups, Consumers, SchemaChanges}) {
+  for (const auto group :
+       {Loads, Formats, Writes, Optimizing, PutOffWork, Cleanups, Consumers, SchemaChanges, Refreshes}) {
     std::ranges::move(group(), std::back_inserter(all));
   }
   return all;
