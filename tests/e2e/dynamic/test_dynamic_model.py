@@ -5,6 +5,7 @@ import os
 import random
 
 import pytest
+
 from support.harness import in_sqlite
 from support.model.queries import SCHEMA, Queries, Writes
 

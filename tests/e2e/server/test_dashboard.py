@@ -3,6 +3,7 @@
 import pytest
 
 from support.clients.browser import CHROMIUM, DRIVER, NO_BROWSER, chromium
+from support.dynamic import REVENUE, SHOP
 from support.harness import BINLOG, drop_file, wait_until
 from support.servers.kafka import ids, shared_broker
 from support.sources import on
@@ -67,6 +68,24 @@ def test_follows_rows_from_a_pipe_to_a_stream(browser, lake, inbox):
     files = lake.rows("SELECT parse_filename(file_path), record_count::STRING FROM orders$files")
     wait_until(lambda: sorted((row[0], row[3]) for row in browser.rows("Files")) == sorted(files))
     browser.find(".chart .line")
+
+
+def test_draws_the_graph_of_dynamic_tables_with_their_lag_and_refreshes(browser, lake):
+    lake.rows(f"""{SHOP}; CREATE DYNAMIC TABLE revenue AS {REVENUE};
+        CREATE DYNAMIC TABLE "<b>" REFRESH INTERVAL 1 DAY AS
+          SELECT id, total FROM customers JOIN revenue USING (region);
+        INSERT INTO orders VALUES (4, 1, 1)""")
+    visit(browser, lake.serve(), "dynamic")
+    browser.find("[href='#/dynamic/main/revenue'] > span", "no lag · incremental")
+    assert browser.texts(".flow h3") == ["Sources", "Level 1", "Level 2"] and len(browser.texts(".flow path")) == 4
+    assert browser.texts(".node strong") == ["customers", "orders", "revenue", "<b>"]
+    assert "behind" in browser.texts(".node > span")[-1]
+    wait_until(lambda: [row[3] for row in browser.rows("Refreshes")] == ["incremental", "full", "full"])
+
+    browser.click(".node strong", "revenue")
+    browser.click("button", "Suspend")
+    browser.find(".title .badge", "suspended")
+    assert sorted(browser.rows("Sources")) == [["customers", "1", "1"], ["orders", "2", "2"]]
 
 
 def test_a_pipe_shows_its_files_and_can_be_paused(browser, lake, inbox):

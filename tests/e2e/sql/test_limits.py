@@ -230,5 +230,6 @@ def test_a_disk_that_refuses_duckdb_is_no_fault_of_the_statement(kept, tmp_path)
 def test_a_union_of_large_joins_and_aggregates_gives_all_its_rows(lake):
     """DuckDB would wait for ever, were it to stream them."""
     lake.rows("CREATE TABLE t AS SELECT range AS id, range // 2 AS pair FROM range(1000000)")
-    query = "(SELECT id FROM t SEMI JOIN (FROM t WHERE id % 3 > 0) USING (id)) UNION ALL (SELECT max(id) FROM t GROUP BY pair)"
+    query = "(SELECT id FROM t SEMI JOIN (FROM t WHERE id % 3 > 0) USING (id)) "
+    query += "UNION ALL (SELECT max(id) FROM t GROUP BY pair)"
     assert lake.run("--threads", "2", "sql", "--format", "csv", "-c", query).stdout.count("\n") == 1 + 666_666 + 500_000

@@ -38,16 +38,19 @@ class Queries:
             [
                 f"SELECT g, avg(v), avg(k::SMALLINT) s, avg(v * 1.25) d, sum(v / 4) f, count(DISTINCT k) FROM {rows} "
                 "GROUP BY g",
-                f"SELECT k, list(v ORDER BY g, v), string_agg(g, ',' ORDER BY g), bool_or(v > 2) FROM {rows} GROUP BY k",
+                "SELECT k, list(v ORDER BY g, v), string_agg(g, ',' ORDER BY g), bool_or(v > 2) "
+                f"FROM {rows} GROUP BY k",
                 f"SELECT k, g, grouping(k, g) AS level, count(*), max(v) FROM {rows} GROUP BY ROLLUP (k, g)",
                 f"SELECT count(*), sum(v), min(g), avg(v) FILTER (k > 1), count_if(v > 2) FROM {rows}",
                 f"SELECT a.id, a.d, x.g FROM a LEFT JOIN s x ON x.k = a.k WHERE a.v IN (SELECT v FROM {rows})",
                 f"SELECT a.id, sum(a.d * x.v) AS total FROM a JOIN {rows} x ON x.k = a.k GROUP BY a.id",
                 f"SELECT b.k, b.n, s.v FROM b JOIN s USING (k) WHERE EXISTS (FROM {rows} x WHERE x.g = b.g)",
                 f"SELECT y.g, count(*), sum(x.v), avg(x.v), max(x.g), count(x.g) FROM {rows} x "
-                f"{self.pick(['', 'LEFT', 'RIGHT'])} JOIN {self.pick(['a y ON y.id', 's y ON y.k'])} = x.k GROUP BY y.g",
+                f"{self.pick(['', 'LEFT', 'RIGHT'])} JOIN {self.pick(['a y ON y.id', 's y ON y.k'])} = x.k "
+                "GROUP BY y.g",
                 f"SELECT count(*), min(x.v), sum(x.v) FROM a y LEFT JOIN {rows} x ON y.id = x.k",
-                f"SELECT a.id, a.g, s.v, count(*), median(x.v) FROM a JOIN s USING (k) JOIN {rows} x ON x.v = a.v GROUP BY ALL",
+                "SELECT a.id, a.g, s.v, count(*), median(x.v) "
+                f"FROM a JOIN s USING (k) JOIN {rows} x ON x.v = a.v GROUP BY ALL",
                 f"SELECT k, epoch(gap) FROM (SELECT k, max(to_seconds(v)) AS gap FROM {rows} GROUP BY k)",
                 f"SELECT {{'k': k, 'vs': [v, v + 1]}} AS nested, count(*) FROM {rows} GROUP BY ALL",
                 f"SELECT k, v IN (SELECT v FROM c) AS found, (k, v) IN (SELECT k, v FROM b) AS pair FROM {rows}",
@@ -182,7 +185,8 @@ class Queries:
                 f"SELECT k, g, ({test})::INT AS v FROM {outer} x",
                 f"SELECT k, g, (SELECT count(*) FROM {inner} y WHERE {self.link()}) AS v FROM {outer} x",
                 f"SELECT k, g, (SELECT max(v) FROM {inner}) AS v FROM {outer} x",
-                f"SELECT x.k, z.g, z.v FROM {outer} x, LATERAL (FROM {inner} y WHERE y.k = x.k ORDER BY v, g LIMIT 2) z",
+                f"SELECT x.k, z.g, z.v FROM {outer} x, "
+                f"LATERAL (FROM {inner} y WHERE y.k = x.k ORDER BY v, g LIMIT 2) z",
             ]
         )
 
@@ -198,7 +202,8 @@ class Queries:
         return f"SELECT k, g, v FROM {self.of(depth)} ORDER BY v DESC, k, g LIMIT 3"
 
     def ranked_overall(self, depth):
-        return f"SELECT k, g, rank() OVER (ORDER BY v) AS v FROM a JOIN (SELECT DISTINCT k FROM {self.of(depth - 1)}) USING (k)"
+        keys = f"(SELECT DISTINCT k FROM {self.of(depth - 1)})"
+        return f"SELECT k, g, rank() OVER (ORDER BY v) AS v FROM a JOIN {keys} USING (k)"
 
 
 class Writes:
