@@ -26,7 +26,20 @@ import streams
 import upserts
 from dataset import Size
 from engine import BenchError
-from shapes import bucket, concurrent_commits, databases, disk, idle_pipes, mirror, scattered, tidy, tpch, wide_rows
+from shapes import (
+    bucket,
+    concurrent_commits,
+    databases,
+    disk,
+    dynamic,
+    dynamic_tpch,
+    idle_pipes,
+    mirror,
+    scattered,
+    tidy,
+    tpch,
+    wide_rows,
+)
 from workbench import DEFAULT_ROWS, Q1, Bench, insert
 
 BUILD = engine.BENCH.parent / "build"
@@ -61,6 +74,10 @@ SECTIONS: dict[str, Callable[[Bench, argparse.Namespace], None]] = {
     "tidy": lambda bench, _: tidy.measure(bench),
     "postgres": lambda bench, _: mirror.measure(bench, databases.Postgres),
     "mysql": lambda bench, _: mirror.measure(bench, databases.Mysql),
+    "dynamic-tpch": lambda bench, _: dynamic_tpch.measure(bench),
+    "dynamic-growth": lambda bench, _: dynamic.growth(bench),
+    "dynamic-latency": lambda bench, _: dynamic.latency(bench),
+    "dynamic-memory": lambda bench, _: dynamic.memory(bench),
     "soak": soak,
     "idle": lambda bench, _: service.idle(bench.program, bench.scratch / "idle", bench.threads),
     "idle-pipes": lambda bench, _: idle_pipes.measure(bench),

@@ -10,7 +10,7 @@ from pathlib import Path
 import engine
 import peers
 import report
-from engine import BenchError, Rows, Run, quote
+from engine import BenchError, Engine, Rows, Run, quote
 from shapes import ducklake
 from workbench import DEFAULT_ROWS, Bench, base_files
 
@@ -92,15 +92,21 @@ def print_total(title: str, runs: list[Run], floors: dict[str, Run], max_ratio: 
     report.timing(title, seconds, max(run.peak_bytes for run in runs), floor, max_ratio)
 
 
-def measure(bench: Bench) -> None:
-    scale = bench.size.rows / DEFAULT_ROWS
+def load(bench: Bench, moulin: Engine, scale: float) -> dict[str, str]:
+    """Returns what reads each table's generated file."""
     folder = generate(bench.scratch.parent, scale)
-    report.heading(f"TPC-H at scale {scale:g}")
-    moulin, duckdb = bench.moulin("tpch"), engine.duckdb(bench.threads)
     sources = {table: f"read_parquet({quote(folder / f'{table}.parquet')})" for table in KEYS}
     for table, key in KEYS.items():
         create = f"CREATE TABLE {table} PRIMARY KEY ({key}) AS FROM {sources[table]}"
         moulin.run(create, f"OPTIMIZE {table} FULL", f"ANALYZE {table}")
+    return sources
+
+
+def measure(bench: Bench) -> None:
+    scale = bench.size.rows / DEFAULT_ROWS
+    report.heading(f"TPC-H at scale {scale:g}")
+    moulin, duckdb = bench.moulin("tpch"), engine.duckdb(bench.threads)
+    sources = load(bench, moulin, scale)
     views = [f"CREATE VIEW {table} AS FROM {base_files(moulin, table)}" for table in KEYS]
     runs, floors = [], {}
     for number, query in enumerate(queries(), start=1):
