@@ -26,8 +26,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(PipeState, source_type, sink_typ
                                                 comment, options, confined, roots, input, output, table, origin,
                                                 columns, purge, continue_on_error, schema_evolution, query,
                                                 output_format, sink_address, checkpoints_moved, paused,
-                                                failures_in_a_row, invalid_reason, time_zone, named, invalid_since,
-                                                blocks, outage, outage_since)
+                                                failures_in_a_row, invalid_reason, time_zone, settings, named,
+                                                invalid_since, blocks, outage, outage_since)
 
 namespace {
 

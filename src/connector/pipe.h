@@ -25,6 +25,7 @@ struct PipeState {
   std::string database;
   /// The time zone of the session that made it. Empty for that of the process that runs it.
   std::string time_zone;
+  Properties settings;
   /// The tables, views and streams that its SQL names.
   std::vector<ObjectId> named;
   std::string creator;

@@ -96,9 +96,7 @@ void OnBehalfOf(const table::Lake& lake, ObjectId id, const std::function<void()
   } catch (const UnknownOutcomeError&) {
     throw;
   } catch (const std::exception& error) {
-    RecordFailure(
-        lake, id,
-        {.started_at = start, .duration = lake.Now() - start, .error = ValidUtf8(columnar::MessageOf(error))});
+    RecordFailure(lake, id, {.started_at = start, .duration = lake.Now() - start, .error = FailureText(error)});
     throw;
   }
 }

@@ -105,8 +105,20 @@ class Attempt {
       progress.sources.push_back(
           {read.record.id, source.table->record.name, read.Base().current_schema_id, VersionOfRows(read)});
       std::ranges::transform(source.columns, std::back_inserter(progress.sources.back().columns), &iceberg::Field::id);
+      NoteFreeNamesLike(source.table->record.name);
     }
-    for (const catalog::ObjectRecord& view : plan.views) progress.views.push_back({view.id, view.version});
+    for (const catalog::ObjectRecord& view : plan.views) {
+      progress.views.push_back({view.id, view.version});
+      NoteFreeNamesLike(view.name);
+    }
+  }
+
+  void NoteFreeNamesLike(const catalog::Name& found) {
+    for (const std::string& database : table_.declared.search_path) {
+      const catalog::Name name{database, found.name};
+      if (!transaction_.FindTable(name) && !transaction_.GetObjects().Find(catalog::ObjectKind::kView, name))
+        table_.progress.free_names.push_back(name);
+    }
   }
 
   ObjectId TableFor(const RefreshPlan& plan) {
@@ -234,6 +246,11 @@ std::string WholeReason(const RefreshPlan& plan, RefreshMode mode) {
                    plan.root ? ", which runs whole over groups that are kept incrementally" : "");
 }
 
+std::string FailureText(const std::exception& error) {
+  const std::string message = ValidUtf8(columnar::MessageOf(error));
+  return message.substr(0, message.find("\n\nLINE "));
+}
+
 RefreshRecord RunRefresh(const table::Lake& lake, const OpenSession& open_session, const LakeMoment& moment,
                          const RefreshJob& job) {
   const auto cluster = [&] {
@@ -249,12 +266,13 @@ RefreshRecord RunRefresh(const table::Lake& lake, const OpenSession& open_sessio
     Attempt attempt(cluster_lake, moment, job, way, slices, record);
     // Following a change computes on pairs of rows that never met, and a hidden table on rows that the query may skip.
     // Either can fail where the query does not.
-    const auto go_on_after = [&](const Error& error) {
-      if (!attempt.NextWay()) throw;
-      record.reason =
-          Formatted("{} failed: {}", attempt.NextWay() == Way::kRebuild ? "following the change" : "keeping its groups",
-                    error.what());
-      way = attempt.NextWay().value_or(way);
+    const auto takes_next_way = [&](const Error& error) {
+      const std::optional<Way> next = attempt.NextWay();
+      if (!next) return false;
+      way = *next;
+      record.reason = Formatted("{} failed: {}", way == Way::kRebuild ? "following the change" : "keeping its groups",
+                                FailureText(error));
+      return true;
     };
     try {
       return attempt.Run(*open_session(cluster_lake, job.declared));
@@ -265,12 +283,12 @@ RefreshRecord RunRefresh(const table::Lake& lake, const OpenSession& open_sessio
     } catch (const OutOfMemoryError& error) {
       constexpr int kMoreSlices = 8;
       constexpr int kMostSlices = 512;
-      if (!attempt.NextWay() || slices == kMostSlices) go_on_after(error);
+      if ((!attempt.NextWay() || slices == kMostSlices) && !takes_next_way(error)) throw;
       slices = std::min(slices * kMoreSlices, kMostSlices);
     } catch (const UnavailableError&) {
       throw;
     } catch (const Error& error) {
-      go_on_after(error);
+      if (!takes_next_way(error)) throw;
     }
   }
 }

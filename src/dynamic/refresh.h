@@ -51,4 +51,7 @@ struct RefreshJob {
 RefreshRecord RunRefresh(const table::Lake& lake, const OpenSession& open_session, const LakeMoment& moment,
                          const RefreshJob& job);
 
+/// As it is recorded: without the excerpt of SQL that DuckDB adds.
+std::string FailureText(const std::exception& error);
+
 }  // namespace moulin::dynamic

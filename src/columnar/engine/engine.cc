@@ -79,6 +79,8 @@ void Engine::Open(duckdb::DBConfig& config) {
   config.SetOptionByName("disable_database_invalidation", true);
   // The operating system already caches local files.
   config.SetOptionByName("enable_external_file_cache", false);
+  // It turns row_number() = 1 into an aggregate that may pick a row whose order is NULL, if several threads run it.
+  config.options.disabled_optimizers.insert(duckdb::OptimizerType::TOP_N_WINDOW_ELIMINATION);
   // DuckDB names its spill files alike in every process, and removes the folder when it ends.
   config.options.temporary_directory = temp_folder_ + "/" + NewUuid();
   database_ = std::make_unique<duckdb::DuckDB>(nullptr, &config);

@@ -1,6 +1,7 @@
 #include "columnar/rows/matching.h"
 
 #include <duckdb.hpp>
+#include <duckdb/common/type_visitor.hpp>
 
 #include "columnar/keys.h"
 #include "columnar/rows/scatter.h"
@@ -9,11 +10,39 @@
 namespace moulin::columnar {
 namespace {
 
+/// Null unless the values may have zeros of two signs, which keys take for equal. Otherwise what tells those apart.
+std::unique_ptr<duckdb::Vector> SignsOfZeros(duckdb::Vector& values, size_t count) {
+  const duckdb::LogicalType& type = values.GetType();
+  if (!duckdb::TypeVisitor::Contains(type, [](const duckdb::LogicalType& part) { return part.IsFloating(); }))
+    return nullptr;
+  auto signs = std::make_unique<duckdb::Vector>(
+      type.IsNested() ? duckdb::LogicalType::VARCHAR : duckdb::LogicalType::BOOLEAN, count);
+  const auto is_negative_zero = [](auto value) { return value == 0 && std::signbit(value); };
+  if (type.IsNested()) {
+    duckdb::VectorOperations::DefaultCast(values, *signs, count);
+  } else if (type == duckdb::LogicalType::FLOAT) {
+    duckdb::UnaryExecutor::Execute<float, bool>(values, *signs, count, is_negative_zero);
+  } else {
+    duckdb::UnaryExecutor::Execute<double, bool>(values, *signs, count, is_negative_zero);
+  }
+  return signs;
+}
+
+void AppendExactly(duckdb::DataChunk& batch, size_t width, Keys& keys) {
+  duckdb::DataChunk exact;
+  for (size_t i = 0; i < width; ++i) {
+    exact.data.emplace_back(batch.data[i]);
+    if (const auto signs = SignsOfZeros(batch.data[i], batch.size())) exact.data.push_back(std::move(*signs));
+  }
+  exact.SetCardinality(batch);
+  keys.Append(exact, exact.ColumnCount());
+}
+
 MatchedRows MatchInMemory(Engine& engine, const RowBuffer& left, const RowBuffer& right, size_t width,
                           bool keeps_paired) {
   Keys values(true);
   for (const RowBuffer* side : {&left, &right}) {
-    side->ForEach([&](duckdb::DataChunk& batch) { values.Append(batch, width); });
+    side->ForEach([&](duckdb::DataChunk& batch) { AppendExactly(batch, width, values); });
   }
   const KeyIndex index(values);
   // For each distinct row, how many more the left has than the right.

@@ -12,8 +12,8 @@ struct MatchedRows {
   RowBuffer left_paired;
 };
 
-/// Pairs rows of the two sides that are equal in their first `width` columns, one with one, and NULL with NULL. What
-/// does not fit the engine's work memory is split by hash.
+/// Pairs rows of the two sides that are equal in their first `width` columns, one with one, and NULL with NULL, but
+/// not 0.0 with -0.0. What does not fit the engine's work memory is split by hash.
 MatchedRows MatchRows(Engine& engine, RowBuffer left, RowBuffer right, size_t width, bool keeps_paired = false);
 
 /// About how much memory it takes to match these rows without splitting them.

@@ -45,10 +45,10 @@ int64_t ParseNumber(std::string_view name, std::string_view value, int64_t min, 
 
 Millis ParseDuration(std::string_view name, std::string_view value, Millis bare_unit) {
   const Units units = {
-      {"", bare_unit},      {"ms", 1},       {"s", kSecond},   {"sec", kSecond},    {"second", kSecond},
-      {"seconds", kSecond}, {"m", kMinute},  {"min", kMinute}, {"minute", kMinute}, {"minutes", kMinute},
-      {"h", kHour},         {"hour", kHour}, {"hours", kHour}, {"d", kDay},         {"day", kDay},
-      {"days", kDay}};
+      {"", bare_unit},      {"ms", 1},         {"s", kSecond},   {"sec", kSecond},    {"second", kSecond},
+      {"seconds", kSecond}, {"m", kMinute},    {"min", kMinute}, {"minute", kMinute}, {"minutes", kMinute},
+      {"h", kHour},         {"hour", kHour},   {"hours", kHour}, {"d", kDay},         {"day", kDay},
+      {"days", kDay},       {"secs", kSecond}, {"mins", kMinute}};
   if (const auto duration = ParseWithUnit(value, units)) return *duration;
   throw InputError("{} must be a duration such as 500ms, 90s, 30min, 12h or 7d, not '{}'", name, value);
 }

@@ -19,10 +19,11 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Schedule, {{Schedule::kOnChange, "on-change"},
                                         {Schedule::kInterval, "interval"},
                                         {Schedule::kDownstream, "downstream"}})
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Declaration, query, columns, mode, schedule, period, cluster,
-                                                is_suspended, creator, database, time_zone, confined, roots)
+                                                is_suspended, creator, search_path, time_zone, settings, confined,
+                                                roots)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SourceMark, id, name, schema_id, version, columns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewMark, id, version)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RefreshProgress, table, sources, views, data_time, duration,
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RefreshProgress, table, sources, views, free_names, data_time, duration,
                                                 fingerprint, hidden_tables, whole_reason, is_unstable, error,
                                                 failing_since)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DynamicTable, declared, progress)

@@ -31,8 +31,10 @@ struct Declaration {
 
   // The session that it was made in.
   std::string creator;
-  std::string database;
+  /// The databases in which a bare name is looked for.
+  std::vector<std::string> search_path;
   std::string time_zone;
+  Properties settings;
   bool confined = false;
   std::vector<std::string> roots;
 };
@@ -57,6 +59,8 @@ struct RefreshProgress {
   ObjectId table;
   std::vector<SourceMark> sources;
   std::vector<ViewMark> views;
+  /// Names that nothing had, and that would take the place of one of those if something did.
+  std::vector<catalog::Name> free_names;
   /// When that snapshot was taken.
   Millis data_time = 0;
   Millis duration = 0;

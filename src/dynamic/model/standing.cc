@@ -96,9 +96,13 @@ bool NamesStillHold(catalog::Reader& snapshot, const RefreshProgress& progress) 
                                const auto record = snapshot.FindTable(source.name);
                                return record && record->id == source.id;
                              }) &&
-         std::ranges::all_of(progress.views, [&](const ViewMark& view) {
-           const auto record = snapshot.FindObject(view.id);
-           return record && record->version == view.version;
+         std::ranges::all_of(progress.views,
+                             [&](const ViewMark& view) {
+                               const auto record = snapshot.FindObject(view.id);
+                               return record && record->version == view.version;
+                             }) &&
+         std::ranges::none_of(progress.free_names, [&](const catalog::Name& name) {
+           return snapshot.FindTable(name) || snapshot.FindObject(catalog::ObjectKind::kView, name);
          });
 }
 

@@ -86,7 +86,7 @@ std::vector<Named> IdentifyingKeys(const PlanNode& input, std::vector<Named> key
   for (const bool spares_not_null : {true, false}) {
     for (size_t i = keys.size(); i-- > 0;) {
       const auto own = PlainColumn(keys[i].value);
-      if (spares_not_null && own && input.not_null.contains(own->id)) continue;
+      if ((spares_not_null && own && input.not_null.contains(own->id)) || !KeepsEquality(keys[i].value)) continue;
       std::vector<Expr> others;
       std::ranges::transform(keys, std::back_inserter(others), &Named::value);
       others.erase(others.begin() + static_cast<int64_t>(i));
@@ -150,8 +150,8 @@ bool IsOfFacts(const Measure& measure, const PlanNode& facts, bool is_padded) {
          (!is_padded || (!call.filter && std::ranges::all_of(call.children, is_column)));
 }
 
-/// Those that would take a scan to find, and of which there are no more groups than the table that they link to has
-/// rows.
+/// Facts are grouped before the join if finding them by their links would take a scan, and the links are another
+/// table's key, which bounds the number of groups.
 std::optional<Facts> FactsToGroupFirst(const PlanNode& join, const std::vector<Expr>& keys,
                                        const std::vector<Measure>& measures) {
   const std::vector<Expr>* conditions = ConditionsOf(join);

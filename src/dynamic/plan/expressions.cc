@@ -1,6 +1,7 @@
 #include "dynamic/plan/expressions.h"
 
 #include <duckdb/catalog/catalog_entry/aggregate_function_catalog_entry.hpp>
+#include <duckdb/common/type_visitor.hpp>
 #include <duckdb/function/function_binder.hpp>
 #include <duckdb/planner/expression/list.hpp>
 #include <duckdb/planner/expression_iterator.hpp>
@@ -141,6 +142,17 @@ Columns ColumnsIn(const Expr& expression) {
         columns.push_back({column.binding.column_index, column.return_type});
       });
   return columns;
+}
+
+bool HasLookalikes(const duckdb::LogicalType& type) {
+  return duckdb::TypeVisitor::Contains(type, [](const duckdb::LogicalType& part) {
+    using enum duckdb::LogicalTypeId;
+    return part.IsFloating() || part.id() == INTERVAL || part.id() == VARIANT;
+  });
+}
+
+bool KeepsEquality(const Expr& expression) {
+  return PlainColumn(expression) || std::ranges::none_of(ColumnsIn(expression), HasLookalikes, &Column::type);
 }
 
 bool ReadsOnly(const Expr& expression, const ColumnSet& columns) {

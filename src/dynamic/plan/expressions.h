@@ -73,6 +73,10 @@ std::optional<Column> PlainColumn(const Expr& expression);
 ColumnSet PlainColumns(const std::vector<Expr>& expressions);
 /// The columns that it reads.
 Columns ColumnsIn(const Expr& expression);
+/// Whether values of the type can be equal and yet give other results, as 0.0 and -0.0, or a month and 30 days.
+bool HasLookalikes(const duckdb::LogicalType& type);
+/// Whether it gives equal values for rows that are equal in the columns that it reads.
+bool KeepsEquality(const Expr& expression);
 /// Whether it reads some column, and only these.
 bool ReadsOnly(const Expr& expression, const ColumnSet& columns);
 

@@ -49,8 +49,9 @@ void Derive(const Values& values, PlanNode& node) { node.available = IdsOf(value
 void Derive(const Extend& extend, PlanNode& node) {
   AddColumns(extend.added, node);
   if (!extend.hides_input) {
-    for (const auto& [column, value] : extend.added)
-      node.dependencies.emplace_back(IdsOf(ColumnsIn(value)), ColumnSet{column.id});
+    for (const auto& [column, value] : extend.added) {
+      if (KeepsEquality(value)) node.dependencies.emplace_back(IdsOf(ColumnsIn(value)), ColumnSet{column.id});
+    }
     return PassOn(node);
   }
   if (!node.inputs[0]->unique) return;
@@ -78,7 +79,8 @@ void Derive(const InnerJoin& join, PlanNode& node) {
     for (const Equality& equality : EqualitiesOf(join.conditions, others, input->available)) {
       const auto column = PlainColumn(equality.to);
       if (!column) continue;
-      node.dependencies.emplace_back(IdsOf(ColumnsIn(equality.from)), ColumnSet{column->id});
+      if (KeepsEquality(equality.from))
+        node.dependencies.emplace_back(IdsOf(ColumnsIn(equality.from)), ColumnSet{column->id});
       const auto other = PlainColumn(equality.from);
       if (!other || !leading.contains(other->id)) node.leading.erase(column->id);
     }
@@ -118,10 +120,10 @@ void Derive(const Window& window, PlanNode& node) {
 
 void Derive(const auto& /*keeps_rows_as_they_are*/, PlanNode& node) { PassOn(node); }
 
-/// What a node needs of its inputs, besides the columns that it passes on. It forgets what nobody reads of it.
-class Needs {
+/// Takes from a node what nobody reads of it, and gives the expressions that are left.
+class Pruner {
  public:
-  explicit Needs(PlanNode& node) : node_(node) {}
+  explicit Pruner(PlanNode& node) : node_(node) {}
 
   std::vector<Expr> operator()(Scan& scan) const {
     std::erase_if(scan.fields, [&](const auto& field) { return !Has(node_.columns, field.first.id); });
@@ -226,8 +228,8 @@ void Prune(PlanNode& root, const Columns& outputs) {
   const std::vector<PlanNode*> order = BottomUp(root);
   for (PlanNode* node : order | std::views::reverse) {
     Columns needed;
-    for (const Expr& need : std::visit(Needs(*node), node->op))
-      std::ranges::move(ColumnsIn(need), std::back_inserter(needed));
+    node->expressions = std::visit(Pruner(*node), node->op);
+    for (const Expr& need : node->expressions) std::ranges::move(ColumnsIn(need), std::back_inserter(needed));
     needed.insert(needed.end(), node->columns.begin(), node->columns.end());
     for (const PlanNodePtr& input : node->inputs) {
       AskOf(*input, needed);

@@ -80,7 +80,7 @@ struct Groups {
   std::vector<Measure> measures;
   /// Those of the keys that the others follow from.
   Columns identifying;
-  /// Those as one value that is never NULL, which is the table's key.
+  /// The identifying keys as one value that is never NULL, which is the table's key.
   Named packed_key;
 
   bool Has(Accumulation merge) const { return std::ranges::count(measures, merge, &Measure::merge) > 0; }
@@ -132,6 +132,8 @@ struct PlanNode {
 
   /// The columns that are read of it.
   Columns columns;
+  /// All that it computes from its inputs.
+  std::vector<Expr> expressions;
   int readers = 0;
 
   template <typename T>

@@ -1,5 +1,6 @@
 #include "dynamic/plan/planner.h"
 
+#include <duckdb/common/type_visitor.hpp>
 #include <duckdb/optimizer/filter_pushdown.hpp>
 #include <duckdb/optimizer/optimizer.hpp>
 #include <duckdb/planner/expression/bound_function_expression.hpp>
@@ -45,6 +46,7 @@ std::string InstabilityOf(const BoundPlan& query) {
     duckdb::LogicalOperatorVisitor::EnumerateExpressions(
         op, [&](OwnedExpr* expression) { duckdb::ExpressionIterator::EnumerateExpression(*expression, look_at); });
     if (op.type == duckdb::LogicalOperatorType::LOGICAL_SAMPLE) note("takes a random sample");
+    if (op.type == duckdb::LogicalOperatorType::LOGICAL_CHUNK_GET) note("has a DESCRIBE");
     if (op.type != duckdb::LogicalOperatorType::LOGICAL_GET) return;
     const auto& get = op.Cast<duckdb::LogicalGet>();
     if (query.tables.contains(get.table_index) || GivesRowsOfItsArguments(get.function.name)) return;
@@ -85,20 +87,30 @@ std::vector<size_t> KeyOf(const RefreshPlan& plan) {
   return key;
 }
 
+/// A table would store such a value as text, which does not give it back.
+bool CannotBeKept(const Column& column) {
+  return duckdb::TypeVisitor::Contains(column.type, duckdb::LogicalTypeId::UNION) ||
+         duckdb::TypeVisitor::Contains(column.type, duckdb::LogicalTypeId::VARIANT);
+}
+
 /// Notes which nodes keep their rows, and forgets them all if that would not help.
 void FindKept(RefreshPlan& plan) {
   std::set<const PlanNode*> above_top;
   bool keeps_above_top = false;
+  std::string obstacle;
   for (const PlanNode* node : BottomUp(*plan.root)) {
     const auto is_above = [&](const PlanNodePtr& input) { return above_top.contains(input.get()); };
     if (node->As<Top>() != nullptr || std::ranges::any_of(node->inputs, is_above)) above_top.insert(node);
     if (!node->KeepsRows()) continue;
     plan.kept.push_back(node);
+    if (std::ranges::any_of(KeptColumns(*node), CannotBeKept))
+      obstacle = "a value of type UNION or VARIANT in an aggregate or window";
     keeps_above_top = keeps_above_top || above_top.contains(node);
   }
   if (!above_top.empty()) plan.whole_construct = "LIMIT";
-  if (plan.kept.size() > kMostKept) plan.whole_construct = Formatted("more than {} aggregates and windows", kMostKept);
-  if (keeps_above_top || plan.kept.size() > kMostKept || (!above_top.empty() && plan.kept.empty())) {
+  if (plan.kept.size() > kMostKept) obstacle = Formatted("more than {} aggregates and windows", kMostKept);
+  if (!obstacle.empty()) plan.whole_construct = obstacle;
+  if (keeps_above_top || !obstacle.empty() || (!above_top.empty() && plan.kept.empty())) {
     plan.kept.clear();
     plan.root = nullptr;
     return;
@@ -124,13 +136,14 @@ std::string FingerprintOf(const RefreshPlan& plan) {
   for (const PlanNode* node : BottomUp(*plan.root)) {
     text += Formatted(";{}", node->op.index());
     for (const Column& column : KeptColumns(*node)) text += Formatted(",{} {}", column.id, column.type.ToString());
+    for (const Expr& expression : node->expressions) text += expression->ToString();
     if (const auto* groups = node->As<Groups>()) text += groups->packed_key.value->ToString();
     const auto* scan = node->As<Scan>();
     if (scan == nullptr) continue;
     text += std::to_string(scan->table->record.id.value);
     for (const auto& [column, field] : scan->fields) {
       // A field of a struct that is dropped and added again has the same type, and another id.
-      text += iceberg::EncodeSchema({.fields = {{field.id, "", field.type}}});
+      text += iceberg::EncodeSchema({.fields = {{field.id, field.name, field.type}}});
     }
   }
   const auto hash = iceberg::Murmur128(text, 0);

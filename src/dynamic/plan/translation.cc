@@ -221,7 +221,7 @@ class Translator {
     const std::vector<Expr> aggregates = Converted(op.expressions);
     CheckOrderDoesNotMatter(is_ordered, std::ranges::any_of(aggregates, DependsOnOrder));
     if (op.groups.empty() && HasOneRow(*input)) {
-      // And this, a scalar subquery.
+      // DuckDB binds a scalar subquery as an aggregate, which changes nothing where there is one row.
       std::vector<Expr> values;
       for (const Expr& aggregate : aggregates) {
         const auto& call = aggregate->Cast<duckdb::BoundAggregateExpression>();

@@ -299,8 +299,15 @@ Held Algebra::Net(Relation rows) {
   if (!rows.plan) return {WithSign(columns)};
   const Expr sum = CallAggregate(DuckDb(), "sum", {Ref(Sign())});
   const Column total = NewColumn(sum->return_type);
+  std::vector<Named> keys = AsTheyAre(columns);
+  for (const Column& column : columns) {
+    if (!HasLookalikes(column.type)) continue;
+    const Expr telling = column.type.IsFloating() ? Call(DuckDb(), "signbit", {Ref(column)})
+                                                  : Cast(DuckDb(), Ref(column), LogicalType::VARCHAR);
+    keys.push_back({NewColumn(telling->return_type), telling});
+  }
   Relation totals =
-      Where(Aggregated(std::move(rows), AsTheyAre(columns), {{total, sum}}),
+      Where(Aggregated(std::move(rows), keys, {{total, sum}}),
             {Compare(duckdb::ExpressionType::COMPARE_NOTEQUAL, Ref(total), Constant(duckdb::Value::HUGEINT(0)))});
   Held held = NewHeld(WithSign(columns));
   Run(Extended(std::move(totals), {{Sign(), Cast(DuckDb(), Ref(total), Sign().type)}}, held.columns),

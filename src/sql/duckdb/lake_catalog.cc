@@ -172,6 +172,7 @@ void Register(duckdb::Connection& connection) {
   duckdb::OptimizerExtension::Register(config, {.pre_optimize_function = BeforeOptimizing});
   RegisterFunctions(*connection.context->db);
   GuardFunctions(*connection.context);
+  // After the guards, which it wraps.
   WatchUnstableCalls(*connection.context->db);
   const auto result = connection.Query(Formatted("ATTACH '' AS {0} (TYPE {0})", kWorkspace));
   if (result->HasError()) throw BugError("the lake cannot be attached: {}", result->GetError());

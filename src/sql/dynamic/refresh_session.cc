@@ -9,6 +9,7 @@
 #include "common/scope_exit.h"
 #include "common/text/text.h"
 #include "sql/context/context.h"
+#include "sql/context/kept_settings.h"
 #include "sql/duckdb/plan_limits.h"
 #include "sql/duckdb/scan_function.h"
 #include "sql/duckdb/targets.h"
@@ -28,7 +29,8 @@ class RefreshSession final : public dynamic::QuerySession {
   RefreshSession(const table::Lake& lake, const dynamic::Declaration& declared)
       : context_(lake, {.confined = declared.confined, .roots = declared.roots}) {
     duckdb::ClientConfig::GetConfig(context_.DuckDb()).enable_progress_bar = false;
-    SetCurrentDatabase(context_.DuckDb(), declared.database);
+    SetSearchPath(context_.DuckDb(), declared.search_path);
+    RestoreSettings(context_, declared.settings);
     if (!declared.time_zone.empty()) context_.Run("SET SESSION TimeZone = " + QuoteString(declared.time_zone));
   }
 

@@ -6,6 +6,7 @@
 #include "connector/fed_streams.h"
 #include "connector/sink.h"
 #include "sql/context/column_matching.h"
+#include "sql/context/kept_settings.h"
 #include "sql/parse/redaction.h"
 #include "sql/pipes/pipe_names.h"
 #include "stream/changes.h"
@@ -185,11 +186,13 @@ void NoteSession(Context& context, connector::PipeState& state) {
   }
   state.database = CurrentDatabase(context.DuckDb());
   if (duckdb::Value zone; context.DuckDb().TryGetCurrentSetting("TimeZone", zone)) state.time_zone = zone.ToString();
+  state.settings = SettingsToKeep(context);
 }
 
 void RestoreSession(Context& context, const connector::PipeState& state) {
   SetCurrentDatabase(context.DuckDb(), state.database);
   if (!state.time_zone.empty()) context.Run("SET SESSION TimeZone = " + QuoteString(state.time_zone));
+  RestoreSettings(context, state.settings);
 }
 
 void TakeStatementOnStream(Tokens& tokens, Context& context, connector::PipeState& state) {

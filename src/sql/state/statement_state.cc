@@ -81,7 +81,21 @@ std::string CurrentDatabase(duckdb::ClientContext& context) {
 }
 
 void SetCurrentDatabase(duckdb::ClientContext& context, const std::string& database) {
-  duckdb::ClientData::Get(context).catalog_search_path->Set(duckdb::CatalogSearchEntry(kWorkspace, database),
+  SetSearchPath(context, {database});
+}
+
+std::vector<std::string> SearchPath(duckdb::ClientContext& context) {
+  std::vector<std::string> databases = {CurrentDatabase(context)};
+  for (const auto& entry : duckdb::ClientData::Get(context).catalog_search_path->GetSetPaths()) {
+    if (entry.schema != databases.front()) databases.push_back(entry.schema);
+  }
+  return databases;
+}
+
+void SetSearchPath(duckdb::ClientContext& context, const std::vector<std::string>& databases) {
+  duckdb::vector<duckdb::CatalogSearchEntry> entries;
+  for (const std::string& database : databases) entries.emplace_back(kWorkspace, database);
+  duckdb::ClientData::Get(context).catalog_search_path->Set(std::move(entries),
                                                             duckdb::CatalogSetPathType::SET_DIRECTLY);
 }
 

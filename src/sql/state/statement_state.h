@@ -85,6 +85,9 @@ class StatementState final : public duckdb::ClientContextState {
 /// The database that unqualified names are in.
 std::string CurrentDatabase(duckdb::ClientContext& context);
 void SetCurrentDatabase(duckdb::ClientContext& context, const std::string& database);
+/// The current database, and then the others in which a bare name is looked for before `main`.
+std::vector<std::string> SearchPath(duckdb::ClientContext& context);
+void SetSearchPath(duckdb::ClientContext& context, const std::vector<std::string>& databases);
 
 /// A name of one to three parts as one in the lake. Absent if it is in another database that DuckDB has attached.
 std::optional<catalog::Name> LakeName(duckdb::ClientContext& context, std::vector<std::string> parts);

@@ -4,6 +4,7 @@
 #include "dynamic/lifecycle.h"
 #include "dynamic/model/standing.h"
 #include "sql/context/columns.h"
+#include "sql/context/kept_settings.h"
 #include "sql/dynamic/refresh_session.h"
 #include "sql/parse/redaction.h"
 #include "sql/pipes/pipe_names.h"
@@ -24,8 +25,25 @@ void SetSchedule(Declaration& declared, Schedule schedule, Millis period = 0) {
   declared.period = period;
 }
 
+bool HasUnit(const std::string& value) {
+  return Trim(value).find_first_not_of("0123456789.") != std::string_view::npos;
+}
+
+Millis PeriodFrom(std::string_view clause, const std::string& value) {
+  try {
+    // A bare number could be of any unit.
+    const Millis period = HasUnit(value) ? ParseDuration(clause, value) : 0;
+    if (period >= kSecond && period <= kLongestPeriod) return period;
+  } catch (const InputError&) {
+    // Its examples are not all in range.
+  }
+  throw InputError("{} takes a time in quotes from '1 second' to '365 days', not '{}'", clause, value);
+}
+
 Millis TakeInterval(Tokens& tokens) {
-  const int64_t count = ParseNumber("REFRESH INTERVAL", tokens.Value(), 1, kLongestPeriod / kSecond);
+  const std::string value = tokens.Value();
+  if (HasUnit(value)) return PeriodFrom("REFRESH INTERVAL", value);
+  const int64_t count = ParseNumber("REFRESH INTERVAL", value, 1, kLongestPeriod / kSecond);
   for (const auto& [word, unit] : {std::pair("SECOND", kSecond), {"MINUTE", kMinute}, {"HOUR", kHour}, {"DAY", kDay}}) {
     if (!tokens.Accept(word) && !tokens.Accept(std::string(word) + "S")) continue;
     if (count * unit > kLongestPeriod) throw InputError("REFRESH INTERVAL is at most 365 DAY");
@@ -38,13 +56,7 @@ void TakeTargetLag(Tokens& tokens, Declaration& declared) {
   tokens.Accept("=");
   const std::string value = tokens.Value();
   if (EqualsIgnoreCase(value, "DOWNSTREAM")) return SetSchedule(declared, Schedule::kDownstream);
-  // A bare number could be of any unit.
-  const bool has_unit = Trim(value).find_first_not_of("0123456789.") != std::string_view::npos;
-  const Millis lag = has_unit ? ParseDuration("TARGET_LAG", value) : 0;
-  if (lag < kSecond || lag > kLongestPeriod) {
-    throw InputError("TARGET_LAG is DOWNSTREAM, or a time in quotes from '1 second' to '365 days', not '{}'", value);
-  }
-  SetSchedule(declared, Schedule::kTargetLag, lag);
+  SetSchedule(declared, Schedule::kTargetLag, PeriodFrom("TARGET_LAG", value));
 }
 
 /// The clauses that say when, how and where a table is refreshed, which CREATE and ALTER share.
@@ -87,7 +99,8 @@ dynamic::Creation TakeCreation(Tokens& tokens, Context& context) {
   Declaration& declared = creation.declared;
   declared = {.cluster = context.cluster.name,
               .creator = UserName(),
-              .database = CurrentDatabase(context.DuckDb()),
+              .search_path = SearchPath(context.DuckDb()),
+              .settings = SettingsToKeep(context),
               .confined = context.Rights().confined,
               .roots = context.Rights().roots};
   if (duckdb::Value zone; context.DuckDb().TryGetCurrentSetting("TimeZone", zone)) declared.time_zone = zone.ToString();
@@ -202,7 +215,10 @@ void TakeAlteration(Tokens& tokens, Context& context, DynamicTable table) {
     table.declared.is_suspended = EqualsIgnoreCase(tokens.Take().text, "SUSPEND");
   } else if (tokens.Accept("SET")) {
     TakeSettings(tokens, context, table);
-  } else if (tokens.Accept("UNSET TARGET_LAG") || tokens.Accept("UNSET REFRESH INTERVAL")) {
+  } else if (const bool is_lag = tokens.Accept("UNSET TARGET_LAG"); is_lag || tokens.Accept("UNSET REFRESH INTERVAL")) {
+    const Schedule schedule = table.declared.schedule;
+    if (schedule != Schedule::kOnChange && is_lag == (schedule == Schedule::kInterval))
+      throw InputError("{} has {} instead; unset that", table.Name(), table.ScheduleClause());
     SetSchedule(table.declared, Schedule::kOnChange);
   } else {
     tokens.Fail("SUSPEND, RESUME, REFRESH, SET, UNSET TARGET_LAG, UNSET REFRESH INTERVAL or RENAME TO");

@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "common/error.h"
+#include "common/text/text.h"
 #include "dynamic/model/history.h"
 #include "dynamic/model/standing.h"
 
@@ -31,8 +32,7 @@ Listing DynamicTables(table::Transaction& transaction, const std::function<bool(
       "db_name text, table_name text, state text, lag_seconds real, data_time time, refresh_seconds real, refresh_mode "
       "text, reason text, "
       "schedule text, target_lag_seconds real, virtual_cluster text, source_versions map, state_bytes long, error "
-      "text, "
-      "query text");
+      "text, query text, settings map");
   const dynamic::Standings standings = dynamic::StandingsOf(transaction.GetLake(), transaction.Snapshot());
   for (const catalog::ObjectRecord& record : transaction.Snapshot().Objects(catalog::ObjectKind::kDynamicTable)) {
     if (wanted && !wanted(record.name)) continue;
@@ -40,13 +40,15 @@ Listing DynamicTables(table::Transaction& transaction, const std::function<bool(
     const dynamic::Declaration& declared = standing.table.declared;
     const dynamic::RefreshProgress& progress = standing.table.progress;
     const std::string schedule = standing.table.ScheduleClause();
+    Properties settings = declared.settings;
+    settings.insert({{"TimeZone", declared.time_zone}, {"search_path", Join(declared.search_path, ",")}});
     const bool has_lag = declared.schedule == dynamic::Schedule::kTargetLag;
-    listing.Add({record.name.db, record.name.name, standing.State(),
-                 InSeconds(standing.LagAt(transaction.GetLake().Now())), progress.data_time,
-                 InSeconds(progress.duration), progress.whole_reason.empty() ? "INCREMENTAL" : "FULL",
-                 TextOrNull(progress.whole_reason), schedule.empty() ? "ON CHANGE" : schedule,
-                 has_lag ? std::optional(InSeconds(declared.period)) : std::nullopt, declared.cluster,
-                 VersionsOf(progress), HiddenBytes(transaction, progress), TextOrNull(progress.error), declared.query});
+    listing.Add(
+        {record.name.db, record.name.name, standing.State(), InSeconds(standing.LagAt(transaction.GetLake().Now())),
+         progress.data_time, InSeconds(progress.duration), progress.whole_reason.empty() ? "INCREMENTAL" : "FULL",
+         TextOrNull(progress.whole_reason), schedule.empty() ? "ON CHANGE" : schedule,
+         has_lag ? std::optional(InSeconds(declared.period)) : std::nullopt, declared.cluster, VersionsOf(progress),
+         HiddenBytes(transaction, progress), TextOrNull(progress.error), declared.query, settings});
   }
   return listing;
 }

@@ -89,6 +89,7 @@ def test_a_large_change_runs_whole_and_one_of_under_a_hundredth_never_does(lake)
         ("SELECT localtimestamp", "current_localtimestamp()"),
         ("FROM generate_series(current_date - 1, current_date, INTERVAL 1 DAY)", "current_date()"),
         ("SELECT list_transform([id], lambda x: x + random()) FROM orders", "random()"),
+        ("SELECT column_name FROM (DESCRIBE orders)", "DESCRIBE"),
         ("FROM timely", "today()"),
         ("FROM orders USING SAMPLE 1", "sample"),
         ("SELECT row_count FROM orders$transactions", "orders$transactions"),
@@ -236,12 +237,13 @@ def test_cycles_are_refused(shop):
 def test_is_altered_shown_and_dropped(shop):
     shop.rows(f"""
         CREATE VCLUSTER side VCLUSTER_SIZE = 1;
-        CREATE MATERIALIZED VIEW m (place) REFRESH INTERVAL 2 MINUTE VCLUSTER side COMMENT 'By region' AS {REVENUE};
+        CREATE MATERIALIZED VIEW m (place) REFRESH INTERVAL '2 mins' VCLUSTER side COMMENT 'By region' AS {REVENUE};
         CREATE DYNAMIC TABLE IF NOT EXISTS m AS SELECT 1; ALTER MATERIALIZED VIEW m RENAME TO d;
         ALTER DYNAMIC TABLE d SET TARGET_LAG = '90 seconds', REFRESH_MODE = INCREMENTAL;
         ALTER DYNAMIC TABLE d SUSPEND""")
     (shown,) = shop.records("SHOW DYNAMIC TABLES LIKE 'd'")
     assert (shown["state"], shown["target_lag_seconds"], shown["virtual_cluster"]) == ("SUSPENDED", 90, "side")
+    assert "has TARGET_LAG = '90 seconds' instead" in shop.error("ALTER DYNAMIC TABLE d UNSET REFRESH INTERVAL")
     assert dict(shop.rows("DESC DYNAMIC TABLE d"))["query"] == REVENUE
     assert "used by dynamic table main.d" in shop.error("DROP VCLUSTER side")
     statement = shop.value("SHOW CREATE DYNAMIC TABLE d")
