@@ -10,7 +10,11 @@
 namespace moulin::catalog {
 namespace {
 
-constexpr std::array kMigrations = {Migration{2, ToVersion2}, Migration{3, ToVersion3}, Migration{4, ToVersion4}};
+/// The catalog's tables stay as they are. The number keeps out programs that do not know of dynamic tables.
+void ToVersion5(Connection& /*connection*/, Dialect /*dialect*/) {}
+
+constexpr std::array kMigrations = {Migration{2, ToVersion2}, Migration{3, ToVersion3}, Migration{4, ToVersion4},
+                                    Migration{5, ToVersion5}};
 static_assert(kMigrations.size() == kFormatVersion - 1 && kMigrations.back().to_version == kFormatVersion);
 
 }  // namespace

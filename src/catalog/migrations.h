@@ -21,7 +21,7 @@ std::span<const Migration> Migrations();
 /// older one runs, which would misread the result.
 void Migrate(Backend& backend, Connection& connection, std::span<const Migration> steps = Migrations());
 
-// The steps, each in a file of its own.
+// The steps that change something, each in a file of its own.
 void ToVersion2(Connection& connection, Dialect dialect);
 void ToVersion3(Connection& connection, Dialect dialect);
 void ToVersion4(Connection& connection, Dialect dialect);

@@ -62,8 +62,9 @@ def test_it_becomes_as_a_new_one_and_gives_its_answers(old, make_lake):
 
 
 def test_its_pipes_keep_their_ends_and_places(old):
+    mirrors = {"mirror_mysql", "mirror_postgres"} if version(old) >= 4 else set()
     pipes = {pipe["pipe_name"]: pipe for pipe in old.records("SHOW PIPES")}
-    assert set(pipes) == {"export", "follow", "load_files", "load_topic", "publish"}
+    assert set(pipes) == {"export", "follow", "load_files", "load_topic", "publish", *mirrors}
     assert "'stored-lake-out'" in old.value("SHOW CREATE PIPE publish")
     ((body,),) = ask(old, "SELECT body FROM moulin_checkpoints WHERE name LIKE 'kafka/%'")
     topic = json.loads(body if isinstance(body, str) else bytes(body))

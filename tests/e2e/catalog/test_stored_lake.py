@@ -145,3 +145,12 @@ def test_its_mirrors_keep_their_tables_and_notice_other_servers(archive, lake, m
         lake.rows(f"ALTER PIPE mirror_{kind} RESYNC; DROP PIPE mirror_{kind}")
         assert lake.rows(f"FROM from_{kind}.users ORDER BY id") == [(1, "a"), (2, "c")]
         assert lake.rows(f"FROM from_{kind}.log") == [(1,), (1,)]
+
+
+@pytest.mark.parametrize("archive", [path for path in ARCHIVES if version_of(path) >= 5], ids=lambda path: path.name)
+def test_its_dynamic_tables_go_on_where_they_were(archive, lake):
+    unpack(archive, lake)
+    assert "is a dynamic table" in lake.error("DELETE FROM popular")
+    lake.rows("DELETE FROM sales WHERE id = 2; REFRESH DYNAMIC TABLE popular")
+    assert lake.rows("FROM by_item ORDER BY item") == [("jug", 2), ("pan", 9)]
+    assert lake.rows("FROM popular") == [("pan",)]
