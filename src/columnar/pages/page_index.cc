@@ -83,12 +83,13 @@ std::vector<PagePlace> ReadPagePlaces(PagedFile& file, const duckdb_parquet::Col
 }
 
 std::string EncodePageBounds(std::span<const std::shared_ptr<duckdb::DataChunk>> batches, size_t column,
-                             const iceberg::Type& type, int64_t page_rows) {
+                             const iceberg::Type& type, int64_t page_rows, bool only_if_ascending) {
   constexpr size_t kLongestBound = 128;
   std::vector<ValueSet::Range> bounds;
   int64_t first = 0;
   int64_t values = 0;
   int64_t page_end = 0;
+  size_t followed = 0;
   for (const auto& batch : batches) {
     ForEachValue(type, batch->data[column], batch->size(), [&]<typename T>(size_t /*row*/, const T& value) {
       if constexpr (std::is_same_v<T, int64_t> || std::is_same_v<T, std::string_view>) {
@@ -102,8 +103,13 @@ std::string EncodePageBounds(std::span<const std::shared_ptr<duckdb::DataChunk>>
       }
     });
     first += static_cast<int64_t>(batch->size());
+    if (values < first) return "";
+    for (; only_if_ascending && std::cmp_less(followed + 1, values / page_rows); ++followed) {
+      const ValueSet::Range& before = bounds[followed];
+      const ValueSet::Range& after = bounds[followed + 1];
+      if (after.lower < before.upper || after.upper == before.lower) return "";
+    }
   }
-  if (values < first) return "";
   duckdb_parquet::ColumnIndex index;
   index.boundary_order = duckdb_parquet::BoundaryOrder::UNORDERED;
   index.null_pages.assign(bounds.size(), false);

@@ -34,8 +34,9 @@ std::vector<PagePlace> ReadPagePlaces(PagedFile& file, const duckdb_parquet::Col
 
 /// Parquet's ColumnIndex, for one of the columns of `batches` in pages of `page_rows`. Empty if the column has a NULL,
 /// a long value, or a type whose bounds Parquet and Iceberg spell differently.
+/// With `only_if_ascending`, also if a page does not follow the one before it, which most columns soon show.
 std::string EncodePageBounds(std::span<const std::shared_ptr<duckdb::DataChunk>> batches, size_t column,
-                             const iceberg::Type& type, int64_t page_rows);
+                             const iceberg::Type& type, int64_t page_rows, bool only_if_ascending);
 
 /// The rows from `first` up to `end`.
 struct RowRun {

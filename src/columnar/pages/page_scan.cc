@@ -15,6 +15,12 @@
 namespace moulin::columnar {
 namespace {
 
+int64_t RowsIn(const std::vector<RowRun>& runs) {
+  int64_t rows = 0;
+  for (const RowRun& run : runs) rows += run.end - run.first;
+  return rows;
+}
+
 /// The runs of a group's rows that neither the mask nor the bounds rule out as a whole.
 std::vector<RowRun> RunsToScan(PagedFile& file, size_t group, const Projection& projection, const RowMask& mask) {
   const int64_t first = file.FirstRowOf(group);
@@ -30,7 +36,7 @@ std::vector<RowRun> RunsToScan(PagedFile& file, size_t group, const Projection& 
     std::vector<RowRun> left =
         RowsThatMayPass(file, group, *column, field.type, [&](const ValueSet& held) { return passing.Meets(held); });
     if (left.empty()) return left;
-    if (left.front().first > first || left.front().end < end) runs = std::move(left);
+    if (RowsIn(left) < RowsIn(runs)) runs = std::move(left);
   }
   return runs;
 }

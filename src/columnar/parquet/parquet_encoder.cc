@@ -138,8 +138,8 @@ class GroupEncoder {
     // DuckDB lists each page's.
     chunk.encodings.resize(1);
     parts_.summaries[column.id] = Summarize(column.type, chunk, batches, source);
-    if (LeadsKey() && page_rows < parts_.group.num_rows)
-      AddBounds(EncodePageBounds(batches, source, column.type, page_rows));
+    if (page_rows < parts_.group.num_rows)
+      AddBounds(EncodePageBounds(batches, source, column.type, page_rows, !LeadsKey()));
   }
 
   /// Where a file has a column just as Encode would store it. Floats are left out, as only their values tell of NaNs.
@@ -163,7 +163,7 @@ class GroupEncoder {
     sink_->GetWriter().WriteData(duckdb::const_data_ptr_cast(held.Of(pages).data()), pages.end - pages.begin);
     parts_.group.total_byte_size += chunk.meta_data.total_uncompressed_size;
     parts_.summaries[column.id] = Summarize(column.type, chunk.meta_data, {}, 0);
-    if (!LeadsKey() || !stored.__isset.column_index_offset) return;
+    if (!stored.__isset.column_index_offset) return;
     const Stretch bounds{stored.column_index_offset, stored.column_index_offset + stored.column_index_length};
     AddBounds(std::string(file.Read(bounds).Of(bounds)));
   }

@@ -25,7 +25,13 @@ def test_filters_and_dead_rows_give_what_another_reader_does(lake, key):
         CREATE TABLE t PRIMARY KEY (id) WITH ({ONE_BUCKET})
         AS SELECT {KEYS[key]} AS id, {VALUES} FROM range({COUNT})""")
     path = lake.value("SELECT file_path FROM t$files").removeprefix("file://")
-    assert pq.ParquetFile(path).metadata.row_group(0).column(0).has_column_index
+    group = pq.ParquetFile(path).metadata.row_group(0)
+    bounded = [
+        column["path_in_schema"]
+        for at, column in enumerate(group.to_dict()["columns"])
+        if group.column(at).has_column_index
+    ]
+    assert bounded == ["id", "seen"]
     gone = "late BETWEEN 210000 AND 300000 OR few = 6"
     lake.rows(f"DELETE FROM t WHERE {gone}")
 
@@ -40,6 +46,8 @@ def test_filters_and_dead_rows_give_what_another_reader_does(lake, key):
         "city = 'city-7' AND yes",
         "note IS NULL AND small < 1",
         "late > 399990",
+        "seen BETWEEN '2026-01-01 01:08:15' AND '2026-01-01 01:08:16' OR seen = '2026-01-02 10:08:00'",
+        f"seen > '2026-01-01 05:00:00' AND id < {at(30000)}",
         "large = 100 OR dated = DATE '1990-01-05'",
         "few IS NULL AND seen >= '2026-01-05'",
     ):
