@@ -283,8 +283,9 @@ RefreshRecord RunRefresh(const table::Lake& lake, const OpenSession& open_sessio
     } catch (const OutOfMemoryError& error) {
       constexpr int kMoreSlices = 8;
       constexpr int kMostSlices = 512;
-      if ((!attempt.NextWay() || slices == kMostSlices) && !takes_next_way(error)) throw;
-      slices = std::min(slices * kMoreSlices, kMostSlices);
+      const bool has_failed = !attempt.NextWay() || slices == kMostSlices;
+      if (has_failed && !takes_next_way(error)) throw;
+      slices = has_failed ? 1 : slices * kMoreSlices;
     } catch (const UnavailableError&) {
       throw;
     } catch (const Error& error) {
