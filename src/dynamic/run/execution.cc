@@ -7,7 +7,7 @@ namespace moulin::dynamic {
 table::RowCounts Execution::Follow(std::map<ObjectId, table::RowChanges> changes) const {
   Algebra algebra(session, plan.maker);
   Lookup lookup(algebra, transaction.GetLake(), sources);
-  KeptRows kept(algebra, lookup, slices);
+  KeptRows kept(algebra, lookup, slices, transaction.GetLake().Engine().Memory() / 4);
   Changes of_nodes(algebra, lookup, std::move(changes));
   for (size_t i = 0; i < plan.kept.size(); ++i) {
     const PlanNode& node = *plan.kept[i];
@@ -26,7 +26,7 @@ table::RowCounts Execution::Follow(std::map<ObjectId, table::RowChanges> changes
 table::RowCounts Execution::Rebuild() const {
   Algebra algebra(session, plan.maker);
   Lookup lookup(algebra, transaction.GetLake(), sources);
-  KeptRows kept(algebra, lookup, slices);
+  KeptRows kept(algebra, lookup, slices, transaction.GetLake().Engine().Memory() / 4);
   for (size_t i = 0; i < plan.kept.size(); ++i) {
     const PlanNode& node = *plan.kept[i];
     Held rows = algebra.Hold(kept.All(node));

@@ -11,8 +11,12 @@ std::vector<Named> AggregatesOf(const Groups& groups) {
   return aggregates;
 }
 
-Columns KeysOf(const PlanNode& node) {
-  return node.As<Groups>() != nullptr ? node.As<Groups>()->identifying : node.As<Partitions>()->keys;
+/// What tells its groups or partitions apart, in the columns of its input.
+std::vector<Expr> KeysOf(const PlanNode& node) {
+  const auto* groups = node.As<Groups>();
+  std::vector<Expr> keys = RefsTo(groups != nullptr ? groups->identifying : node.As<Partitions>()->keys);
+  for (Expr& key : keys) key = groups != nullptr ? Substituted(key, groups->keys) : key;
+  return keys;
 }
 
 Expr IsInSlice(duckdb::ClientContext& context, const std::vector<Expr>& keys, int slice, int slices) {
@@ -22,24 +26,38 @@ Expr IsInSlice(duckdb::ClientContext& context, const std::vector<Expr>& keys, in
 
 }  // namespace
 
+// DuckDB keeps each group's least or greatest text outside its limit on memory, so only so many are made at once.
+int KeptRows::SlicesFor(const Groups& groups, int64_t rows) const {
+  constexpr int64_t kBytesForAText = 256;
+  const int64_t texts = std::ranges::count_if(groups.measures, [](const Measure& measure) {
+    return (measure.merge == Accumulation::kLeast || measure.merge == Accumulation::kGreatest) &&
+           !duckdb::TypeIsConstantSize(measure.aggregate.column.type.InternalType());
+  });
+  return groups.keys.empty() ? 1 : static_cast<int>(1 + (rows * texts * kBytesForAText / memory_));
+}
+
+Relation KeptRows::InSlices(int slices, const std::vector<Expr>& keys,
+                            const std::function<Relation(const std::vector<Expr>& tests)>& compute) {
+  if (slices == 1 || keys.empty()) return compute({});
+  std::vector<Relation> parts;
+  parts.reserve(slices);
+  for (int slice = 0; slice < slices; ++slice)
+    parts.push_back(algebra_.From(algebra_.Hold(compute({IsInSlice(algebra_.DuckDb(), keys, slice, slices)}))));
+  return algebra_.Both(std::move(parts));
+}
+
 Relation KeptRows::Compute(const PlanNode& node, const Wanted& wanted) {
   const auto* groups = node.As<Groups>();
-  const auto compute = [&](const Wanted& some) {
+  const int slices = groups != nullptr ? std::max(slices_, SlicesFor(*groups, wanted.values.Count())) : slices_;
+  return InSlices(slices, KeysOf(node), [&](const std::vector<Expr>& tests) {
+    Wanted some = wanted;
+    some.tests = tests;
     Relation rows = lookup_.Find(*node.inputs[0], some);
     if (groups == nullptr) return rows;
     rows = Exactly(algebra_, std::move(rows), some);
     return algebra_.Extended(algebra_.Aggregated(std::move(rows), groups->keys, AggregatesOf(*groups)),
                              {groups->packed_key}, KeptColumns(node));
-  };
-  if (slices_ == 1 || KeysOf(node).empty()) return compute(wanted);
-  std::vector<Relation> slices;
-  for (int slice = 0; slice < slices_; ++slice) {
-    const Expr test = IsInSlice(algebra_.DuckDb(), RefsTo(KeysOf(node)), slice, slices_);
-    Wanted some = wanted;
-    some.tests = {groups != nullptr ? Substituted(test, groups->keys) : test};
-    slices.push_back(algebra_.From(algebra_.Hold(compute(some))));
-  }
-  return algebra_.Both(std::move(slices));
+  });
 }
 
 Relation KeptRows::ComputeAgain(const PlanNode& node, const Held& keys) {
@@ -86,9 +104,12 @@ Relation KeptRows::MergeGroups(const PlanNode& node, const Held& old, const Held
   values.push_back({doubt, is_in_doubt});
   Columns columns = KeptColumns(node);
   columns.push_back(doubt);
-  Relation both =
-      algebra_.Select(algebra_.Both(algebra_.From(partials), algebra_.Signed(algebra_.From(old), 1)), parts);
-  Relation rows = algebra_.Extended(algebra_.Aggregated(std::move(both), AsTheyAre(keys), totals), values, columns);
+  const int slices = SlicesFor(groups, partials.Count());
+  Relation rows = InSlices(slices, {Ref(groups.packed_key.column)}, [&](const std::vector<Expr>& tests) {
+    Relation both = algebra_.Both(algebra_.From(partials), algebra_.Signed(algebra_.From(old), 1));
+    both = algebra_.Select(algebra_.Where(std::move(both), tests), parts);
+    return algebra_.Extended(algebra_.Aggregated(std::move(both), AsTheyAre(keys), totals), values, columns);
+  });
   // Without GROUP BY there is one row, even for no rows.
   if (!groups.keys.empty())
     rows = algebra_.Where(std::move(rows), {IsPositive(Ref(groups.measures[0].aggregate.column))});
@@ -110,8 +131,11 @@ Relation KeptRows::ChangeOfGroups(const PlanNode& node, Changes& changes, const 
   const bool only_adds = !recomputes && !groups.Has(Accumulation::kLeast) && !groups.Has(Accumulation::kGreatest);
   std::vector<Named> keys = groups.keys;
   keys.push_back({Sign(), Ref(Sign())});
-  Relation change = algebra_.Aggregated(only_adds ? changes.Of(input) : algebra_.From(changes.NetOf(input)), keys,
-                                        recomputes ? std::vector<Named>() : AggregatesOf(groups));
+  const int slices = only_adds || recomputes ? 1 : SlicesFor(groups, changes.NetOf(input).Count());
+  Relation change = InSlices(slices, KeysOf(node), [&](const std::vector<Expr>& tests) {
+    Relation rows = algebra_.Where(only_adds ? changes.Of(input) : algebra_.From(changes.NetOf(input)), tests);
+    return algebra_.Aggregated(std::move(rows), keys, recomputes ? std::vector<Named>() : AggregatesOf(groups));
+  });
   Columns columns = change.columns;
   columns.push_back(groups.packed_key.column);
   const Held partials = algebra_.Hold(algebra_.Extended(std::move(change), {groups.packed_key}, columns));
@@ -134,7 +158,7 @@ Relation KeptRows::ChangeOfPartitions(const PlanNode& node, Changes& changes, co
 Relation KeptRows::All(const PlanNode& node) {
   std::vector<Top::Order> orders;
   for (const Column& key :
-       node.As<Groups>() != nullptr ? Columns{node.As<Groups>()->packed_key.column} : KeysOf(node)) {
+       node.As<Groups>() != nullptr ? Columns{node.As<Groups>()->packed_key.column} : node.As<Partitions>()->keys) {
     orders.push_back({Ref(key), duckdb::OrderType::ASCENDING, duckdb::OrderByNullType::NULLS_LAST});
   }
   return algebra_.Sorted(Compute(node, {}), orders);

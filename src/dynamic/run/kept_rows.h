@@ -8,7 +8,8 @@ namespace moulin::dynamic {
 class KeptRows {
  public:
   /// DuckDB cannot spill the state of every aggregate and window, so they are computed in `slices` runs.
-  KeptRows(Algebra& algebra, Lookup& lookup, int slices) : algebra_(algebra), lookup_(lookup), slices_(slices) {}
+  KeptRows(Algebra& algebra, Lookup& lookup, int slices, int64_t memory)
+      : algebra_(algebra), lookup_(lookup), slices_(slices), memory_(memory) {}
 
   /// All of them, in the order in which they are best stored.
   Relation All(const PlanNode& node);
@@ -16,6 +17,10 @@ class KeptRows {
   Held ChangeOf(const PlanNode& node, Changes& changes, const Destination& store);
 
  private:
+  int SlicesFor(const Groups& groups, int64_t rows) const;
+  /// Runs `compute` on one slice of the keys' values after another.
+  Relation InSlices(int slices, const std::vector<Expr>& keys,
+                    const std::function<Relation(const std::vector<Expr>& tests)>& compute);
   /// Those that are wanted, by the keys of its input.
   Relation Compute(const PlanNode& node, const Wanted& wanted);
   /// The groups that `keys` has the keys of.
@@ -27,6 +32,8 @@ class KeptRows {
   Algebra& algebra_;
   Lookup& lookup_;
   int slices_;
+  /// What it may use besides DuckDB's share.
+  int64_t memory_;
 };
 
 }  // namespace moulin::dynamic
