@@ -1,6 +1,7 @@
 #include "dynamic/refresh.h"
 
 #include "catalog/schema.h"
+#include "columnar/engine/headroom.h"
 #include "common/error.h"
 #include "common/os/free_memory.h"
 #include "common/text/text.h"
@@ -260,6 +261,7 @@ RefreshRecord RunRefresh(const table::Lake& lake, const OpenSession& open_sessio
   const table::Lake cluster_lake = lake.On(EngineOf(lake.Engine(), cluster));
   const ThreadBudget::Place place(cluster_lake.Engine().Budget());
   const FreeMemoryReturner returner(lake.Engine().Memory() / 4 * 3);
+  const auto headroom = columnar::HoldHeadroom(cluster_lake.Engine());
   RefreshRecord record{.started_at = lake.Now()};
   int slices = 1;
   for (Way way = Way::kFollow;;) {
