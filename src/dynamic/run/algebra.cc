@@ -14,7 +14,7 @@ using duckdb::JoinType;
 using duckdb::LogicalType;
 using duckdb::make_uniq;
 
-OwnedExpr Over(const Relation& rows, const Expr& expression) {
+OwnedExpr Over(const LazyRows& rows, const Expr& expression) {
   return Rewritten(*expression, [&](const duckdb::ColumnBinding& named, const LogicalType& type) {
     const auto found = std::ranges::find(rows.columns, named.column_index, &Column::id);
     if (found == rows.columns.end()) throw BugError("a step of a refresh lacks its column {}", named.column_index);
@@ -22,20 +22,20 @@ OwnedExpr Over(const Relation& rows, const Expr& expression) {
   });
 }
 
-duckdb::vector<OwnedExpr> Over(const Relation& rows, const std::vector<Named>& named) {
+duckdb::vector<OwnedExpr> Over(const LazyRows& rows, const std::vector<Named>& named) {
   duckdb::vector<OwnedExpr> expressions;
   for (const Named& one : named) expressions.push_back(Over(rows, one.value));
   return expressions;
 }
 
-void AddBindings(Relation& rows, const Columns& columns, duckdb::idx_t index) {
+void AddBindings(LazyRows& rows, const Columns& columns, duckdb::idx_t index) {
   rows.columns.insert(rows.columns.end(), columns.begin(), columns.end());
   for (size_t i = 0; i < columns.size(); ++i) rows.bindings.emplace_back(index, i);
 }
 
 /// The columns of both, with no plan.
-Relation SideBySide(const Relation& left, const Relation& right) {
-  Relation both{left.columns, nullptr, left.bindings, left.held};
+LazyRows SideBySide(const LazyRows& left, const LazyRows& right) {
+  LazyRows both{left.columns, nullptr, left.bindings, left.held};
   both.columns.insert(both.columns.end(), right.columns.begin(), right.columns.end());
   both.bindings.insert(both.bindings.end(), right.bindings.begin(), right.bindings.end());
   both.held.insert(both.held.end(), right.held.begin(), right.held.end());
@@ -70,21 +70,21 @@ Columns WithSign(Columns columns) {
   return columns;
 }
 
-Relation Algebra::From(const Held& rows) {
+LazyRows Algebra::From(const Held& rows) {
   if (rows.Count() == 0) return {rows.columns};
   const duckdb::idx_t index = NewIndex();
-  Relation scan{.plan = make_uniq<duckdb::LogicalColumnDataGet>(index, rows.data->Types(), *rows.data),
+  LazyRows scan{.plan = make_uniq<duckdb::LogicalColumnDataGet>(index, rows.data->Types(), *rows.data),
                 .held = {rows.data}};
   scan.plan->SetEstimatedCardinality(rows.Count());
   AddBindings(scan, rows.columns, index);
   return scan;
 }
 
-Relation Algebra::Scan(QuerySession::Scanned rows, const std::vector<std::pair<Column, iceberg::Field>>& columns) {
+LazyRows Algebra::Scan(QuerySession::Scanned rows, const std::vector<std::pair<Column, iceberg::Field>>& columns) {
   const duckdb::idx_t index = NewIndex();
   const columnar::Fields fields = rows.columns;
   auto get = session_.ScanOf(index, std::move(rows));
-  Relation scan;
+  LazyRows scan;
   for (const auto& [column, field] : columns) {
     scan.columns.push_back(column);
     scan.bindings.emplace_back(index, get->GetColumnIds().size());
@@ -95,7 +95,7 @@ Relation Algebra::Scan(QuerySession::Scanned rows, const std::vector<std::pair<C
   return scan;
 }
 
-Relation Algebra::Under(duckdb::unique_ptr<duckdb::LogicalOperator> op, Relation input, const Columns& added,
+LazyRows Algebra::Under(duckdb::unique_ptr<duckdb::LogicalOperator> op, LazyRows input, const Columns& added,
                         duckdb::idx_t index) {
   op->AddChild(std::move(input.plan));
   input.plan = std::move(op);
@@ -103,17 +103,17 @@ Relation Algebra::Under(duckdb::unique_ptr<duckdb::LogicalOperator> op, Relation
   return input;
 }
 
-Relation Algebra::Planned(Relation rows) {
+LazyRows Algebra::Planned(LazyRows rows) {
   if (rows.plan) return rows;
   const duckdb::idx_t index = NewIndex();
   const auto types = TypesOf(rows.columns);
-  Relation none{.plan = make_uniq<duckdb::LogicalEmptyResult>(
+  LazyRows none{.plan = make_uniq<duckdb::LogicalEmptyResult>(
                     types, duckdb::LogicalOperator::GenerateColumnBindings(index, types.size()))};
   AddBindings(none, rows.columns, index);
   return none;
 }
 
-Relation Algebra::Select(Relation input, const std::vector<Named>& columns) {
+LazyRows Algebra::Select(LazyRows input, const std::vector<Named>& columns) {
   if (!input.plan) return {ColumnsOf(columns)};
   const duckdb::idx_t index = NewIndex();
   duckdb::vector<OwnedExpr> values = Over(input, columns);
@@ -124,14 +124,14 @@ Relation Algebra::Select(Relation input, const std::vector<Named>& columns) {
                index);
 }
 
-Relation Algebra::Extended(Relation input, const std::vector<Named>& added, Columns wanted) {
+LazyRows Algebra::Extended(LazyRows input, const std::vector<Named>& added, Columns wanted) {
   if (Has(input.columns, Sign().id) && !Has(wanted, Sign().id)) wanted.push_back(Sign());
   std::vector<Named> columns = AsTheyAre(wanted);
   for (Named& column : columns) column.value = Substituted(column.value, added);
   return Select(std::move(input), columns);
 }
 
-Relation Algebra::Signed(Relation input, int64_t sign) {
+LazyRows Algebra::Signed(LazyRows input, int64_t sign) {
   const Expr factor = Constant(duckdb::Value::BIGINT(sign));
   const bool has_sign = Has(input.columns, Sign().id);
   const Columns columns = has_sign ? input.columns : WithSign(input.columns);
@@ -139,13 +139,13 @@ Relation Algebra::Signed(Relation input, int64_t sign) {
                   columns);
 }
 
-Relation Algebra::Where(Relation input, const std::vector<Expr>& conditions) {
+LazyRows Algebra::Where(LazyRows input, const std::vector<Expr>& conditions) {
   if (!input.plan || conditions.empty()) return input;
   auto filter = make_uniq<duckdb::LogicalFilter>(Over(input, AllOf(conditions)));
   return Under(std::move(filter), std::move(input));
 }
 
-Relation Algebra::Unnested(Relation input, const Unnest& unnest) {
+LazyRows Algebra::Unnested(LazyRows input, const Unnest& unnest) {
   const Columns added = ColumnsOf(unnest.added);
   if (!input.plan) return {SideBySide(input, {added}).columns};
   const duckdb::idx_t index = NewIndex();
@@ -165,7 +165,7 @@ Relation Algebra::Unnested(Relation input, const Unnest& unnest) {
   return Under(std::move(get), Select(std::move(input), given), added, index);
 }
 
-Relation Algebra::Windowed(Relation input, const Window& window) {
+LazyRows Algebra::Windowed(LazyRows input, const Window& window) {
   if (!input.plan || window.added.empty()) {
     if (!input.plan) input.columns = SideBySide(input, {ColumnsOf(window.added)}).columns;
     return input;
@@ -176,14 +176,14 @@ Relation Algebra::Windowed(Relation input, const Window& window) {
   return Under(std::move(op), std::move(input), ColumnsOf(window.added), index);
 }
 
-Relation Algebra::Sorted(Relation input, const std::vector<Top::Order>& orders) {
+LazyRows Algebra::Sorted(LazyRows input, const std::vector<Top::Order>& orders) {
   if (!input.plan || orders.empty()) return input;
   duckdb::vector<duckdb::BoundOrderByNode> keys;
   for (const Top::Order& order : orders) keys.emplace_back(order.direction, order.nulls, Over(input, order.key));
   return Under(make_uniq<duckdb::LogicalOrder>(std::move(keys)), std::move(input));
 }
 
-Relation Algebra::Limited(Relation input, const Top& top) {
+LazyRows Algebra::Limited(LazyRows input, const Top& top) {
   if (!input.plan) return input;
   using duckdb::BoundLimitNode;
   return Under(
@@ -192,7 +192,7 @@ Relation Algebra::Limited(Relation input, const Top& top) {
       Sorted(std::move(input), top.orders));
 }
 
-Relation Algebra::Aggregated(Relation input, const std::vector<Named>& keys, const std::vector<Named>& aggregates) {
+LazyRows Algebra::Aggregated(LazyRows input, const std::vector<Named>& keys, const std::vector<Named>& aggregates) {
   if (!input.plan && !keys.empty()) return {SideBySide({ColumnsOf(keys)}, {ColumnsOf(aggregates)}).columns};
   input = Planned(std::move(input));
   const duckdb::idx_t key_index = NewIndex();
@@ -206,18 +206,18 @@ Relation Algebra::Aggregated(Relation input, const std::vector<Named>& keys, con
   return Under(std::move(op), std::move(input), ColumnsOf(aggregates), index);
 }
 
-Relation Algebra::Cross(Relation left, Relation right) {
-  Relation both = SideBySide(left, right);
+LazyRows Algebra::Cross(LazyRows left, LazyRows right) {
+  LazyRows both = SideBySide(left, right);
   if (left.plan && right.plan)
     both.plan = make_uniq<duckdb::LogicalCrossProduct>(std::move(left.plan), std::move(right.plan));
   return both;
 }
 
-Relation Algebra::Joined(Relation left, Relation right, const SidedJoin& join) {
+LazyRows Algebra::Joined(LazyRows left, LazyRows right, const SidedJoin& join) {
   const bool gives_none = !left.plan || (!right.plan && join.type == JoinType::SEMI);
   right = Planned(std::move(right));
   left = Planned(std::move(left));
-  Relation both = SideBySide(left, right);
+  LazyRows both = SideBySide(left, right);
   const duckdb::idx_t mark_index = NewIndex();
   if (join.type == JoinType::MARK || join.type == JoinType::SINGLE) {
     auto op = make_uniq<duckdb::LogicalComparisonJoin>(join.type);
@@ -249,13 +249,13 @@ Relation Algebra::Joined(Relation left, Relation right, const SidedJoin& join) {
   return both;
 }
 
-Relation Algebra::Both(std::vector<Relation> inputs) {
+LazyRows Algebra::Both(std::vector<LazyRows> inputs) {
   const Columns columns = inputs.front().columns;
-  std::erase_if(inputs, [](const Relation& input) { return !input.plan; });
-  if (inputs.size() < 2) return inputs.empty() ? Relation{columns} : Select(std::move(inputs.front()), columns);
-  Relation all;
+  std::erase_if(inputs, [](const LazyRows& input) { return !input.plan; });
+  if (inputs.size() < 2) return inputs.empty() ? LazyRows{columns} : Select(std::move(inputs.front()), columns);
+  LazyRows all;
   duckdb::vector<duckdb::unique_ptr<duckdb::LogicalOperator>> plans;
-  for (Relation& input : inputs) {
+  for (LazyRows& input : inputs) {
     all.held.insert(all.held.end(), input.held.begin(), input.held.end());
     plans.push_back(Select(std::move(input), columns).plan);
   }
@@ -266,17 +266,17 @@ Relation Algebra::Both(std::vector<Relation> inputs) {
   return all;
 }
 
-Relation Algebra::Both(Relation first, Relation second) {
-  std::vector<Relation> inputs;
+LazyRows Algebra::Both(LazyRows first, LazyRows second) {
+  std::vector<LazyRows> inputs;
   inputs.push_back(std::move(first));
   inputs.push_back(std::move(second));
   return Both(std::move(inputs));
 }
 
-void Algebra::Run(Relation rows, const columnar::RowSink& sink) {
+void Algebra::Run(LazyRows rows, const columnar::RowSink& sink) {
   if (!rows.plan) return;
   const Columns columns = rows.columns;
-  Relation last = Select(std::move(rows), columns);
+  LazyRows last = Select(std::move(rows), columns);
   last.plan->ResolveOperatorTypes();
   session_.Run(std::move(last.plan), sink);
 }
@@ -286,14 +286,14 @@ Held Algebra::NewHeld(Columns columns) {
   return {std::move(columns), data};
 }
 
-Held Algebra::Hold(Relation rows) {
+Held Algebra::Hold(LazyRows rows) {
   if (!rows.plan) return {rows.columns};
   Held held = NewHeld(rows.columns);
   Run(std::move(rows), [&](duckdb::DataChunk& batch) { held.data->Append(batch); });
   return held;
 }
 
-Held Algebra::Net(Relation rows) {
+Held Algebra::Net(LazyRows rows) {
   Columns columns = rows.columns;
   std::erase_if(columns, [](const Column& column) { return column.id == Sign().id; });
   if (!rows.plan) return {WithSign(columns)};
@@ -306,7 +306,7 @@ Held Algebra::Net(Relation rows) {
                                                   : Cast(DuckDb(), Ref(column), LogicalType::VARCHAR);
     keys.push_back({NewColumn(telling->return_type), telling});
   }
-  Relation totals =
+  LazyRows totals =
       Where(Aggregated(std::move(rows), keys, {{total, sum}}),
             {Compare(duckdb::ExpressionType::COMPARE_NOTEQUAL, Ref(total), Constant(duckdb::Value::HUGEINT(0)))});
   Held held = NewHeld(WithSign(columns));

@@ -20,7 +20,7 @@ struct Held {
 };
 
 /// Rows that have yet to be computed.
-struct Relation {
+struct LazyRows {
   Columns columns;
   /// Null if it is known that there are none.
   duckdb::unique_ptr<duckdb::LogicalOperator> plan;
@@ -40,40 +40,40 @@ class Algebra {
   duckdb::ClientContext& DuckDb() const { return session_.DuckDb(); }
   Column NewColumn(duckdb::LogicalType type) { return maker_.New(std::move(type)); }
 
-  Relation From(const Held& rows);
+  LazyRows From(const Held& rows);
   /// Each of `columns` is that of the field.
-  Relation Scan(QuerySession::Scanned rows, const std::vector<std::pair<Column, iceberg::Field>>& columns);
+  LazyRows Scan(QuerySession::Scanned rows, const std::vector<std::pair<Column, iceberg::Field>>& columns);
 
-  Relation Select(Relation input, const std::vector<Named>& columns);
-  Relation Select(Relation input, const Columns& columns) { return Select(std::move(input), AsTheyAre(columns)); }
+  LazyRows Select(LazyRows input, const std::vector<Named>& columns);
+  LazyRows Select(LazyRows input, const Columns& columns) { return Select(std::move(input), AsTheyAre(columns)); }
   /// Those of `wanted` that are not among `added` are the input's. Its sign stays, if it has one.
-  Relation Extended(Relation input, const std::vector<Named>& added, Columns wanted);
+  LazyRows Extended(LazyRows input, const std::vector<Named>& added, Columns wanted);
   /// With `sign` as their sign, or as a factor of the one that they have.
-  Relation Signed(Relation input, int64_t sign);
-  Relation Where(Relation input, const std::vector<Expr>& conditions);
-  Relation Unnested(Relation input, const Unnest& unnest);
-  Relation Windowed(Relation input, const Window& window);
-  Relation Sorted(Relation input, const std::vector<Top::Order>& orders);
-  Relation Limited(Relation input, const Top& top);
-  Relation Aggregated(Relation input, const std::vector<Named>& keys, const std::vector<Named>& aggregates);
-  Relation Cross(Relation left, Relation right);
-  Relation Joined(Relation left, Relation right, const SidedJoin& join);
+  LazyRows Signed(LazyRows input, int64_t sign);
+  LazyRows Where(LazyRows input, const std::vector<Expr>& conditions);
+  LazyRows Unnested(LazyRows input, const Unnest& unnest);
+  LazyRows Windowed(LazyRows input, const Window& window);
+  LazyRows Sorted(LazyRows input, const std::vector<Top::Order>& orders);
+  LazyRows Limited(LazyRows input, const Top& top);
+  LazyRows Aggregated(LazyRows input, const std::vector<Named>& keys, const std::vector<Named>& aggregates);
+  LazyRows Cross(LazyRows left, LazyRows right);
+  LazyRows Joined(LazyRows left, LazyRows right, const SidedJoin& join);
   /// With the first one's columns, which all have.
-  Relation Both(std::vector<Relation> inputs);
-  Relation Both(Relation first, Relation second);
+  LazyRows Both(std::vector<LazyRows> inputs);
+  LazyRows Both(LazyRows first, LazyRows second);
 
   /// Each batch has the columns in order, and may have more.
-  void Run(Relation rows, const columnar::RowSink& sink);
-  Held Hold(Relation rows);
+  void Run(LazyRows rows, const columnar::RowSink& sink);
+  Held Hold(LazyRows rows);
   /// Signed rows, less those that cancel each other.
-  Held Net(Relation rows);
+  Held Net(LazyRows rows);
 
  private:
   duckdb::idx_t NewIndex() { return ++last_index_; }
   /// With a plan, even if there are no rows.
-  Relation Planned(Relation rows);
+  LazyRows Planned(LazyRows rows);
   /// Puts `op` on top, which adds these columns under `index`.
-  static Relation Under(duckdb::unique_ptr<duckdb::LogicalOperator> op, Relation input, const Columns& added = {},
+  static LazyRows Under(duckdb::unique_ptr<duckdb::LogicalOperator> op, LazyRows input, const Columns& added = {},
                         duckdb::idx_t index = 0);
   Held NewHeld(Columns columns);
 

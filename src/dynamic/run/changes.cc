@@ -19,7 +19,7 @@ bool AreLinked(const PlanNode& join, Lookup::Inputs open) {
 
 }  // namespace
 
-Relation Changes::Of(const PlanNode& node) {
+LazyRows Changes::Of(const PlanNode& node) {
   return node.readers > 1 || net_.contains(&node) ? algebra_.From(NetOf(node)) : Compute(node);
 }
 
@@ -28,23 +28,23 @@ const Held& Changes::NetOf(const PlanNode& node) {
   return net_.at(&node);
 }
 
-Relation Changes::Compute(const PlanNode& node) {
+LazyRows Changes::Compute(const PlanNode& node) {
   if (node.As<Values>() != nullptr) return {WithSign(node.columns)};
   if (node.As<Scan>() != nullptr) return OfScan(node);
   if (node.KeepsRows()) return algebra_.Select(algebra_.From(kept_.at(&node)), WithSign(node.columns));
   if (node.As<InnerJoin>() != nullptr) return OfInnerJoin(node);
   if (node.As<SidedJoin>() != nullptr) return OfSidedJoin(node);
-  std::vector<Relation> parts;
+  std::vector<LazyRows> parts;
   parts.reserve(node.inputs.size());
   for (size_t i = 0; i < node.inputs.size(); ++i) parts.push_back(lookup_.Step(node, Of(*node.inputs[i]), i));
   return algebra_.Both(std::move(parts));
 }
 
-Relation Changes::OfScan(const PlanNode& node) {
+LazyRows Changes::OfScan(const PlanNode& node) {
   const Scan& scan = *node.As<Scan>();
   const table::RowChanges& changes = of_sources_.at(scan.table->record.id);
   const table::Definition& definition = scan.table->definition;
-  const auto side = [&](const std::vector<columnar::ScanPart>& parts, int64_t sign) -> Relation {
+  const auto side = [&](const std::vector<columnar::ScanPart>& parts, int64_t sign) -> LazyRows {
     if (parts.empty()) return {WithSign(node.columns)};
     return algebra_.Signed(
         algebra_.Scan(
@@ -58,23 +58,23 @@ Relation Changes::OfScan(const PlanNode& node) {
 // One term for each input that changed: its change, joined to the new rows of the inputs before it and the old rows of
 // those after. Old rows are the new ones less the change. If the changed inputs link to each other, the terms go no
 // further, and the rest is joined to them all at once.
-Relation Changes::OfInnerJoin(const PlanNode& node) {
+LazyRows Changes::OfInnerJoin(const PlanNode& node) {
   const Lookup::Inputs all = Lookup::AllInputsOf(node);
   Lookup::Inputs changed = all;
   std::erase_if(changed, [&](size_t input) { return NetOf(*node.inputs[input]).Count() == 0; });
   if (changed.empty()) return {WithSign(node.columns)};
   const Lookup::Inputs& reach = changed.size() > 1 && AreLinked(node, changed) ? changed : all;
-  std::vector<Relation> terms;
+  std::vector<LazyRows> terms;
   for (const size_t first : changed) {
     terms.push_back(
         lookup_.JoinOutward(node, NetOf(*node.inputs[first]), {first}, reach, [&](size_t input, const Wanted& wanted) {
-          Relation rows = lookup_.Find(*node.inputs[input], wanted);
+          LazyRows rows = lookup_.Find(*node.inputs[input], wanted);
           if (input < first || !changed.contains(input)) return rows;
           return algebra_.Both(algebra_.Signed(std::move(rows), 1),
                                algebra_.Signed(algebra_.From(NetOf(*node.inputs[input])), -1));
         }));
   }
-  Relation rows = algebra_.Both(std::move(terms));
+  LazyRows rows = algebra_.Both(std::move(terms));
   if (reach == all) return rows;
   return lookup_.JoinOutward(node, algebra_.Net(std::move(rows)), reach, all, [&](size_t input, const Wanted& wanted) {
     return lookup_.Find(*node.inputs[input], wanted);
@@ -83,12 +83,12 @@ Relation Changes::OfInnerJoin(const PlanNode& node) {
 
 // The left rows that came or went meet the old right rows. Those that a change on the right touches lose what they had
 // of the old right rows, and get what they have of the new.
-Relation Changes::OfSidedJoin(const PlanNode& node) {
+LazyRows Changes::OfSidedJoin(const PlanNode& node) {
   const PlanNode& left = *node.inputs[0];
   const PlanNode& right = *node.inputs[1];
   const Held& left_change = NetOf(left);
   const Held& right_change = NetOf(right);
-  const auto join = [&](Relation left_rows, Relation right_rows) {
+  const auto join = [&](LazyRows left_rows, LazyRows right_rows) {
     return algebra_.Extended(algebra_.Joined(std::move(left_rows), std::move(right_rows), *node.As<SidedJoin>()), {},
                              node.columns);
   };

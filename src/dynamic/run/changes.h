@@ -15,15 +15,15 @@ class Changes {
   void Note(const PlanNode& node, Held change) { kept_[&node] = std::move(change); }
 
   /// Some may cancel each other.
-  Relation Of(const PlanNode& node);
+  LazyRows Of(const PlanNode& node);
   /// None do.
   const Held& NetOf(const PlanNode& node);
 
  private:
-  Relation Compute(const PlanNode& node);
-  Relation OfScan(const PlanNode& node);
-  Relation OfInnerJoin(const PlanNode& node);
-  Relation OfSidedJoin(const PlanNode& node);
+  LazyRows Compute(const PlanNode& node);
+  LazyRows OfScan(const PlanNode& node);
+  LazyRows OfInnerJoin(const PlanNode& node);
+  LazyRows OfSidedJoin(const PlanNode& node);
 
   Algebra& algebra_;
   Lookup& lookup_;

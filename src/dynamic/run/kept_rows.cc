@@ -36,23 +36,23 @@ int KeptRows::SlicesFor(const Groups& groups, int64_t rows) const {
   return groups.keys.empty() ? 1 : static_cast<int>(1 + (rows * texts * kBytesForAText / memory_));
 }
 
-Relation KeptRows::InSlices(int slices, const std::vector<Expr>& keys,
-                            const std::function<Relation(const std::vector<Expr>& tests)>& compute) {
+LazyRows KeptRows::InSlices(int slices, const std::vector<Expr>& keys,
+                            const std::function<LazyRows(const std::vector<Expr>& tests)>& compute) {
   if (slices == 1 || keys.empty()) return compute({});
-  std::vector<Relation> parts;
+  std::vector<LazyRows> parts;
   parts.reserve(slices);
   for (int slice = 0; slice < slices; ++slice)
     parts.push_back(algebra_.From(algebra_.Hold(compute({IsInSlice(algebra_.DuckDb(), keys, slice, slices)}))));
   return algebra_.Both(std::move(parts));
 }
 
-Relation KeptRows::Compute(const PlanNode& node, const Wanted& wanted) {
+LazyRows KeptRows::Compute(const PlanNode& node, const Wanted& wanted) {
   const auto* groups = node.As<Groups>();
   const int slices = groups != nullptr ? std::max(slices_, SlicesFor(*groups, wanted.values.Count())) : slices_;
   return InSlices(slices, KeysOf(node), [&](const std::vector<Expr>& tests) {
     Wanted some = wanted;
     some.tests = tests;
-    Relation rows = lookup_.Find(*node.inputs[0], some);
+    LazyRows rows = lookup_.Find(*node.inputs[0], some);
     if (groups == nullptr) return rows;
     rows = Exactly(algebra_, std::move(rows), some);
     return algebra_.Extended(algebra_.Aggregated(std::move(rows), groups->keys, AggregatesOf(*groups)),
@@ -60,7 +60,7 @@ Relation KeptRows::Compute(const PlanNode& node, const Wanted& wanted) {
   });
 }
 
-Relation KeptRows::ComputeAgain(const PlanNode& node, const Held& keys) {
+LazyRows KeptRows::ComputeAgain(const PlanNode& node, const Held& keys) {
   if (keys.Count() == 0) return {KeptColumns(node)};
   Wanted wanted{.values = keys};
   for (const Named& key : node.As<Groups>()->keys) wanted.keys.push_back({key.value, key.column, true});
@@ -69,7 +69,7 @@ Relation KeptRows::ComputeAgain(const PlanNode& node, const Held& keys) {
 
 // Adds `partials`, the measures of the rows that came and of those that went, to the `old` groups. A group that may
 // have lost its least or greatest value is computed again.
-Relation KeptRows::MergeGroups(const PlanNode& node, const Held& old, const Held& partials) {
+LazyRows KeptRows::MergeGroups(const PlanNode& node, const Held& old, const Held& partials) {
   duckdb::ClientContext& context = algebra_.DuckDb();
   const Groups& groups = *node.As<Groups>();
   Columns keys = ColumnsOf(groups.keys);
@@ -105,8 +105,8 @@ Relation KeptRows::MergeGroups(const PlanNode& node, const Held& old, const Held
   Columns columns = KeptColumns(node);
   columns.push_back(doubt);
   const int slices = SlicesFor(groups, partials.Count());
-  Relation rows = InSlices(slices, {Ref(groups.packed_key.column)}, [&](const std::vector<Expr>& tests) {
-    Relation both = algebra_.Both(algebra_.From(partials), algebra_.Signed(algebra_.From(old), 1));
+  LazyRows rows = InSlices(slices, {Ref(groups.packed_key.column)}, [&](const std::vector<Expr>& tests) {
+    LazyRows both = algebra_.Both(algebra_.From(partials), algebra_.Signed(algebra_.From(old), 1));
     both = algebra_.Select(algebra_.Where(std::move(both), tests), parts);
     return algebra_.Extended(algebra_.Aggregated(std::move(both), AsTheyAre(keys), totals), values, columns);
   });
@@ -124,7 +124,7 @@ Relation KeptRows::MergeGroups(const PlanNode& node, const Held& old, const Held
   return algebra_.Both(ComputeAgain(node, algebra_.Hold(where_doubt_is(true))), where_doubt_is(false));
 }
 
-Relation KeptRows::ChangeOfGroups(const PlanNode& node, Changes& changes, const Destination& store) {
+LazyRows KeptRows::ChangeOfGroups(const PlanNode& node, Changes& changes, const Destination& store) {
   const Groups& groups = *node.As<Groups>();
   const PlanNode& input = *node.inputs[0];
   const bool recomputes = groups.Has(Accumulation::kRecompute);
@@ -132,8 +132,8 @@ Relation KeptRows::ChangeOfGroups(const PlanNode& node, Changes& changes, const 
   std::vector<Named> keys = groups.keys;
   keys.push_back({Sign(), Ref(Sign())});
   const int slices = only_adds || recomputes ? 1 : SlicesFor(groups, changes.NetOf(input).Count());
-  Relation change = InSlices(slices, KeysOf(node), [&](const std::vector<Expr>& tests) {
-    Relation rows = algebra_.Where(only_adds ? changes.Of(input) : algebra_.From(changes.NetOf(input)), tests);
+  LazyRows change = InSlices(slices, KeysOf(node), [&](const std::vector<Expr>& tests) {
+    LazyRows rows = algebra_.Where(only_adds ? changes.Of(input) : algebra_.From(changes.NetOf(input)), tests);
     return algebra_.Aggregated(std::move(rows), keys, recomputes ? std::vector<Named>() : AggregatesOf(groups));
   });
   Columns columns = change.columns;
@@ -143,11 +143,11 @@ Relation KeptRows::ChangeOfGroups(const PlanNode& node, Changes& changes, const 
 
   const Wanted touched{{{Ref(groups.packed_key.column), groups.packed_key.column}}, partials};
   const Held old = algebra_.Hold(Exactly(algebra_, store.Read(KeptColumns(node), touched), touched));
-  Relation now = recomputes ? ComputeAgain(node, partials) : MergeGroups(node, old, partials);
+  LazyRows now = recomputes ? ComputeAgain(node, partials) : MergeGroups(node, old, partials);
   return algebra_.Both(algebra_.Signed(algebra_.From(old), -1), algebra_.Signed(std::move(now), 1));
 }
 
-Relation KeptRows::ChangeOfPartitions(const PlanNode& node, Changes& changes, const Destination& store) {
+LazyRows KeptRows::ChangeOfPartitions(const PlanNode& node, Changes& changes, const Destination& store) {
   const Partitions& partitions = *node.As<Partitions>();
   Wanted touched{.values = changes.NetOf(*partitions.feed)};
   for (const Column& key : partitions.keys) touched.keys.push_back({Ref(key), key, true});
@@ -155,7 +155,7 @@ Relation KeptRows::ChangeOfPartitions(const PlanNode& node, Changes& changes, co
                        algebra_.Signed(Compute(node, touched), 1));
 }
 
-Relation KeptRows::All(const PlanNode& node) {
+LazyRows KeptRows::All(const PlanNode& node) {
   std::vector<Top::Order> orders;
   for (const Column& key :
        node.As<Groups>() != nullptr ? Columns{node.As<Groups>()->packed_key.column} : node.As<Partitions>()->keys) {

@@ -12,22 +12,22 @@ class KeptRows {
       : algebra_(algebra), lookup_(lookup), slices_(slices), memory_(memory) {}
 
   /// All of them, in the order in which they are best stored.
-  Relation All(const PlanNode& node);
+  LazyRows All(const PlanNode& node);
   /// The signed rows that bring `store` up to the change of the node's input. Some may cancel each other.
   Held ChangeOf(const PlanNode& node, Changes& changes, const Destination& store);
 
  private:
   int SlicesFor(const Groups& groups, int64_t rows) const;
   /// Runs `compute` on one slice of the keys' values after another.
-  Relation InSlices(int slices, const std::vector<Expr>& keys,
-                    const std::function<Relation(const std::vector<Expr>& tests)>& compute);
+  LazyRows InSlices(int slices, const std::vector<Expr>& keys,
+                    const std::function<LazyRows(const std::vector<Expr>& tests)>& compute);
   /// Those that are wanted, by the keys of its input.
-  Relation Compute(const PlanNode& node, const Wanted& wanted);
+  LazyRows Compute(const PlanNode& node, const Wanted& wanted);
   /// The groups that `keys` has the keys of.
-  Relation ComputeAgain(const PlanNode& node, const Held& keys);
-  Relation MergeGroups(const PlanNode& node, const Held& old, const Held& partials);
-  Relation ChangeOfGroups(const PlanNode& node, Changes& changes, const Destination& store);
-  Relation ChangeOfPartitions(const PlanNode& node, Changes& changes, const Destination& store);
+  LazyRows ComputeAgain(const PlanNode& node, const Held& keys);
+  LazyRows MergeGroups(const PlanNode& node, const Held& old, const Held& partials);
+  LazyRows ChangeOfGroups(const PlanNode& node, Changes& changes, const Destination& store);
+  LazyRows ChangeOfPartitions(const PlanNode& node, Changes& changes, const Destination& store);
 
   Algebra& algebra_;
   Lookup& lookup_;

@@ -52,7 +52,7 @@ Columns StillNeeded(const Columns& columns, const PlanNode& join, const std::vec
 
 }  // namespace
 
-Relation Lookup::Find(const PlanNode& node, const Wanted& wanted) {
+LazyRows Lookup::Find(const PlanNode& node, const Wanted& wanted) {
   if (wanted.IsNothing()) return {node.columns};
   const auto is_beyond_reach = [&](const Wanted::Key& key) {
     return IsNullConstant(key.key) && !wanted.WantsNull(key);
@@ -71,7 +71,7 @@ Held Lookup::FindExactly(const PlanNode& node, const Wanted& wanted) {
   return algebra_.Hold(Exactly(algebra_, Find(node, wanted), wanted));
 }
 
-Relation Lookup::Compute(const PlanNode& node, const Wanted& wanted) {
+LazyRows Lookup::Compute(const PlanNode& node, const Wanted& wanted) {
   if (const auto* scan = node.As<Scan>()) {
     return ReadTable(algebra_, lake_, table::CurrentView(sources_.at(scan->table->record.id)), scan->fields, wanted);
   }
@@ -92,7 +92,7 @@ Relation Lookup::Compute(const PlanNode& node, const Wanted& wanted) {
   return Step(node, Find(input, extend != nullptr ? wanted.Through(extend->added) : wanted));
 }
 
-Relation Lookup::Step(const PlanNode& node, Relation input, size_t of_input) {
+LazyRows Lookup::Step(const PlanNode& node, LazyRows input, size_t of_input) {
   std::vector<Named> added;
   if (const auto* filter = node.As<Filter>()) input = algebra_.Where(std::move(input), filter->conditions);
   if (const auto* unnest = node.As<Unnest>()) input = algebra_.Unnested(std::move(input), *unnest);
@@ -101,8 +101,8 @@ Relation Lookup::Step(const PlanNode& node, Relation input, size_t of_input) {
   return algebra_.Extended(std::move(input), added, node.columns);
 }
 
-Relation Lookup::OfUnion(const PlanNode& node, const Wanted& wanted) {
-  std::vector<Relation> parts;
+LazyRows Lookup::OfUnion(const PlanNode& node, const Wanted& wanted) {
+  std::vector<LazyRows> parts;
   parts.reserve(node.inputs.size());
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     parts.push_back(Step(node, Find(*node.inputs[i], wanted.Through(node.As<UnionAll>()->by_input[i])), i));
@@ -110,7 +110,7 @@ Relation Lookup::OfUnion(const PlanNode& node, const Wanted& wanted) {
   return algebra_.Both(std::move(parts));
 }
 
-Relation Lookup::OfInnerJoin(const PlanNode& node, const Wanted& wanted) {
+LazyRows Lookup::OfInnerJoin(const PlanNode& node, const Wanted& wanted) {
   const auto own_share = [&](size_t input) { return wanted.Among(node.inputs[input]->available); };
   // The keys of the largest input are the likeliest to leave few rows.
   std::optional<size_t> first;
@@ -124,7 +124,7 @@ Relation Lookup::OfInnerJoin(const PlanNode& node, const Wanted& wanted) {
                          return Exactly(algebra_, Find(*node.inputs[input], partners), own_share(input));
                        });
   }
-  Relation all = Find(*node.inputs[0]);
+  LazyRows all = Find(*node.inputs[0]);
   for (size_t i = 1; i < node.inputs.size(); ++i) all = algebra_.Cross(std::move(all), Find(*node.inputs[i]));
   return algebra_.Where(std::move(all), node.As<InnerJoin>()->conditions);
 }
@@ -134,7 +134,7 @@ Lookup::Inputs Lookup::AllInputsOf(const PlanNode& join) {
   return {places.begin(), places.end()};
 }
 
-Relation Lookup::JoinOutward(const PlanNode& join, const Held& start, const Inputs& done, const Inputs& wanted,
+LazyRows Lookup::JoinOutward(const PlanNode& join, const Held& start, const Inputs& done, const Inputs& wanted,
                              const FindInput& find) {
   ColumnSet joined = ColumnsAmong(join, done);
   std::vector<Expr> conditions = ConditionsBeyond(join, done);
@@ -142,7 +142,7 @@ Relation Lookup::JoinOutward(const PlanNode& join, const Held& start, const Inpu
   std::ranges::set_difference(wanted, done, std::back_inserter(open));
   // Absent once the rows have grown so many that the rest is left to one plan of DuckDB's.
   std::optional<Held> known = start;
-  Relation rows = algebra_.From(start);
+  LazyRows rows = algebra_.From(start);
   const auto equalities_with = [&](size_t input) {
     return EqualitiesOf(conditions, joined, join.inputs[input]->available);
   };
@@ -156,7 +156,7 @@ Relation Lookup::JoinOutward(const PlanNode& join, const Held& start, const Inpu
     std::erase(open, next);
     const std::vector<Equality> equalities = equalities_with(next);
     const double expected = known ? static_cast<double>(known->Count()) * EstimatePartners(join, next, equalities) : 0;
-    Relation other = find(next, known ? PartnersOf(algebra_, *known, equalities) : Wanted());
+    LazyRows other = find(next, known ? PartnersOf(algebra_, *known, equalities) : Wanted());
 
     std::vector<Named> product;
     if (const auto sign = std::ranges::find(other.columns, Sign().id, &Column::id); sign != other.columns.end()) {
@@ -200,13 +200,13 @@ Wanted Lookup::PartnersAcross(const PlanNode& join, size_t input, const Held& ro
     return wanted;
   }
   key->null_matches = true;
-  Relation nulls = algebra_.Extended(algebra_.From(wanted.values),
+  LazyRows nulls = algebra_.Extended(algebra_.From(wanted.values),
                                      {{key->value, Constant(duckdb::Value(key->value.type))}}, wanted.values.columns);
   wanted.values = algebra_.Hold(algebra_.Both(algebra_.From(wanted.values), std::move(nulls)));
   return wanted;
 }
 
-Relation Lookup::OfSidedJoin(const PlanNode& node, const Wanted& wanted) {
+LazyRows Lookup::OfSidedJoin(const PlanNode& node, const Wanted& wanted) {
   const SidedJoin& join = *node.As<SidedJoin>();
   const PlanNode& left = *node.inputs[0];
   const PlanNode& right = *node.inputs[1];

@@ -15,7 +15,7 @@ class Lookup {
   static Inputs AllInputsOf(const PlanNode& join);
 
   /// How a join gets the rows of one of its inputs, which may have signs.
-  using FindInput = std::function<Relation(size_t input, const Wanted&)>;
+  using FindInput = std::function<LazyRows(size_t input, const Wanted&)>;
 
   Lookup(Algebra& algebra, const table::Lake& lake, std::map<ObjectId, table::TablePtr> sources)
       : algebra_(algebra), lake_(lake), sources_(std::move(sources)) {}
@@ -25,24 +25,24 @@ class Lookup {
   void Keep(const PlanNode& node, Held rows) { whole_[&node] = std::move(rows); }
 
   /// All of the node's rows that are wanted, and perhaps others of its rows, with its columns.
-  Relation Find(const PlanNode& node, const Wanted& wanted = {});
+  LazyRows Find(const PlanNode& node, const Wanted& wanted = {});
   /// Only those that are wanted, by keys that its columns are enough for.
   Held FindExactly(const PlanNode& node, const Wanted& wanted);
 
   /// What a node that goes row by row makes of its input's rows, or of their changes.
-  Relation Step(const PlanNode& node, Relation input, size_t of_input = 0);
+  LazyRows Step(const PlanNode& node, LazyRows input, size_t of_input = 0);
   /// Joins `start`, which are rows of the inputs `done` of an inner join, to those of `wanted` that are not among them.
   /// The result has the columns that the rest of the join needs.
-  Relation JoinOutward(const PlanNode& join, const Held& start, const Inputs& done, const Inputs& wanted,
+  LazyRows JoinOutward(const PlanNode& join, const Held& start, const Inputs& done, const Inputs& wanted,
                        const FindInput& find);
   /// The rows of the other input of a sided join that bear on `rows` of this one.
   Wanted PartnersAcross(const PlanNode& join, size_t input, const Held& rows);
 
  private:
-  Relation Compute(const PlanNode& node, const Wanted& wanted);
-  Relation OfUnion(const PlanNode& node, const Wanted& wanted);
-  Relation OfInnerJoin(const PlanNode& node, const Wanted& wanted);
-  Relation OfSidedJoin(const PlanNode& node, const Wanted& wanted);
+  LazyRows Compute(const PlanNode& node, const Wanted& wanted);
+  LazyRows OfUnion(const PlanNode& node, const Wanted& wanted);
+  LazyRows OfInnerJoin(const PlanNode& node, const Wanted& wanted);
+  LazyRows OfSidedJoin(const PlanNode& node, const Wanted& wanted);
 
   int64_t EstimateRows(const PlanNode& node);
   /// About how many rows of a join's input one row meets by these equalities.

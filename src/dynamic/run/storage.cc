@@ -75,7 +75,7 @@ class Caster {
 
 }  // namespace
 
-Relation ReadTable(Algebra& algebra, const table::Lake& lake, const table::TableView& view,
+LazyRows ReadTable(Algebra& algebra, const table::Lake& lake, const table::TableView& view,
                    const std::vector<std::pair<Column, iceberg::Field>>& columns, const Wanted& wanted) {
   const table::Definition& definition = view.table->definition;
   std::vector<std::pair<Column, iceberg::Field>> stored;
@@ -120,7 +120,7 @@ int64_t Destination::EstimateRows() const {
   return table::EstimateRows(transaction_.GetLake(), transaction_.Read(table_));
 }
 
-Relation Destination::Read(const Columns& columns, const Wanted& wanted) const {
+LazyRows Destination::Read(const Columns& columns, const Wanted& wanted) const {
   const table::TableView view = transaction_.Read(table_);
   std::vector<std::pair<Column, iceberg::Field>> fields;
   for (const Column& column : columns) {
@@ -130,7 +130,7 @@ Relation Destination::Read(const Columns& columns, const Wanted& wanted) const {
   return ReadTable(algebra_, transaction_.GetLake(), view, fields, wanted);
 }
 
-table::RowCounts Destination::Apply(Relation signed_rows) const {
+table::RowCounts Destination::Apply(LazyRows signed_rows) const {
   const table::TablePtr table = transaction_.FindTable(table_);
   columnar::Engine& engine = transaction_.GetLake().Engine();
   columnar::RowBufferWriter removed(engine, table->definition.columns);
@@ -149,7 +149,7 @@ table::RowCounts Destination::Apply(Relation signed_rows) const {
   return *counts;
 }
 
-table::RowCounts Destination::Become(Relation rows) const {
+table::RowCounts Destination::Become(LazyRows rows) const {
   return Become([&](const columnar::RowSink& sink) { algebra_.Run(algebra_.Select(std::move(rows), columns_), sink); });
 }
 

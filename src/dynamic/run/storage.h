@@ -11,7 +11,7 @@ namespace moulin::dynamic {
 inline constexpr const char* kRefreshOperation = "REFRESH";
 
 /// At least the wanted rows of a view, with each of `columns` read from its field.
-Relation ReadTable(Algebra& algebra, const table::Lake& lake, const table::TableView& view,
+LazyRows ReadTable(Algebra& algebra, const table::Lake& lake, const table::TableView& view,
                    const std::vector<std::pair<Column, iceberg::Field>>& columns, const Wanted& wanted);
 
 /// That of the hidden table that keeps a node's rows.
@@ -25,12 +25,12 @@ class Destination {
 
   int64_t EstimateRows() const;
   /// At least the wanted rows, with what has been written so far.
-  Relation Read(const Columns& columns, const Wanted& wanted) const;
+  LazyRows Read(const Columns& columns, const Wanted& wanted) const;
 
   /// Throws InputError if it lacks a row that goes.
-  table::RowCounts Apply(Relation signed_rows) const;
+  table::RowCounts Apply(LazyRows signed_rows) const;
   /// Makes these its rows, and writes only the difference.
-  table::RowCounts Become(Relation rows) const;
+  table::RowCounts Become(LazyRows rows) const;
   /// The same for the batches, with its columns in order, that `produce` gives.
   table::RowCounts Become(const std::function<void(const columnar::RowSink&)>& produce) const;
 

@@ -29,7 +29,7 @@ Wanted PartnersOf(Algebra& algebra, const Held& rows, const std::vector<Equality
   return wanted;
 }
 
-Relation Exactly(Algebra& algebra, Relation rows, const Wanted& wanted) {
+LazyRows Exactly(Algebra& algebra, LazyRows rows, const Wanted& wanted) {
   rows = algebra.Where(std::move(rows), wanted.tests);
   if (wanted.keys.empty()) return rows;
   using enum duckdb::ExpressionType;

@@ -30,6 +30,6 @@ struct Wanted {
 Wanted PartnersOf(Algebra& algebra, const Held& rows, const std::vector<Equality>& equalities);
 
 /// The rows that are wanted, and no others.
-Relation Exactly(Algebra& algebra, Relation rows, const Wanted& wanted);
+LazyRows Exactly(Algebra& algebra, LazyRows rows, const Wanted& wanted);
 
 }  // namespace moulin::dynamic
