@@ -155,7 +155,7 @@ def test_metrics_have_the_same_facts_under_any_name(lake, inbox):
         INSERT INTO {table} VALUES (1), (2), (3); CREATE VOLUME v LOCATION '{inbox}';
         CREATE PIPE p PIPE_EXECUTION_PAUSED = true AS COPY INTO {table} FROM VOLUME v USING CSV;
         CREATE VCLUSTER night; CREATE TABLE u (id INT PRIMARY KEY) WITH ('self-optimizing.group' = 'night', {due});
-        INSERT INTO u VALUES (1)""")
+        INSERT INTO u VALUES (1); CREATE DYNAMIC TABLE d TARGET_LAG = '1 minute' AS FROM {table}""")
     server = lake.serve("--max-optimizers", 0)
     wait_until(lambda: samples(server)["optimizing_backlog", "NIGHT"] == 1)
     assert get(server, "/optimizer/backlog?vcluster=night").json() == {"tasks": 1}
@@ -166,6 +166,8 @@ def test_metrics_have_the_same_facts_under_any_name(lake, inbox):
         ("pipe_blocked", "main", "p"): 0,
         ("problems",): 0,
         ("stream_lag_transactions", "main", "s"): 1,
+        ("dynamic_table_target_lag_seconds", "main", "d"): 60,
+        ("dynamic_table_lag_seconds", "main", "d"): 0,
         ("optimizing_backlog", "DEFAULT"): 0,
         ("optimizers", "process"): 0,
     }
