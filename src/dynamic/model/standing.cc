@@ -130,7 +130,8 @@ bool Standing::IsDueAt(Millis now) const {
       return LagAt(now) + (2 * table.progress.duration) >= declared.period / 2;
     case Schedule::kInterval: {
       const Millis last_tick = now - ((now - table.record.created_at) % declared.period);
-      return *behind_since < last_tick && table.progress.data_time < last_tick;
+      // Its first snapshot is a little older than it is, so its creation is no tick.
+      return last_tick > table.record.created_at && *behind_since < last_tick && table.progress.data_time < last_tick;
     }
     default:
       return false;
