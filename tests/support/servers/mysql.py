@@ -27,6 +27,8 @@ class Mysql:
         self.files.mkdir()
         atexit.register(self.remove)
         self.options = ["--no-defaults", f"--datadir={self.folder}/data", "--performance-schema=OFF"]
+        # A server that starts deletes all temporary tables in its tmpdir, which crashes a MariaDB that shares it.
+        self.options.append(f"--tmpdir={self.folder}")
         self.options += ["--innodb-doublewrite=OFF", *(["--user=root"] if os.geteuid() == 0 else [])]
         if program == MARIADB:
             self.options.append("--innodb-log-file-size=16M")
