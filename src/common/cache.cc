@@ -1,6 +1,6 @@
 #include "common/cache.h"
 
-#include <iterator>
+#include <algorithm>
 
 namespace moulin {
 
@@ -14,16 +14,19 @@ std::shared_ptr<const void> Cache::Find(const std::string& key) {
   return entry->value;
 }
 
-void Cache::Insert(const std::string& key, std::shared_ptr<const void> value, int64_t bytes, Queue& queue) {
+bool Cache::Insert(const std::string& key, std::shared_ptr<const void> value, int64_t bytes, Queue& queue) {
   const std::scoped_lock lock(mutex_);
   if (const auto old = index_.find(key); old != index_.end()) Remove(old->second);
   bytes += static_cast<int64_t>(2 * (key.size() + sizeof(Entry)));
   // One value may not push out most of the others.
-  if (!value || bytes > capacity_ / 2) return;
+  if (!value || bytes > capacity_ / 2) return false;
+  RemoveIdle();
+  if (&queue == &spare_ && bytes > std::min(Room(), (capacity_ / 2) - spare_.bytes)) return false;
   MakeRoom(bytes);
   queue.newest_first.push_front({key, std::move(value), bytes});
   queue.bytes += bytes;
   index_[key] = {&queue, queue.newest_first.begin()};
+  return true;
 }
 
 void Cache::Clear() {
@@ -31,17 +34,21 @@ void Cache::Clear() {
   index_.clear();
   ordinary_ = {};
   costly_ = {};
+  spare_ = {};
+}
+
+void Cache::RemoveIdle() {
+  const auto idle_since = Clock::now() - longest_idle_;
+  for (Queue* queue : {&ordinary_, &costly_, &spare_}) {
+    while (queue->OldestUse() < idle_since) RemoveOldest(*queue);
+  }
 }
 
 void Cache::MakeRoom(int64_t bytes) {
-  const auto remove_oldest = [this](Queue& queue) { Remove({&queue, std::prev(queue.newest_first.end())}); };
-  const auto idle_since = Clock::now() - longest_idle_;
-  for (Queue* queue : {&ordinary_, &costly_}) {
-    while (queue->OldestUse() < idle_since) remove_oldest(*queue);
-  }
-  while (ordinary_.bytes + costly_.bytes + bytes > capacity_) {
+  while (Room() < bytes && spare_.bytes > 0) RemoveOldest(spare_);
+  while (Room() < bytes) {
     const bool costly_goes = costly_.bytes > capacity_ / 4 && costly_.OldestUse() < ordinary_.OldestUse();
-    remove_oldest(costly_goes ? costly_ : ordinary_);
+    RemoveOldest(costly_goes ? costly_ : ordinary_);
   }
 }
 

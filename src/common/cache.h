@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <iterator>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -37,6 +38,13 @@ class Cache {
     Insert(typeid(T).name() + key, std::move(value), bytes, costly_);
   }
 
+  /// For a value that is worth only room that nothing else wants, up to half of the cache. It pushes nothing out, so a
+  /// run of them that is too long still keeps its start, and it goes before all others. False if it was not taken.
+  template <typename T>
+  bool PutIfRoom(const std::string& key, std::shared_ptr<const T> value, int64_t bytes) {
+    return Insert(typeid(T).name() + key, std::move(value), bytes, spare_);
+  }
+
   template <typename T>
   void Erase(const std::string& key) {
     Insert(typeid(T).name() + key, nullptr, 0, ordinary_);
@@ -68,8 +76,11 @@ class Cache {
   };
 
   std::shared_ptr<const void> Find(const std::string& key);
-  void Insert(const std::string& key, std::shared_ptr<const void> value, int64_t bytes, Queue& queue);
+  bool Insert(const std::string& key, std::shared_ptr<const void> value, int64_t bytes, Queue& queue);
+  void RemoveIdle();
   void MakeRoom(int64_t bytes);
+  void RemoveOldest(Queue& queue) { Remove({&queue, std::prev(queue.newest_first.end())}); }
+  int64_t Room() const { return capacity_ - ordinary_.bytes - costly_.bytes - spare_.bytes; }
   void Remove(Place place);
 
   const int64_t capacity_;
@@ -77,6 +88,7 @@ class Cache {
   std::mutex mutex_;
   Queue ordinary_;
   Queue costly_;
+  Queue spare_;
   std::unordered_map<std::string, Place> index_;
 };
 

@@ -53,6 +53,13 @@ struct ChunkReader::Page {
   std::string_view body;
 };
 
+struct ChunkReader::CachedPage {
+  PageHeader header;
+  duckdb::buffer_ptr<duckdb::VectorBuffer> body;
+  /// Where the next one starts.
+  int64_t end;
+};
+
 void ChunkReader::Start(size_t group) {
   chunk_ = &file_.Chunk(group, column_);
   places_.reset();
@@ -75,7 +82,7 @@ std::string_view ChunkReader::Bytes(Stretch stretch) {
 }
 
 template <typename Wanted>
-ChunkReader::Page ChunkReader::NextPage(const Wanted& wanted) {
+ChunkReader::Page ChunkReader::ReadPage(const Wanted& wanted) {
   constexpr int64_t kLongestHeader = 64;
   const int64_t header_end = std::min(next_ + kLongestHeader, read_until_.value_or(StretchOf(chunk_->meta_data).end));
   if (header_end <= next_) throw std::length_error("a column ends early");
@@ -91,6 +98,24 @@ ChunkReader::Page ChunkReader::NextPage(const Wanted& wanted) {
                              chunk_->meta_data.codec == duckdb_parquet::CompressionCodec::ZSTD);
   }
   read_until_.reset();
+  return page;
+}
+
+template <typename Wanted>
+ChunkReader::Page ChunkReader::NextPage(const Wanted& wanted) {
+  if (cache_ == nullptr) return ReadPage(wanted);
+  const std::string key = file_.CacheKey(next_);
+  if (const auto cached = cache_->Get<CachedPage>(key)) {
+    next_ = cached->end;
+    read_until_.reset();
+    if (!wanted(cached->header)) return {cached->header};
+    return {cached->header, page_.Share(cached->body, cached->header.uncompressed_page_size)};
+  }
+  Page page = ReadPage(wanted);
+  if (!page.body.empty() && cache_->PutIfRoom(key, std::make_shared<const CachedPage>(page.header, page_.bytes, next_),
+                                              static_cast<int64_t>(page_.Room() + sizeof(CachedPage)))) {
+    page_.Share(page_.bytes, page.body.size());
+  }
   return page;
 }
 

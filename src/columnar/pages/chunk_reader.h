@@ -12,9 +12,9 @@ namespace moulin::columnar {
 /// Reads chosen rows of one column of a row group, and only the pages that have any. For one thread.
 class ChunkReader {
  public:
-  /// `file` must outlive this.
-  ChunkReader(PagedFile& file, const PagedFile::Column& column, duckdb::LogicalType type)
-      : file_(file), column_(column), type_(std::move(type)) {}
+  /// `file` must outlive this. With a `cache`, pages are kept there unpacked, for the next reader that has one.
+  ChunkReader(PagedFile& file, const PagedFile::Column& column, duckdb::LogicalType type, Cache* cache)
+      : file_(file), column_(column), type_(std::move(type)), cache_(cache) {}
 
   /// Moves to the start of a row group.
   void Start(size_t group);
@@ -30,10 +30,13 @@ class ChunkReader {
 
  private:
   struct Page;
+  struct CachedPage;
 
   /// The page at `next_`. Its body is read only if `wanted` says so of its header.
   template <typename Wanted>
   Page NextPage(const Wanted& wanted);
+  template <typename Wanted>
+  Page ReadPage(const Wanted& wanted);
   std::string_view Bytes(Stretch stretch);
   void SeekTo(uint32_t row);
   void JumpTo(uint32_t row);
@@ -45,6 +48,7 @@ class ChunkReader {
   PagedFile& file_;
   PagedFile::Column column_;
   duckdb::LogicalType type_;
+  Cache* cache_;
 
   const duckdb_parquet::ColumnChunk* chunk_ = nullptr;
   std::optional<std::vector<PagePlace>> places_;

@@ -51,6 +51,14 @@ bool IsPlainTest(const duckdb::TableFilter& filter) {
   return filter.filter_type == CONSTANT_COMPARISON;
 }
 
+/// Whether it seeks a list of values. Such reads come again, and spend most of their time unpacking pages.
+bool IsLookup(const Projection& projection) {
+  return std::ranges::any_of(projection.columns, [&](const iceberg::Field& field) {
+    const auto filter = projection.filters.find(field.id);
+    return filter != projection.filters.end() && ValuesPassing(*filter->second, field.type).points;
+  });
+}
+
 class PageCursor final : public RowCursor {
  public:
   PageCursor(Engine& engine, std::unique_ptr<PagedFile> file, size_t first_group, size_t end_group,
@@ -61,9 +69,10 @@ class PageCursor final : public RowCursor {
         projection_(projection),
         mask_(std::move(mask)),
         batch_(NewBatch(projection.columns, std::clamp<size_t>(file_->FirstRowOf(file_->Groups()), 1, kBatchRows))) {
+    Cache* cache = IsLookup(projection) ? &engine.Cached() : nullptr;
     for (const iceberg::Field& field : projection.columns) {
       Column& column = columns_.emplace_back(batch_->data[columns_.size()], field.id, file_->Find(field));
-      if (column.stored) column.reader.emplace(*file_, *column.stored, column.out.GetType());
+      if (column.stored) column.reader.emplace(*file_, *column.stored, column.out.GetType(), cache);
       const auto filter = projection.filters.find(field.id);
       (filter == projection.filters.end() ? unfiltered_ : filtered_).push_back(&column);
       if (filter == projection.filters.end()) continue;

@@ -50,6 +50,12 @@ std::string_view PageValues::Unpack(std::string_view stored, size_t size, bool i
   return {to, size};
 }
 
+std::string_view PageValues::Share(duckdb::buffer_ptr<duckdb::VectorBuffer> unpacked, size_t size) {
+  bytes = std::move(unpacked);
+  room_ = 0;
+  return {duckdb::char_ptr_cast(bytes->GetData()), size};
+}
+
 template <typename T, typename Convert>
 void PageValues::Converted(size_t count, const Convert& convert) {
   converted_.resize(std::max(converted_.size(), (count * sizeof(T) / sizeof(duckdb::hugeint_t)) + 1));

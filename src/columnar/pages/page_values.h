@@ -23,6 +23,10 @@ struct PageValues {
 
   /// Takes a page's bytes, and returns them uncompressed.
   std::string_view Unpack(std::string_view stored, size_t size, bool is_zstd);
+  /// Takes those of a page that others read too, and so never writes over them. Returns the first `size`.
+  std::string_view Share(duckdb::buffer_ptr<duckdb::VectorBuffer> unpacked, size_t size);
+  /// What `bytes` has room for, unless it is shared.
+  size_t Room() const { return room_; }
   /// Decodes `count` values in Parquet's plain encoding.
   void DecodePlain(std::string_view plain, size_t count, const duckdb_parquet::SchemaElement& element,
                    const duckdb::LogicalType& type);

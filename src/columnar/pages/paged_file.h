@@ -77,12 +77,13 @@ class PagedFile {
   HeldBytes Read(Stretch stretch);
   /// Reads stretches into the cache, with one request for those that are near each other.
   void Fetch(std::vector<Stretch> stretches);
+  /// Names what starts at this byte.
+  std::string CacheKey(int64_t begin) const;
 
  private:
   struct Footer;
 
   std::shared_ptr<const Footer> ReadFooter();
-  std::string CacheKey(int64_t begin) const;
 
   Engine& engine_;
   std::string url_;

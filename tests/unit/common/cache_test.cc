@@ -37,6 +37,25 @@ TEST(Cache, CostlyValuesKeepAQuarterAgainstOthers) {
   EXPECT_EQ(SurvivorsOfAFlood(30), 2);
 }
 
+TEST(Cache, SpareValuesFillOnlyFreeRoomAndGoFirst) {
+  constexpr int64_t kTenth = 100'000;
+  constexpr int64_t kSize = kTenth - 1000;
+  Cache cache(10 * kTenth);
+  const auto value = std::make_shared<const int>(1);
+  const auto taken_of = [&](int count) {
+    int taken = 0;
+    for (int i = 0; i < count; ++i) taken += cache.PutIfRoom("spare " + std::to_string(i), value, kSize) ? 1 : 0;
+    return taken;
+  };
+  cache.Put("0", value, kSize);
+  EXPECT_EQ(taken_of(20), 5);
+  EXPECT_NE(cache.Get<int>("spare 0"), nullptr);
+  for (int i = 1; i < 8; ++i) cache.Put(std::to_string(i), value, kSize);
+  EXPECT_EQ(cache.Get<int>("spare 1"), nullptr);
+  EXPECT_FALSE(cache.PutIfRoom("another", value, kSize));
+  for (int i = 0; i < 8; ++i) EXPECT_NE(cache.Get<int>(std::to_string(i)), nullptr);
+}
+
 TEST(Cache, AnIdleCostlyValueMakesWayToo) {
   Cache cache(1 << 20, std::chrono::hours(0));
   cache.PutCostly("old", std::make_shared<const int>(1), 4);
