@@ -1,5 +1,6 @@
 #include "dynamic/run/algebra.h"
 
+#include <bit>
 #include <duckdb/planner/expression/list.hpp>
 #include <duckdb/planner/operator/list.hpp>
 
@@ -50,6 +51,37 @@ duckdb::vector<LogicalType> TypesOf(const Columns& columns) {
   return types;
 }
 
+class HeldScan final : public duckdb::LogicalColumnDataGet {
+ public:
+  using LogicalColumnDataGet::LogicalColumnDataGet;
+  /// Otherwise the optimizer writes out each value, to look for equal parts of the plan.
+  bool SupportSerialization() const override { return false; }
+};
+
+/// False only if no row is there with both signs, which are the last column.
+bool MayCancel(const Held& rows) {
+  constexpr int64_t kMostRowsTested = 1 << 20;
+  if (rows.Count() > kMostRowsTested || rows.columns.size() == 1) return true;
+  duckdb::vector<duckdb::idx_t> values(rows.columns.size() - 1);
+  std::iota(values.begin(), values.end(), 0);
+  // Each is a row's hash with its sign in the last two bits, or zero.
+  std::vector<uint64_t> slots(std::bit_ceil(static_cast<uint64_t>(2 * rows.Count())));
+  for (duckdb::DataChunk& batch : rows.data->Chunks()) {
+    duckdb::Vector hashes(LogicalType::HASH);
+    batch.Hash(values, hashes);
+    hashes.Flatten(batch.size());
+    const int64_t* signs = columnar::FlatData<int64_t>(batch.data.back());
+    for (size_t row = 0; row < batch.size(); ++row) {
+      const uint64_t hash = columnar::FlatData<uint64_t>(hashes)[row] >> 2;
+      size_t slot = hash & (slots.size() - 1);
+      while (slots[slot] != 0 && slots[slot] >> 2 != hash) slot = (slot + 1) & (slots.size() - 1);
+      slots[slot] |= (hash << 2) | (signs[row] > 0 ? 1 : 2);
+      if ((slots[slot] & 3) == 3) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 void Held::ForEach(const Column& column, const std::function<void(duckdb::Vector&, size_t)>& visit) const {
@@ -73,8 +105,7 @@ Columns WithSign(Columns columns) {
 LazyRows Algebra::From(const Held& rows) {
   if (rows.Count() == 0) return {rows.columns};
   const duckdb::idx_t index = NewIndex();
-  LazyRows scan{.plan = make_uniq<duckdb::LogicalColumnDataGet>(index, rows.data->Types(), *rows.data),
-                .held = {rows.data}};
+  LazyRows scan{.plan = make_uniq<HeldScan>(index, rows.data->Types(), *rows.data), .held = {rows.data}};
   scan.plan->SetEstimatedCardinality(rows.Count());
   AddBindings(scan, rows.columns, index);
   return scan;
@@ -292,6 +323,8 @@ Held Algebra::Hold(LazyRows rows) {
   Run(std::move(rows), [&](duckdb::DataChunk& batch) { held.data->Append(batch); });
   return held;
 }
+
+Held Algebra::Net(Held rows) { return rows.Count() > 0 && MayCancel(rows) ? Net(From(rows)) : rows; }
 
 Held Algebra::Net(LazyRows rows) {
   Columns columns = rows.columns;

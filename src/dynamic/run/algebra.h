@@ -67,6 +67,8 @@ class Algebra {
   Held Hold(LazyRows rows);
   /// Signed rows, less those that cancel each other.
   Held Net(LazyRows rows);
+  /// The same, and quicker if none do.
+  Held Net(Held rows);
 
  private:
   duckdb::idx_t NewIndex() { return ++last_index_; }

@@ -24,8 +24,11 @@ LazyRows Changes::Of(const PlanNode& node) {
 }
 
 const Held& Changes::NetOf(const PlanNode& node) {
-  if (!net_.contains(&node)) net_.emplace(&node, algebra_.Net(Compute(node)));
-  return net_.at(&node);
+  if (const auto known = net_.find(&node); known != net_.end()) return known->second;
+  LazyRows rows = algebra_.Select(Compute(node), WithSign(node.columns));
+  // The terms of a join's change mostly cancel in part, and a table's rows seldom do.
+  return net_[&node] =
+             IsCheapToRead(node) ? algebra_.Net(algebra_.Hold(std::move(rows))) : algebra_.Net(std::move(rows));
 }
 
 LazyRows Changes::Compute(const PlanNode& node) {

@@ -13,12 +13,6 @@ bool AreMany(double rows, int64_t of) {
   return rows > kFew && rows > kSmallPart * static_cast<double>(of);
 }
 
-bool IsCheapToRead(const PlanNode& node) {
-  const bool is_step = node.As<Extend>() != nullptr || node.As<Filter>() != nullptr;
-  return is_step ? node.inputs[0]->readers == 1 && IsCheapToRead(*node.inputs[0])
-                 : node.inputs.empty() || node.KeepsRows();
-}
-
 bool IsNullConstant(const Expr& expression) {
   return expression->GetExpressionClass() == duckdb::ExpressionClass::BOUND_CONSTANT &&
          expression->Cast<duckdb::BoundConstantExpression>().value.IsNull();
@@ -51,6 +45,12 @@ Columns StillNeeded(const Columns& columns, const PlanNode& join, const std::vec
 }
 
 }  // namespace
+
+bool IsCheapToRead(const PlanNode& node) {
+  const bool is_step = node.As<Extend>() != nullptr || node.As<Filter>() != nullptr;
+  return is_step ? node.inputs[0]->readers == 1 && IsCheapToRead(*node.inputs[0])
+                 : node.inputs.empty() || node.KeepsRows();
+}
 
 LazyRows Lookup::Find(const PlanNode& node, const Wanted& wanted) {
   if (wanted.IsNothing()) return {node.columns};

@@ -6,6 +6,9 @@
 
 namespace moulin::dynamic {
 
+/// Whether it is a table, perhaps under filters and projections that only it reads.
+bool IsCheapToRead(const PlanNode& node);
+
 /// Finds rows of a plan's nodes as they are now. It goes from the few rows that it knows to those that they meet, a
 /// step at a time, so that each scan knows which values it is for.
 class Lookup {
