@@ -72,13 +72,10 @@ bool PagedFile::IsOne(std::string_view url) { return !storage::BlockChecksumsUui
 PagedFile::PagedFile(Engine& engine, std::string url, int64_t size, int64_t rows)
     : engine_(engine),
       url_(std::move(url)),
+      size_(size),
       distant_(storage::IsBucketUrl(url_)),
-      reader_(OpenVerified(engine.Store(), engine.Cached(), url_)),
       footer_(engine.Cached().Get<Footer>(url_)) {
   if (!footer_) footer_ = ReadFooter();
-  if (reader_->Info().size != size) {
-    storage::ThrowDamaged(url_, Formatted("it has {} bytes, but its manifest says {}", reader_->Info().size, size));
-  }
   if (footer_->first_rows.back() != rows) {
     storage::ThrowDamaged(url_,
                           Formatted("it has {} rows, but its manifest says {}", footer_->first_rows.back(), rows));
@@ -87,14 +84,22 @@ PagedFile::PagedFile(Engine& engine, std::string url, int64_t size, int64_t rows
 
 PagedFile::~PagedFile() = default;
 
+storage::ObjectReader& PagedFile::Reader() {
+  if (!reader_) reader_ = OpenVerified(engine_.Store(), engine_.Cached(), url_);
+  if (reader_->Info().size != size_) {
+    storage::ThrowDamaged(url_, Formatted("it has {} bytes, but its manifest says {}", reader_->Info().size, size_));
+  }
+  return *reader_;
+}
+
 std::shared_ptr<const PagedFile::Footer> PagedFile::ReadFooter() {
   // The reader has verified this, and holds it.
   constexpr int64_t kLengthAndMagic = 8;
-  const int64_t end = reader_->Info().size - kLengthAndMagic;
+  const int64_t end = size_ - kLengthAndMagic;
   std::string bytes(sizeof(uint32_t), '\0');
-  reader_->ReadAt(end, bytes);
+  Reader().ReadAt(end, bytes);
   bytes.resize(iceberg::FromLittleEndian<uint32_t>(bytes));
-  reader_->ReadAt(end - std::ssize(bytes), bytes);
+  Reader().ReadAt(end - std::ssize(bytes), bytes);
   ScanMeter::CountBytes(std::ssize(bytes));
   std::string_view unread = bytes;
   const auto footer = std::make_shared<Footer>(TakeThrift<duckdb_parquet::FileMetaData>(unread));
@@ -146,8 +151,7 @@ std::optional<PagedFile::Column> PagedFile::Find(const iceberg::Field& field) co
 std::string PagedFile::CacheKey(int64_t begin) const { return Formatted("{}@{}", url_, begin); }
 
 HeldBytes PagedFile::Read(Stretch stretch) {
-  const int64_t size = reader_->Info().size;
-  if (stretch.begin < kFirstBlock || stretch.end <= stretch.begin || stretch.end > size) {
+  if (stretch.begin < kFirstBlock || stretch.end <= stretch.begin || stretch.end > size_) {
     storage::ThrowDamaged(url_, "it points outside itself");
   }
   if (const auto cached = distant_ ? engine_.Cached().Get<HeldBytes>(CacheKey(stretch.begin)) : nullptr;
@@ -156,10 +160,10 @@ HeldBytes PagedFile::Read(Stretch stretch) {
   }
   if (last_read_.Has(stretch)) return last_read_;
   const int64_t begin = BlockStart(stretch.begin);
-  const auto count = static_cast<size_t>(std::min(BlockStart(stretch.end - 1) + kBlockBytes, size) - begin);
+  const auto count = static_cast<size_t>(std::min(BlockStart(stretch.end - 1) + kBlockBytes, size_) - begin);
   const auto bytes = std::make_shared_for_overwrite<char[]>(count);
   ScanMeter::CountBytes(stretch.end - stretch.begin);
-  if (reader_->ReadOnce(begin, {bytes.get(), count}) != count) storage::ThrowDamaged(url_, "it is cut short");
+  if (Reader().ReadOnce(begin, {bytes.get(), count}) != count) storage::ThrowDamaged(url_, "it is cut short");
   return last_read_ = {begin, {bytes.get(), count}, bytes};
 }
 

@@ -52,7 +52,7 @@ class PagedFile {
 
   static bool IsOne(std::string_view url);
 
-  /// Checks that the file has the `size` and the `rows` that its manifest gives.
+  /// It must have the `size` and the `rows` that its manifest gives. It is opened only for what the cache lacks.
   PagedFile(Engine& engine, std::string url, int64_t size, int64_t rows);
   PagedFile(Engine& engine, const iceberg::DataFile& file)
       : PagedFile(engine, file.path, file.size, file.record_count) {}
@@ -83,10 +83,12 @@ class PagedFile {
  private:
   struct Footer;
 
+  storage::ObjectReader& Reader();
   std::shared_ptr<const Footer> ReadFooter();
 
   Engine& engine_;
   std::string url_;
+  int64_t size_;
   bool distant_;
   std::unique_ptr<storage::ObjectReader> reader_;
   std::shared_ptr<const Footer> footer_;
