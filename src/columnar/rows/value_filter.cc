@@ -11,8 +11,10 @@ namespace moulin::columnar {
 struct ValueFilter::Sought {
   iceberg::Type type;
   ValueSet values;
-  /// A Bloom filter, with two bits of one word for each value.
+  /// A bit for each integer from `least` on, if that is given. Otherwise a Bloom filter, with two bits of one word for
+  /// each value.
   std::vector<uint64_t> words;
+  std::optional<uint64_t> least;
 
   static uint64_t BitsOf(uint64_t hash) { return (1ULL << (hash & 63)) | (1ULL << ((hash >> 6) & 63)); }
   size_t WordOf(uint64_t hash) const { return (hash >> 32) & (words.size() - 1); }
@@ -47,11 +49,46 @@ std::optional<std::vector<iceberg::Literal>> SortedValues(const iceberg::Type& t
   std::vector<iceberg::Literal> sorted;
   const auto add = [&](auto& values) {
     std::ranges::sort(values);
-    values.erase(std::ranges::unique(values).begin(), values.end());
-    std::ranges::move(values, std::back_inserter(sorted));
+    sorted.insert(sorted.end(), std::move_iterator(values.begin()),
+                  std::move_iterator(std::ranges::unique(values).begin()));
   };
   std::apply([&](auto&... values) { (add(values), ...); }, by_kind);
   return sorted;
+}
+
+/// False unless the values are integers that lie close together, as keys from a sequence do.
+bool FillBitmap(ValueFilter::Sought& sought) {
+  constexpr uint64_t kMostBits = 1 << 23;
+  const auto& points = sought.values.points;
+  if (sought.values.null || !points || points->empty() || !std::holds_alternative<int64_t>(points->front()))
+    return false;
+  const auto least = static_cast<uint64_t>(std::get<int64_t>(points->front()));
+  const auto bit_of = [least](const iceberg::Literal& point) {
+    return static_cast<uint64_t>(std::get<int64_t>(point)) - least;
+  };
+  if (bit_of(points->back()) >= kMostBits) return false;
+  sought.least = least;
+  sought.words.resize((bit_of(points->back()) / 64) + 1);
+  for (const iceberg::Literal& point : *points) sought.words[bit_of(point) / 64] |= 1ULL << (bit_of(point) % 64);
+  return true;
+}
+
+void FillBloomFilter(ValueFilter::Sought& sought, int64_t count, const ValueFilter::Feed& feed) {
+  // A row that passes in vain may cost a page of each other column, so few must.
+  constexpr uint64_t kWordsInFastCache = 1 << 12;
+  sought.words.resize(std::max(std::bit_ceil(static_cast<uint64_t>(count) / 2), kWordsInFastCache));
+  feed([&](duckdb::Vector& vector, size_t size) {
+    duckdb::Vector hashes(duckdb::LogicalType::HASH, size);
+    duckdb::VectorOperations::Hash(vector, hashes, size);
+    hashes.Flatten(size);
+    duckdb::UnifiedVectorFormat format;
+    vector.ToUnifiedFormat(size, format);
+    for (size_t row = 0; row < size; ++row) {
+      if (!sought.values.null && !format.validity.RowIsValid(format.sel->get_index(row))) continue;
+      const uint64_t hash = FlatData<uint64_t>(hashes)[row];
+      sought.words[sought.WordOf(hash)] |= ValueFilter::Sought::BitsOf(hash);
+    }
+  });
 }
 
 /// For DuckDB's reader, which knows only the bounds.
@@ -84,23 +121,12 @@ std::shared_ptr<const ValueFilter> ValueFilter::Of(const iceberg::Type& type, in
     }
     sought->values.points = std::make_shared<const std::vector<iceberg::Literal>>(std::move(*sorted));
   }
-  // A row that passes in vain may cost a page of each other column, so few must.
-  constexpr uint64_t kWordsInFastCache = 1 << 12;
-  sought->words.resize(std::max(std::bit_ceil(static_cast<uint64_t>(count) / 2), kWordsInFastCache));
-  feed([&](duckdb::Vector& vector, size_t size) {
-    duckdb::Vector hashes(duckdb::LogicalType::HASH, size);
-    duckdb::VectorOperations::Hash(vector, hashes, size);
-    hashes.Flatten(size);
-    duckdb::UnifiedVectorFormat format;
-    vector.ToUnifiedFormat(size, format);
-    for (size_t row = 0; row < size; ++row) {
-      const bool is_null = !format.validity.RowIsValid(format.sel->get_index(row));
-      if (is_null && !with_null) continue;
-      sought->values.null |= is_null;
-      const uint64_t hash = FlatData<uint64_t>(hashes)[row];
-      sought->words[sought->WordOf(hash)] |= Sought::BitsOf(hash);
-    }
-  });
+  if (with_null) {
+    feed([&](duckdb::Vector& vector, size_t size) {
+      sought->values.null |= duckdb::VectorOperations::HasNull(vector, size);
+    });
+  }
+  if (!FillBitmap(*sought)) FillBloomFilter(*sought, count, feed);
   return std::make_shared<const ValueFilter>(std::move(sought));
 }
 
@@ -123,19 +149,30 @@ duckdb::idx_t ValueFilter::FilterSelection(duckdb::SelectionVector& passing, duc
   if (passed == 0) return 0;
   // Rows that an earlier filter has left out may not have been read.
   duckdb::Vector read(values, passing, passed);
-  duckdb::Vector hashed(duckdb::LogicalType::HASH, passed);
-  duckdb::VectorOperations::Hash(read, hashed, passed);
-  hashed.Flatten(passed);
-  const uint64_t* hashes = FlatData<uint64_t>(hashed);
   const Sought& sought = *sought_;
   duckdb::SelectionVector left(passed);
   uint32_t* kept = left.data();
   size_t size = 0;
-  for (size_t i = 0; i < passed; ++i) {
-    const uint64_t bits = Sought::BitsOf(hashes[i]);
-    kept[size] = static_cast<uint32_t>(passing.get_index(i));
-    size += (sought.words[sought.WordOf(hashes[i])] & bits) == bits ? 1 : 0;
+  if (sought.least) {
+    const std::span words(sought.words);
+    ForEachValue(sought.type, read, passed, [&, least = *sought.least]<typename T>(size_t i, const T& value) {
+      if constexpr (std::is_same_v<T, int64_t>) {
+        const uint64_t bit = static_cast<uint64_t>(value) - least;
+        if (bit / 64 < words.size() && ((words[bit / 64] >> (bit % 64)) & 1) != 0) kept[size++] = i;
+      }
+    });
+  } else {
+    duckdb::Vector hashed(duckdb::LogicalType::HASH, passed);
+    duckdb::VectorOperations::Hash(read, hashed, passed);
+    hashed.Flatten(passed);
+    const uint64_t* hashes = FlatData<uint64_t>(hashed);
+    for (uint32_t i = 0; i < passed; ++i) {
+      const uint64_t bits = Sought::BitsOf(hashes[i]);
+      kept[size] = i;
+      size += (sought.words[sought.WordOf(hashes[i])] & bits) == bits ? 1 : 0;
+    }
   }
+  for (uint32_t& row : std::span(kept, size)) row = passing.get_index(row);
   passing.Initialize(left);
   return passed = size;
 }
