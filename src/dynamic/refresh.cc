@@ -1,7 +1,6 @@
 #include "dynamic/refresh.h"
 
 #include "catalog/schema.h"
-#include "columnar/engine/headroom.h"
 #include "common/error.h"
 #include "common/os/free_memory.h"
 #include "common/text/text.h"
@@ -34,13 +33,13 @@ int64_t MostRowsToFollow(const table::Lake& lake, const table::TablePtr& source)
 /// One try at a refresh, in a transaction of its own.
 class Attempt {
  public:
-  Attempt(const table::Lake& lake, const LakeMoment& moment, const RefreshJob& job, Way way, int slices,
+  Attempt(const table::Lake& lake, const LakeMoment& moment, const RefreshJob& job, Way way, Piecing piecing,
           RefreshRecord record)
       : lake_(lake),
         moment_(moment),
         job_(job),
         way_(way),
-        slices_(slices),
+        piecing_(piecing),
         record_(std::move(record)),
         transaction_(lake) {}
 
@@ -73,7 +72,7 @@ class Attempt {
     const RefreshPlan plan = PlanRefresh(session.DuckDb(), session.Bind(QueryOf(declared)));
     CheckMode(plan, declared.mode);
     RefreshProgress& progress = table_.progress;
-    Execution execution{session, transaction_, plan, {}, TableFor(plan), progress.hidden_tables, slices_};
+    Execution execution{session, transaction_, plan, {}, TableFor(plan), progress.hidden_tables, piecing_};
     for (const Source& source : plan.sources) execution.sources[source.table->record.id] = Pin(source.table);
 
     const bool can_follow = plan.root && declared.mode != RefreshMode::kFull && way_ != Way::kAsWritten;
@@ -201,7 +200,7 @@ class Attempt {
   const LakeMoment& moment_;
   const RefreshJob& job_;
   Way way_;
-  int slices_;
+  Piecing piecing_;
   RefreshRecord record_;
   table::Transaction transaction_;
   DynamicTable table_;
@@ -261,11 +260,11 @@ RefreshRecord RunRefresh(const table::Lake& lake, const OpenSession& open_sessio
   const table::Lake cluster_lake = lake.On(EngineOf(lake.Engine(), cluster));
   const ThreadBudget::Place place(cluster_lake.Engine().Budget());
   const FreeMemoryReturner returner(lake.Engine().Memory() / 4 * 3);
-  const auto headroom = columnar::HoldHeadroom(cluster_lake.Engine());
   RefreshRecord record{.started_at = lake.Now()};
-  int slices = 1;
+  const Piecing usual{lake.Engine().Memory() / 4};
+  Piecing piecing = usual;
   for (Way way = Way::kFollow;;) {
-    Attempt attempt(cluster_lake, moment, job, way, slices, record);
+    Attempt attempt(cluster_lake, moment, job, way, piecing, record);
     // Following a change computes on pairs of rows that never met, and a hidden table on rows that the query may skip.
     // Either can fail where the query does not.
     const auto takes_next_way = [&](const Error& error) {
@@ -283,11 +282,10 @@ RefreshRecord RunRefresh(const table::Lake& lake, const OpenSession& open_sessio
     } catch (const CancelledError&) {
       throw;
     } catch (const OutOfMemoryError& error) {
-      constexpr int kMoreSlices = 8;
-      constexpr int kMostSlices = 512;
-      const bool has_failed = !attempt.NextWay() || slices == kMostSlices;
+      constexpr int64_t kSmaller = 8;
+      const bool has_failed = !attempt.NextWay() || piecing.bytes <= usual.bytes / kSmaller / kSmaller;
       if (has_failed && !takes_next_way(error)) throw;
-      slices = has_failed ? 1 : slices * kMoreSlices;
+      piecing = has_failed ? usual : Piecing{piecing.bytes / kSmaller, true};
     } catch (const UnavailableError&) {
       throw;
     } catch (const Error& error) {

@@ -18,6 +18,11 @@
 namespace moulin::columnar {
 namespace {
 
+constexpr int64_t kMegabyte = 1 << 20;
+
+/// What is left of the limit beside the program's own code and stacks.
+int64_t ToShare(int64_t memory) { return memory - std::min(64 * kMegabyte, memory / 8); }
+
 /// malloc, in the place of DuckDB's jemalloc. With that second heap beside ours, a write faults in five times as
 /// many pages, and takes a quarter longer. It also keeps addresses that `ulimit -d` counts.
 duckdb::unique_ptr<duckdb::Allocator> SystemAllocator() {
@@ -40,17 +45,17 @@ Engine::Engine(storage::ObjectStore& store, const EngineOptions& options)
     : store_(store), temp_folder_(options.temp_folder) {
   duckdb::DBConfig config;
   if (options.threads > 0) config.options.maximum_threads = options.threads;
-  if (options.memory > 0) config.options.maximum_memory = options.memory / 2;
+  if (options.memory > 0) config.options.maximum_memory = ToShare(options.memory) / 2;
   Open(config);
 
-  constexpr int64_t kMegabyte = 1 << 20;
   const auto machine_share = static_cast<int64_t>(duckdb::DBConfig::GetConfig(Context()).options.maximum_memory);
   memory_ = options.memory > 0 ? options.memory : machine_share;
   threads_ = duckdb::TaskScheduler::GetScheduler(Context()).NumberOfThreads();
-  work_memory_ = std::min(memory_ / 4 / threads_, 256 * kMegabyte);
-  spill_ = std::make_unique<SpillSpace>(options.temp_folder, std::min(memory_ / 8, 256 * kMegabyte));
+  const int64_t shared = ToShare(memory_);
+  work_memory_ = std::min(shared / 4 / threads_, 256 * kMegabyte);
+  spill_ = std::make_unique<SpillSpace>(options.temp_folder, std::min(shared / 8, 256 * kMegabyte));
   // Most files of a busy table are replaced within seconds, and what was read of them is never asked for again.
-  cache_ = std::make_unique<Cache>(std::min(memory_ / 8, 1024 * kMegabyte), std::chrono::minutes(3));
+  cache_ = std::make_unique<Cache>(std::min(shared / 8, 1024 * kMegabyte), std::chrono::minutes(3));
 }
 
 Engine::Engine(Engine& root, int threads)

@@ -23,8 +23,8 @@ struct EngineOptions {
 
 /// The process's DuckDB instance, with the threads and memory that our own work shares with it. Safe on any thread.
 ///
-/// Of the memory limit, half is for SQL operators, a quarter for resolving and sorting, and an eighth each for
-/// buffered rows and for cached keys and metadata. Our own shares stop growing where more would not be faster.
+/// Of the memory that the program itself leaves, half is for SQL operators, a quarter for resolving and sorting, and an
+/// eighth each for buffered rows and for the cache. Our own shares stop growing where more would not be faster.
 class Engine {
  public:
   Engine(storage::ObjectStore& store, const EngineOptions& options);

@@ -84,6 +84,9 @@ struct Groups {
   Named packed_key;
 
   bool Has(Accumulation merge) const { return std::ranges::count(measures, merge, &Measure::merge) > 0; }
+  bool OnlyAdds() const {
+    return std::ranges::count(measures, Accumulation::kAdd, &Measure::merge) == std::ssize(measures);
+  }
 };
 
 /// Window functions with the same partitions. It is read only through the Partitions above it.

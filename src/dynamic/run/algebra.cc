@@ -1,6 +1,5 @@
 #include "dynamic/run/algebra.h"
 
-#include <bit>
 #include <duckdb/planner/expression/list.hpp>
 #include <duckdb/planner/operator/list.hpp>
 
@@ -51,6 +50,13 @@ duckdb::vector<LogicalType> TypesOf(const Columns& columns) {
   return types;
 }
 
+/// Whether its state grows with the values that it is given, as that of list, median or the max of a text does.
+bool HoldsValues(const Named& aggregate) {
+  const auto& call = aggregate.value->Cast<duckdb::BoundAggregateExpression>();
+  return call.function.HasStateDestructorCallback() || call.order_bys ||
+         !duckdb::TypeIsConstantSize(call.return_type.InternalType());
+}
+
 class HeldScan final : public duckdb::LogicalColumnDataGet {
  public:
   using LogicalColumnDataGet::LogicalColumnDataGet;
@@ -58,44 +64,7 @@ class HeldScan final : public duckdb::LogicalColumnDataGet {
   bool SupportSerialization() const override { return false; }
 };
 
-/// False only if no row is there with both signs, which are the last column.
-bool MayCancel(const Held& rows) {
-  constexpr int64_t kMostRowsTested = 1 << 20;
-  if (rows.Count() > kMostRowsTested || rows.columns.size() == 1) return true;
-  duckdb::vector<duckdb::idx_t> values(rows.columns.size() - 1);
-  std::iota(values.begin(), values.end(), 0);
-  // Each is a row's hash with its sign in the last two bits, or zero.
-  std::vector<uint64_t> slots(std::bit_ceil(static_cast<uint64_t>(2 * rows.Count())));
-  for (duckdb::DataChunk& batch : rows.data->Chunks()) {
-    duckdb::Vector hashes(LogicalType::HASH);
-    batch.Hash(values, hashes);
-    hashes.Flatten(batch.size());
-    const int64_t* signs = columnar::FlatData<int64_t>(batch.data.back());
-    for (size_t row = 0; row < batch.size(); ++row) {
-      const uint64_t hash = columnar::FlatData<uint64_t>(hashes)[row] >> 2;
-      size_t slot = hash & (slots.size() - 1);
-      while (slots[slot] != 0 && slots[slot] >> 2 != hash) slot = (slot + 1) & (slots.size() - 1);
-      slots[slot] |= (hash << 2) | (signs[row] > 0 ? 1 : 2);
-      if ((slots[slot] & 3) == 3) return true;
-    }
-  }
-  return false;
-}
-
 }  // namespace
-
-void Held::ForEach(const Column& column, const std::function<void(duckdb::Vector&, size_t)>& visit) const {
-  if (!data) return;
-  const duckdb::column_t place = std::ranges::find(columns, column.id, &Column::id) - columns.begin();
-  for (duckdb::DataChunk& batch : data->Chunks({place})) visit(batch.data[0], batch.size());
-}
-
-bool Held::HasNull(const Column& column) const {
-  bool found = false;
-  ForEach(column,
-          [&](duckdb::Vector& values, size_t count) { found |= duckdb::VectorOperations::HasNull(values, count); });
-  return found;
-}
 
 Columns WithSign(Columns columns) {
   columns.push_back(Sign());
@@ -196,15 +165,43 @@ LazyRows Algebra::Unnested(LazyRows input, const Unnest& unnest) {
   return Under(std::move(get), Select(std::move(input), given), added, index);
 }
 
+LazyRows Algebra::InPieces(LazyRows input, const std::vector<Expr>& keys, int64_t states,
+                           const std::function<LazyRows(LazyRows)>& compute) {
+  constexpr int64_t kBytesOfAState = 256;
+  if (keys.empty() || (states == 0 && !piecing_.is_for_all)) return compute(Planned(std::move(input)));
+  const Columns given = input.columns;
+  std::vector<Named> columns = AsTheyAre(given);
+  Columns key_columns;
+  for (const Expr& key : keys) {
+    const std::optional<Column> plain = PlainColumn(key);
+    key_columns.push_back(plain ? *plain : columns.emplace_back(NewColumn(key->return_type), key).column);
+  }
+  const auto fit = [&](const Held& rows) {
+    return std::max<int64_t>(states, 1) * (rows.Bytes() + (rows.Count() * kBytesOfAState)) <= piecing_.bytes;
+  };
+  const auto computed = [&](const Held& rows) { return compute(Planned(Select(From(rows), given))); };
+  Held rows = Hold(Select(std::move(input), columns));
+  if (fit(rows)) return computed(rows);
+  Held all;
+  ForEachPiece(DuckDb(), std::move(rows), key_columns, fit, [&](const Held& piece) {
+    LazyRows some = computed(piece);
+    if (!all.data) all = NewHeld(some.columns);
+    Run(std::move(some), [&](duckdb::DataChunk& batch) { all.data->Append(batch); });
+  });
+  return From(all);
+}
+
 LazyRows Algebra::Windowed(LazyRows input, const Window& window) {
   if (!input.plan || window.added.empty()) {
     if (!input.plan) input.columns = SideBySide(input, {ColumnsOf(window.added)}).columns;
     return input;
   }
-  const duckdb::idx_t index = NewIndex();
-  auto op = make_uniq<duckdb::LogicalWindow>(index);
-  op->expressions = Over(input, window.added);
-  return Under(std::move(op), std::move(input), ColumnsOf(window.added), index);
+  return InPieces(std::move(input), CoarsestPartitionsOf(window.added), 0, [&](LazyRows rows) {
+    const duckdb::idx_t index = NewIndex();
+    auto op = make_uniq<duckdb::LogicalWindow>(index);
+    op->expressions = Over(rows, window.added);
+    return Under(std::move(op), std::move(rows), ColumnsOf(window.added), index);
+  });
 }
 
 LazyRows Algebra::Sorted(LazyRows input, const std::vector<Top::Order>& orders) {
@@ -225,16 +222,19 @@ LazyRows Algebra::Limited(LazyRows input, const Top& top) {
 
 LazyRows Algebra::Aggregated(LazyRows input, const std::vector<Named>& keys, const std::vector<Named>& aggregates) {
   if (!input.plan && !keys.empty()) return {SideBySide({ColumnsOf(keys)}, {ColumnsOf(aggregates)}).columns};
-  input = Planned(std::move(input));
-  const duckdb::idx_t key_index = NewIndex();
-  const duckdb::idx_t index = NewIndex();
-  auto op = make_uniq<duckdb::LogicalAggregate>(key_index, index, Over(input, aggregates));
-  op->groupings_index = NewIndex();
-  op->groups = Over(input, keys);
-  input.columns.clear();
-  input.bindings.clear();
-  AddBindings(input, ColumnsOf(keys), key_index);
-  return Under(std::move(op), std::move(input), ColumnsOf(aggregates), index);
+  std::vector<Expr> values;
+  std::ranges::transform(keys, std::back_inserter(values), &Named::value);
+  return InPieces(std::move(input), values, std::ranges::count_if(aggregates, HoldsValues), [&](LazyRows rows) {
+    const duckdb::idx_t key_index = NewIndex();
+    const duckdb::idx_t index = NewIndex();
+    auto op = make_uniq<duckdb::LogicalAggregate>(key_index, index, Over(rows, aggregates));
+    op->groupings_index = NewIndex();
+    op->groups = Over(rows, keys);
+    rows.columns.clear();
+    rows.bindings.clear();
+    AddBindings(rows, ColumnsOf(keys), key_index);
+    return Under(std::move(op), std::move(rows), ColumnsOf(aggregates), index);
+  });
 }
 
 LazyRows Algebra::Cross(LazyRows left, LazyRows right) {
@@ -324,7 +324,7 @@ Held Algebra::Hold(LazyRows rows) {
   return held;
 }
 
-Held Algebra::Net(Held rows) { return rows.Count() > 0 && MayCancel(rows) ? Net(From(rows)) : rows; }
+Held Algebra::Net(Held rows) { return rows.MayCancel() ? Net(From(rows)) : rows; }
 
 Held Algebra::Net(LazyRows rows) {
   Columns columns = rows.columns;

@@ -3,21 +3,10 @@
 // The steps of a refresh as DuckDB's logical operators, which it optimizes and runs.
 
 #include "dynamic/plan/node.h"
+#include "dynamic/run/held.h"
 #include "dynamic/run/query_session.h"
 
 namespace moulin::dynamic {
-
-/// Rows that have been computed. They spill as DuckDB's own do.
-struct Held {
-  Columns columns;
-  /// Null if there are none.
-  std::shared_ptr<duckdb::ColumnDataCollection> data;
-
-  int64_t Count() const { return data ? static_cast<int64_t>(data->Count()) : 0; }
-  /// Calls `visit` with each batch of one column.
-  void ForEach(const Column& column, const std::function<void(duckdb::Vector&, size_t)>& visit) const;
-  bool HasNull(const Column& column) const;
-};
 
 /// Rows that have yet to be computed.
 struct LazyRows {
@@ -32,10 +21,20 @@ struct LazyRows {
 
 Columns WithSign(Columns columns);
 
+/// DuckDB cannot spill the state of every aggregate and window, and keeps some of it outside its limit on memory. So
+/// they are given their rows in pieces.
+struct Piecing {
+  /// About what the state for one piece may take.
+  int64_t bytes = 0;
+  /// Whether that goes for all, and not only for aggregates that are known to hold on to values.
+  bool is_for_all = false;
+};
+
 /// The two sides of a join have no column in common. For one thread.
 class Algebra {
  public:
-  Algebra(QuerySession& session, const ColumnMaker& maker) : session_(session), maker_(maker) {}
+  Algebra(QuerySession& session, const ColumnMaker& maker, Piecing piecing)
+      : session_(session), maker_(maker), piecing_(piecing) {}
 
   duckdb::ClientContext& DuckDb() const { return session_.DuckDb(); }
   Column NewColumn(duckdb::LogicalType type) { return maker_.New(std::move(type)); }
@@ -77,10 +76,15 @@ class Algebra {
   /// Puts `op` on top, which adds these columns under `index`.
   static LazyRows Under(duckdb::unique_ptr<duckdb::LogicalOperator> op, LazyRows input, const Columns& added = {},
                         duckdb::idx_t index = 0);
+  /// What `compute` makes of the rows, a piece at a time. It must see all rows with equal `keys` together, and keeps
+  /// `states` for each of them.
+  LazyRows InPieces(LazyRows input, const std::vector<Expr>& keys, int64_t states,
+                    const std::function<LazyRows(LazyRows)>& compute);
   Held NewHeld(Columns columns);
 
   QuerySession& session_;
   ColumnMaker maker_;
+  Piecing piecing_;
   /// Above those of the bound query, whose constant parts are run as they are.
   duckdb::idx_t last_index_ = 1 << 24;
 };

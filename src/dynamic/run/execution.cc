@@ -5,9 +5,9 @@
 namespace moulin::dynamic {
 
 table::RowCounts Execution::Follow(std::map<ObjectId, table::RowChanges> changes) const {
-  Algebra algebra(session, plan.maker);
+  Algebra algebra(session, plan.maker, piecing);
   Lookup lookup(algebra, transaction.GetLake(), sources);
-  KeptRows kept(algebra, lookup, slices, transaction.GetLake().Engine().Memory() / 4);
+  KeptRows kept(algebra, lookup);
   Changes of_nodes(algebra, lookup, std::move(changes));
   for (size_t i = 0; i < plan.kept.size(); ++i) {
     const PlanNode& node = *plan.kept[i];
@@ -24,9 +24,9 @@ table::RowCounts Execution::Follow(std::map<ObjectId, table::RowChanges> changes
 }
 
 table::RowCounts Execution::Rebuild() const {
-  Algebra algebra(session, plan.maker);
+  Algebra algebra(session, plan.maker, piecing);
   Lookup lookup(algebra, transaction.GetLake(), sources);
-  KeptRows kept(algebra, lookup, slices, transaction.GetLake().Engine().Memory() / 4);
+  KeptRows kept(algebra, lookup);
   for (size_t i = 0; i < plan.kept.size(); ++i) {
     const PlanNode& node = *plan.kept[i];
     Held rows = algebra.Hold(kept.All(node));
@@ -38,7 +38,7 @@ table::RowCounts Execution::Rebuild() const {
 }
 
 table::RowCounts Execution::RunAsWritten(const std::string& query) const {
-  Algebra algebra(session, plan.maker);
+  Algebra algebra(session, plan.maker, piecing);
   return Destination(algebra, transaction, table, {}).Become([&](const columnar::RowSink& sink) {
     session.Run(query, sink);
   });

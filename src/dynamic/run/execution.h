@@ -1,7 +1,7 @@
 #pragma once
 
 #include "dynamic/plan/planner.h"
-#include "dynamic/run/query_session.h"
+#include "dynamic/run/algebra.h"
 #include "table/commit/differences.h"
 #include "table/resolve/row_changes.h"
 
@@ -17,8 +17,7 @@ struct Execution {
   ObjectId table;
   /// For each of the plan's nodes that keeps its rows.
   std::vector<ObjectId> hidden_tables;
-  /// In how many runs groups and windows are computed.
-  int slices = 1;
+  Piecing piecing;
 
   /// For a plan with a root, whose tables are as the last refresh left them.
   table::RowCounts Follow(std::map<ObjectId, table::RowChanges> changes) const;

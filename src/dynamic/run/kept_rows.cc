@@ -11,53 +11,14 @@ std::vector<Named> AggregatesOf(const Groups& groups) {
   return aggregates;
 }
 
-/// What tells its groups or partitions apart, in the columns of its input.
-std::vector<Expr> KeysOf(const PlanNode& node) {
-  const auto* groups = node.As<Groups>();
-  std::vector<Expr> keys = RefsTo(groups != nullptr ? groups->identifying : node.As<Partitions>()->keys);
-  for (Expr& key : keys) key = groups != nullptr ? Substituted(key, groups->keys) : key;
-  return keys;
-}
-
-Expr IsInSlice(duckdb::ClientContext& context, const std::vector<Expr>& keys, int slice, int slices) {
-  const Expr place = Call(context, "%", {Call(context, "hash", keys), Constant(duckdb::Value::UBIGINT(slices))});
-  return Compare(ExpressionType::COMPARE_EQUAL, place, Constant(duckdb::Value::UBIGINT(slice)));
-}
-
 }  // namespace
 
-// DuckDB keeps each group's least or greatest text outside its limit on memory, so only so many are made at once.
-int KeptRows::SlicesFor(const Groups& groups, int64_t rows) const {
-  constexpr int64_t kBytesForAText = 256;
-  const int64_t texts = std::ranges::count_if(groups.measures, [](const Measure& measure) {
-    return (measure.merge == Accumulation::kLeast || measure.merge == Accumulation::kGreatest) &&
-           !duckdb::TypeIsConstantSize(measure.aggregate.column.type.InternalType());
-  });
-  return groups.keys.empty() ? 1 : static_cast<int>(1 + (rows * texts * kBytesForAText / memory_));
-}
-
-LazyRows KeptRows::InSlices(int slices, const std::vector<Expr>& keys,
-                            const std::function<LazyRows(const std::vector<Expr>& tests)>& compute) {
-  if (slices == 1 || keys.empty()) return compute({});
-  std::vector<LazyRows> parts;
-  parts.reserve(slices);
-  for (int slice = 0; slice < slices; ++slice)
-    parts.push_back(algebra_.From(algebra_.Hold(compute({IsInSlice(algebra_.DuckDb(), keys, slice, slices)}))));
-  return algebra_.Both(std::move(parts));
-}
-
 LazyRows KeptRows::Compute(const PlanNode& node, const Wanted& wanted) {
+  LazyRows rows = lookup_.Find(*node.inputs[0], wanted);
   const auto* groups = node.As<Groups>();
-  const int slices = groups != nullptr ? std::max(slices_, SlicesFor(*groups, wanted.values.Count())) : slices_;
-  return InSlices(slices, KeysOf(node), [&](const std::vector<Expr>& tests) {
-    Wanted some = wanted;
-    some.tests = tests;
-    LazyRows rows = lookup_.Find(*node.inputs[0], some);
-    if (groups == nullptr) return rows;
-    rows = Exactly(algebra_, std::move(rows), some);
-    return algebra_.Extended(algebra_.Aggregated(std::move(rows), groups->keys, AggregatesOf(*groups)),
-                             {groups->packed_key}, KeptColumns(node));
-  });
+  if (groups == nullptr) return rows;
+  rows = algebra_.Aggregated(Exactly(algebra_, std::move(rows), wanted), groups->keys, AggregatesOf(*groups));
+  return algebra_.Extended(std::move(rows), {groups->packed_key}, KeptColumns(node));
 }
 
 LazyRows KeptRows::ComputeAgain(const PlanNode& node, const Held& keys) {
@@ -104,17 +65,13 @@ LazyRows KeptRows::MergeGroups(const PlanNode& node, const Held& old, const Held
   values.push_back({doubt, is_in_doubt});
   Columns columns = KeptColumns(node);
   columns.push_back(doubt);
-  const int slices = SlicesFor(groups, partials.Count());
-  LazyRows rows = InSlices(slices, {Ref(groups.packed_key.column)}, [&](const std::vector<Expr>& tests) {
-    LazyRows both = algebra_.Both(algebra_.From(partials), algebra_.Signed(algebra_.From(old), 1));
-    both = algebra_.Select(algebra_.Where(std::move(both), tests), parts);
-    return algebra_.Extended(algebra_.Aggregated(std::move(both), AsTheyAre(keys), totals), values, columns);
-  });
+  LazyRows rows =
+      algebra_.Select(algebra_.Both(algebra_.From(partials), algebra_.Signed(algebra_.From(old), 1)), parts);
+  rows = algebra_.Extended(algebra_.Aggregated(std::move(rows), AsTheyAre(keys), totals), values, columns);
   // Without GROUP BY there is one row, even for no rows.
   if (!groups.keys.empty())
     rows = algebra_.Where(std::move(rows), {IsPositive(Ref(groups.measures[0].aggregate.column))});
-  if (!groups.Has(Accumulation::kLeast) && !groups.Has(Accumulation::kGreatest))
-    return algebra_.Select(std::move(rows), KeptColumns(node));
+  if (groups.OnlyAdds()) return algebra_.Select(std::move(rows), KeptColumns(node));
 
   const Held merged = algebra_.Hold(std::move(rows));
   const auto where_doubt_is = [&](bool value) {
@@ -128,14 +85,10 @@ LazyRows KeptRows::ChangeOfGroups(const PlanNode& node, Changes& changes, const 
   const Groups& groups = *node.As<Groups>();
   const PlanNode& input = *node.inputs[0];
   const bool recomputes = groups.Has(Accumulation::kRecompute);
-  const bool only_adds = !recomputes && !groups.Has(Accumulation::kLeast) && !groups.Has(Accumulation::kGreatest);
   std::vector<Named> keys = groups.keys;
   keys.push_back({Sign(), Ref(Sign())});
-  const int slices = only_adds || recomputes ? 1 : SlicesFor(groups, changes.NetOf(input).Count());
-  LazyRows change = InSlices(slices, KeysOf(node), [&](const std::vector<Expr>& tests) {
-    LazyRows rows = algebra_.Where(only_adds ? changes.Of(input) : algebra_.From(changes.NetOf(input)), tests);
-    return algebra_.Aggregated(std::move(rows), keys, recomputes ? std::vector<Named>() : AggregatesOf(groups));
-  });
+  LazyRows change = algebra_.Aggregated(groups.OnlyAdds() ? changes.Of(input) : algebra_.From(changes.NetOf(input)),
+                                        keys, recomputes ? std::vector<Named>() : AggregatesOf(groups));
   Columns columns = change.columns;
   columns.push_back(groups.packed_key.column);
   const Held partials = algebra_.Hold(algebra_.Extended(std::move(change), {groups.packed_key}, columns));

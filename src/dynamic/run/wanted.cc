@@ -5,14 +5,12 @@ namespace moulin::dynamic {
 Wanted Wanted::Among(const ColumnSet& columns) const {
   Wanted some = *this;
   std::erase_if(some.keys, [&](const Key& key) { return !ReadsOnly(key.key, columns); });
-  std::erase_if(some.tests, [&](const Expr& test) { return !ReadsOnly(test, columns); });
   return some;
 }
 
 Wanted Wanted::Through(const std::vector<Named>& columns) const {
   Wanted below = *this;
   for (Key& key : below.keys) key.key = Substituted(key.key, columns);
-  for (Expr& test : below.tests) test = Substituted(test, columns);
   return below;
 }
 
@@ -30,7 +28,6 @@ Wanted PartnersOf(Algebra& algebra, const Held& rows, const std::vector<Equality
 }
 
 LazyRows Exactly(Algebra& algebra, LazyRows rows, const Wanted& wanted) {
-  rows = algebra.Where(std::move(rows), wanted.tests);
   if (wanted.keys.empty()) return rows;
   using enum duckdb::ExpressionType;
   std::vector<Named> values;

@@ -15,12 +15,10 @@ struct Wanted {
 
   std::vector<Key> keys;
   Held values;
-  /// They also pass these.
-  std::vector<Expr> tests;
 
   bool IsNothing() const { return !keys.empty() && values.Count() == 0; }
   bool WantsNull(const Key& key) const { return key.null_matches && values.HasNull(key.value); }
-  /// With only the keys and tests that these columns are enough for, so that more rows are wanted.
+  /// With only the keys that these columns are enough for, so that more rows are wanted.
   Wanted Among(const ColumnSet& columns) const;
   /// In terms of what fills the columns.
   Wanted Through(const std::vector<Named>& columns) const;
