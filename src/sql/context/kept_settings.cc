@@ -27,7 +27,13 @@ Properties SettingsToKeep(Context& context) {
   return kept;
 }
 
-void RestoreSettings(Context& context, const Properties& kept) {
+std::string TimeZoneOf(Context& context) {
+  duckdb::Value zone;
+  return context.DuckDb().TryGetCurrentSetting("TimeZone", zone) ? zone.ToString() : "";
+}
+
+void RestoreSettings(Context& context, const Properties& kept, const std::string& time_zone) {
+  if (!time_zone.empty()) context.Run("SET SESSION TimeZone = " + QuoteString(time_zone));
   if (SettingsToKeep(context) == kept) return;
   for (const auto& [name, usual] : kDefaults) {
     // Past the checks of a remote client's SQL, as the names are ours.

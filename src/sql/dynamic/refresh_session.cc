@@ -7,7 +7,6 @@
 #include <duckdb/planner/planner.hpp>
 
 #include "common/scope_exit.h"
-#include "common/text/text.h"
 #include "sql/context/context.h"
 #include "sql/context/kept_settings.h"
 #include "sql/duckdb/plan_limits.h"
@@ -30,8 +29,7 @@ class RefreshSession final : public dynamic::QuerySession {
       : context_(lake, {.confined = declared.confined, .roots = declared.roots}) {
     duckdb::ClientConfig::GetConfig(context_.DuckDb()).enable_progress_bar = false;
     SetSearchPath(context_.DuckDb(), declared.search_path);
-    RestoreSettings(context_, declared.settings);
-    if (!declared.time_zone.empty()) context_.Run("SET SESSION TimeZone = " + QuoteString(declared.time_zone));
+    RestoreSettings(context_, declared.settings, declared.time_zone);
   }
 
   void Within(table::Transaction& transaction, const Pin& pin, const std::function<void()>& work) override {

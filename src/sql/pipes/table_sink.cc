@@ -185,14 +185,13 @@ void NoteSession(Context& context, connector::PipeState& state) {
     throw InputError("a pipe runs in a session of its own, where no variable is set; write the value in its statement");
   }
   state.database = CurrentDatabase(context.DuckDb());
-  if (duckdb::Value zone; context.DuckDb().TryGetCurrentSetting("TimeZone", zone)) state.time_zone = zone.ToString();
+  state.time_zone = TimeZoneOf(context);
   state.settings = SettingsToKeep(context);
 }
 
 void RestoreSession(Context& context, const connector::PipeState& state) {
   SetCurrentDatabase(context.DuckDb(), state.database);
-  if (!state.time_zone.empty()) context.Run("SET SESSION TimeZone = " + QuoteString(state.time_zone));
-  RestoreSettings(context, state.settings);
+  RestoreSettings(context, state.settings, state.time_zone);
 }
 
 void TakeStatementOnStream(Tokens& tokens, Context& context, connector::PipeState& state) {

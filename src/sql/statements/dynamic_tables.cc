@@ -100,10 +100,10 @@ dynamic::Creation TakeCreation(Tokens& tokens, Context& context) {
   declared = {.cluster = context.cluster.name,
               .creator = UserName(),
               .search_path = SearchPath(context.DuckDb()),
+              .time_zone = TimeZoneOf(context),
               .settings = SettingsToKeep(context),
               .confined = context.Rights().confined,
               .roots = context.Rights().roots};
-  if (duckdb::Value zone; context.DuckDb().TryGetCurrentSetting("TimeZone", zone)) declared.time_zone = zone.ToString();
   if (tokens.Sees("(")) declared.columns = tokens.NameList();
   for (RefreshClauses clauses(declared); !tokens.Accept("AS");) {
     if (clauses.Take(tokens)) continue;
