@@ -4,6 +4,7 @@
 #include <duckdb.hpp>
 #include <duckdb/main/config.hpp>
 #include <duckdb/parallel/task_scheduler.hpp>
+#include <duckdb/storage/buffer_manager.hpp>
 
 #include <cstdlib>
 #include <utility>
@@ -113,6 +114,17 @@ void Engine::WithSpareThreads(const std::function<void()>& query) const {
     scheduler.Signal(threads_);
   });
   query();
+}
+
+void Engine::MakeRoomForWork() const {
+  duckdb::BufferManager& buffers = duckdb::BufferManager::GetBufferManager(Context());
+  const duckdb::idx_t bytes = buffers.GetMaxMemory() / 2;
+  try {
+    buffers.ReserveMemory(bytes);
+    buffers.FreeReservedMemory(bytes);
+  } catch (const duckdb::OutOfMemoryException&) {
+    // Other statements are using it, and all that was idle has gone.
+  }
 }
 
 duckdb::ClientContext& Engine::Context() const { return *connection_->context; }

@@ -27,15 +27,19 @@ constexpr int64_t kMostValuesSought = 1 << 20;
 constexpr size_t kMostValuesListed = 256;
 constexpr size_t kLongestTextSought = 128;
 
-/// The distinct values in order. Absent for a type without bounds, or for long texts.
-std::optional<std::vector<iceberg::Literal>> SortedValues(const iceberg::Type& type, const ValueFilter::Feed& feed) {
-  if (type.IsFloating()) return std::nullopt;
+/// The distinct values in order. Absent for a type without bounds, for long texts, or if they need over `memory`.
+std::optional<std::vector<iceberg::Literal>> SortedValues(const iceberg::Type& type, int64_t count,
+                                                          const ValueFilter::Feed& feed, int64_t memory) {
+  // Each is held twice for a moment.
+  memory -= count * 2 * int64_t{sizeof(iceberg::Literal)};
+  if (type.IsFloating() || memory < 0) return std::nullopt;
   std::tuple<std::vector<int64_t>, std::vector<iceberg::Int128>, std::vector<std::string>> by_kind;
   bool can_be_sorted = true;
-  feed([&](duckdb::Vector& vector, size_t count) {
-    ForEachValue(type, vector, count, [&]<typename T>(size_t /*row*/, const T& value) {
+  feed([&](duckdb::Vector& vector, size_t size) {
+    ForEachValue(type, vector, size, [&]<typename T>(size_t /*row*/, const T& value) {
       if constexpr (std::is_same_v<T, std::string_view>) {
-        can_be_sorted = can_be_sorted && value.size() <= kLongestTextSought;
+        memory -= std::ssize(value);
+        can_be_sorted = can_be_sorted && value.size() <= kLongestTextSought && memory >= 0;
         if (can_be_sorted) std::get<std::vector<std::string>>(by_kind).emplace_back(value);
       } else if constexpr (std::is_same_v<T, int64_t> || std::is_same_v<T, iceberg::Int128>) {
         auto& values = std::get<std::vector<T>>(by_kind);
@@ -106,11 +110,11 @@ duckdb::unique_ptr<duckdb::TableFilter> BoundsFilter(const ValueFilter::Sought& 
 
 }  // namespace
 
-std::shared_ptr<const ValueFilter> ValueFilter::Of(const iceberg::Type& type, int64_t count, bool with_null,
-                                                   const Feed& feed) {
+std::shared_ptr<const ValueFilter> ValueFilter::Of(const Engine& engine, const iceberg::Type& type, int64_t count,
+                                                   bool with_null, const Feed& feed) {
   if (type.IsNested() || count > kMostValuesSought) return nullptr;
   auto sought = std::make_shared<Sought>(type, ValueSet{.null = false});
-  if (auto sorted = SortedValues(type, feed)) {
+  if (auto sorted = SortedValues(type, count, feed, engine.WorkMemory() / 2)) {
     count = std::ssize(*sorted);
     std::vector<ValueSet::Range>& ranges = sought->values.ranges;
     ranges.clear();
@@ -128,12 +132,6 @@ std::shared_ptr<const ValueFilter> ValueFilter::Of(const iceberg::Type& type, in
   }
   if (!FillBitmap(*sought)) FillBloomFilter(*sought, count, feed);
   return std::make_shared<const ValueFilter>(std::move(sought));
-}
-
-std::shared_ptr<const ValueFilter> ValueFilter::Of(const RowBuffer& rows, size_t column) {
-  return Of(rows.Columns()[column].type, rows.Rows(), true, [&](const auto& take) {
-    rows.ForEach([&](duckdb::DataChunk& batch) { take(batch.data[column], batch.size()); });
-  });
 }
 
 ValueFilter::ValueFilter(std::shared_ptr<const Sought> sought)
@@ -177,12 +175,16 @@ duckdb::idx_t ValueFilter::FilterSelection(duckdb::SelectionVector& passing, duc
   return passed = size;
 }
 
-ValueFilters FiltersFor(const RowBuffer& rows, size_t width) {
+ValueFilters FiltersFor(const Engine& engine, const RowBuffer& rows, size_t width) {
   // More would hardly leave fewer rows.
   constexpr size_t kMostColumns = 4;
   ValueFilters filters;
   for (size_t column = 0; column < width && filters.size() < kMostColumns; ++column) {
-    if (auto filter = ValueFilter::Of(rows, column)) filters[rows.Columns()[column].id] = std::move(filter);
+    const iceberg::Field& field = rows.Columns()[column];
+    auto filter = ValueFilter::Of(engine, field.type, rows.Rows(), true, [&](const auto& take) {
+      rows.ForEach([&](duckdb::DataChunk& batch) { take(batch.data[column], batch.size()); });
+    });
+    if (filter) filters[field.id] = std::move(filter);
   }
   return filters;
 }

@@ -19,10 +19,8 @@ class ValueFilter final : public duckdb::OptionalFilter {
 
   /// For `count` values, which may repeat. A NULL among them counts only `with_null`. Null if they are too many to
   /// rule anything out, or if the type is nested.
-  static std::shared_ptr<const ValueFilter> Of(const iceberg::Type& type, int64_t count, bool with_null,
-                                               const Feed& feed);
-  /// For the values, with any NULL, in one column of `rows`.
-  static std::shared_ptr<const ValueFilter> Of(const RowBuffer& rows, size_t column);
+  static std::shared_ptr<const ValueFilter> Of(const Engine& engine, const iceberg::Type& type, int64_t count,
+                                               bool with_null, const Feed& feed);
 
   struct Sought;
   explicit ValueFilter(std::shared_ptr<const Sought> sought);
@@ -42,7 +40,7 @@ class ValueFilter final : public duckdb::OptionalFilter {
 using ValueFilters = std::map<FieldId, std::shared_ptr<const ValueFilter>>;
 
 /// Filters that all of `rows` pass, on some of their first `width` columns.
-ValueFilters FiltersFor(const RowBuffer& rows, size_t width);
+ValueFilters FiltersFor(const Engine& engine, const RowBuffer& rows, size_t width);
 
 /// As a projection takes them.
 decltype(Projection::filters) Borrowed(const ValueFilters& filters);

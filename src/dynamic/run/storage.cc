@@ -30,12 +30,12 @@ std::optional<Column> ColumnUnder(const Expr& key) {
   return keeps_values ? ColumnUnder(Expr(key, cast.child.get())) : std::nullopt;
 }
 
-std::shared_ptr<const columnar::ValueFilter> FilterFor(const Wanted& wanted, const Wanted::Key& key,
-                                                       const iceberg::Type& type) {
+std::shared_ptr<const columnar::ValueFilter> FilterFor(const columnar::Engine& engine, const Wanted& wanted,
+                                                       const Wanted::Key& key, const iceberg::Type& type) {
   const LogicalType stored = columnar::ToDuckDb(type);
   const bool is_same = key.value.type == stored;
   if (!is_same && !(IsWholeNumber(key.value.type) && IsWholeNumber(stored))) return nullptr;
-  return columnar::ValueFilter::Of(type, wanted.values.Count(), key.null_matches, [&](const auto& take) {
+  return columnar::ValueFilter::Of(engine, type, wanted.values.Count(), key.null_matches, [&](const auto& take) {
     wanted.values.ForEach(key.value, [&](duckdb::Vector& values, size_t count) {
       if (is_same) return take(values, count);
       duckdb::Vector narrowed(stored);
@@ -92,7 +92,8 @@ LazyRows ReadTable(Algebra& algebra, const table::Lake& lake, const table::Table
     if (!column || rows.estimated_rows < kRowsForAValue * wanted.values.Count()) continue;
     const auto field = std::ranges::find(stored, column->id, [](const auto& one) { return one.first.id; });
     if (field == stored.end()) continue;
-    if (auto filter = FilterFor(wanted, key, field->second.type)) rows.filters[field->second.id] = std::move(filter);
+    if (auto filter = FilterFor(lake.Engine(), wanted, key, field->second.type))
+      rows.filters[field->second.id] = std::move(filter);
   }
   return algebra.Select(algebra.Scan(std::move(rows), stored), values);
 }
@@ -144,6 +145,7 @@ table::RowCounts Destination::Apply(LazyRows signed_rows) const {
     removed.Append(stored, rows[0]);
     added.Append(stored, rows[1]);
   });
+  engine.MakeRoomForWork();
   const auto counts = StageReplacement(transaction_, table_, removed.Finish(), added.Finish(), kRefreshOperation);
   if (!counts) throw InputError("a row that the change removes is not in the table");
   return *counts;
@@ -158,6 +160,7 @@ table::RowCounts Destination::Become(const std::function<void(const columnar::Ro
   columnar::RowBufferWriter rows(transaction_.GetLake().Engine(), table->definition.columns);
   Caster cast(algebra_.DuckDb(), table->definition);
   produce([&](duckdb::DataChunk& batch) { rows.Append(cast(batch)); });
+  transaction_.GetLake().Engine().MakeRoomForWork();
   return (table->record.last_txn == TxnId() ? table::StageFirstRows : table::StageDifference)(
       transaction_, table_, rows.Finish(), kRefreshOperation);
 }

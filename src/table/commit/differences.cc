@@ -88,7 +88,7 @@ std::optional<RowCounts> StageReplacement(Transaction& transaction, ObjectId tab
   const size_t width = found->definition.columns.size();
   columnar::MatchedRows net = MatchRows(engine, std::move(removed), std::move(added), width);
   if (!found->definition.HasKey() && !net.left_only.Empty()) {
-    const columnar::ValueFilters filters = columnar::FiltersFor(net.left_only, width);
+    const columnar::ValueFilters filters = columnar::FiltersFor(engine, net.left_only, width);
     columnar::MatchedRows stored = MatchRows(engine, RowsWithIds(transaction, table, columnar::Borrowed(filters)),
                                              std::move(net.left_only), width, true);
     if (!stored.right_only.Empty()) return std::nullopt;

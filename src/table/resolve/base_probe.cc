@@ -109,13 +109,13 @@ PositionsPtr ChangedKeys::FewRowsOf(columnar::Engine& engine, const iceberg::Dat
   return rows && std::cmp_less_equal(rows->cardinality(), file.record_count / kSparseness) ? rows : nullptr;
 }
 
-std::shared_ptr<const columnar::ValueFilter> ChangedKeys::FilterOnFirstColumn() const {
+std::shared_ptr<const columnar::ValueFilter> ChangedKeys::FilterOnFirstColumn(const columnar::Engine& engine) const {
   if (points_->empty()) return nullptr;
   const iceberg::Field& column = request_.key[0];
   const auto values = columnar::NewBatch({column}, points_->size());
   for (size_t i = 0; i < points_->size(); ++i)
     values->data[0].SetValue(i, columnar::ToValue(column.type, (*points_)[i]));
-  return columnar::ValueFilter::Of(column.type, std::ssize(*points_), false, [&](const auto& take) {
+  return columnar::ValueFilter::Of(engine, column.type, std::ssize(*points_), false, [&](const auto& take) {
     for (size_t first = 0; first < points_->size(); first += columnar::kBatchRows) {
       const size_t count = std::min(columnar::kBatchRows, points_->size() - first);
       duckdb::Vector some(values->data[0], first, first + count);
@@ -128,7 +128,7 @@ std::vector<std::vector<Match>> ChangedKeys::FindIn(columnar::Engine& engine, st
   columnar::Projection projection{request_.key, request_.key_filters};
   projection.columns.push_back(columnar::PositionField());
   // A key of several columns takes far longer to put together than its first to test.
-  const auto filter = request_.key.size() > 1 && request_.key_filters.empty() ? FilterOnFirstColumn() : nullptr;
+  const auto filter = request_.key.size() > 1 && request_.key_filters.empty() ? FilterOnFirstColumn(engine) : nullptr;
   if (filter) projection.filters[request_.key[0].id] = filter.get();
   struct Probe {
     size_t file;

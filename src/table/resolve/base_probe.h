@@ -37,7 +37,7 @@ class ChangedKeys {
   PositionsPtr FewRowsOf(columnar::Engine& engine, const iceberg::DataFile& file) const;
 
   /// Null unless its values are few.
-  std::shared_ptr<const columnar::ValueFilter> FilterOnFirstColumn() const;
+  std::shared_ptr<const columnar::ValueFilter> FilterOnFirstColumn(const columnar::Engine& engine) const;
 
   const ResolveRequest& request_;
   columnar::Keys keys_;

@@ -109,7 +109,7 @@ RowChanges ChangesOfKeys(const Lake& lake, const TableView& old, const columnar:
   RowChanges changes{.rows = keys.Rows() > most_rows ? DistinctKeys(engine, keys) : keys.Rows()};
   if (changes.rows > most_rows) return changes;
 
-  const columnar::ValueFilters filters = columnar::FiltersFor(keys, request.key.size());
+  const columnar::ValueFilters filters = columnar::FiltersFor(engine, keys, request.key.size());
   request.key_filters = columnar::Borrowed(filters);
   request.columns = request.key;
   columnar::AddMissing(request.columns, columns);
