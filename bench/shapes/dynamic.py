@@ -131,6 +131,7 @@ def memory(bench: Bench) -> None:
     queries = {
         "placed": "SELECT o.*, c.region FROM orders o JOIN customers c ON c.id = o.customer_id",
         "spent": "SELECT customer_id, count(*), max(note) FROM orders GROUP BY ALL",
+        "notes": "SELECT customer_id, string_agg(note ORDER BY id), mode(amount ORDER BY id) FROM orders GROUP BY ALL",
         "latest": "SELECT * FROM orders QUALIFY row_number() OVER (PARTITION BY customer_id ORDER BY id DESC) = 1",
     }
     refresh = [f"REFRESH DYNAMIC TABLE {name}" for name in queries]

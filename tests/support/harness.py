@@ -118,6 +118,9 @@ class Session:
     def rows(self, sql):
         return values(self.records(sql))
 
+    def peak_bytes(self):
+        return int(re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{self.process.pid}/status").read_text())[1]) << 10
+
     def end(self):
         left, _ = self.process.communicate(timeout=TIMEOUT)
         assert (self.process.returncode, left) == (0, ""), Path(self.errors.name).read_text()[-2000:]

@@ -51,10 +51,15 @@ duckdb::vector<LogicalType> TypesOf(const Columns& columns) {
 }
 
 /// Whether its state grows with the values that it is given, as that of list, median or the max of a text does.
-bool HoldsValues(const Named& aggregate) {
-  const auto& call = aggregate.value->Cast<duckdb::BoundAggregateExpression>();
-  return call.function.HasStateDestructorCallback() || call.order_bys ||
-         !duckdb::TypeIsConstantSize(call.return_type.InternalType());
+bool HoldsValues(const Named& measure) {
+  const auto holds = [&](const duckdb::AggregateFunction& function, bool is_ordered) {
+    return is_ordered || function.HasStateDestructorCallback() ||
+           !duckdb::TypeIsConstantSize(measure.value->return_type.InternalType());
+  };
+  if (const auto* window = dynamic_cast<const duckdb::BoundWindowExpression*>(measure.value.get()))
+    return window->aggregate && holds(*window->aggregate, !window->arg_orders.empty());
+  const auto& call = measure.value->Cast<duckdb::BoundAggregateExpression>();
+  return holds(call.function, call.order_bys != nullptr);
 }
 
 class HeldScan final : public duckdb::LogicalColumnDataGet {
@@ -196,7 +201,8 @@ LazyRows Algebra::Windowed(LazyRows input, const Window& window) {
     if (!input.plan) input.columns = SideBySide(input, {ColumnsOf(window.added)}).columns;
     return input;
   }
-  return InPieces(std::move(input), CoarsestPartitionsOf(window.added), 0, [&](LazyRows rows) {
+  const int64_t states = std::ranges::count_if(window.added, HoldsValues);
+  return InPieces(std::move(input), CoarsestPartitionsOf(window.added), states, [&](LazyRows rows) {
     const duckdb::idx_t index = NewIndex();
     auto op = make_uniq<duckdb::LogicalWindow>(index);
     op->expressions = Over(rows, window.added);

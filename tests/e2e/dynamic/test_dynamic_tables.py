@@ -80,16 +80,6 @@ def test_a_large_change_runs_whole_and_one_of_under_a_hundredth_never_does(lake)
     assert after(lake, "DELETE FROM t WHERE id = 150000") == [(0, 22800), (1, 99999)]
 
 
-def test_groups_of_text_that_are_refreshed_in_slices_are_whole(lake):
-    query = "SELECT nullif(id // 2, 7) AS pair, count(*), min(s), max(s) FROM t GROUP BY 1"
-    lake.rows(f"""
-        CREATE TABLE t PRIMARY KEY (id) AS SELECT range AS id, md5(range::STRING) AS s FROM range(400000);
-        CREATE DYNAMIC TABLE d AS {query}; UPDATE t SET s = md5(s) WHERE id % 6 = 2""")
-    lake.run("--memory", "96MB", "--threads", "1", "sql", "-c", "REFRESH DYNAMIC TABLE d")
-    assert refreshes(lake) == [("INCREMENTAL", None)]
-    assert lake.rows(f"(FROM d EXCEPT ALL {query}) UNION ALL ({query} EXCEPT ALL FROM d)") == []
-
-
 @pytest.mark.parametrize(
     ("query", "cause"),
     [

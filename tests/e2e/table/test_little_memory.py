@@ -1,8 +1,5 @@
 """Changes that do not fit in memory are resolved a share of their keys at a time."""
 
-import re
-from pathlib import Path
-
 import pytest
 
 from support.harness import BINLOG, ONE_BUCKET, bounds_memory, on_disk, scanned
@@ -69,6 +66,5 @@ def test_wide_rows_are_read_streamed_and_optimized_within_the_budget(lake):
     }.items():
         session = lake.session("--memory", "256MB", "--threads", "2")
         assert session.rows(sql) == rows
-        peak = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{session.process.pid}/status").read_text())
-        assert int(peak[1]) << 10 < 1.3 * budget, sql[:30]
+        assert session.peak_bytes() < 1.3 * budget, sql[:30]
         session.end()
