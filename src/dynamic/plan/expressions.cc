@@ -122,19 +122,6 @@ Expr CallAggregate(duckdb::ClientContext& context, const std::string& function, 
                                             filter ? filter->Copy() : nullptr));
 }
 
-std::vector<Expr> PartitionsOf(const Named& window) {
-  std::vector<Expr> partitions;
-  for (const OwnedExpr& key : window.value->Cast<duckdb::BoundWindowExpression>().partitions) {
-    partitions.emplace_back(window.value, key.get());
-  }
-  return partitions;
-}
-
-std::vector<Expr> CoarsestPartitionsOf(const std::vector<Named>& windows) {
-  return PartitionsOf(
-      *std::ranges::min_element(windows, {}, [](const Named& one) { return PartitionsOf(one).size(); }));
-}
-
 std::optional<Column> PlainColumn(const Expr& expression) {
   if (expression->GetExpressionClass() != ExpressionClass::BOUND_COLUMN_REF) return std::nullopt;
   return Column{expression->Cast<BoundColumnRefExpression>().binding.column_index, expression->return_type};

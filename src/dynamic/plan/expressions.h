@@ -67,10 +67,6 @@ Expr Call(duckdb::ClientContext& context, const std::string& function, const std
 Expr CallAggregate(duckdb::ClientContext& context, const std::string& function, const std::vector<Expr>& arguments,
                    const Expr& filter = nullptr);
 
-std::vector<Expr> PartitionsOf(const Named& window);
-/// Those of the window that has the fewest keys.
-std::vector<Expr> CoarsestPartitionsOf(const std::vector<Named>& windows);
-
 /// The column, if that is all that the expression is.
 std::optional<Column> PlainColumn(const Expr& expression);
 /// Those of them that are columns.

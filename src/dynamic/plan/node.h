@@ -89,9 +89,10 @@ struct Groups {
   }
 };
 
-/// Window functions with the same partitions. It is read only through the Partitions above it.
+/// Window functions whose partitions lie within those of `keys`. It is read only through the Partitions above it.
 struct Window {
   std::vector<Named> added;
+  std::vector<Expr> keys;
 };
 
 /// The rows of a Window, after the filters and projections above it. They are kept in a table, since rows that tie may

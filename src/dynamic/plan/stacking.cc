@@ -2,11 +2,20 @@
 
 #include <duckdb/parser/tableref/table_function_ref.hpp>
 #include <duckdb/planner/expression/bound_comparison_expression.hpp>
+#include <duckdb/planner/expression/bound_window_expression.hpp>
 
 #include "dynamic/plan/aggregates.h"
 
 namespace moulin::dynamic {
 namespace {
+
+std::vector<Expr> PartitionsOf(const Named& window) {
+  std::vector<Expr> partitions;
+  for (const OwnedExpr& key : window.value->Cast<duckdb::BoundWindowExpression>().partitions) {
+    partitions.emplace_back(window.value, key.get());
+  }
+  return partitions;
+}
 
 /// Whether the rows of `right` are only ever compared for equality, and are neither alone nor stored together.
 bool IsWorthCounting(const PlanNode& left, const PlanNode& right, const std::vector<Expr>& conditions) {
@@ -98,7 +107,8 @@ Translation Stacker::Union(const std::vector<Translation>& inputs) {
 PlanNodePtr Stacker::Windows(PlanNodePtr input, std::vector<Named> windows) {
   while (!windows.empty()) {
     // Those whose partitions lie within the coarsest's can be run with it.
-    const std::vector<Expr> keys = CoarsestPartitionsOf(windows);
+    const std::vector<Expr> keys =
+        PartitionsOf(*std::ranges::min_element(windows, {}, [](const Named& one) { return PartitionsOf(one).size(); }));
     const auto later = std::ranges::stable_partition(windows, [&](const Named& window) {
       const std::vector<Expr> own = PartitionsOf(window);
       return std::ranges::all_of(keys, [&](const Expr& key) {
@@ -108,7 +118,7 @@ PlanNodePtr Stacker::Windows(PlanNodePtr input, std::vector<Named> windows) {
     Translation feed = Select(std::move(input), keys);
     Share(feed.root);
     input = MakeNode(Partitions{feed.outputs, feed.root},
-                     {MakeNode(Window{{windows.begin(), later.begin()}}, {feed.root})});
+                     {MakeNode(Window{{windows.begin(), later.begin()}, keys}, {feed.root})});
     windows.erase(windows.begin(), later.begin());
   }
   return input;

@@ -50,7 +50,7 @@ duckdb::vector<LogicalType> TypesOf(const Columns& columns) {
   return types;
 }
 
-/// Whether its state grows with the values that it is given, as that of list, median or the max of a text does.
+/// Whether its state may hold values of any size or number, as that of list, median or the max of a text does.
 bool HoldsValues(const Named& measure) {
   const auto holds = [&](const duckdb::AggregateFunction& function, bool is_ordered) {
     return is_ordered || function.HasStateDestructorCallback() ||
@@ -182,7 +182,8 @@ LazyRows Algebra::InPieces(LazyRows input, const std::vector<Expr>& keys, int64_
     key_columns.push_back(plain ? *plain : columns.emplace_back(NewColumn(key->return_type), key).column);
   }
   const auto fit = [&](const Held& rows) {
-    return std::max<int64_t>(states, 1) * (rows.Bytes() + (rows.Count() * kBytesOfAState)) <= piecing_.bytes;
+    return std::cmp_less_equal(rows.Count(), columnar::kBatchRows) ||
+           (2 * rows.Bytes()) + (std::max<int64_t>(states, 1) * rows.Count() * kBytesOfAState) <= piecing_.bytes;
   };
   const auto computed = [&](const Held& rows) { return compute(Planned(Select(From(rows), given))); };
   Held rows = Hold(Select(std::move(input), columns));
@@ -202,7 +203,7 @@ LazyRows Algebra::Windowed(LazyRows input, const Window& window) {
     return input;
   }
   const int64_t states = std::ranges::count_if(window.added, HoldsValues);
-  return InPieces(std::move(input), CoarsestPartitionsOf(window.added), states, [&](LazyRows rows) {
+  return InPieces(std::move(input), window.keys, states, [&](LazyRows rows) {
     const duckdb::idx_t index = NewIndex();
     auto op = make_uniq<duckdb::LogicalWindow>(index);
     op->expressions = Over(rows, window.added);
@@ -329,8 +330,6 @@ Held Algebra::Hold(LazyRows rows) {
   Run(std::move(rows), [&](duckdb::DataChunk& batch) { held.data->Append(batch); });
   return held;
 }
-
-Held Algebra::Net(Held rows) { return rows.MayCancel() ? Net(From(rows)) : rows; }
 
 Held Algebra::Net(LazyRows rows) {
   Columns columns = rows.columns;

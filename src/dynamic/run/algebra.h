@@ -26,7 +26,7 @@ Columns WithSign(Columns columns);
 struct Piecing {
   /// About what the state for one piece may take.
   int64_t bytes = 0;
-  /// Whether that goes for all, and not only for aggregates that are known to hold on to values.
+  /// Whether that goes for all, and not only for those that are known to hold on to values.
   bool is_for_all = false;
 };
 
@@ -66,8 +66,6 @@ class Algebra {
   Held Hold(LazyRows rows);
   /// Signed rows, less those that cancel each other.
   Held Net(LazyRows rows);
-  /// The same, and quicker if none do.
-  Held Net(Held rows);
 
  private:
   duckdb::idx_t NewIndex() { return ++last_index_; }

@@ -27,8 +27,12 @@ const Held& Changes::NetOf(const PlanNode& node) {
   if (const auto known = net_.find(&node); known != net_.end()) return known->second;
   LazyRows rows = algebra_.Select(Compute(node), WithSign(node.columns));
   // The terms of a join's change mostly cancel in part, and a table's rows seldom do.
-  return net_[&node] =
-             IsCheapToRead(node) ? algebra_.Net(algebra_.Hold(std::move(rows))) : algebra_.Net(std::move(rows));
+  if (IsCheapToRead(node)) {
+    const Held held = algebra_.Hold(std::move(rows));
+    if (!held.MayCancel()) return net_[&node] = held;
+    rows = algebra_.From(held);
+  }
+  return net_[&node] = algebra_.Net(std::move(rows));
 }
 
 LazyRows Changes::Compute(const PlanNode& node) {

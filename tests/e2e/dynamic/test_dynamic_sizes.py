@@ -35,6 +35,24 @@ def test_aggregates_that_hold_values_stay_within_the_budget(lake, query):
     assert differences(lake, query) == []
 
 
+@bounds_memory
+@pytest.mark.parametrize(
+    "query",
+    [
+        # The window that nothing reads has the key that the others share.
+        "SELECT id, x, y FROM (SELECT id, count(*) OVER (PARTITION BY id % 1000), max(s) OVER (PARTITION BY id % 1000, "
+        "id % 7) AS x, count(*) OVER (PARTITION BY id % 1000, id % 11) AS y FROM t)",
+        # The first split leaves these two groups together, and only one fits.
+        "SELECT k, length(string_agg(s ORDER BY s)) FROM t GROUP BY k",
+    ],
+)
+def test_pieces_hold_whole_groups_and_no_more_than_they_must(lake, query):
+    lake.rows("""
+        CREATE TABLE t AS SELECT range AS id, 3 + range % 2 * 4 AS k, md5(range::STRING) AS s FROM range(300000)""")
+    lake.run("--memory", "96MB", "--threads", "1", "sql", "-c", f"CREATE DYNAMIC TABLE d AS {query}")
+    assert differences(lake, query) == []
+
+
 @pytest.mark.parametrize(
     "key",
     [
