@@ -4,7 +4,7 @@
 #include <duckdb.hpp>
 #include <duckdb/main/config.hpp>
 #include <duckdb/parallel/task_scheduler.hpp>
-#include <duckdb/storage/buffer_manager.hpp>
+#include <duckdb/storage/buffer/buffer_pool.hpp>
 
 #include <cstdlib>
 #include <utility>
@@ -116,15 +116,14 @@ void Engine::WithSpareThreads(const std::function<void()>& query) const {
   query();
 }
 
-void Engine::MakeRoomForWork() const {
-  duckdb::BufferManager& buffers = duckdb::BufferManager::GetBufferManager(Context());
-  const duckdb::idx_t bytes = buffers.GetMaxMemory() / 2;
-  try {
-    buffers.ReserveMemory(bytes);
-    buffers.FreeReservedMemory(bytes);
-  } catch (const duckdb::OutOfMemoryException&) {
-    // Other statements are using it, and all that was idle has gone.
-  }
+void Engine::MakeRoomFor(int64_t bytes) const {
+  // The public way is to reserve the room, and other statements would fail for the want of it meanwhile.
+  struct Pool : duckdb::BufferPool {
+    using BufferPool::EvictBlocks;
+  };
+  duckdb::BufferPool& pool = database_->instance->GetBufferPool();
+  const duckdb::idx_t most = pool.GetMaxMemory() - std::min<duckdb::idx_t>(bytes, pool.GetMaxMemory() / 2);
+  (pool.*&Pool::EvictBlocks)(duckdb::MemoryTag::EXTENSION, 0, most, nullptr);
 }
 
 duckdb::ClientContext& Engine::Context() const { return *connection_->context; }

@@ -49,8 +49,9 @@ class Engine {
   int64_t Memory() const { return root_.memory_; }
   /// The bytes that one thread may hold while it resolves or sorts.
   int64_t WorkMemory() const { return work_memory_; }
-  /// Has DuckDB spill idle rows, if they fill so much of its share that our own work would leave the heap no slack.
-  void MakeRoomForWork() const;
+  /// Has DuckDB spill idle rows until `bytes` of its share are free, or half of it. With all shares full at once, the
+  /// heap's own waste would pass the limit.
+  void MakeRoomFor(int64_t bytes) const;
 
  private:
   Engine(Engine& root, int threads);

@@ -60,7 +60,7 @@ std::optional<std::vector<iceberg::Literal>> SortedValues(const iceberg::Type& t
   return sorted;
 }
 
-/// False unless the values are integers that lie close together, as keys from a sequence do.
+/// False unless the values are integers that lie close together, as keys from a sequence do, and NULL is not sought.
 bool FillBitmap(ValueFilter::Sought& sought) {
   constexpr uint64_t kMostBits = 1 << 23;
   const auto& points = sought.values.points;

@@ -2,6 +2,7 @@
 
 #include <duckdb/planner/expression/bound_cast_expression.hpp>
 
+#include "columnar/rows/matching.h"
 #include "columnar/vectors.h"
 #include "common/error.h"
 #include "table/lake/validation.h"
@@ -44,6 +45,13 @@ std::shared_ptr<const columnar::ValueFilter> FilterFor(const columnar::Engine& e
       take(narrowed, count);
     });
   });
+}
+
+/// The writer's rows, with room for matching them against as many others.
+columnar::RowBuffer ToStage(const columnar::Engine& engine, columnar::RowBufferWriter& writer) {
+  columnar::RowBuffer rows = writer.Finish();
+  engine.MakeRoomFor(2 * columnar::BytesToMatch(rows));
+  return rows;
 }
 
 /// Gives batches the types of a table's columns.
@@ -145,8 +153,8 @@ table::RowCounts Destination::Apply(LazyRows signed_rows) const {
     removed.Append(stored, rows[0]);
     added.Append(stored, rows[1]);
   });
-  engine.MakeRoomForWork();
-  const auto counts = StageReplacement(transaction_, table_, removed.Finish(), added.Finish(), kRefreshOperation);
+  const auto counts =
+      StageReplacement(transaction_, table_, ToStage(engine, removed), ToStage(engine, added), kRefreshOperation);
   if (!counts) throw InputError("a row that the change removes is not in the table");
   return *counts;
 }
@@ -160,9 +168,8 @@ table::RowCounts Destination::Become(const std::function<void(const columnar::Ro
   columnar::RowBufferWriter rows(transaction_.GetLake().Engine(), table->definition.columns);
   Caster cast(algebra_.DuckDb(), table->definition);
   produce([&](duckdb::DataChunk& batch) { rows.Append(cast(batch)); });
-  transaction_.GetLake().Engine().MakeRoomForWork();
   return (table->record.last_txn == TxnId() ? table::StageFirstRows : table::StageDifference)(
-      transaction_, table_, rows.Finish(), kRefreshOperation);
+      transaction_, table_, ToStage(transaction_.GetLake().Engine(), rows), kRefreshOperation);
 }
 
 }  // namespace moulin::dynamic

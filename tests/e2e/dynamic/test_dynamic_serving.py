@@ -23,6 +23,19 @@ def test_two_servers_keep_a_graph_current_and_never_show_two_versions_at_once(la
     assert set(refreshes(lake)) == {("INCREMENTAL", None)}
 
 
+def test_refreshes_side_by_side_take_no_memory_from_each_other(lake):
+    tables = [f"d{n}" for n in range(8)]
+    lake.rows("CREATE TABLE t PRIMARY KEY (id) AS SELECT range AS id, range % 4000 AS a, 0 AS v FROM range(30000)")
+    lake.rows(";".join(f"CREATE DYNAMIC TABLE {d} AS SELECT a, sum(v) AS v FROM t GROUP BY a" for d in tables))
+    server = lake.serve()
+    for turn in range(1, 31):
+        lake.rows(f"UPDATE t SET v = 1 WHERE id % 300 = {turn}")
+        wait_until(lambda turn=turn: lake.value("SELECT sum(v)::INT FROM d7") == 100 * turn)
+    wait_until(lambda: {lake.value(f"SELECT sum(v)::INT FROM {d}") for d in tables} == {3000})
+    assert "allocate" not in server.log.read_text()
+    assert {refresh for d in tables for refresh in refreshes(lake, d)} == {("INCREMENTAL", None)}
+
+
 def test_a_server_keeps_to_its_cluster_and_leaves_what_is_suspended(lake):
     lake.rows(f"""{SHOP}; CREATE VCLUSTER side VCLUSTER_SIZE = 1; CREATE DYNAMIC TABLE other AS FROM orders;
         CREATE DYNAMIC TABLE timed REFRESH INTERVAL 1 SECOND VCLUSTER side AS {REVENUE};
@@ -46,3 +59,4 @@ def test_a_server_reports_a_broken_query_once_and_goes_on_when_it_is_mended(lake
     wait_until(lambda: rows_of(lake, "d") == [(107,)] and problems(lake) == [])
     assert lake.value("SELECT count(error) FROM information_schema.dynamic_table_refreshes") == 1
     assert "customers" in server.log.read_text()
+    assert "\n" not in lake.value("SELECT max(error) FROM information_schema.dynamic_table_refreshes")
