@@ -19,6 +19,8 @@ EXPECTED_ERRORS = {
     "lost lease": r"lost (touch with|the connection to) the catalog|lost its lock|lease ran out",
     "lost optimizer": r"the optimizer (was silent|asked for another task)|(fold|rewrite) (given up|came too late)",
     "lost slot": r"terminating connection due to administrator command|the source has ended the stream of its log",
+    "purged by the next holder": r"load_purged: will retry \S+ \S+ vanished while it was being read",
+    "frozen while connecting": r"cannot connect to postgresql://.* timeout expired",
     "no server": r"cannot reach http://",
     "unknown outcome": UNKNOWN_OUTCOME,
 }

@@ -72,10 +72,10 @@ void Scheduler::NoteEnd(const Task& task) {
   TableMemory& memory = tables_[task.table];
   memory.look_at = 0;
   NoteResult(lake_, task, task.outcome);
-  if (status == kFailed) {
-    report_(task.name.ToString(), Formatted("{} failed: {}", NameOf(task.kind), error), true);
-  } else {
+  if (status != kFailed) {
     memory.runs[task.kind] = {task.ended_at, duration};
+  } else if (const auto record = lake_.Catalog().Snapshot()->FindTable(task.table); record && !record->dropped_at) {
+    report_(task.name.ToString(), Formatted("{} failed: {}", NameOf(task.kind), error), true);
   }
   if (done.files_removed + done.files_added > 0) {
     const std::string verb = task.kind == kFold      ? "folded"

@@ -20,7 +20,9 @@ class Optimizing : public LakeTest {
   void SetUp() override {
     queue_.emplace(Lake(), optimize::QueueOptions());
     service_.emplace(Lake(), *queue_, "server",
-                     [](const std::string& /*table*/, const std::string& /*what*/, bool /*failed*/) {});
+                     [this](const std::string& table, const std::string& /*what*/, bool failed) {
+                       if (failed) failed_.push_back(table);
+                     });
   }
 
   void Pass(Millis time) {
@@ -41,6 +43,7 @@ class Optimizing : public LakeTest {
     return folded;
   }
 
+  std::vector<std::string> failed_;
   std::optional<optimize::Queue> queue_;
   std::optional<optimize::Scheduler> service_;
 };
@@ -53,6 +56,18 @@ TEST_F(Optimizing, ALoneChangeIsFoldedOnceItIsAMinuteOld) {
   Pass(kMinute);
   EXPECT_THAT(Work(), ElementsAre("t"));
   EXPECT_THAT(Sql("FROM t$base"), ElementsAre("1"));
+}
+
+TEST_F(Optimizing, ATaskWhoseTableWasDroppedIsNotReportedAsFailed) {
+  Sql("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)");
+  Pass(kMinute);
+  const Task task = queue_->Take("thread", "").value();
+  Sql("DROP TABLE t");
+  const optimize::TaskResult result = Perform(Lake(), task);
+  ASSERT_THAT(result.error, HasSubstr("dropped"));
+  queue_->Finish("thread", result);
+  Pass(0);
+  EXPECT_THAT(failed_, IsEmpty());
 }
 
 TEST_F(Optimizing, ATableThatIsReadGoesFirstUntilItHasHadItsQuota) {
