@@ -248,7 +248,9 @@ std::string WholeReason(const RefreshPlan& plan, RefreshMode mode) {
 
 std::string FailureText(const std::exception& error) {
   const std::string message = ValidUtf8(columnar::MessageOf(error));
-  return message.substr(0, message.find("\n\nLINE "));
+  std::vector<std::string> lines = Split(message.substr(0, message.find("\n\nLINE ")), '\n');
+  std::erase(lines, "");
+  return Join(lines, " ");
 }
 
 RefreshRecord RunRefresh(const table::Lake& lake, const OpenSession& open_session, const LakeMoment& moment,
