@@ -71,7 +71,8 @@ def test_one_process_finds_partners_again_and_again(lake, key):
     session = lake.session()
     session.rows(f"""
         CREATE TABLE partners PRIMARY KEY (k) AS SELECT {key} AS k, range AS n,
-          nullif(sha256(range::STRING), sha256('8')) AS name, 'a rather long kind ' || range % 7 AS kind FROM range(40000);
+          nullif(sha256(range::STRING), sha256('8')) AS name, 'a rather long kind ' || range % 7 AS kind
+        FROM range(40000);
         OPTIMIZE partners FULL;
         CREATE TABLE facts PRIMARY KEY (id) AS SELECT n AS id, if(n % 100 = 0, NULL, k) AS k FROM partners;
         OPTIMIZE facts FULL; CREATE DYNAMIC TABLE d AS {query}""")
