@@ -17,6 +17,7 @@
 #include "sql/access/confinement.h"
 #include "sql/duckdb/functions.h"
 #include "sql/duckdb/plan_limits.h"
+#include "sql/duckdb/runtime_filters.h"
 #include "sql/duckdb/scan_function.h"
 #include "sql/duckdb/schema_entry.h"
 #include "sql/duckdb/source_rows.h"
@@ -154,6 +155,10 @@ void BeforeOptimizing(duckdb::OptimizerExtensionInput& input, unique_ptr<duckdb:
   OrderDuplicates(input.optimizer.binder, *plan);
 }
 
+void AfterOptimizing(duckdb::OptimizerExtensionInput& /*input*/, unique_ptr<duckdb::LogicalOperator>& plan) {
+  RemoveUnsoundFilters(*plan);
+}
+
 void Register(duckdb::Connection& connection) {
   duckdb::DBConfig& config = duckdb::DBConfig::GetConfig(*connection.context);
   const auto extension = duckdb::make_shared_ptr<duckdb::StorageExtension>();
@@ -169,7 +174,8 @@ void Register(duckdb::Connection& connection) {
     return duckdb::make_uniq<Transactions>(database);
   };
   duckdb::StorageExtension::Register(config, kWorkspace, extension);
-  duckdb::OptimizerExtension::Register(config, {.pre_optimize_function = BeforeOptimizing});
+  duckdb::OptimizerExtension::Register(
+      config, {.optimize_function = AfterOptimizing, .pre_optimize_function = BeforeOptimizing});
   RegisterFunctions(*connection.context->db);
   GuardFunctions(*connection.context);
   // After the guards, which it wraps.
