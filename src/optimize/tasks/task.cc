@@ -6,6 +6,7 @@
 #include "common/text/text.h"
 #include "optimize/tasks/merge.h"
 #include "optimize/tasks/vacuum.h"
+#include "table/lake/dropped_table.h"
 
 namespace moulin::optimize {
 
@@ -49,6 +50,8 @@ TaskResult ResultOf(const std::function<TaskResult()>& attempt) {
   } catch (const CancelledError&) {
     throw;
   } catch (const ConflictError&) {
+    return {kSuperseded};
+  } catch (const table::DroppedTableError&) {
     return {kSuperseded};
   } catch (const std::exception& error) {
     return {.status = kFailed, .error = ValidUtf8(columnar::MessageOf(error))};

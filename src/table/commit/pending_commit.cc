@@ -10,6 +10,7 @@
 #include "storage/url.h"
 #include "table/commit/carried_statistics.h"
 #include "table/commit/checkpoints.h"
+#include "table/lake/dropped_table.h"
 #include "table/lake/metrics.h"
 #include "table/model/index.h"
 #include "table/read/inlined_rows.h"
@@ -340,6 +341,8 @@ void WarnOfLaterWork(const Lake& lake, const std::exception_ptr& failure) {
     std::rethrow_exception(failure);
   } catch (const CancelledError&) {
     // Whoever cancelled it knows, and it can be made up for.
+  } catch (const DroppedTableError&) {
+    // The work was for that table.
   } catch (const std::exception& error) {
     if (!lake.Hooks().warn) return;
     lake.Hooks().warn("the commit has landed, but work that follows it failed: " + columnar::MessageOf(error));

@@ -7,6 +7,7 @@
 #include "common/threads/parallel.h"
 #include "iceberg/json/metadata_json.h"
 #include "storage/url.h"
+#include "table/lake/dropped_table.h"
 
 namespace moulin::table {
 namespace {
@@ -75,7 +76,7 @@ TablePtr Lake::Load(const catalog::TableRecord& record) const {
 TablePtr Lake::Load(catalog::Reader& snapshot, ObjectId id) const {
   const auto record = snapshot.FindTable(id);
   if (!record || record->dropped_at)
-    throw InputError("table {} has been dropped", record ? record->name.ToString() : "");
+    throw DroppedTableError("{} has been dropped", record ? "table " + record->name.ToString() : "the table");
   return Load(*record);
 }
 

@@ -63,9 +63,8 @@ TEST_F(Optimizing, ATaskWhoseTableWasDroppedIsNotReportedAsFailed) {
   Pass(kMinute);
   const Task task = queue_->Take("thread", "").value();
   Sql("DROP TABLE t");
-  const optimize::TaskResult result = Perform(Lake(), task);
-  ASSERT_THAT(result.error, HasSubstr("dropped"));
-  queue_->Finish("thread", result);
+  EXPECT_EQ(Perform(Lake(), task).status, optimize::kSuperseded);
+  queue_->Finish("thread", {.status = optimize::kFailed, .error = "a file is missing"});
   Pass(0);
   EXPECT_THAT(failed_, IsEmpty());
 }
