@@ -25,5 +25,6 @@ void Migrate(Backend& backend, Connection& connection, std::span<const Migration
 void ToVersion2(Connection& connection, Dialect dialect);
 void ToVersion3(Connection& connection, Dialect dialect);
 void ToVersion4(Connection& connection, Dialect dialect);
+void ToVersion6(Connection& connection, Dialect dialect);
 
 }  // namespace moulin::catalog

@@ -10,8 +10,8 @@
 namespace moulin::catalog {
 namespace {
 
-constexpr std::array<std::string_view, 8> kKindNames = {"database", "view",       "stream",   "volume",
-                                                        "pipe",     "connection", "vcluster", "dynamic table"};
+constexpr std::array<std::string_view, 9> kKindNames = {"database",   "view",     "stream",        "volume", "pipe",
+                                                        "connection", "vcluster", "dynamic table", "role"};
 
 ObjectKind KindNamed(const std::string& name) {
   const auto* const found = std::ranges::find(kKindNames, name);
@@ -56,13 +56,14 @@ std::optional<std::string> Reader::Setting(const std::string& name) {
 
 std::vector<TableRecord> Reader::SelectTables(const std::string& clauses, const std::vector<SqlValue>& parameters) {
   std::vector<TableRecord> records;
-  for (Row& row : Query("SELECT id, db, name, version, last_txn, watermark, oldest_txn, base_metadata, "
-                        "change_metadata, binlog_metadata, created_at, dropped_at, inlined FROM moulin_tables " +
-                            clauses,
-                        parameters)) {
+  for (Row& row :
+       Query("SELECT id, db, name, version, last_txn, watermark, oldest_txn, base_metadata, "
+             "change_metadata, binlog_metadata, created_at, dropped_at, inlined, role_id FROM moulin_tables " +
+                 clauses,
+             parameters)) {
     records.push_back({ObjectId(row.Integer()), Name{row.Text(), row.Text()}, row.Integer(), TxnId(row.Integer()),
                        TxnId(row.Integer()), TxnId(row.Integer()), row.Text(), row.Text(), row.Text(), row.Integer(),
-                       row.OptionalInteger(), row.Integer()});
+                       row.OptionalInteger(), row.Integer(), ObjectId(row.Integer())});
   }
   return records;
 }
@@ -118,10 +119,11 @@ std::vector<InlinedRecord> Reader::InlinedRows(ObjectId table, TxnId after, TxnI
 std::vector<ObjectRecord> Reader::SelectObjects(const std::string& clauses, const std::vector<SqlValue>& parameters) {
   std::vector<ObjectRecord> records;
   for (Row& row :
-       Query("SELECT id, kind, db, name, version, definition, created_at, modified_at FROM moulin_objects " + clauses,
+       Query("SELECT id, kind, db, name, version, definition, created_at, modified_at, role_id FROM moulin_objects " +
+                 clauses,
              parameters)) {
     records.push_back({ObjectId(row.Integer()), KindNamed(row.Text()), Name{row.Text(), row.Text()}, row.Integer(),
-                       row.Text(), row.Integer(), row.Integer()});
+                       row.Text(), row.Integer(), row.Integer(), ObjectId(row.Integer())});
   }
   return records;
 }
@@ -211,13 +213,22 @@ std::vector<std::string> Reader::CheckpointsNamed(const std::string& name) {
 
 std::vector<JobRecord> Reader::Jobs(Millis since) {
   std::vector<JobRecord> records;
-  for (Row& row : Query("SELECT id, type, status, statement, started_at, ended_at, input_bytes, row_count, error, "
-                        "cluster, tag FROM moulin_jobs WHERE started_at >= ? ORDER BY started_at DESC, ended_at DESC",
-                        {since})) {
+  for (Row& row :
+       Query("SELECT id, type, status, statement, started_at, ended_at, input_bytes, row_count, error, "
+             "cluster, tag, role_id FROM moulin_jobs WHERE started_at >= ? ORDER BY started_at DESC, ended_at DESC",
+             {since})) {
     records.push_back({row.Text(), row.Text(), row.Text(), row.Text(), row.Integer(), row.Integer(), row.Integer(),
-                       row.Integer(), row.Text(), row.Text(), row.Text()});
+                       row.Integer(), row.Text(), row.Text(), row.Text(), ObjectId(row.Integer())});
   }
   return records;
+}
+
+std::vector<std::string> Reader::QueryBatches(std::optional<ObjectId> role, Millis since) {
+  std::vector<std::string> bodies;
+  const std::string select = "SELECT body FROM moulin_queries WHERE made_at >= ?";
+  for (Row& row : role ? Query(select + " AND role_id = ?", {since, role->value}) : Query(select, {since}))
+    bodies.push_back(row.Text());
+  return bodies;
 }
 
 int64_t Reader::LastEventId() { return Query("SELECT max(id) FROM moulin_events").front().Integer(); }

@@ -59,6 +59,9 @@ class Reader {
   /// Those that started at or after `since`, newest first.
   std::vector<JobRecord> Jobs(Millis since);
 
+  /// The statements that one role or all ran, in batches that the room of tables encodes.
+  std::vector<std::string> QueryBatches(std::optional<ObjectId> role, Millis since);
+
   int64_t LastEventId();
   /// Up to `limit`, oldest first.
   std::vector<EventRecord> EventsAfter(int64_t id, int64_t limit);

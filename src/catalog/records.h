@@ -42,6 +42,8 @@ struct TableRecord {
   std::optional<Millis> dropped_at;
   /// How many of the last transactions have their rows in the catalog, and not yet in the change store.
   int64_t inlined = 0;
+  /// The user or role that owns it. Zero for `admin`.
+  ObjectId role;
 
   /// The last transaction whose rows are in files.
   TxnId LastFiled() const { return TxnId(last_txn.value - inlined); }
@@ -69,14 +71,25 @@ struct TransactionRecord {
   std::string merge_rules;
 };
 
-enum class ObjectKind : uint8_t { kDatabase, kView, kStream, kVolume, kPipe, kConnection, kCluster, kDynamicTable };
+enum class ObjectKind : uint8_t {
+  kDatabase,
+  kView,
+  kStream,
+  kVolume,
+  kPipe,
+  kConnection,
+  kCluster,
+  kDynamicTable,
+  kRole
+};
 
 /// "database", "view" and so on.
 std::string NameOf(ObjectKind kind);
 
 /// The others belong to the whole lake, and their `name.db` is empty.
 constexpr bool InDatabase(ObjectKind kind) {
-  return kind != ObjectKind::kDatabase && kind != ObjectKind::kConnection && kind != ObjectKind::kCluster;
+  return kind != ObjectKind::kDatabase && kind != ObjectKind::kConnection && kind != ObjectKind::kCluster &&
+         kind != ObjectKind::kRole;
 }
 
 /// Anything named that is not a table.
@@ -90,6 +103,8 @@ struct ObjectRecord {
   std::string definition;
   Millis created_at = 0;
   Millis modified_at = 0;
+  /// As a table's.
+  ObjectId role;
 };
 
 using Versions = std::map<ObjectId, int64_t>;
@@ -147,6 +162,8 @@ struct JobRecord {
   std::string error;
   std::string cluster;
   std::string tag;
+  /// The user that ran it, or that owns its pipe. Zero for `admin`.
+  ObjectId role;
 };
 
 /// Something that happened to a table, for the optimizing service and its reports. Ids rise in commit order.

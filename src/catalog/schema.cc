@@ -41,7 +41,8 @@ CREATE TABLE moulin_objects (
   version $INT NOT NULL,
   definition $TEXT NOT NULL,
   created_at $INT NOT NULL,
-  modified_at $INT NOT NULL);
+  modified_at $INT NOT NULL,
+  role_id $INT NOT NULL DEFAULT 0);
 CREATE UNIQUE INDEX moulin_objects_by_name ON moulin_objects (kind, lower(db), lower(name));
 
 CREATE TABLE moulin_tables (
@@ -57,7 +58,8 @@ CREATE TABLE moulin_tables (
   binlog_metadata $TEXT NOT NULL,
   created_at $INT NOT NULL,
   dropped_at $INT,
-  inlined $INT NOT NULL DEFAULT 0);
+  inlined $INT NOT NULL DEFAULT 0,
+  role_id $INT NOT NULL DEFAULT 0);
 CREATE UNIQUE INDEX moulin_tables_by_name ON moulin_tables (lower(db), lower(name)) WHERE dropped_at IS NULL;
 
 CREATE TABLE moulin_transactions (
@@ -119,8 +121,17 @@ CREATE TABLE moulin_jobs (
   row_count $INT NOT NULL,
   error $BYTES NOT NULL,
   cluster $TEXT NOT NULL,
-  tag $TEXT NOT NULL);
+  tag $TEXT NOT NULL,
+  role_id $INT NOT NULL DEFAULT 0);
 CREATE INDEX moulin_jobs_by_start ON moulin_jobs (started_at);
+
+CREATE TABLE moulin_queries (
+  role_id $INT NOT NULL,
+  bytes_through $INT NOT NULL,
+  made_at $INT NOT NULL,
+  body $TEXT NOT NULL,
+  PRIMARY KEY (role_id, bytes_through));
+CREATE INDEX moulin_queries_by_time ON moulin_queries (made_at);
 
 CREATE TABLE moulin_events (
   id $SERIAL,

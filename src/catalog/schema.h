@@ -10,7 +10,7 @@ namespace moulin::catalog {
 
 /// The version of everything that a lake stores. A program migrates a lake whose version is lower than its own, and
 /// refuses one whose version is higher.
-inline constexpr int64_t kFormatVersion = 5;
+inline constexpr int64_t kFormatVersion = 6;
 /// Throws InputError unless this program reads lakes of `version`.
 void CheckFormat(const std::string& version);
 

@@ -45,14 +45,14 @@ void Writer::PutTables(const std::vector<TableRecord>& tables) {
 
 void Writer::PutTable(const TableRecord& table, const TableRecord& before) {
   Execute(
-      "INSERT INTO moulin_tables VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "
+      "INSERT INTO moulin_tables VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "
       "db = excluded.db, name = excluded.name, version = excluded.version, last_txn = excluded.last_txn, "
       "watermark = excluded.watermark, oldest_txn = excluded.oldest_txn, base_metadata = excluded.base_metadata, "
       "change_metadata = excluded.change_metadata, binlog_metadata = excluded.binlog_metadata, "
-      "dropped_at = excluded.dropped_at, inlined = excluded.inlined",
+      "dropped_at = excluded.dropped_at, inlined = excluded.inlined, role_id = excluded.role_id",
       {table.id.value, table.name.db, table.name.name, table.version + 1, table.last_txn.value, table.watermark.value,
        table.oldest_txn.value, table.base_metadata, table.change_metadata, table.binlog_metadata, table.created_at,
-       Nullable(table.dropped_at), table.inlined});
+       Nullable(table.dropped_at), table.inlined, table.role.value});
   if (table.IsHidden()) return;
 
   const auto move = [&](std::string_view suffix, std::string TableRecord::* location) {
@@ -118,11 +118,11 @@ void Writer::DiscardInlinedRows(ObjectId table, TxnId through, Millis now) {
 void Writer::PutObject(const ObjectRecord& object) {
   CheckVersion(FindObject(object.id), object, NameOf(object.kind));
   Execute(
-      "INSERT INTO moulin_objects VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET db = excluded.db, "
+      "INSERT INTO moulin_objects VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET db = excluded.db, "
       "name = excluded.name, version = excluded.version, definition = excluded.definition, "
-      "modified_at = excluded.modified_at",
+      "modified_at = excluded.modified_at, role_id = excluded.role_id",
       {object.id.value, NameOf(object.kind), object.name.db, object.name.name, object.version + 1, object.definition,
-       object.created_at, object.modified_at});
+       object.created_at, object.modified_at, object.role.value});
   if (object.kind == ObjectKind::kDatabase) {
     // This row is how Iceberg's catalogs know of a namespace that has no tables.
     Execute("INSERT INTO iceberg_namespace_properties VALUES ('moulin', ?, 'exists', 'true') ON CONFLICT DO NOTHING",
@@ -176,12 +176,22 @@ void Writer::PutCheckpoint(ObjectId owner, const std::string& name, const std::s
 }
 
 void Writer::AddJob(const JobRecord& job) {
-  Execute("INSERT INTO moulin_jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+  Execute("INSERT INTO moulin_jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
           {job.id, job.type, job.status, job.text, job.started_at, job.ended_at, job.input_bytes, job.rows, job.error,
-           job.cluster, job.tag});
+           job.cluster, job.tag, job.role.value});
 }
 
 void Writer::ForgetJobs(Millis before) { Execute("DELETE FROM moulin_jobs WHERE started_at < ?", {before}); }
+
+void Writer::AddQueryBatch(ObjectId role, const std::string& body, Millis now, int64_t most_bytes) {
+  const int64_t through =
+      Query("SELECT max(bytes_through) FROM moulin_queries WHERE role_id = ?", {role.value}).front().Integer() +
+      std::ssize(body);
+  Execute("INSERT INTO moulin_queries VALUES (?, ?, ?, ?)", {role.value, through, now, body});
+  Execute("DELETE FROM moulin_queries WHERE role_id = ? AND bytes_through <= ?", {role.value, through - most_bytes});
+}
+
+void Writer::ForgetQueryBatches(Millis before) { Execute("DELETE FROM moulin_queries WHERE made_at < ?", {before}); }
 
 void Writer::AddEvent(const EventRecord& event) {
   Execute("INSERT INTO moulin_events (table_id, kind, made_at, body) VALUES (?, ?, ?, ?)",

@@ -43,6 +43,10 @@ class Writer : public Reader {
   void AddJob(const JobRecord& job);
   void ForgetJobs(Millis before);
 
+  /// Also forgets the role's oldest batches, beyond `most_bytes` of them.
+  void AddQueryBatch(ObjectId role, const std::string& body, Millis now, int64_t most_bytes);
+  void ForgetQueryBatches(Millis before);
+
   /// Its id is ignored.
   void AddEvent(const EventRecord& event);
   void ForgetEvents(const std::string& kind, Millis before);

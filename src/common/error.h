@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "common/format.h"
+#include "common/sql_state.h"
 
 namespace moulin {
 
@@ -16,6 +17,17 @@ class Error : public std::runtime_error {
   template <typename... Args>
   explicit Error(std::format_string<Args...> format, Args&&... args)
       : std::runtime_error(Formatted(format, std::forward<Args>(args)...)) {}
+
+  /// For a failure that SQL's clients tell from others of its kind.
+  template <typename... Args>
+  Error(SqlState state, std::format_string<Args...> format, Args&&... args)
+      : std::runtime_error(Formatted(format, std::forward<Args>(args)...)), state_(state) {}
+
+  /// Empty unless its thrower gave one.
+  SqlState State() const { return state_; }
+
+ private:
+  SqlState state_;
 };
 
 /// The statement, option or file is wrong. Trying again gives the same error until the user changes it.

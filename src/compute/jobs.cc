@@ -6,7 +6,9 @@
 namespace moulin::compute {
 namespace {
 
-void Add(catalog::Writer& writer, catalog::JobRecord job, Millis now) {
+void Add(catalog::Writer& writer, catalog::JobRecord job, const table::Lake& lake) {
+  const Millis now = lake.Now();
+  job.role = lake.Role();
   job.id = NewUuid();
   job.status = job.error.empty() ? "SUCCEED" : "FAILED";
   job.error = ValidUtf8(job.error);
@@ -19,14 +21,14 @@ void Add(catalog::Writer& writer, catalog::JobRecord job, Millis now) {
 
 void RecordJob(table::Transaction& transaction, catalog::JobRecord job) {
   transaction.OnCommit([&lake = transaction.GetLake(), job = std::move(job)](
-                           catalog::Writer& writer, table::CommitInfo& /*info*/) { Add(writer, job, lake.Now()); });
+                           catalog::Writer& writer, table::CommitInfo& /*info*/) { Add(writer, job, lake); });
 }
 
 void RecordFailedJob(const table::Lake& lake, catalog::JobRecord job, const std::string& error) {
   job.error = error;
   job.rows = 0;
   try {
-    lake.Catalog().Commit([&](catalog::Writer& writer) { Add(writer, job, lake.Now()); });
+    lake.Catalog().Commit([&](catalog::Writer& writer) { Add(writer, job, lake); });
   } catch (const Error&) {
     return;
   }

@@ -38,8 +38,9 @@ struct Transaction::Work {
   bool GainsKey() const { return stored && table->definition.HasKey() && !stored->definition.HasKey(); }
   bool Moved() const {
     return !stored || table->record.name.ToString() != stored->record.name.ToString() ||
-           table->record.dropped_at != stored->record.dropped_at;
+           table->record.dropped_at != stored->record.dropped_at || Given();
   }
+  bool Given() const { return stored && table->record.role != stored->record.role; }
   bool Changed() const { return Moved() || Redefined() || !staged.Empty(); }
 
   void EditRecord(const std::function<void(catalog::TableRecord&)>& edit) {
@@ -76,6 +77,7 @@ struct Transaction::Work {
     if (Moved()) {
       commit.Record().name = table->record.name;
       commit.Record().dropped_at = table->record.dropped_at;
+      if (Given()) commit.Record().role = table->record.role;
     }
     needs_no_maintenance = stored && !Redefined() && !Moved() && InlineInCommit(commit, now, staged, has_company);
     if (!staged.Empty() && !needs_no_maintenance) WriteInCommit(commit, staged);
@@ -138,16 +140,19 @@ Transaction::Transaction(const Lake& lake, const std::set<ObjectId>& exclusive)
     : lake_(lake),
       locks_(TakeLocks(lake, exclusive)),
       snapshot_(lake.Catalog().Snapshot()),
-      objects_(*snapshot_, lake.Now()) {}
+      objects_(*snapshot_, lake.Now(), lake.Role()) {}
 
-Transaction::~Transaction() {
-  for (const auto& step : rollback_steps_) {
+Transaction::~Transaction() { RunRollbackSteps(0); }
+
+void Transaction::RunRollbackSteps(size_t kept) {
+  for (const auto& step : std::span(rollback_steps_).subspan(kept)) {
     try {
       step();
     } catch (const std::exception&) {
       // What it would have removed stays, and nothing refers to it.
     }
   }
+  rollback_steps_.resize(kept);
 }
 
 Transaction::Work& Transaction::WorkOn(const catalog::TableRecord& record) {
@@ -184,13 +189,15 @@ TablePtr Transaction::FindTable(ObjectId id) {
 TablePtr Transaction::GetTable(const Name& name) {
   if (TablePtr table = FindTable(name)) return table;
   for (const ObjectKind kind : {ObjectKind::kView, ObjectKind::kStream}) {
-    if (objects_.Find(kind, name)) throw InputError("{} is a {}, not a table", name.ToString(), NameOf(kind));
+    if (objects_.Find(kind, name))
+      throw InputError(sql_state::kWrongKind, "{} is a {}, not a table", name.ToString(), NameOf(kind));
   }
   std::vector<std::string> names;
   for (const catalog::TableRecord& record : Tables()) {
+    if (lake_.Role() != ObjectId() && record.role != lake_.Role()) continue;
     names.push_back(EqualsIgnoreCase(record.name.db, name.db) ? record.name.name : record.name.ToString());
   }
-  throw InputError("table {} does not exist{}", name.ToString(), DidYouMean(name.name, names));
+  throw InputError(sql_state::kNoTable, "table {} does not exist{}", name.ToString(), DidYouMean(name.name, names));
 }
 
 std::vector<catalog::TableRecord> Transaction::Tables() const {
@@ -227,7 +234,7 @@ TableView Transaction::Read(ObjectId table) {
 }
 
 Name Transaction::FreeName(const Name& name) {
-  if (FindTable(name)) throw InputError("table {} already exists", name.ToString());
+  if (FindTable(name)) throw InputError(sql_state::kTableExists, "table {} already exists", name.ToString());
   objects_.FreeName(ObjectKind::kView, name);
   return objects_.FreeName(ObjectKind::kStream, name);
 }
@@ -242,8 +249,7 @@ TablePtr Transaction::CreateHiddenTable(const Name& beside, Definition definitio
 
 TablePtr Transaction::AddTable(const Name& name, Definition definition) {
   definition.owner = actor_;
-  const auto table =
-      std::make_shared<const Table>(NewTable(name, definition, lake_.Catalog().GetWarehouse().url, lake_.Now()));
+  const auto table = std::make_shared<const Table>(lake_.NewTable(name, definition));
   tables_[table->record.id] = std::make_unique<Work>(nullptr, table);
   return table;
 }
@@ -280,6 +286,10 @@ void Transaction::RenameTable(ObjectId table, const Name& name) {
   const Name& old = work.table->record.name;
   const Name free = SameName(old, name) ? Name{old.db, name.name} : FreeName(name);
   work.EditRecord([&](catalog::TableRecord& record) { record.name = free; });
+}
+
+void Transaction::GiveTable(ObjectId table, ObjectId role) {
+  WorkOn(table).EditRecord([&](catalog::TableRecord& record) { record.role = role; });
 }
 
 void Transaction::DropTable(ObjectId table, bool purge) {
@@ -348,6 +358,24 @@ std::set<ObjectId> Transaction::WrittenTables() const {
     if (!work->staged.Empty()) ids.insert(id);
   }
   return ids;
+}
+
+std::function<void()> Transaction::Savepoint() {
+  std::map<ObjectId, Work> works;
+  for (const auto& [id, work] : tables_) works.emplace(id, *work);
+  return [this, works = std::move(works), restore_objects = objects_.Savepoint(), steps = steps_.size(),
+          after_steps = after_steps_.size(), rollback_steps = rollback_steps_.size()] {
+    RunRollbackSteps(rollback_steps);
+    steps_.resize(steps);
+    after_steps_.resize(after_steps);
+    restore_objects();
+    // What was read in between may still decide what is written.
+    const auto later = std::exchange(tables_, {});
+    for (const auto& [id, work] : works) tables_[id] = std::make_unique<Work>(work);
+    for (const auto& [id, work] : later) {
+      if (work->stored && work->read) WorkOn(work->stored->record).read = true;
+    }
+  };
 }
 
 void Transaction::ReleaseLocks() { locks_.clear(); }

@@ -63,6 +63,8 @@ class Transaction {
   TablePtr CreateHiddenTable(const catalog::Name& beside, Definition definition);
   void AlterTable(ObjectId table, Definition definition);
   void RenameTable(ObjectId table, const catalog::Name& name);
+  /// Makes a user or a role its owner.
+  void GiveTable(ObjectId table, ObjectId role);
   /// If `purge`, it cannot be undropped, and its files go at once.
   void DropTable(ObjectId table, bool purge = false);
   /// Restores the table that was last dropped under this name.
@@ -78,6 +80,9 @@ class Transaction {
   void Truncate(ObjectId table, const std::string& operation);
   /// Tables that were given rows or emptied.
   std::set<ObjectId> WrittenTables() const;
+
+  /// Returns what undoes all changes from now on, as often as it is called.
+  std::function<void()> Savepoint();
 
   /// Gives up the locks that were taken at the start. Call it before anything that takes locks of its own, as a fold
   /// does.
@@ -100,6 +105,8 @@ class Transaction {
   TablePtr AddTable(const catalog::Name& name, Definition definition);
   Work& WorkOn(const catalog::TableRecord& record);
   Work& WorkOn(ObjectId table);
+  /// Runs and forgets all but the first `kept`.
+  void RunRollbackSteps(size_t kept);
   /// Whether it has committed, together with other small blind writes to the same table.
   bool CommitWithOthers(Work& work);
   void CommitChanges(const std::vector<Work*>& changed);

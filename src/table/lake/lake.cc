@@ -62,6 +62,12 @@ void Lake::CheckPathsLeadNowhereElse() const {
       actual, recorded);
 }
 
+Table Lake::NewTable(const catalog::Name& name, const Definition& definition, ObjectId id) const {
+  Table table = table::NewTable(name, definition, catalog_.GetWarehouse().url, Now(), id);
+  table.record.role = role_;
+  return table;
+}
+
 TablePtr Lake::Load(const catalog::TableRecord& record) const {
   const std::array paths = {&record.base_metadata, &record.change_metadata, &record.binlog_metadata};
   std::array<MetadataPtr, paths.size()> stores;

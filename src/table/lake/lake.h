@@ -59,14 +59,25 @@ class Lake {
 
   /// The same lake, worked on by another engine.
   Lake On(columnar::Engine& engine) const {
-    return {catalog_, engine, clock_, reporter_, small_commits_, hooks_, places_};
+    return Lake(catalog_, engine, clock_, reporter_, small_commits_, hooks_, places_).As(role_);
   }
+  /// The same lake, where what is created belongs to a user or a role.
+  Lake As(ObjectId role) const {
+    Lake lake = *this;
+    lake.role_ = role;
+    return lake;
+  }
+  /// Zero for `admin`.
+  ObjectId Role() const { return role_; }
 
   /// Whether a file is part of the lake itself, and so is never loaded or purged.
   bool Owns(const std::string& url) const;
   /// Throws InputError if the paths in the metadata lead to another copy of the lake, among whose files a program that
   /// follows them would write and delete.
   void CheckPathsLeadNowhereElse() const;
+
+  /// A table with no rows, in memory only.
+  Table NewTable(const catalog::Name& name, const Definition& definition, ObjectId id = ObjectId(NewRandomId())) const;
 
   TablePtr Load(const catalog::TableRecord& record) const;
   /// Throws InputError if the table has been dropped.
@@ -93,6 +104,7 @@ class Lake {
   SmallCommits& small_commits_;
   const CommitHooks& hooks_;
   LakePlaces places_;
+  ObjectId role_;
 };
 
 /// What a decoded metadata file is counted as in the cache.

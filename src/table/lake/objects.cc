@@ -11,6 +11,12 @@ using catalog::Name;
 using catalog::ObjectKind;
 using catalog::ObjectRecord;
 
+namespace {
+
+bool IsRelation(ObjectKind kind) { return kind == ObjectKind::kView || kind == ObjectKind::kStream; }
+
+}  // namespace
+
 std::optional<ObjectRecord> Objects::Find(ObjectKind kind, const Name& name) const {
   for (const auto& [id, change] : changes_) {
     if (!change.dropped && change.object.kind == kind && SameName(change.object.name, name)) return change.object;
@@ -22,8 +28,13 @@ std::optional<ObjectRecord> Objects::Find(ObjectKind kind, const Name& name) con
 ObjectRecord Objects::Get(ObjectKind kind, const Name& name) const {
   if (auto found = Find(kind, name)) return std::move(*found);
   std::vector<std::string> names;
-  for (const ObjectRecord& object : List(kind)) names.push_back(object.name.name);
-  throw InputError("{} {} does not exist{}", NameOf(kind), name.ToString(), DidYouMean(name.name, names));
+  if (role_ == ObjectId()) {
+    for (const ObjectRecord& object : List(kind)) names.push_back(object.name.name);
+  }
+  const SqlState state = kind == ObjectKind::kDatabase ? sql_state::kNoDatabase
+                         : IsRelation(kind)            ? sql_state::kNoTable
+                                                       : sql_state::kNoObject;
+  throw InputError(state, "{} {} does not exist{}", NameOf(kind), name.ToString(), DidYouMean(name.name, names));
 }
 
 std::optional<ObjectRecord> Objects::Find(ObjectId id) const {
@@ -45,13 +56,16 @@ std::vector<ObjectRecord> Objects::List(ObjectKind kind) const {
 
 Name Objects::FreeName(ObjectKind kind, const Name& name) const {
   CheckName(name.name);
-  if (Find(kind, name)) throw InputError("{} {} already exists", NameOf(kind), name.ToString());
+  const SqlState state = kind == ObjectKind::kDatabase ? sql_state::kDatabaseExists
+                         : IsRelation(kind)            ? sql_state::kTableExists
+                                                       : sql_state::kObjectExists;
+  if (Find(kind, name)) throw InputError(state, "{} {} already exists", NameOf(kind), name.ToString());
   return !InDatabase(kind) ? name : Name{Get(ObjectKind::kDatabase, {"", name.db}).name.name, name.name};
 }
 
 ObjectRecord Objects::Create(ObjectKind kind, const Name& name, std::string definition) {
   const ObjectId id(NewRandomId());
-  return (changes_[id] = {{id, kind, name, 0, std::move(definition), now_, now_}}).object;
+  return (changes_[id] = {{id, kind, name, 0, std::move(definition), now_, now_, role_}}).object;
 }
 
 void Objects::Update(ObjectRecord object) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <vector>
@@ -11,13 +12,14 @@ namespace moulin::table {
 /// The lake's objects other than tables, as one transaction sees them: a snapshot, with its own changes on top.
 class Objects {
  public:
-  Objects(catalog::Reader& snapshot, Millis now) : snapshot_(snapshot), now_(now) {}
+  /// What it creates belongs to `role`.
+  Objects(catalog::Reader& snapshot, Millis now, ObjectId role) : snapshot_(snapshot), now_(now), role_(role) {}
 
   /// When the transaction began.
   Millis Now() const { return now_; }
 
   std::optional<catalog::ObjectRecord> Find(catalog::ObjectKind kind, const catalog::Name& name) const;
-  /// Throws InputError, suggesting the nearest, if there is none.
+  /// Throws InputError if there is none. It suggests the nearest only to `admin`, who may know of all.
   catalog::ObjectRecord Get(catalog::ObjectKind kind, const catalog::Name& name) const;
   std::optional<catalog::ObjectRecord> Find(ObjectId id) const;
   /// By database and name.
@@ -29,6 +31,11 @@ class Objects {
   catalog::ObjectRecord Create(catalog::ObjectKind kind, const catalog::Name& name, std::string definition);
   void Update(catalog::ObjectRecord object);
   void Drop(const catalog::ObjectRecord& object);
+
+  /// As Transaction::Savepoint.
+  std::function<void()> Savepoint() {
+    return [this, changes = changes_] { changes_ = changes; };
+  }
 
   bool Changed() const { return !changes_.empty(); }
   /// Throws ConflictError if another commit changed one of the same objects.
@@ -44,6 +51,7 @@ class Objects {
 
   catalog::Reader& snapshot_;
   Millis now_;
+  ObjectId role_;
   std::map<ObjectId, Change> changes_;
 };
 

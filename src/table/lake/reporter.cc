@@ -1,10 +1,27 @@
 #include "table/lake/reporter.h"
 
+#include <algorithm>
 #include <chrono>
 
 #include "common/error.h"
 
 namespace moulin::table {
+namespace {
+
+constexpr Millis kQueryAge = 7 * kDay;
+/// Of each role's history, so that no user can push out another's.
+constexpr int64_t kMostQueryBytes = 32 << 20;
+/// While the catalog is away.
+constexpr size_t kMostWaitingQueries = 50'000;
+
+void RecordQueries(catalog::Writer& writer, const std::vector<QueryRecord>& queries, Millis now) {
+  std::map<ObjectId, std::vector<QueryRecord>> by_role;
+  for (const QueryRecord& query : queries) by_role[query.role].push_back(query);
+  for (const auto& [role, own] : by_role) writer.AddQueryBatch(role, EncodeQueries(own), now, kMostQueryBytes);
+  if (!queries.empty()) writer.ForgetQueryBatches(now - kQueryAge);
+}
+
+}  // namespace
 
 Reporter::~Reporter() = default;
 
@@ -18,24 +35,55 @@ void Reporter::Add(const std::string& kind, ObjectId table, const Report& report
   sum.pending = report.pending;
   sum.merge_micros += report.merge_micros;
   sum.usage.Add(report.usage);
+  Wake();
+}
+
+void Reporter::Add(QueryRecord query) {
+  const std::scoped_lock lock(mutex_);
+  if (queries_.size() < kMostWaitingQueries) queries_.push_back(std::move(query));
+  if (queries_.size() == 1) Wake();
+}
+
+std::vector<QueryRecord> Reporter::Queries(std::optional<ObjectId> role) {
+  std::vector<QueryRecord> queries;
+  {
+    const std::scoped_lock lock(mutex_);
+    std::ranges::copy_if(queries_, std::back_inserter(queries),
+                         [&](const QueryRecord& query) { return !role || query.role == *role; });
+  }
+  for (const std::string& body : catalog_.Snapshot()->QueryBatches(role, clock_.Now() - kQueryAge))
+    std::ranges::move(DecodeQueries(body), std::back_inserter(queries));
+  // Some may have been recorded meanwhile, or twice after a lost reply.
+  std::ranges::sort(queries, std::greater(),
+                    [](const QueryRecord& query) { return std::pair(query.started_at, query.id); });
+  queries.erase(std::ranges::unique(queries, {}, &QueryRecord::id).begin(), queries.end());
+  return queries;
+}
+
+void Reporter::Wake() {
   if (!thread_.joinable()) thread_ = std::jthread([this](const std::stop_token& stop) { Run(stop); });
   wake_.notify_one();
 }
 
 void Reporter::Run(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
-  while (wake_.wait(lock, stop, [&] { return !waiting_.empty(); })) {
+  while (wake_.wait(lock, stop, [&] { return !waiting_.empty() || !queries_.empty(); })) {
     wake_.wait_for(lock, stop, std::chrono::seconds(1), [] { return false; });
     const auto reports = std::exchange(waiting_, {});
+    const std::vector<QueryRecord> queries = queries_;
     lock.unlock();
+    bool is_settled = true;
     try {
       catalog_.Commit([&](catalog::Writer& writer) {
         for (const auto& [key, report] : reports) Record(writer, get<0>(key), get<1>(key), clock_.Now(), report);
+        RecordQueries(writer, queries, clock_.Now());
       });
     } catch (const Error&) {
       // The catalog may be away, or this user may only read it.
+      is_settled = stop.stop_requested();
     }
     lock.lock();
+    if (is_settled) queries_.erase(queries_.begin(), queries_.begin() + std::ssize(queries));
   }
 }
 

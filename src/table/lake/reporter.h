@@ -8,19 +8,25 @@
 
 #include "catalog/catalog.h"
 #include "table/lake/metrics.h"
+#include "table/lake/query_record.h"
 
 namespace moulin::table {
 
-/// Sums the reports that come with no commit of their own, and records them once a second and when it is destroyed.
-/// They only steer maintenance, so those that cannot be recorded are dropped. Safe on any thread.
+/// Gathers what comes with no commit of its own, and records it once a second and when it is destroyed. Reports only
+/// steer maintenance, so those that cannot be recorded are dropped. Queries wait for the next try. Safe on any thread.
 class Reporter {
  public:
   Reporter(catalog::Catalog& catalog, const Clock& clock) : catalog_(catalog), clock_(clock) {}
   ~Reporter();
 
   void Add(const std::string& kind, ObjectId table, const Report& report);
+  void Add(QueryRecord query);
+
+  /// The history of one role or of all, with those that wait here. Newest first.
+  std::vector<QueryRecord> Queries(std::optional<ObjectId> role);
 
  private:
+  void Wake();
   void Run(const std::stop_token& stop);
 
   catalog::Catalog& catalog_;
@@ -29,6 +35,8 @@ class Reporter {
   std::condition_variable_any wake_;
   /// By kind, table and source.
   std::map<std::tuple<std::string, ObjectId, std::string>, Report> waiting_;
+  /// Each stays until it has been recorded.
+  std::vector<QueryRecord> queries_;
   std::jthread thread_;
 };
 

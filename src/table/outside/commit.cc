@@ -236,7 +236,7 @@ std::vector<Table> CommitOutside(const Lake& lake, const std::vector<OutsideComm
 
 Table StagedTable(const Lake& lake, const catalog::Name& name, const TableMetadata& proposed) {
   const ObjectId id = IdIn(proposed.location).value_or(ObjectId(NewRandomId()));
-  Table table = NewTable(name, ProposedDefinition(proposed), lake.Catalog().GetWarehouse().url, lake.Now(), id);
+  Table table = lake.NewTable(name, ProposedDefinition(proposed), id);
   if (!proposed.location.empty() && proposed.location != table.Base().location) {
     throw InputError("Moulin chooses where a table is kept; leave out the location");
   }

@@ -87,7 +87,7 @@ class Registration {
 
   Registered Run(const catalog::Name& name) {
     const Definition definition = DefinitionOf(source_, left_out_);
-    Table table = NewTable(name, {definition.columns}, lake_.Catalog().GetWarehouse().url, lake_.Now());
+    Table table = lake_.NewTable(name, {definition.columns});
     table.record.last_txn = table.record.watermark = TxnId(std::ssize(numbers_));
     table.stores = {std::make_shared<TableMetadata>(WithoutHistory(source_, table.Base()))};
     PendingCommit commit(lake_, files_, Redefined(table, definition));
