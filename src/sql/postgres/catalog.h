@@ -1,0 +1,12 @@
+#pragma once
+
+#include <duckdb.hpp>
+
+namespace moulin::sql {
+
+/// Adds what the result of FromPostgres calls: the table function `lake_pg_catalog`, the scalar function
+/// `lake_pg_call`, and two types. They show only what the session's user may see. It also makes `current_user` that
+/// user.
+void RegisterPostgresCatalog(duckdb::DatabaseInstance& database);
+
+}  // namespace moulin::sql

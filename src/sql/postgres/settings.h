@@ -1,0 +1,70 @@
+#pragma once
+
+#include <duckdb.hpp>
+#include <duckdb/main/client_context_state.hpp>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/clock.h"
+
+namespace moulin::sql {
+
+struct PostgresSetting {
+  std::string name;
+  std::string value;
+  /// Whether a client is told its value at the start, and after each change.
+  bool reported = false;
+  /// The value that Reset gives it.
+  std::string initial;
+  std::string description;
+  bool fixed = false;
+};
+
+/// PostgreSQL's settings of one session. Names match in any case, and one with a dot is the client's own. `TimeZone`
+/// and `search_path` are DuckDB's. For the session's thread, or one that holds LockLookups.
+class PostgresSettings final : public duckdb::ClientContextState {
+ public:
+  static PostgresSettings& Of(duckdb::ClientContext& context);
+  explicit PostgresSettings(duckdb::ClientContext& context) : context_(context) {}
+
+  /// Absent if there is no such setting.
+  std::optional<std::string> Get(const std::string& name) const;
+  /// By name.
+  std::vector<PostgresSetting> All() const;
+  /// Zero for none.
+  Millis StatementTimeout() const;
+
+  /// `value` has no quotes around it, and a list has commas. Throws InputError for a setting that is unknown or fixed,
+  /// and for a value that cannot be honoured. Needs no transaction.
+  void Set(const std::string& name, const std::string& value);
+  /// As Set, until EndTransaction.
+  void SetLocal(const std::string& name, const std::string& value);
+  /// Undoes SetLocal, which `set_config(name, value, true)` calls too.
+  void EndTransaction();
+
+  void Reset(const std::string& name);
+  void ResetAll();
+  /// Makes the present values those that Reset gives, as is due once those of the start-up message are set.
+  void KeepAsInitial();
+
+  std::string user;
+  int32_t backend_pid = 0;
+  /// Lists the lake's databases outside a statement. Without it, `search_path` takes `public` for absent there.
+  std::function<std::vector<std::string>()> databases;
+
+ private:
+  std::string InitialValue(const std::string& name) const;
+  void Store(const std::string& name, const std::string& value);
+  void StoreSearchPath(const std::string& value);
+
+  duckdb::ClientContext& context_;
+  // By name in lower case.
+  std::map<std::string, std::string> values_;
+  std::map<std::string, std::string> initial_;
+  std::map<std::string, std::string> before_local_;
+};
+
+}  // namespace moulin::sql
