@@ -45,6 +45,10 @@ std::shared_ptr<RemoteOptions> AddRemote(CLI::App& command) {
   command.add_option("--token-file", remote->token_file, "Holds the server's token; by default it is $MOULIN_TOKEN")
       ->type_name("FILE")
       ->needs(server);
+  command.add_option("--user", remote->user, "Log in as this user, with the password in $MOULIN_PASSWORD")
+      ->type_name("NAME")
+      ->needs(server)
+      ->excludes("--token-file");
   command
       .add_option("--ca-file", remote->ca_file, "PEM certificates to trust for grpc+tls://, in place of the system's")
       ->type_name("FILE")

@@ -6,6 +6,7 @@
 #include "cli/signals.h"
 #include "common/os/module.h"
 #include "common/os/text_file.h"
+#include "common/text/base64.h"
 #include "common/text/text.h"
 #include "common/text/utf8.h"
 #include "common/threads/cancellation.h"
@@ -15,6 +16,16 @@ namespace moulin::cli {
 namespace {
 
 constexpr std::string_view kWithTls = "grpc+tls://";
+
+std::string Authorization(const RemoteOptions& options) {
+  if (options.user.empty()) {
+    const std::string token = Token(options);
+    return token.empty() ? "" : "Bearer " + token;
+  }
+  const char* password = std::getenv("MOULIN_PASSWORD");  // NOLINT(concurrency-mt-unsafe): nothing of ours sets one.
+  if (password == nullptr) throw InputError("--user takes its password from MOULIN_PASSWORD; set that");
+  return "Basic " + ToBase64(options.user + ":" + password);
+}
 
 }  // namespace
 
@@ -42,7 +53,8 @@ Remote::Remote(const RemoteOptions& options, sql::Terminal& output) : output_(ou
   if (!options.ca_file.empty() && !options.url.starts_with(kWithTls))
     throw InputError("--ca-file is for a server with TLS; write its address as grpc+tls://HOST:PORT");
   const auto link = reinterpret_cast<decltype(&MoulinLinkFlight)>(ModuleSymbol("flight", "MoulinLinkFlight"));
-  link_.reset(link({options.url, Token(options), options.ca_file.empty() ? "" : ReadTextFile(options.ca_file)}));
+  link_.reset(
+      link({options.url, Authorization(options), options.ca_file.empty() ? "" : ReadTextFile(options.ca_file)}));
 }
 
 Remote::~Remote() = default;

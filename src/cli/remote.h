@@ -17,6 +17,8 @@ struct RemoteOptions {
   std::string url;
   std::string token_file;
   std::string ca_file;
+  /// With the password in MOULIN_PASSWORD, in the place of a token.
+  std::string user;
 };
 
 /// From the file, or else from MOULIN_TOKEN. Empty if there is none.

@@ -64,7 +64,7 @@ void AddAccess(CLI::App& serve, server::AccessOptions& access) {
 void AddLimits(CLI::App& serve, server::Limits& limits) {
   AddSizeLimit(serve, "--max-request-size", limits.request_bytes, "The largest HTTP body");
   AddTimeLimit(serve, "--request-timeout", limits.request_time, "How long an HTTP request may take to arrive");
-  AddSizeLimit(serve, "--max-message-size", limits.flight_message_bytes, "The largest Flight statement or batch");
+  AddSizeLimit(serve, "--max-message-size", limits.message_bytes, "The largest Flight statement or batch");
   AddTimeLimit(serve, "--statement-timeout", limits.statement_time, "How long a Flight statement may run");
   AddTimeLimit(serve, "--idle-timeout", limits.idle_time, "How long a Flight session may lie unused");
   serve.add_option("--max-sessions", limits.sessions, "How many Flight sessions may be open")

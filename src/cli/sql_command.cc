@@ -118,7 +118,7 @@ int RunScripts(Backend backend, Output& output, const SqlOptions& options) {
 }  // namespace
 
 int RunSql(const table::Lake& lake, const SqlOptions& options) {
-  sql::Session session(lake);
+  sql::Session session(lake, {.user = sql::ProcessUser(), .client = "command line"});
   Output output;
   const auto printer = NewPrinter(options.format, output);
   const auto execute = [&](const sql::Statement& statement) {

@@ -4,6 +4,7 @@
 #include "common/text/text.h"
 #include "dynamic/lifecycle.h"
 #include "dynamic/model/standing.h"
+#include "table/lake/role.h"
 
 namespace moulin::dynamic {
 namespace {
@@ -120,7 +121,7 @@ class Round {
         return Bring(Reread(moment_.Snapshot(), table.record.id));
       } catch (const InputError& error) {
         if (table.record.id == request_.table) throw;
-        throw InputError("the refresh of {}, which is upstream, failed: {}", table.Name(), error.what());
+        throw UpstreamError(table.record.name, error.what());
       }
     });
   }
@@ -232,8 +233,10 @@ RefreshRecord Create(const table::Lake& lake, const OpenSession& open_session, c
     const auto old = objects.Find(catalog::ObjectKind::kDynamicTable, creation.name);
     if (old && !creation.replaces) throw InputError("dynamic table {} already exists", old->name.ToString());
     if (old) Drop(transaction, DynamicTable::From(*old));
-    return DynamicTable{objects.Create(catalog::ObjectKind::kDynamicTable, transaction.FreeName(creation.name), ""),
-                        creation.declared};
+    DynamicTable table{objects.Create(catalog::ObjectKind::kDynamicTable, transaction.FreeName(creation.name), ""),
+                       creation.declared};
+    if (old) MoveGrants(objects, old->id, table.record.id);
+    return table;
   };
   RefreshRecord record;
   WithRetries([&](bool again) {

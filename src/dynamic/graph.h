@@ -3,9 +3,19 @@
 // Refreshing dynamic tables that read each other. All that a refresh reaches are locked first, and then brought to one
 // moment of the lake, each in a commit of its own. So two paths from one source meet at the same version.
 
+#include "common/error.h"
 #include "dynamic/refresh.h"
 
 namespace moulin::dynamic {
+
+/// The refresh of a table that the wanted one reads has failed. Mend that table.
+class UpstreamError : public InputError {
+ public:
+  UpstreamError(const catalog::Name& failed, const std::string& reason)
+      : InputError("the refresh of {}, which is upstream, failed: {}", failed.ToString(), reason), table(failed) {}
+
+  catalog::Name table;
+};
 
 struct RefreshRequest {
   ObjectId table;

@@ -77,7 +77,9 @@ ObjectId FitTable(table::Transaction& transaction, const table::Table& table, co
       !std::ranges::all_of(old.partitioning, has_its_column)) {
     const table::Definition definition = DefinitionFor(plan, LayoutOf(old));
     transaction.DropTable(table.record.id);
-    return transaction.CreateTable(table.record.name, definition)->record.id;
+    const ObjectId id = transaction.CreateTable(table.record.name, definition)->record.id;
+    transaction.GiveTable(id, table.record.role);
+    return id;
   }
   if (fitted != old) transaction.AlterTable(table.record.id, fitted);
   return table.record.id;

@@ -94,13 +94,14 @@ std::vector<load::LoadOutcome> CommitWhatIsNew(const connector::Pipe& pipe, conn
 }  // namespace
 
 std::vector<load::LoadOutcome> RunPipe(const connector::Pipe& pipe, connector::ChangeSource& source,
-                                       const connector::PipeRun& run) {
+                                       const connector::PipeRun& run, const std::function<void()>& admit) {
   if (!pipe.state.invalid_reason.empty()) {
     throw InputError("pipe {0} is INVALID: {1}. Mend that, then run ALTER PIPE {0} SET PIPE_EXECUTION_PAUSED = false",
                      AsSql(pipe.record.name), pipe.state.invalid_reason);
   }
   const Millis start = run.lake.Now();
   try {
+    if (admit) admit();
     std::vector<load::LoadOutcome> outcomes = CommitWhatIsNew(pipe, source, run);
     const auto unread = std::ranges::find(outcomes, load::kUndecided, &load::LoadOutcome::status);
     if (unread != outcomes.end() || !pipe.state.outage.empty() || BlockAt(pipe, "") != nullptr) {

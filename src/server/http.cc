@@ -10,6 +10,7 @@
 #include "server/dashboard/routes.h"
 #include "server/http_connection.h"
 #include "server/optimizing.h"
+#include "server/rest/login.h"
 #include "server/rest/routes.h"
 
 namespace moulin::server {
@@ -25,6 +26,10 @@ constexpr int kThreads = 256;
 /// The other threads are left for /healthz, and for saying no.
 constexpr int kCatalogCalls = 64;
 constexpr int kDashboardCalls = 32;
+constexpr int kLoginCalls = 32;
+
+/// The rights of the request that this thread serves, once it has been admitted.
+thread_local std::optional<sql::SessionRights> admitted;
 
 void Answer(Response& response, const rest::RestResponse& answer) {
   response.status = answer.status;
@@ -84,7 +89,12 @@ class HttpServer::Service final : public httplib::Server {
     set_payload_max_length(access.GetLimits().request_bytes);
     set_tcp_nodelay(true);
     set_pre_routing_handler([this](const Request& request, Response& response) {
-      return Admit(request, response) ? HandlerResponse::Unhandled : HandlerResponse::Handled;
+      try {
+        if (Admit(request, response)) return HandlerResponse::Unhandled;
+      } catch (const Error& error) {
+        Refuse(response, StatusCode::ServiceUnavailable_503, error.what());
+      }
+      return HandlerResponse::Handled;
     });
     set_error_handler([this](const Request& /*request*/, Response& response) { Explain(response); });
     Get(kHealthPath, [this](const Request& /*request*/, Response& response) { AnswerHealth(response); });
@@ -125,6 +135,7 @@ class HttpServer::Service final : public httplib::Server {
   bool process_and_close_socket(socket_t socket) override {
     const CancelScope scope(stopping_.get_token());
     HttpConnection connection(socket, tls_.get(), access_.GetLimits().request_time);
+    admitted.reset();
     bool closed = false;
     if (process_request(connection, "", 0, "", 0, true, closed, Simplify)) return true;
     if (!connection.TakeLateness()) return false;
@@ -139,9 +150,10 @@ class HttpServer::Service final : public httplib::Server {
 
   /// Runs before the body is read. False if it has refused the request.
   bool Admit(const Request& request, Response& response) const {
-    // A page can point a name of its own at this machine. With tokens that gains it nothing, and any name will do.
-    if (!access_.HasTokens() && !IsLoopback(HostName(request.get_header_value("Host", "localhost")))) {
-      Refuse(response, StatusCode::Forbidden_403, "a server without tokens answers only as localhost or 127.0.0.1");
+    // A page can point a name of its own at this machine. With logins that gains it nothing, and any name will do.
+    if (!IsLoopback(HostName(request.get_header_value("Host", "localhost"))) && access_.IsOpen()) {
+      Refuse(response, StatusCode::Forbidden_403,
+             "a server without tokens or users answers only as localhost or 127.0.0.1");
       return false;
     }
     if (IsCrossOrigin(request)) {
@@ -150,19 +162,23 @@ class HttpServer::Service final : public httplib::Server {
     }
     try {
       const bool reads = request.method == "GET" || request.method == "HEAD";
-      if (request.path != kHealthPath || !reads) access_.Authorize(request.get_header_value("Authorization"));
+      const bool needs_none = (request.path == kHealthPath && reads) || rest::IsLogin(request.method, request.target);
+      if (!needs_none) admitted = access_.Authorize(request.get_header_value("Authorization"));
     } catch (const UnauthenticatedError& error) {
-      // Basic is what makes a browser ask for the token.
+      // Basic is what makes a browser ask for a login.
       const bool for_people = dashboard::Serves(request.target);
       response.set_header("WWW-Authenticate",
-                          for_people ? R"(Basic realm="Moulin: the password is a token")" : "Bearer");
+                          for_people ? R"(Basic realm="Moulin: a user, or a token as the password")" : "Bearer");
       Refuse(response, StatusCode::Unauthorized_401, error.what());
       return false;
     }
     const uint64_t length = request.get_header_value_u64("Content-Length");
     // Or anyone could have a body held in memory.
     const bool needless = request.path == kHealthPath && (length > 0 || request.has_header("Transfer-Encoding"));
-    if (length <= payload_max_length_ && !needless) return true;
+    const bool is_large_login = rest::IsLogin(request.method, request.target) &&
+                                (length > rest::kMostLoginBytes || request.has_header("Transfer-Encoding") ||
+                                 request.has_header("Content-Encoding"));
+    if (length <= payload_max_length_ && !needless && !is_large_login) return true;
     response.status = needless ? StatusCode::BadRequest_400 : StatusCode::PayloadTooLarge_413;
     return false;
   }
@@ -189,7 +205,11 @@ class HttpServer::Service final : public httplib::Server {
   }
 
   void Route(const Request& request, Response& response) {
-    if (dashboard::Serves(request.target)) {
+    if (rest::IsLogin(request.method, request.target)) {
+      login_calls_.Serve(response, [&] {
+        Answer(response, rest::LogIn(access_, request.target, request.body, request.get_header_value("Authorization")));
+      });
+    } else if (dashboard::Serves(request.target)) {
       dashboard_calls_.Serve(response, [&] { AnswerDashboard(request, response); });
     } else {
       catalog_calls_.Serve(response, [&] { AnswerCatalog(request, response); });
@@ -202,7 +222,7 @@ class HttpServer::Service final : public httplib::Server {
                           {.method = request.method,
                            .target = request.target,
                            .body = request.body,
-                           .rights = access_.Authorize(request.get_header_value("Authorization")),
+                           .rights = admitted.value(),
                            .abandoned = [&] { return stopping_.stop_requested() || request.is_connection_closed(); }});
     response.status = answer.status;
     response.set_content(std::move(answer.body), answer.content_type);
@@ -218,7 +238,7 @@ class HttpServer::Service final : public httplib::Server {
                                   .body = request.body,
                                   .client = request.get_header_value(rest::kClientHeader),
                                   .agent = request.get_header_value("User-Agent"),
-                                  .rights = access_.Authorize(request.get_header_value("Authorization"))};
+                                  .rights = admitted.value()};
     Answer(response, asked.target.starts_with("/optimizer/") ? optimizing_.Handle(asked) : routes_.Handle(asked));
   }
 
@@ -229,6 +249,7 @@ class HttpServer::Service final : public httplib::Server {
   TlsContext tls_ = access_.GetTls() ? LoadTls(*access_.GetTls()) : nullptr;
   Calls catalog_calls_{kCatalogCalls};
   Calls dashboard_calls_{kDashboardCalls};
+  Calls login_calls_{kLoginCalls};
   std::stop_source stopping_;
   int port_ = 0;
 };

@@ -40,6 +40,10 @@ Optimizing::Optimizing(const table::Lake& lake, const optimize::QueueOptions& op
 rest::RestResponse Optimizing::Route(const rest::RestRequest& request) {
   constexpr std::string_view kBacklog = "/optimizer/backlog?vcluster=";
   const std::string& target = request.target;
+  if (request.rights.role != sql::kAdmin) {
+    table::Transaction transaction(lake_);
+    sql::Grants(transaction, request.rights.role).NeedAdmin("an optimizer");
+  }
   if (request.method == "GET" && (target == "/optimizer/backlog" || target.starts_with(kBacklog))) {
     const std::string group =
         target.starts_with(kBacklog) ? storage::FormDecoded(target.substr(kBacklog.size())) : "DEFAULT";

@@ -9,22 +9,11 @@
 #include "server/refresher.h"
 
 namespace moulin::server {
-namespace {
-
-Access CheckedAccess(const table::Lake& lake, const ServeOptions& options) {
-  Access access(options.access);
-  access.CheckSecretsAreOutOfReach(lake);
-  access.CheckListen(options.http);
-  access.CheckListen(options.flight);
-  return access;
-}
-
-}  // namespace
 
 struct Server::Parts {
   Parts(const table::Lake& served, const ServeOptions& options)
       : lake(served),
-        access(CheckedAccess(served, options)),
+        access(served, options.access, {options.http, options.flight}),
         pipes(served, options.cluster),
         optimizing(served, options.optimizing, pipes.ServerId(), [this] { return pipes.OptimizingShare(); }),
         refresher(served, [this] { return pipes.OptimizingShare(); }),

@@ -1,6 +1,8 @@
 #include "sql/ingest.h"
 
+#include <duckdb/catalog/catalog_entry/table_catalog_entry.hpp>
 #include <duckdb/common/type_visitor.hpp>
+#include <duckdb/planner/binder.hpp>
 
 #include "common/format.h"
 #include "common/text/text.h"
@@ -75,6 +77,7 @@ Statement PlanIngest(Context& context, const IngestTarget& target, const GivenRo
       target.name.name};
   const table::TablePtr table = target.temporary ? nullptr : context.Transaction().FindTable(name);
   const bool there = target.temporary ? context.IsTemporary(name.name) : table != nullptr;
+  if (table) context.GetGrants().NeedToSee(table->record);
   if (!there && !target.create_if_absent) {
     throw NotFoundError("table {} does not exist; create it, or ingest in a mode that does", name.ToString());
   }
@@ -103,6 +106,25 @@ Statement PlanIngest(Context& context, const IngestTarget& target, const GivenRo
   if (appends) return {Formatted("INSERT INTO {} BY NAME {}", sql_name, query)};
   return {Formatted("CREATE {}{}TABLE {} AS {}", there ? "OR REPLACE " : "", target.temporary ? "TEMP " : "", sql_name,
                     query)};
+}
+
+std::pair<IngestTarget, Heading> FindIngestTarget(Context& context, std::vector<std::string> name) {
+  if (name.size() > 3) throw InputError("{} has too many parts; a name is [moulin.][database.]name", Join(name, "."));
+  name.insert(name.begin(), 3 - name.size(), "");
+  IngestTarget target{.if_there = IngestTarget::IfThere::kAppend};
+  Heading heading;
+  context.WithDuckDb([&] {
+    duckdb::Binder::BindSchemaOrCatalog(context.DuckDb(), name[0], name[1]);
+    auto& entry = duckdb::Catalog::GetEntry<duckdb::TableCatalogEntry>(context.DuckDb(), name[0], name[1], name[2]);
+    target.name = {entry.schema.name, entry.name};
+    target.temporary = entry.temporary;
+    if (!entry.temporary) context.GetTable(target.name, Privilege::kInsert);
+    for (const duckdb::ColumnDefinition& column : entry.GetColumns().Logical()) {
+      heading.names.push_back(column.Name());
+      heading.types.push_back(column.Type());
+    }
+  });
+  return {target, heading};
 }
 
 }  // namespace moulin::sql

@@ -9,4 +9,7 @@ namespace moulin::sql {
 /// Columns match by name, and values are read as COPY reads those of a Parquet file: one that does not fit is an error.
 Statement PlanIngest(Context& context, const IngestTarget& target, const GivenRows& rows);
 
+/// As Session::FindIngestTarget, in the context's transaction.
+std::pair<IngestTarget, Heading> FindIngestTarget(Context& context, std::vector<std::string> name);
+
 }  // namespace moulin::sql

@@ -1,5 +1,6 @@
 #include "sql/session.h"
 
+#include "catalog/sql_name.h"
 #include "common/scope_exit.h"
 #include "common/text/text.h"
 #include "common/text/utf8.h"
@@ -9,14 +10,30 @@
 #include "sql/context/context.h"
 #include "sql/context/source_clause.h"
 #include "sql/ingest.h"
-#include "sql/statements/indexes.h"
+#include "sql/outlet.h"
 #include "sql/statements/statements.h"
 
 namespace moulin::sql {
 namespace {
 
-/// Runs BEGIN, COMMIT or ROLLBACK. False for any other statement.
+/// False for a statement that is about no savepoint.
+bool ControlSavepoint(Tokens& tokens, Context& context) {
+  const bool sets = tokens.Accept("SAVEPOINT");
+  const bool releases = !sets && tokens.Accept("RELEASE");
+  const auto accepts = [&](const char* phrase) { return tokens.Accept(phrase); };
+  if (!sets && !releases &&
+      std::ranges::none_of(std::array{"ROLLBACK TO", "ROLLBACK WORK TO", "ROLLBACK TRANSACTION TO"}, accepts))
+    return false;
+  if (!sets && tokens.Peek(1).kind != TokenKind::kEnd) tokens.Expect("SAVEPOINT");
+  const std::string name = tokens.Name();
+  tokens.ExpectEnd();
+  (context.*(sets ? &Context::Savepoint : releases ? &Context::Release : &Context::RollbackTo))(name);
+  return true;
+}
+
+/// Runs BEGIN, COMMIT, ROLLBACK or a statement about a savepoint. False for any other.
 bool Control(Tokens& tokens, Context& context) {
+  if (ControlSavepoint(tokens, context)) return true;
   const bool begin = tokens.Accept("BEGIN") || tokens.Accept("START TRANSACTION");
   const bool commit = !begin && (tokens.Accept("COMMIT") || tokens.Accept("END"));
   if (!begin && !commit && !tokens.Accept("ROLLBACK") && !tokens.Accept("ABORT")) return false;
@@ -26,25 +43,12 @@ bool Control(Tokens& tokens, Context& context) {
   return true;
 }
 
-const Syntax* FindSyntax(const Tokens& tokens) {
-  static const std::vector<Syntax> kAll = [] {
-    std::vector<Syntax> all;
-    for (const auto group :
-         {CreateTableSyntax, AlterTableSyntax, DatabaseSyntax, ShowSyntax, MaintenanceSyntax, LoadSyntax, ClusterSyntax,
-          ConnectionSyntax, VolumeSyntax, PipeSyntax, StreamSyntax, DynamicTableSyntax, ServerSyntax, IndexSyntax}) {
-      std::ranges::move(group(), std::back_inserter(all));
-    }
-    // The longest phrase that matches is the one meant.
-    std::ranges::stable_sort(all, std::greater(), [](const Syntax& syntax) { return syntax.phrase.size(); });
-    return all;
-  }();
-  const auto found = std::ranges::find_if(kAll, [&](const Syntax& syntax) { return tokens.Sees(syntax.phrase); });
-  return found == kAll.end() ? nullptr : &*found;
-}
-
 StatementResult RunOwn(const Syntax& syntax, Tokens& tokens, Context& context) {
   CheckOwnStatement(context.Rights(), syntax.right, syntax.phrase);
-  if (syntax.right == Right::kWrite && context.before_write) context.before_write();
+  if (syntax.right == Right::kAdmin || syntax.right == Right::kAdminRead) context.NeedAdmin(syntax.phrase);
+  const bool writes = syntax.right == Right::kWrite || syntax.right == Right::kAdmin || syntax.right == Right::kLocal;
+  // One that commits by itself is in no transaction yet.
+  if (writes && !syntax.commits_itself) context.NoteWrite();
   tokens.Seek(0);
   if (syntax.consumes_phrase) tokens.Expect(syntax.phrase);
   StatementResult outcome = syntax.run(tokens, context);
@@ -107,12 +111,14 @@ Heading HeadingOf(const columnar::Fields& columns, const std::set<FieldId>& json
 Description DescribeStatement(const Statement& statement, Context& context) {
   Tokens tokens(statement);
   const auto sees = [&](const char* phrase) { return tokens.Sees(phrase); };
-  if (std::ranges::any_of(std::array{"BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT"}, sees)) return {};
+  if (std::ranges::any_of(std::array{"BEGIN", "START", "COMMIT", "END", "ROLLBACK", "ABORT", "SAVEPOINT", "RELEASE"},
+                          sees))
+    return {};
   context.CheckNotAborted();
   if (sees("COPY INTO") || sees("COPY OVERWRITE")) return {HeadingOf(ListingOf({}).Columns())};
   const Syntax* syntax = FindSyntax(tokens);
   // Our other statements that have rows change nothing, so running one tells its columns.
-  if (syntax != nullptr && syntax->right != Right::kRead) return {};
+  if (syntax != nullptr && syntax->right != Right::kRead && syntax->right != Right::kAdminRead) return {};
   Description description;
   context.ReadOnly([&] {
     const StatementResult outcome =
@@ -140,9 +146,9 @@ Description DescribeStatement(const Statement& statement, Context& context) {
 void CheckText(const std::string& text) {
   constexpr size_t kMostMebibytes = 16;
   if (text.size() > kMostMebibytes << 20) {
-    throw InputError("a statement has at most {} MiB; load many rows with COPY", kMostMebibytes);
+    throw InputError(sql_state::kTooLarge, "a statement has at most {} MiB; load many rows with COPY", kMostMebibytes);
   }
-  if (!IsUtf8(text)) throw InputError("the statement is not valid UTF-8; save it as that");
+  if (!IsUtf8(text)) throw InputError(sql_state::kBadEncoding, "the statement is not valid UTF-8; save it as that");
 }
 
 /// Does the work of one statement. Its failure undoes the transaction, unless `reader` has abandoned it.
@@ -173,7 +179,7 @@ void Show(const StatementResult& outcome, Context& context, ResultSink& sink) {
     });
     sink.End();
   }
-  if (outcome.written) sink.Note(Counted(*outcome.written, "row") + " affected");
+  if (outcome.written) sink.Affected(*outcome.written);
   if (outcome.written || context.job) sink.Wrote(outcome.written ? *outcome.written : context.job->rows);
   if (!outcome.note.empty()) sink.Note(outcome.note);
   if (outcome.failure) std::rethrow_exception(outcome.failure);
@@ -185,36 +191,65 @@ Session::Session(const table::Lake& lake, SessionRights rights)
     : context_(std::make_unique<Context>(lake, std::move(rights))) {}
 Session::~Session() = default;
 
+bool Session::CommitsItself(const Statement& statement) {
+  const Syntax* syntax = FindSyntax(Tokens(statement));
+  return syntax != nullptr && syntax->commits_itself;
+}
+
 void Session::Execute(const Statement& statement, ResultSink& sink, const GivenRows* parameters) {
   if (parameters != nullptr && parameters->batches.empty()) return;
-  StatementResult outcome;
-  Attempt(statement, *context_, &sink, [&] {
-    context_->parameters = parameters;
-    outcome = RunStatement(statement, *context_, sink);
+  Outlet outlet(*context_, statement.text, sink);
+  outlet.Record([&] {
+    StatementResult outcome;
+    Attempt(statement, *context_, &outlet, [&] {
+      context_->parameters = parameters;
+      outcome = RunStatement(statement, *context_, outlet);
+    });
+    Show(outcome, *context_, outlet.Released());
   });
-  Show(outcome, *context_, sink);
 }
 
 void Session::Ingest(const IngestTarget& target, const GivenRows& rows, ResultSink& sink) {
-  StatementResult outcome;
+  Outlet outlet(*context_, Formatted("COPY {} FROM STDIN", AsSql(target.name)), sink);
+  outlet.Record([&] {
+    StatementResult outcome;
+    Attempt({}, *context_, nullptr, [&] {
+      context_->CheckNotAborted();
+      outcome = Transact(*context_, [&] {
+        const Statement statement = PlanIngest(*context_, target, rows);
+        Tokens tokens(statement);
+        return RunInside(statement, tokens, FindSyntax(tokens), *context_, outlet);
+      });
+    });
+    outcome.written = 0;
+    for (const auto& batch : rows.batches) *outcome.written += static_cast<int64_t>(batch->rows);
+    Show(outcome, *context_, outlet.Released());
+  });
+}
+
+std::pair<IngestTarget, Heading> Session::FindIngestTarget(const std::vector<std::string>& name) {
+  std::pair<IngestTarget, Heading> found;
   Attempt({}, *context_, nullptr, [&] {
     context_->CheckNotAborted();
-    outcome = Transact(*context_, [&] {
-      const Statement statement = PlanIngest(*context_, target, rows);
-      Tokens tokens(statement);
-      return RunInside(statement, tokens, FindSyntax(tokens), *context_, sink);
-    });
+    context_->Rights().CheckWrite("COPY FROM");
+    context_->ReadOnly([&] { found = sql::FindIngestTarget(*context_, name); });
   });
-  outcome.written = 0;
-  for (const auto& batch : rows.batches) *outcome.written += static_cast<int64_t>(batch->rows);
-  Show(outcome, *context_, sink);
+  return found;
 }
 
 Description Session::Describe(const Statement& statement) {
   Description description;
-  Attempt(statement, *context_, nullptr, [&] { description = DescribeStatement(statement, *context_); });
+  Outlet::RecordFailure(*context_, statement.text, [&] {
+    Attempt(statement, *context_, nullptr, [&] { description = DescribeStatement(statement, *context_); });
+  });
   return description;
 }
+
+void Session::Commit() {
+  Attempt({}, *context_, nullptr, [&] { context_->Commit(); });
+}
+
+void Session::PromiseToRead(bool promises) { context_->State().rights.promised_to_read = promises; }
 
 void Session::BeginDeferred() { context_->BeginDeferred(); }
 
@@ -227,7 +262,7 @@ TransactionState Session::Transaction() const { return context_->GetTransactionS
 std::vector<std::string> Session::Databases() {
   std::vector<std::string> names;
   context_->ReadOnly([&] {
-    for (const auto& database : context_->Objects().List(catalog::ObjectKind::kDatabase))
+    for (const auto& database : SeenObjects(context_->State(), catalog::ObjectKind::kDatabase))
       names.push_back(database.name.name);
   });
   return names;
@@ -236,7 +271,7 @@ std::vector<std::string> Session::Databases() {
 std::vector<TableSummary> Session::Tables(const std::function<bool(const catalog::Name&)>& wanted) {
   std::vector<TableSummary> tables;
   context_->ReadOnly([&] {
-    for (const catalog::TableRecord& record : context_->Transaction().Tables()) {
+    for (const catalog::TableRecord& record : SeenTables(context_->State())) {
       if (!wanted(record.name)) continue;
       const table::TablePtr table = context_->Transaction().GetTable(record.name);
       const table::Definition& definition = table->definition;
@@ -245,7 +280,7 @@ std::vector<TableSummary> Session::Tables(const std::function<bool(const catalog
       for (const iceberg::Field& column : definition.KeyColumns()) summary.key.push_back(column.name);
       tables.push_back(std::move(summary));
     }
-    for (const catalog::ObjectRecord& view : context_->Objects().List(catalog::ObjectKind::kView)) {
+    for (const catalog::ObjectRecord& view : SeenObjects(context_->State(), catalog::ObjectKind::kView)) {
       if (wanted(view.name)) tables.push_back({.name = view.name, .is_view = true});
     }
   });

@@ -17,7 +17,8 @@ namespace moulin::sql {
 class Context;
 
 /// One connection to a lake. Statements outside BEGIN and COMMIT each run as a transaction, and run again after a
-/// conflict. Inside, an error undoes the whole transaction. For one thread at a time, except where noted.
+/// conflict. Inside, an error undoes the transaction, or all since a savepoint. For one thread at a time, except where
+/// noted.
 class Session {
  public:
   explicit Session(const table::Lake& lake, SessionRights rights = {});
@@ -27,11 +28,19 @@ class Session {
   void Execute(const Statement& statement, ResultSink& sink, const GivenRows* parameters = nullptr);
   /// Writes `rows` to a table, as one statement.
   void Ingest(const IngestTarget& target, const GivenRows& rows, ResultSink& sink);
+  /// The table that a name in SQL stands for, as a target to append to, and its columns.
+  std::pair<IngestTarget, Heading> FindIngestTarget(const std::vector<std::string>& name);
   /// Checks a statement as far as can be done without an effect. A failure counts as the statement's.
   Description Describe(const Statement& statement);
 
-  /// Begins a transaction for a client that is always in one. A statement that commits by itself may come first in it.
+  /// Begins a transaction for a client that is always in one. A statement that commits by itself may run in it until
+  /// something has been changed.
   void BeginDeferred();
+  /// Whether it may be such a statement.
+  static bool CommitsItself(const Statement& statement);
+  /// While this is set, statements that change anything are refused.
+  void PromiseToRead(bool promises);
+  void Commit();
   void Rollback();
   /// Undoes the transaction as an error does.
   void Abort();

@@ -10,7 +10,7 @@
 namespace moulin::sql {
 
 Tail::Tail(const table::Lake& lake, Session& session, TailOptions options, Terminal& output)
-    : lake_(lake),
+    : lake_(lake.As(session.Rights().role)),
       session_(session),
       options_(std::move(options)),
       name_(session.ParseName(options_.stream)),
@@ -23,6 +23,9 @@ void Tail::Print() {
   printed_.reset();
   auto transaction = std::make_unique<table::Transaction>(lake_);
   stream::Stream stream = stream::GetStream(*transaction, name_);
+  const Grants grants(*transaction, session_.Rights().role);
+  grants.NeedToRead(stream.record);
+  if (!options_.peek) grants.Need(Privilege::kOperate, stream.record);
   if (peeked_) stream.state.offsets = *peeked_;
   connector::CheckNotStale(*transaction, stream);
   if (!options_.peek) {

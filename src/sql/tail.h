@@ -33,7 +33,7 @@ class Tail {
  private:
   void Print(table::Transaction& transaction, const stream::StreamRead& read);
 
-  const table::Lake& lake_;
+  table::Lake lake_;
   Session& session_;
   TailOptions options_;
   catalog::Name name_;

@@ -32,6 +32,7 @@ std::string NameOf(RefreshMode mode) { return nlohmann::json(mode).get<std::stri
 
 DynamicTable DynamicTable::From(catalog::ObjectRecord record) {
   auto table = catalog::FromJson<DynamicTable>(record.definition, "dynamic table " + record.name.ToString());
+  table.declared.role = record.role;
   table.record = std::move(record);
   return table;
 }

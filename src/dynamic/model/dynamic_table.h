@@ -37,6 +37,8 @@ struct Declaration {
   Properties settings;
   bool confined = false;
   std::vector<std::string> roots;
+  /// Its owner, with whose grants the query runs. It is stored as the record's.
+  ObjectId role;
 };
 
 /// A table that the query read, as it was then.

@@ -1,20 +1,23 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "common/cache.h"
 #include "common/clock.h"
 #include "common/error.h"
 #include "server/access/address.h"
+#include "server/access/login_turns.h"
+#include "sql/rights/password.h"
 #include "sql/state/session_rights.h"
 
 namespace moulin::server {
 
-/// The request has no token, or a wrong one. Send it again with one that the server knows.
+/// The request has no token or password, or a wrong one. Send it again with one that the server knows.
 class UnauthenticatedError : public Error {
   using Error::Error;
 };
@@ -28,15 +31,15 @@ struct Tls {
 struct Limits {
   /// An HTTP request's body, as sent and once decompressed.
   int64_t request_bytes = 16 << 20;
-  /// For an HTTP request to arrive whole.
+  /// For an HTTP request to arrive whole, and for a login by PostgreSQL's protocol.
   Millis request_time = 30 * kSecond;
-  /// One Flight message: a statement, or a batch of rows.
-  int64_t flight_message_bytes = 64 << 20;
-  /// For one Flight statement to run and have its rows read.
+  /// One message of a SQL client: a statement, or a batch of rows.
+  int64_t message_bytes = 64 << 20;
+  /// For one statement of such a client to run and have its rows read.
   Millis statement_time = kHour;
-  /// A Flight session that is unused for this long is closed, and its transaction rolled back.
+  /// A session that is unused for this long is closed, and its transaction rolled back.
   Millis idle_time = 30 * kMinute;
-  /// Flight sessions open at once.
+  /// Sessions open at once, by Flight and by PostgreSQL's protocol together.
   int sessions = 256;
 };
 
@@ -49,36 +52,56 @@ struct AccessOptions {
   Limits limits;
 };
 
-/// Who may use the server, and for what. Immutable, so any thread may share it.
+/// Who may use the server, and as whom. All rights that it gives are confined, and name no client yet. Safe on any
+/// thread.
 class Access {
  public:
-  /// Throws InputError if a token, a root or a TLS file is wrong.
-  explicit Access(AccessOptions options);
+  /// Throws InputError if a token, a root or a TLS file is wrong, or if it would be open to others at one of
+  /// `listened`.
+  Access(const table::Lake& lake, AccessOptions options, const std::vector<Address>& listened);
 
-  /// `authorization` is the header's value: `Bearer TOKEN`, or Basic with the token as the password. If the server has
-  /// no tokens, it is ignored and the client may write. The rights is always confined. Throws UnauthenticatedError.
+  /// Whether anyone may connect, and write: while there is no token and no user, if it listens only on loopback.
+  bool IsOpen() const;
+  /// `authorization` is the header's value: `Bearer TOKEN`, or Basic with a user and its password or with a token as
+  /// the password. An open server ignores it. Throws UnauthenticatedError.
   sql::SessionRights Authorize(std::string_view authorization) const;
-  /// Throws InputError for an address that is not loopback, unless there are tokens.
-  void CheckListen(const Address& address) const;
-  /// Throws InputError if the token file or the TLS key is under a root.
-  void CheckSecretsAreOutOfReach(const table::Lake& lake) const;
+  /// As Basic does.
+  sql::SessionRights LogIn(const std::string& user, const std::string& password) const;
+  /// A token that stands for a user who has logged in, on any server of the lake, until its password is changed.
+  std::string TokenFor(const sql::SessionRights& user) const;
 
-  bool HasTokens() const { return !tokens_.empty(); }
+  /// The salt and the iterations for a SCRAM login. They do not tell whether there is such a user.
+  sql::Verifier ChallengeFor(const std::string& user) const;
+  /// Ends that login, where the password may be a token too. Returns the server's signature with the rights.
+  std::pair<sql::SessionRights, std::string> LogIn(const std::string& user, const sql::Verifier& challenge,
+                                                   std::string_view messages, std::string_view proof) const;
+
   const std::optional<Tls>& GetTls() const { return options_.tls; }
   const Limits& GetLimits() const { return options_.limits; }
 
  private:
-  using Digest = std::array<unsigned char, 32>;
   struct Token {
-    Digest digest;
-    bool read_only;
+    std::string text;
+    bool read_only = false;
   };
 
-  static Digest DigestOf(std::string_view token);
   void AddTokens(const std::string& source, std::string_view text);
+  void CheckSecretsAreOutOfReach() const;
+  const Token* FindToken(std::string_view text) const;
+  sql::SessionRights RightsOf(const Token& token) const;
+  sql::SessionRights RightsOf(const table::Role& user) const;
+  sql::SessionRights AuthorizeBearer(const std::string& token) const;
+  /// Gives `is_right` the user's verifier, in its turn among the logins under that name.
+  sql::SessionRights TryUser(const std::string& name, const std::function<bool(const sql::Verifier&)>& is_right) const;
 
+  const table::Lake& lake_;
   AccessOptions options_;
   std::vector<Token> tokens_;
+  bool is_loopback_ = true;
+  const std::string secret_ = sql::RandomBytes(32);
+  mutable LoginTurns turns_;
+  /// Stand for the passwords that were found right, as HTTP and Flight send one with each call.
+  mutable Cache right_passwords_{1 << 20};
 };
 
 }  // namespace moulin::server

@@ -70,7 +70,10 @@ PageResponse Sql(const table::Lake& lake, const Limits& limits, const PageReques
     return Failure(413, Formatted("the SQL is over {} bytes; send it with `moulin sql`", kMostScriptBytes));
   ScriptLimits script_limits = kConsoleLimits;
   script_limits.time = std::min(script_limits.time, limits.statement_time);
-  const ScriptOutcome outcome = RunScript(lake, request.rights, request.body, script_limits, request.abandoned);
+  sql::SessionRights rights = request.rights;
+  rights.client = "dashboard";
+  rights.polls = true;
+  const ScriptOutcome outcome = RunScript(lake, rights, request.body, script_limits, request.abandoned);
 
   // The statements before one that failed have had their effect, so an error comes with their results.
   const Fault fault = outcome.failure ? FaultOf(outcome.failure) : Fault{200};

@@ -80,12 +80,15 @@ bool Clients::MayHaveBeenForgotten(const std::string& id) const { return SerialO
 
 ClientSessionPtr Clients::Find(const FlightCall& call, const std::string& handle) {
   const std::string id = handle.empty() ? call.session : handle.substr(0, handle.rfind('/'));
-  const std::pair key(access_.HasTokens() ? call.authorization : "", id);
+  sql::SessionRights rights = access_.Authorize(call.authorization);
+  rights.client = "flight";
+  const bool has_token = rights.role == sql::kAdmin && !access_.IsOpen();
+  const std::pair key(has_token ? call.authorization : std::to_string(rights.role.value), id);
   const std::scoped_lock lock(mutex_);
   if (!clients_.contains(key)) {
     if (id != call.session) throw sql::NotFoundError("the server knows no such handle; it may have expired");
     if (clients_.size() >= kMostRemembered + limits_.sessions) ForgetOne();
-    const auto client = std::make_shared<ClientSession>(id, access_.Authorize(call.authorization));
+    const auto client = std::make_shared<ClientSession>(id, std::move(rights));
     if (call.resumes && MayHaveBeenForgotten(id)) {
       client->loss = "the server has restarted, or has forgotten this session";
       client->has_state = true;

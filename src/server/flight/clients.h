@@ -53,7 +53,8 @@ struct ClientSession {
 
 using ClientSessionPtr = std::shared_ptr<ClientSession>;
 
-/// The sessions of a server, and the limits on them. Each belongs to the token that began it. Safe on any thread.
+/// The sessions of a server, and the limits on them. Each belongs to the token or the user that began it. Safe on any
+/// thread.
 class Clients {
  public:
   /// The sole use of a client's SQL session.
@@ -127,7 +128,7 @@ class Clients {
 
   std::mutex mutex_;
   std::condition_variable unlocked_;
-  /// By authorization and id.
+  /// By the token or the user, and by id.
   std::map<std::pair<std::string, std::string>, ClientSessionPtr> clients_;
   int64_t serial_ = 0;
   /// The highest serial number of a client that was forgotten while it held something.

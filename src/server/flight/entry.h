@@ -43,7 +43,8 @@ class Link {
 
 struct LinkOptions {
   std::string url;
-  std::string token;
+  /// The header's value, if there is one to send.
+  std::string authorization;
   /// PEM text. If it is empty, the system's are trusted.
   std::string authorities;
 };

@@ -13,6 +13,10 @@ class LakeService final : public FlightService {
   void Stop() { clients_.Stop(); }
 
   void Authorize(const std::string& authorization) override { access_.Authorize(authorization); }
+  std::string BearerFor(const std::string& authorization) override {
+    const sql::SessionRights rights = access_.Authorize(authorization);
+    return rights.role == sql::kAdmin ? authorization : "Bearer " + access_.TokenFor(rights);
+  }
   bool IsReadOnly(const FlightCall& call) override { return access_.Authorize(call.authorization).read_only; }
   std::string NewSessionId() override { return clients_.NewId(); }
   void CloseSession(const FlightCall& call) override { clients_.Close(call); }

@@ -32,6 +32,8 @@ struct FlightCall {
   /// Whether the client sent `session`, and so can be expected to send it again. Otherwise it is a new one.
   bool resumes = false;
   std::string console;
+  /// The client's end of the connection, as gRPC spells it.
+  std::string peer;
   /// Whether the client has cancelled the call, or gone.
   std::function<bool()> cancelled;
 };
@@ -93,6 +95,8 @@ class FlightService {
 
   /// Throws UnauthenticatedError.
   virtual void Authorize(const std::string& authorization) = 0;
+  /// What the client is to send from now on in the place of `authorization`. It holds no user's password.
+  virtual std::string BearerFor(const std::string& authorization) = 0;
   virtual bool IsReadOnly(const FlightCall& call) = 0;
   virtual std::string NewSessionId() = 0;
   virtual void CloseSession(const FlightCall& call) = 0;

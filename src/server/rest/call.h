@@ -21,6 +21,7 @@ struct RestCall {
   Properties query;
 
   iceberg::JsonValue Body() const { return iceberg::JsonValue::Parse(request.body); }
+  sql::Grants GrantsIn(table::Transaction& transaction) const { return {transaction, request.rights.role}; }
 };
 
 struct Route {
@@ -50,6 +51,8 @@ class Refusal : public Error {
   RestResponse response_;
 };
 
+/// The fields of a URL's query, or of a form.
+Properties QueryOf(std::string_view text);
 /// The one level of a namespace in a body.
 std::string DatabaseIn(const iceberg::JsonValue& levels);
 /// Throws Refusal if there is none.

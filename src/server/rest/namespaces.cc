@@ -23,12 +23,15 @@ RestResponse Described(const std::string& name, const Properties& properties) {
 }
 
 RestResponse ListNamespaces(const RestCall& call) {
-  const auto snapshot = call.lake.Catalog().Snapshot();
+  table::Transaction transaction(call.lake);
+  const sql::Grants grants = call.GrantsIn(transaction);
   std::vector<std::string> names;
   if (const std::string parent = PropertyOr(call.query, "parent"); !parent.empty()) {
-    GetDatabase(*snapshot, parent);
+    grants.NeedToSee(GetDatabase(transaction.Snapshot(), parent));
   } else {
-    for (const auto& database : snapshot->Objects(ObjectKind::kDatabase)) names.push_back(database.name.name);
+    for (const auto& database : transaction.GetObjects().List(ObjectKind::kDatabase)) {
+      if (grants.Sees(database)) names.push_back(database.name.name);
+    }
   }
   return Page(call, std::move(names), "namespaces", WriteNamespace);
 }
@@ -41,24 +44,28 @@ RestResponse PostNamespace(const RestCall& call) {
     if (transaction.GetObjects().Find(ObjectKind::kDatabase, {"", name})) {
       throw Refusal(409, "AlreadyExistsException", "Namespace already exists: " + name);
     }
+    call.GrantsIn(transaction).Need(sql::Privilege::kCreate, sql::Securable());
     CreateDatabase(transaction.GetObjects(), name, properties);
   });
   return Described(name, properties);
 }
 
 RestResponse LoadNamespace(const RestCall& call) {
-  const catalog::ObjectRecord database = GetDatabase(*call.lake.Catalog().Snapshot(), call.name.db);
+  table::Transaction transaction(call.lake);
+  const catalog::ObjectRecord database = GetDatabase(transaction.Snapshot(), call.name.db);
+  call.GrantsIn(transaction).NeedToSee(database);
   return Described(database.name.name, table::PropertiesOf(database));
 }
 
 RestResponse NamespaceExists(const RestCall& call) {
-  GetDatabase(*call.lake.Catalog().Snapshot(), call.name.db);
+  LoadNamespace(call);
   return {};
 }
 
 RestResponse DeleteNamespace(const RestCall& call) {
   RunTransaction(call.lake, [&](table::Transaction& transaction) {
     const catalog::ObjectRecord database = GetDatabase(transaction.Snapshot(), call.name.db);
+    call.GrantsIn(transaction).Need(sql::Privilege::kOwn, database);
     if (database.name.name == catalog::kDefaultDatabase) throw InputError("the default namespace cannot be dropped");
     const auto check = [&](const std::string& kind, const catalog::Name& member) {
       if (member.db != database.name.name) return;
@@ -81,6 +88,7 @@ RestResponse UpdateProperties(const RestCall& call) {
   std::map<std::string, std::set<std::string>> outcome;
   RunTransaction(call.lake, [&](table::Transaction& transaction) {
     const catalog::ObjectRecord database = GetDatabase(transaction.Snapshot(), call.name.db);
+    call.GrantsIn(transaction).Need(sql::Privilege::kOwn, database);
     const Properties before = table::PropertiesOf(database);
     Properties properties = before;
     outcome = {{"updated", {}}, {"removed", {}}, {"missing", {}}};

@@ -51,15 +51,6 @@ std::vector<std::string_view> Pieces(std::string_view text, char separator) {
   return pieces;
 }
 
-Properties QueryOf(std::string_view text) {
-  Properties query;
-  for (const std::string_view pair : Pieces(text, '&')) {
-    const size_t equals = std::min(pair.find('='), pair.size());
-    query[Decoded(pair.substr(0, equals))] = Decoded(pair.substr(std::min(equals + 1, pair.size())));
-  }
-  return query;
-}
-
 /// The names in `path`, if it is the route's.
 std::optional<catalog::Name> Match(const Route& route, std::string_view path) {
   const std::string pattern = "/v1/" + route.path;
@@ -89,8 +80,8 @@ RestResponse Dispatch(const table::Lake& lake, Shown& shown, const RestRequest& 
     if (!name || route.method != request.method) continue;
     if (!Reads(request) && !route.harmless) request.rights.CheckWrite(Formatted("{} {}", request.method, path));
     if (route.uses_paths) lake.CheckPathsLeadNowhereElse();
-    return route.handle(
-        {lake, shown, request, *name, QueryOf(target.substr(std::min(path.size() + 1, target.size())))});
+    const table::Lake own = lake.As(request.rights.role);
+    return route.handle({own, shown, request, *name, QueryOf(target.substr(std::min(path.size() + 1, target.size())))});
   }
   return Failure(known ? 405 : 404,
                  Formatted("this catalog has no {} {}; GET /v1/config lists what it has", request.method, path));
@@ -116,6 +107,15 @@ std::string TypeOf(int status) {
 }
 
 }  // namespace
+
+Properties QueryOf(std::string_view text) {
+  Properties query;
+  for (const std::string_view pair : Pieces(text, '&')) {
+    const size_t equals = std::min(pair.find('='), pair.size());
+    query[Decoded(pair.substr(0, equals))] = Decoded(pair.substr(std::min(equals + 1, pair.size())));
+  }
+  return query;
+}
 
 Routes::Routes(const table::Lake& lake) : lake_(lake), shown_(std::make_unique<Shown>(lake)) {}
 Routes::~Routes() = default;

@@ -45,15 +45,26 @@ catalog::TableRecord GetTable(catalog::Reader& snapshot, const Name& name) {
   throw Refusal(404, "NoSuchTableException", "Table does not exist: " + name.ToString());
 }
 
-/// For what can be done only to a whole table.
-ObjectId GetWholeTable(catalog::Reader& snapshot, const Name& name) {
-  const catalog::TableRecord record = GetTable(snapshot, name);
+/// For what only its owner may do, to a whole table.
+ObjectId GetWholeTable(const RestCall& call, table::Transaction& transaction, const Name& name) {
+  const catalog::TableRecord record = GetTable(transaction.Snapshot(), name);
+  call.GrantsIn(transaction).Need(sql::Privilege::kOwn, record);
   if (StoreName(name).store == Store::kBase) return record.id;
   throw InputError("{} is part of table {}; name that instead", name.ToString(), record.name.ToString());
 }
 
-void CheckFree(catalog::Reader& snapshot, const Name& name) {
-  GetDatabase(snapshot, name.db);
+/// Its metadata has values of its rows, and leads to all of them.
+catalog::TableRecord GetTableToRead(const RestCall& call, table::Transaction& transaction) {
+  catalog::TableRecord record = GetTable(transaction.Snapshot(), call.name);
+  call.GrantsIn(transaction).Need(sql::Privilege::kSelect, record);
+  return record;
+}
+
+/// Checks that the client may give a table this name.
+void CheckFree(const RestCall& call, const Name& name) {
+  table::Transaction transaction(call.lake);
+  catalog::Reader& snapshot = transaction.Snapshot();
+  call.GrantsIn(transaction).Need(sql::Privilege::kCreate, GetDatabase(snapshot, name.db));
   if (snapshot.FindTable(name))
     throw Refusal(409, "AlreadyExistsException", "Table already exists: " + name.ToString());
   for (const auto kind : {catalog::ObjectKind::kView, catalog::ObjectKind::kStream}) {
@@ -89,11 +100,12 @@ RestResponse Loaded(const RestCall& call, const ShownStore& view, bool only_refs
 }
 
 RestResponse ListTables(const RestCall& call) {
-  const auto snapshot = call.lake.Catalog().Snapshot();
-  const std::string database = GetDatabase(*snapshot, call.name.db).name.name;
+  table::Transaction transaction(call.lake);
+  const sql::Grants grants = call.GrantsIn(transaction);
+  const std::string database = GetDatabase(transaction.Snapshot(), call.name.db).name.name;
   std::vector<std::string> names;
-  for (const catalog::TableRecord& table : snapshot->Tables()) {
-    if (table.name.db == database && !table.IsHidden()) names.push_back(table.name.name);
+  for (const catalog::TableRecord& table : transaction.Tables()) {
+    if (table.name.db == database && grants.Sees(table)) names.push_back(table.name.name);
   }
   return Page(call, std::move(names), "identifiers", [&](const std::string& name, JsonWriter& out) {
     out.BeginObject().Key("namespace").BeginArray().String(database).EndArray().Key("name").String(name).EndObject();
@@ -102,14 +114,14 @@ RestResponse ListTables(const RestCall& call) {
 
 RestResponse LoadTable(const RestCall& call) {
   const std::string snapshots = ParseChoice("snapshots", PropertyOr(call.query, "snapshots", "all"), {"all", "refs"});
-  const auto snapshot = call.lake.Catalog().Snapshot();
-  const catalog::TableRecord record = GetTable(*snapshot, call.name);
+  table::Transaction transaction(call.lake);
+  const catalog::TableRecord record = GetTableToRead(call, transaction);
   const Store store = StoreName(call.name).store;
   const std::string key = Shown::KeyOf(call.request.client, record.id, store);
   // Java names the snapshots that it wants when it loads a table, and not when it refreshes one to commit.
   if (const auto held = call.shown.Held(key); held && !call.query.contains("snapshots")) return Loaded(call, *held);
   const ShownStore view{store == Store::kChange ? WithRowsInFiles(call.lake, call.lake.Load(record))
-                                                : FreshTable(call.lake, *snapshot, record),
+                                                : FreshTable(call.lake, transaction.Snapshot(), record),
                         store};
   if (!view.Metadata()) throw UnavailableError("the binlog of {} has just been turned off", record.name.ToString());
   if (store != Store::kBinlog) call.shown.NoteLoad(key, view);
@@ -117,7 +129,8 @@ RestResponse LoadTable(const RestCall& call) {
 }
 
 RestResponse TableExists(const RestCall& call) {
-  GetTable(*call.lake.Catalog().Snapshot(), call.name);
+  table::Transaction transaction(call.lake);
+  call.GrantsIn(transaction).NeedToSee(GetTable(transaction.Snapshot(), call.name));
   return {};
 }
 
@@ -127,12 +140,12 @@ RestResponse PostTable(const RestCall& call) {
   const iceberg::TableMetadata requested = RequestedTable(body);
   const auto staged = body.Find("stage-create");
   table::Transaction transaction(call.lake);
-  CheckFree(transaction.Snapshot(), name);
+  CheckFree(call, name);
   table::Table table = table::StagedTable(call.lake, transaction.FreeName(name), requested);
   try {
     if (!staged || !staged->Bool()) table = StoreNewTable(call.lake, std::move(table));
   } catch (const ConflictError&) {
-    CheckFree(*call.lake.Catalog().Snapshot(), name);
+    CheckFree(call, name);
     throw;
   }
   return Loaded(call, {std::make_shared<table::Table>(std::move(table))});
@@ -144,7 +157,9 @@ RestResponse Register(const RestCall& call) {
   if (const auto overwrite = body.Find("overwrite"); overwrite && overwrite->Bool()) {
     throw InputError("registering cannot overwrite a table; drop {} first", name.ToString());
   }
-  CheckFree(*call.lake.Catalog().Snapshot(), name);
+  table::Transaction transaction(call.lake);
+  call.GrantsIn(transaction).NeedAdmin("registering a table");
+  CheckFree(call, name);
   const auto check = [&](const std::string& url) { call.request.rights.CheckUrl(call.lake, url); };
   return Loaded(call, {table::RegisterTable(call.lake, name, body.Get("metadata-location").String(), check).table});
 }
@@ -152,7 +167,7 @@ RestResponse Register(const RestCall& call) {
 RestResponse DeleteTable(const RestCall& call) {
   const bool purge = ParseBool("purgeRequested", PropertyOr(call.query, "purgeRequested", "false"));
   RunTransaction(call.lake, [&](table::Transaction& transaction) {
-    transaction.DropTable(GetWholeTable(transaction.Snapshot(), call.name), purge);
+    transaction.DropTable(GetWholeTable(call, transaction, call.name), purge);
   });
   return {};
 }
@@ -162,14 +177,32 @@ RestResponse Rename(const RestCall& call) {
   const Name from = NameIn(body.Get("source"));
   const Name to = NameIn(body.Get("destination"));
   RunTransaction(call.lake, [&](table::Transaction& transaction) {
-    const ObjectId id = GetWholeTable(transaction.Snapshot(), from);
+    const ObjectId id = GetWholeTable(call, transaction, from);
     if (!table::SameName(from, to)) {
-      CheckFree(transaction.Snapshot(), to);
+      CheckFree(call, to);
       sql::CheckMayRename(transaction, from);
     }
     transaction.RenameTable(id, to);
   });
   return {};
+}
+
+/// What a snapshot does to rows is known only once its files have been compared, and its summary is the client's word.
+/// So writing takes every privilege on rows.
+void NeedToCommit(const sql::Grants& grants, const catalog::TableRecord& table, const table::OutsideCommit& commit) {
+  using enum sql::Privilege;
+  // The answer has the table's metadata.
+  grants.Need(kSelect, table);
+  for (const JsonValue& update : commit.updates) {
+    const std::string action = update.FindString("action").value_or("");
+    const bool moves_main = action == "set-snapshot-ref" && update.FindString("ref-name") == "main";
+    if (action == "add-snapshot" || moves_main) {
+      for (const sql::Privilege privilege : {kInsert, kUpdate, kDelete}) grants.Need(privilege, table);
+    } else {
+      const bool tends = action.find("snapshot") != std::string::npos || action.ends_with("statistics");
+      grants.Need(tends ? kOperate : kOwn, table);
+    }
+  }
 }
 
 /// Each of `changes` is a CommitTableRequest, with the table that it is for.
@@ -180,14 +213,16 @@ std::vector<ShownStore> CommitAll(const RestCall& call, const std::vector<std::p
     const StoreName named(name);
     table::OutsideCommit commit{named.table, named.store, request.Get("requirements").Items(),
                                 request.Get("updates").Items()};
-    const auto snapshot = call.lake.Catalog().Snapshot();
+    table::Transaction transaction(call.lake);
     const auto creates = [](const JsonValue& requirement) { return requirement.FindString("type") == "assert-create"; };
     if (std::ranges::any_of(commit.requirements, creates)) {
       table::CheckName(name.name);
-      CheckFree(*snapshot, name);
+      CheckFree(call, name);
       keys.emplace_back();
     } else {
-      keys.push_back(Shown::KeyOf(call.request.client, GetTable(*snapshot, name).id, named.store));
+      const catalog::TableRecord record = GetTable(transaction.Snapshot(), name);
+      NeedToCommit(call.GrantsIn(transaction), record, commit);
+      keys.push_back(Shown::KeyOf(call.request.client, record.id, named.store));
       commit.shown = call.shown.BaseForCommit(keys.back());
       commit.only_try = IsDuckDb(call.request.agent);
     }
@@ -225,8 +260,8 @@ RestResponse CommitTransaction(const RestCall& call) {
 
 RestResponse Report(const RestCall& call) {
   const JsonValue report = call.Body();
-  const auto reader = call.lake.Catalog().Snapshot();
-  const catalog::TableRecord record = GetTable(*reader, call.name);
+  table::Transaction transaction(call.lake);
+  const catalog::TableRecord record = GetTableToRead(call, transaction);
   const Store store = StoreName(call.name).store;
   const std::string type =
       ParseChoice("report-type", report.Get("report-type").String(), {"scan-report", "commit-report"});

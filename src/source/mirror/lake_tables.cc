@@ -8,6 +8,7 @@
 #include "source/mirror/rows/definitions.h"
 #include "table/commit/pending_commit.h"
 #include "table/lake/database.h"
+#include "table/lake/role.h"
 
 namespace moulin::mirror {
 namespace {
@@ -150,6 +151,7 @@ void LakeTables::Publish(MirroredTable& table, const Selection& selection) {
       }
       // It cannot change, as for another key, so the copy takes its place.
       transaction_.AlterTable(shadow, StoredLike(Get(shadow)->definition, shown));
+      MoveGrants(transaction_.GetObjects(), table.table, shadow);
       Drop(table);
     });
   }

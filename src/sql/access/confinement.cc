@@ -11,9 +11,7 @@
 #include <set>
 
 #include "common/format.h"
-#include "common/scope_exit.h"
 #include "common/text/text.h"
-#include "sql/state/statement_state.h"
 
 namespace moulin::sql {
 namespace {
@@ -25,14 +23,13 @@ using duckdb::unique_ptr;
 
 constexpr const char* kConfinedFunction = "lake_confined";
 
-/// Set while a ConfinedQuery is bound. A session may bind views on several threads at once.
-thread_local const SessionRights* inner_rights = nullptr;
+const SessionRights& RightsToBind(ClientContext& context) { return StatementState::Of(context).RightsToBind(); }
 
 bool IsHarmlessTableFunction(const std::string& name) {
   static const std::set<std::string> kNames = {
-      // Ours. Those that read a volume check it themselves.
-      "directory", "lake_information_schema", "lake_scan", "lake_source_rows", "lake_volume", "load_errors",
-      "load_history", "read_stream", "table_changes", kConfinedFunction,
+      // Ours, which check the grants on what they read, and the roots of a volume.
+      "directory", "lake_information_schema", "lake_pg_catalog", "lake_view", "lake_scan", "lake_source_rows",
+      "lake_volume", "load_errors", "load_history", "read_stream", "table_changes", kConfinedFunction,
       // Rows that are made of their arguments. What query() is given is bound under these same rules.
       "generate_series", "json_each", "json_tree", "query", "query_table", "range", "repeat", "repeat_row", "summary",
       "test_all_types", "unnest",
@@ -102,22 +99,9 @@ unique_ptr<duckdb::LogicalOperator> BindConfined(ClientContext& context, duckdb:
     for (const duckdb::Value& root : duckdb::ListValue::GetChildren(input.inputs[1]))
       rights.roots.push_back(root.ToString());
   }
-  const ScopeExit restore([outer = std::exchange(inner_rights, &rights)] { inner_rights = outer; });
-  const auto query = duckdb::CreateViewInfo::ParseSelect(input.inputs[0].ToString());
+  const BindScope scope(std::move(rights));
   const auto binder = duckdb::Binder::CreateBinder(context, input.binder, duckdb::BinderType::VIEW_BINDER);
-  binder->SetCanContainNulls(true);
-  duckdb::BoundStatement bound = binder->Bind(*query->node);
-
-  const auto bindings = bound.plan->GetColumnBindings();
-  duckdb::vector<unique_ptr<duckdb::Expression>> columns;
-  for (size_t i = 0; i < bound.types.size(); ++i) {
-    columns.push_back(duckdb::make_uniq<duckdb::BoundColumnRefExpression>(bound.names[i], bound.types[i], bindings[i]));
-  }
-  names = bound.names;
-  duckdb::QueryResult::DeduplicateColumns(names);
-  auto projection = duckdb::make_uniq<duckdb::LogicalProjection>(index, std::move(columns));
-  projection->AddChild(std::move(bound.plan));
-  return projection;
+  return BindInnerQuery(*binder, input.inputs[0].ToString(), index, names);
 }
 
 /// information_schema.columns binds each of DuckDB's views whose columns are not yet known, and these two would refuse.
@@ -161,8 +145,21 @@ std::string ConfinedQuery(const SessionRights& rights, const std::string& query)
                    Join(roots, ", "));
 }
 
-const SessionRights& RightsToBind(ClientContext& context) {
-  return inner_rights != nullptr ? *inner_rights : StatementState::Of(context).rights;
+unique_ptr<duckdb::LogicalOperator> BindInnerQuery(duckdb::Binder& binder, const std::string& query,
+                                                   duckdb::idx_t index, duckdb::vector<std::string>& names) {
+  binder.SetCanContainNulls(true);
+  duckdb::BoundStatement bound = binder.Bind(*duckdb::CreateViewInfo::ParseSelect(query)->node);
+
+  const auto bindings = bound.plan->GetColumnBindings();
+  duckdb::vector<unique_ptr<duckdb::Expression>> columns;
+  for (size_t i = 0; i < bound.types.size(); ++i) {
+    columns.push_back(duckdb::make_uniq<duckdb::BoundColumnRefExpression>(bound.names[i], bound.types[i], bindings[i]));
+  }
+  names = bound.names;
+  duckdb::QueryResult::DeduplicateColumns(names);
+  auto projection = duckdb::make_uniq<duckdb::LogicalProjection>(index, std::move(columns));
+  projection->AddChild(std::move(bound.plan));
+  return projection;
 }
 
 void RefuseIfConfined(const SessionRights& rights, std::string_view what) {
@@ -170,11 +167,15 @@ void RefuseIfConfined(const SessionRights& rights, std::string_view what) {
   throw ForbiddenError("{} is not allowed in a remote client's SQL; it takes `moulin sql` on the lake itself", what);
 }
 
-void CheckVolume(const SessionRights& rights, table::Transaction& transaction, const catalog::Name& name,
+void CheckVolume(StatementState& state, Privilege privilege, const catalog::Name& name,
                  const volume::FileChoice& choice) {
+  const SessionRights& rights = state.RightsToBind();
   if (!rights.confined) return;
+  table::Transaction& transaction = state.Transaction();
   const table::Lake& lake = transaction.GetLake();
-  const volume::Volume volume = volume::Volume::From(transaction.GetObjects().Get(catalog::ObjectKind::kVolume, name));
+  const catalog::ObjectRecord record = transaction.GetObjects().Get(catalog::ObjectKind::kVolume, name);
+  state.GrantsToBind().Need(privilege, record);
+  const volume::Volume volume = volume::Volume::From(record);
   rights.CheckUrl(lake, volume.location);
   if (!volume.IsLocal()) return;
   // Before they are looked for, so that an error does not tell what there is behind a link.

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "sql/state/session_rights.h"
+#include "sql/state/statement_state.h"
 #include "volume/volume.h"
 
 namespace moulin::sql {
@@ -19,14 +19,16 @@ void GuardFunctions(duckdb::ClientContext& context);
 /// `query` as it may be stored for other sessions to run: bound under `rights`, even in one that is not confined.
 std::string ConfinedQuery(const SessionRights& rights, const std::string& query);
 
-/// The rights that holds for what this thread is binding: the session's, or that of a ConfinedQuery.
-const SessionRights& RightsToBind(duckdb::ClientContext& context);
+/// The plan of a query inside another, for a table function's `bind_operator`. `index` and `names` are as it gets them.
+duckdb::unique_ptr<duckdb::LogicalOperator> BindInnerQuery(duckdb::Binder& binder, const std::string& query,
+                                                           duckdb::idx_t index, duckdb::vector<std::string>& names);
 
 /// Throws ForbiddenError if the rights are confined. `what` starts the message.
 void RefuseIfConfined(const SessionRights& rights, std::string_view what);
 
-/// Throws ForbiddenError unless the rights cover the volume's folder, and wherever the chosen files link to.
-void CheckVolume(const SessionRights& rights, table::Transaction& transaction, const catalog::Name& name,
+/// Throws ForbiddenError unless the rights that hold have the privilege on the volume, and cover its folder and
+/// wherever the chosen files link to.
+void CheckVolume(StatementState& state, Privilege privilege, const catalog::Name& name,
                  const volume::FileChoice& choice = {});
 
 }  // namespace moulin::sql

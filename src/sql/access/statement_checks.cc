@@ -4,11 +4,13 @@
 #include <duckdb/parser/parser.hpp>
 #include <duckdb/parser/statement/alter_statement.hpp>
 #include <duckdb/parser/statement/create_statement.hpp>
+#include <duckdb/parser/statement/delete_statement.hpp>
 #include <duckdb/parser/statement/drop_statement.hpp>
 #include <duckdb/parser/statement/explain_statement.hpp>
 #include <duckdb/parser/statement/multi_statement.hpp>
 #include <duckdb/parser/statement/prepare_statement.hpp>
 #include <duckdb/parser/statement/set_statement.hpp>
+#include <duckdb/parser/statement/update_statement.hpp>
 
 #include "common/text/text.h"
 #include "sql/access/confinement.h"
@@ -93,11 +95,12 @@ void Check(const SessionRights& rights, const duckdb::SQLStatement& statement) {
 
 void CheckOwnStatement(const SessionRights& rights, Right needed, const std::string& phrase) {
   if (needed == Right::kLocal) RefuseIfConfined(rights, phrase);
-  if (needed == Right::kLocal || needed == Right::kWrite) rights.CheckWrite(phrase);
+  if (needed == Right::kLocal || needed == Right::kAdmin || needed == Right::kWrite) rights.CheckWrite(phrase);
 }
 
-void CheckDuckDbStatements(const SessionRights& rights, duckdb::ClientContext& context, const std::string& sql) {
-  if (!rights.confined && !rights.read_only) return;
+void CheckDuckDbStatements(StatementState& state, duckdb::ClientContext& context, const std::string& sql) {
+  const SessionRights& rights = state.rights;
+  if (!rights.confined && !rights.read_only && !rights.promised_to_read) return;
   duckdb::Parser parser(context.GetParserOptions());
   try {
     parser.ParseQuery(sql);
@@ -106,7 +109,24 @@ void CheckDuckDbStatements(const SessionRights& rights, duckdb::ClientContext& c
     context.ProcessError(located, sql);
     located.Throw();
   }
-  for (const auto& statement : parser.statements) Check(rights, *statement);
+  for (const auto& statement : parser.statements) {
+    Check(rights, *statement);
+    if (statement->type == StatementType::CREATE_STATEMENT && rights.role != kAdmin && !state.GrantsToBind().HasAny())
+      throw ForbiddenError("permission denied: a temporary object is for a user who has some grant");
+  }
+}
+
+bool WritesBlindly(const duckdb::SQLStatement& statement) {
+  const auto is_plain = [](const auto& write) { return write.returning_list.empty() && write.cte_map.map.empty(); };
+  if (statement.type == StatementType::DELETE_STATEMENT) {
+    const auto& remove = statement.Cast<duckdb::DeleteStatement>();
+    return is_plain(remove) && !remove.condition && remove.using_clauses.empty();
+  }
+  if (statement.type != StatementType::UPDATE_STATEMENT) return false;
+  const auto& update = statement.Cast<duckdb::UpdateStatement>();
+  return is_plain(update) && !update.from_table && !update.set_info->condition &&
+         std::ranges::all_of(update.set_info->expressions,
+                             [](const auto& value) { return value->IsScalar() && !value->HasSubquery(); });
 }
 
 }  // namespace moulin::sql

@@ -2,8 +2,7 @@
 
 #include <string>
 
-#include "columnar/duckdb_fwd.h"
-#include "sql/state/session_rights.h"
+#include "sql/state/statement_state.h"
 
 namespace moulin::sql {
 
@@ -14,6 +13,9 @@ namespace moulin::sql {
 void CheckOwnStatement(const SessionRights& rights, Right needed, const std::string& phrase);
 
 /// For SQL that is about to be given to DuckDB, which carries out some of a PRAGMA even as it parses.
-void CheckDuckDbStatements(const SessionRights& rights, duckdb::ClientContext& context, const std::string& sql);
+void CheckDuckDbStatements(StatementState& state, duckdb::ClientContext& context, const std::string& sql);
+
+/// Whether it is an UPDATE or a DELETE of all rows, which uses no value of any table.
+bool WritesBlindly(const duckdb::SQLStatement& statement);
 
 }  // namespace moulin::sql

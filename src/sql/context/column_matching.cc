@@ -161,6 +161,7 @@ class Matcher {
     if (changes) name->name.erase(name->name.rfind('$'));
     target_ = context_.Transaction().FindTable(*name);
     if (!target_ || (changes && !target_->definition.HasKey())) return false;
+    context_.GetGrants().NeedToSee(target_->record);
     now_.target = target_->record.id;
     const table::Definition& definition = target_->definition;
     const Relation relation{.json = definition.json};

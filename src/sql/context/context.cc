@@ -27,7 +27,9 @@ namespace {
 /// Points the statement state at a transaction for as long as this lives.
 class StateScope {
  public:
-  StateScope(StatementState& state, table::Transaction& transaction) : state_(state) { state.Start(&transaction); }
+  StateScope(StatementState& state, table::Transaction& transaction, bool is_old = false) : state_(state) {
+    state.Start(&transaction, is_old);
+  }
   ~StateScope() { state_.Start(nullptr); }
 
  private:
@@ -44,14 +46,20 @@ duckdb::unique_ptr<duckdb::Expression> BindConstant(duckdb::ClientContext& conte
   return constants.Bind(parsed.front());
 }
 
-bool WritesRows(const duckdb::SQLStatement& statement) {
+bool WritesRows(duckdb::StatementType type) {
   using enum duckdb::StatementType;
   constexpr std::array kWrites = {INSERT_STATEMENT, UPDATE_STATEMENT, DELETE_STATEMENT, MERGE_INTO_STATEMENT};
-  return std::ranges::count(kWrites, statement.type) > 0;
+  return std::ranges::count(kWrites, type) > 0;
 }
 
 bool OnlyReads(duckdb::BaseQueryResult& result) {
   return result.statement_type == duckdb::StatementType::SELECT_STATEMENT && result.properties.IsReadOnly();
+}
+
+/// Settings are no part of a transaction.
+bool MayChangeDuckDb(duckdb::BaseQueryResult& result) {
+  return !OnlyReads(result) && result.statement_type != duckdb::StatementType::SET_STATEMENT &&
+         !result.properties.modified_databases.contains(kWorkspace);
 }
 
 /// DuckDB's own loop spins while another thread has the only task, which takes a core from that task's helpers.
@@ -77,7 +85,9 @@ void WorkUntilReady(duckdb::PendingQueryResult& pending) {
 }  // namespace
 
 Context::Context(const table::Lake& lake, SessionRights rights)
-    : lake_(lake), connection_(lake.Engine().Database()), state_(StatementState::Of(*connection_.context)) {
+    : lake_(lake.As(rights.role)),
+      connection_(lake.Engine().Database()),
+      state_(StatementState::Of(*connection_.context)) {
   AttachLake(connection_);
   state_.rights = std::move(rights);
   duckdb::ClientConfig& config = duckdb::ClientConfig::GetConfig(DuckDb());
@@ -89,11 +99,13 @@ Context::Context(const table::Lake& lake, SessionRights rights)
 
 void Context::InTransaction(const std::function<void()>& body) {
   const auto run = [&](table::Transaction& transaction) {
-    const StateScope scope(state_, transaction);
+    const StateScope scope(state_, transaction, explicit_ != nullptr);
+    if (GetGrants().IsDropped()) throw ForbiddenError("permission denied: user {} has been dropped", Rights().user);
     body();
     if (!state_.wrote_table) return;
     CheckCancelled();
     for (const auto& read : state_.stream_reads) {
+      GetGrants().Need(Privilege::kOperate, read->stream.record);
       connector::CheckFeedsNoPipe(
           transaction, read->stream,
           "to look at its rows, SELECT them or use CREATE TEMP TABLE, and to consume the table's "
@@ -106,7 +118,7 @@ void Context::InTransaction(const std::function<void()>& body) {
 }
 
 void Context::Within(table::Transaction& transaction, const std::function<void()>& body) {
-  const StateScope scope(state_, transaction);
+  const StateScope scope(state_, transaction, &transaction == explicit_.get());
   body();
 }
 
@@ -137,9 +149,12 @@ void Context::Control(const std::string& sql) {
 }
 
 void Context::Begin() {
-  if (Begun()) throw InputError("a transaction has already begun; COMMIT or ROLLBACK it first");
+  if (Begun())
+    throw InputError(sql_state::kInTransaction, "a transaction has already begun; COMMIT or ROLLBACK it first");
   explicit_ = std::make_unique<table::Transaction>(lake_);
-  deferred_ = changed_duckdb_ = false;
+  resumes_ = std::exchange(deferred_, false);
+  changed_lake_ = false;
+  duckdb_changes_ = 0;
   // So that temporary tables follow the lake's.
   Control("BEGIN");
 }
@@ -152,7 +167,11 @@ void Context::BeginDeferred() {
 void Context::Commit() {
   if (std::exchange(deferred_, false)) return;
   if (!Begun()) throw InputError("there is no transaction to commit; BEGIN one first");
-  if (std::exchange(aborted_, false)) throw InputError("the transaction was rolled back by an earlier error");
+  savepoints_.clear();
+  if (aborted_) {
+    Rollback();
+    throw InputError(sql_state::kAborted, "the transaction was rolled back by an earlier error");
+  }
   try {
     std::exchange(explicit_, nullptr)->Commit();
   } catch (...) {
@@ -165,19 +184,68 @@ void Context::Commit() {
 void Context::Rollback() {
   if (std::exchange(deferred_, false)) return;
   if (!Begun()) throw InputError("there is no transaction to roll back; BEGIN one first");
+  savepoints_.clear();
   Abort();
   aborted_ = false;
 }
 
+void Context::Savepoint(const std::string& name) {
+  constexpr size_t kMostSavepoints = 1000;
+  CheckNotAborted();
+  if (deferred_) Begin();
+  if (!explicit_) throw InputError(sql_state::kNoTransaction, "a savepoint is part of a transaction; BEGIN one first");
+  if (savepoints_.size() == kMostSavepoints)
+    throw InputError(sql_state::kTooLarge, "a transaction has at most {} savepoints at once; RELEASE some",
+                     kMostSavepoints);
+  savepoints_.push_back({Lower(name), explicit_->Savepoint(), duckdb_changes_});
+}
+
+std::vector<Context::SavedState>::iterator Context::FindSavepoint(const std::string& name) {
+  const auto found = std::ranges::find(savepoints_.rbegin(), savepoints_.rend(), Lower(name), &SavedState::name);
+  if (found == savepoints_.rend()) throw InputError(sql_state::kNoSavepoint, "there is no savepoint {}", name);
+  return std::prev(found.base());
+}
+
+void Context::Release(const std::string& savepoint) {
+  CheckNotAborted();
+  savepoints_.erase(FindSavepoint(savepoint), savepoints_.end());
+}
+
+void Context::RollbackTo(const std::string& savepoint) {
+  const auto saved = FindSavepoint(savepoint);
+  if (saved->duckdb_changes != duckdb_changes_ || !Resume()) {
+    throw InputError(sql_state::kNotSupported,
+                     "changes to temporary objects cannot be undone in part; ROLLBACK the whole transaction");
+  }
+  saved->restore();
+  savepoints_.erase(saved + 1, savepoints_.end());
+  aborted_ = false;
+}
+
+bool Context::StepOutOfTransaction() {
+  if (!Begun()) return true;
+  if (!resumes_ || aborted_ || changed_lake_ || duckdb_changes_ > 0 || !savepoints_.empty()) return false;
+  Commit();
+  return deferred_ = true;
+}
+
+void Context::NoteWrite() {
+  changed_lake_ = true;
+  if (before_write) before_write();
+}
+
 void Context::Abort() {
   if (std::exchange(deferred_, false)) aborted_ = true;
-  if (!std::exchange(explicit_, nullptr)) return;
+  if (!explicit_) return;
   aborted_ = true;
+  if (!savepoints_.empty()) return;
+  explicit_.reset();
   Control("ROLLBACK");
 }
 
 void Context::CheckNotAborted() const {
-  if (aborted_) throw InputError("the transaction was rolled back by an earlier error; end it with ROLLBACK");
+  if (aborted_)
+    throw InputError(sql_state::kAborted, "the transaction was rolled back by an earlier error; end it with ROLLBACK");
 }
 
 TransactionState Context::GetTransactionState() const {
@@ -187,7 +255,7 @@ TransactionState Context::GetTransactionState() const {
 
 bool Context::Resume() {
   if (!explicit_ || !duckdb::ValidChecker::IsInvalidated(DuckDb().ActiveTransaction())) return true;
-  if (changed_duckdb_) return false;
+  if (duckdb_changes_ > 0) return false;
   Control("ROLLBACK");
   Control("BEGIN");
   return true;
@@ -199,12 +267,13 @@ Context::Statements Context::Parse(const std::string& sql, const Amend& amend) {
   state_.overwrite = translated.overwrite;
   Statements statements;
   try {
-    CheckDuckDbStatements(Rights(), DuckDb(), translated.sql);
+    CheckDuckDbStatements(state_, DuckDb(), translated.sql);
     statements = connection_.ExtractStatements(translated.sql);
   } catch (const duckdb::Exception& error) {
     state_.Throw(duckdb::ErrorData(error));
   }
   if (statements.empty()) throw InputError("there is no statement here");
+  state_.writes_blindly = WritesBlindly(*statements.back());
   if (amend) {
     amend(*statements.back());
   } else {
@@ -215,7 +284,7 @@ Context::Statements Context::Parse(const std::string& sql, const Amend& amend) {
 
 void Context::Send(const std::string& sql, const Started& start, const columnar::RowSink& rows, const Amend& amend) {
   Statements statements = Parse(sql, amend);
-  if (before_write && WritesRows(*statements.back())) before_write();
+  if (WritesRows(statements.back()->type)) NoteWrite();
   // A PIVOT is several statements, of which the last has the rows.
   for (auto& statement : std::span(statements).first(statements.size() - 1)) {
     const ScopeExit forget([&] { DuckDb().interrupted = false; });
@@ -252,7 +321,7 @@ void Context::Send(duckdb::unique_ptr<duckdb::SQLStatement> statement, Parameter
   if (pending->HasError()) state_.Throw(pending->GetErrorObject());
   // DuckDB forgets an interrupt when a query starts.
   if (Cancelled()) DuckDb().Interrupt();
-  changed_duckdb_ |= !OnlyReads(*pending) && !pending->properties.modified_databases.contains(kWorkspace);
+  if (MayChangeDuckDb(*pending)) ++duckdb_changes_;
   try {
     start(*pending);
     WorkUntilReady(*pending);
@@ -278,8 +347,10 @@ std::optional<int64_t> Context::Run(const std::string& sql, ResultSink* sink, co
   using enum duckdb::StatementReturnType;
   std::optional<int64_t> written;
   std::optional<std::vector<duckdb::LogicalType>> shown;
+  bool returns_rows = false;
   const auto start = [&](duckdb::BaseQueryResult& result) {
-    if (result.properties.return_type == CHANGED_ROWS && !written) written = 0;
+    returns_rows = result.properties.return_type == QUERY_RESULT;
+    if ((result.properties.return_type == CHANGED_ROWS || WritesRows(result.statement_type)) && !written) written = 0;
     if (result.properties.return_type != QUERY_RESULT || sink == nullptr) return;
     if (shown && std::ranges::equal(*shown, result.types)) return;
     if (shown) throw InputError("the result's types differ from one row of parameters to the next; cast them");
@@ -287,7 +358,8 @@ std::optional<int64_t> Context::Run(const std::string& sql, ResultSink* sink, co
     sink->Begin({result.names.begin(), result.names.end()});
   };
   const auto take = [&](duckdb::DataChunk& batch) {
-    if (written) *written += batch.GetValue(0, 0).GetValue<int64_t>();
+    if (written)
+      *written += returns_rows ? static_cast<int64_t>(batch.size()) : batch.GetValue(0, 0).GetValue<int64_t>();
     if (shown) sink->Rows(DuckDb(), batch);
   };
   Send(sql, start, take, amend);
@@ -397,6 +469,25 @@ std::optional<double> Context::Progress() const {
   const double progress =
       load_progress_ >= 0 ? load_progress_.load() : DuckDb().GetQueryProgress().GetPercentage() / 100;
   return progress >= 0 ? std::optional(std::min(progress, 1.0)) : std::nullopt;
+}
+
+void Context::NeedAdmin(std::string_view what) {
+  if (Rights().role == kAdmin) return;
+  const auto check = [&] { GetGrants().NeedAdmin(what); };
+  state_.HasTransaction() ? check() : InScratchTransaction(check);
+}
+
+table::TablePtr Context::GetTable(const catalog::Name& name, std::optional<Privilege> privilege) const {
+  table::TablePtr table = Transaction().GetTable(name);
+  privilege ? GetGrants().Need(*privilege, table->record) : GetGrants().NeedToSee(table->record);
+  return table;
+}
+
+catalog::ObjectRecord Context::GetObject(catalog::ObjectKind kind, const catalog::Name& name,
+                                         std::optional<Privilege> privilege) const {
+  catalog::ObjectRecord object = Objects().Get(kind, name);
+  privilege ? GetGrants().Need(*privilege, object) : GetGrants().NeedToSee(object);
+  return object;
 }
 
 catalog::Name Context::TakeName(Tokens& tokens) const {

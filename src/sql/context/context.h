@@ -43,6 +43,8 @@ class Context final : public load::QueryEngine {
 
   const table::Lake& Lake() const { return lake_; }
   const SessionRights& Rights() const { return state_.rights; }
+  /// Only in a transaction.
+  const Grants& GetGrants() const { return state_.GrantsOf(Rights().role); }
   duckdb::ClientContext& DuckDb() const { return *connection_.context; }
   StatementState& State() const { return state_; }
   table::Transaction& Transaction() const { return state_.Transaction(); }
@@ -64,6 +66,16 @@ class Context final : public load::QueryEngine {
   void BeginDeferred();
   void Commit();
   void Rollback();
+  void Savepoint(const std::string& name);
+  /// Forgets it, and those after it.
+  void Release(const std::string& savepoint);
+  /// Also makes an aborted transaction fit for use.
+  void RollbackTo(const std::string& savepoint);
+  /// For a statement that commits by itself: makes the open transaction a deferred one again. False if it was none, may
+  /// have changed something, or has a savepoint.
+  bool StepOutOfTransaction();
+  /// Called before any statement that may change the lake.
+  void NoteWrite();
   bool Begun() const { return explicit_ || aborted_; }
   /// Undoes the open transaction after an error. Until it is ended, other statements are refused.
   void Abort();
@@ -105,6 +117,14 @@ class Context final : public load::QueryEngine {
   std::optional<double> Progress() const;
   void ResetProgress() { load_progress_ = -1; }
 
+  /// As Grants::NeedAdmin, in a transaction or outside.
+  void NeedAdmin(std::string_view what);
+  /// These throw InputError if there is none, and ForbiddenError unless the session has the privilege on it. Without
+  /// one, any will do.
+  table::TablePtr GetTable(const catalog::Name& name, std::optional<Privilege> privilege) const;
+  catalog::ObjectRecord GetObject(catalog::ObjectKind kind, const catalog::Name& name,
+                                  std::optional<Privilege> privilege) const;
+
   /// Parses a name, which must be in the lake.
   catalog::Name TakeName(Tokens& tokens) const;
   /// Absent if it is in another database, or is that of a temporary table or view.
@@ -115,7 +135,7 @@ class Context final : public load::QueryEngine {
   const GivenRows* parameters = nullptr;
   /// That of USE VCLUSTER.
   compute::Cluster cluster{compute::kDefaultCluster};
-  /// Called, if set, before DuckDB runs a statement that writes rows.
+  /// Called, if set, by NoteWrite.
   std::function<void()> before_write;
   /// Set by a statement that the job history records, so that it does if the statement fails.
   std::optional<catalog::JobRecord> job;
@@ -123,6 +143,13 @@ class Context final : public load::QueryEngine {
  private:
   using Statements = duckdb::vector<duckdb::unique_ptr<duckdb::SQLStatement>>;
 
+  struct SavedState {
+    std::string name;
+    std::function<void()> restore;
+    int64_t duckdb_changes = 0;
+  };
+
+  std::vector<SavedState>::iterator FindSavepoint(const std::string& name);
   /// Never gives none.
   Statements Parse(const std::string& sql, const Amend& amend = {});
   /// Once for each row of the parameters.
@@ -130,14 +157,19 @@ class Context final : public load::QueryEngine {
   void Drain(duckdb::QueryResult& result, const columnar::RowSink& rows);
   void Control(const std::string& sql);
 
-  const table::Lake& lake_;
+  table::Lake lake_;
   duckdb::Connection connection_;
   StatementState& state_;
   std::unique_ptr<table::Transaction> explicit_;
   bool deferred_ = false;
+  /// Whether the open transaction was a deferred one.
+  bool resumes_ = false;
   bool aborted_ = false;
-  /// Whether the open transaction may have changed something of DuckDB's own, such as a temporary table.
-  bool changed_duckdb_ = false;
+  /// How many statements of the open transaction may have changed something of DuckDB's own, such as a temporary table.
+  int64_t duckdb_changes_ = 0;
+  bool changed_lake_ = false;
+  /// Oldest first. While there is one, an error leaves the transaction for RollbackTo to go on with.
+  std::vector<SavedState> savepoints_;
   std::mutex statement_mutex_;
   std::stop_source statement_;
   std::atomic<double> load_progress_ = -1;

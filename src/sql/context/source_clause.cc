@@ -7,6 +7,7 @@
 #include "format/file_reader.h"
 #include "source/mirror/model/selection.h"
 #include "sql/access/confinement.h"
+#include "sql/access/pipe_grants.h"
 #include "sql/context/columns.h"
 #include "sql/context/dialect.h"
 #include "sql/context/kafka_clause.h"
@@ -75,8 +76,8 @@ void TakeCopyOptions(Tokens& tokens, Context& context, load::Copy& copy) {
   }
   if (copy.purge && !copy.source.IsVolume())
     throw InputError("PURGE deletes files, and a topic has none; leave it out");
-  if (copy.source.IsVolume())
-    CheckVolume(context.Rights(), context.Transaction(), copy.source.volume, copy.source.choice);
+  if (copy.source.IsVolume()) CheckVolume(context.State(), Privilege::kSelect, copy.source.volume, copy.source.choice);
+  NeedToCopy(context.GetGrants(), context.Transaction(), copy);
 }
 
 /// And not a table that is named `database`.

@@ -13,6 +13,7 @@
 #include "source/files/file_copy.h"
 #include "source/kafka/preview.h"
 #include "sql/access/confinement.h"
+#include "sql/duckdb/lent_views.h"
 #include "sql/duckdb/scan_function.h"
 #include "sql/duckdb/source_rows.h"
 #include "sql/duckdb/targets.h"
@@ -30,11 +31,17 @@ using duckdb::Value;
 constexpr const char* kSystemFunction = "lake_information_schema";
 
 table::TablePtr TableNamed(ClientContext& context, const Value& name) {
-  return StatementState::Of(context).Transaction().GetTable(LakeName(context, name.ToString()));
+  StatementState& state = StatementState::Of(context);
+  table::TablePtr table = state.Transaction().GetTable(LakeName(context, name.ToString()));
+  NeedToRead(state, table->record);
+  return table;
 }
 
 stream::Stream StreamNamed(ClientContext& context, const Value& name) {
-  return stream::GetStream(StatementState::Of(context).Transaction(), LakeName(context, name.ToString()));
+  StatementState& state = StatementState::Of(context);
+  stream::Stream stream = stream::GetStream(state.Transaction(), LakeName(context, name.ToString()));
+  NeedToRead(state, stream.record);
+  return stream;
 }
 
 template <Listing (*Make)(table::Transaction&, const table::Table&)>
@@ -47,14 +54,14 @@ RelationPtr OfTable(ClientContext& context, TableFunctionBindInput& input) {
 RelationPtr Directory(ClientContext& context, TableFunctionBindInput& input) {
   StatementState& state = StatementState::Of(context);
   const catalog::Name name = LakeName(context, input.inputs[0].ToString());
-  CheckVolume(RightsToBind(context), state.Transaction(), name);
+  CheckVolume(state, Privilege::kSelect, name);
   return RelationOf(state.Lake().Engine(), input.table_function.name, VolumeDirectory(state.Transaction(), name));
 }
 
 RelationPtr SystemTable(ClientContext& context, TableFunctionBindInput& input) {
   StatementState& state = StatementState::Of(context);
   const std::string name = KnownName("system table", input.inputs[0].ToString(), SystemTableNames());
-  return RelationOf(state.Lake().Engine(), name, SystemTableNamed(state.Transaction(), name));
+  return RelationOf(state.Lake().Engine(), name, SystemTableNamed(state, name));
 }
 
 RelationPtr Volume(ClientContext& context, TableFunctionBindInput& input) {
@@ -62,7 +69,7 @@ RelationPtr Volume(ClientContext& context, TableFunctionBindInput& input) {
   load::Origin source = load::DecodeOrigin(input.inputs[0].ToString());
   // Anyone can call this, with text of their own.
   source.format = format::CheckFormat(std::move(source.format));
-  CheckVolume(RightsToBind(context), state.Transaction(), source.volume, source.choice);
+  CheckVolume(state, Privilege::kSelect, source.volume, source.choice);
   const source::Preview preview = source::PreviewOf(state.Transaction(), source);
   return RelationOfRows(state.Lake().Engine(), source.volume.ToString(), preview.target, preview.read);
 }
@@ -210,6 +217,7 @@ void RegisterFunctions(duckdb::DatabaseInstance& database) {
   has_data.errors = duckdb::FunctionErrors::CAN_THROW_RUNTIME_ERROR;
   loader.RegisterFunction(has_data);
   RegisterMacros(loader);
+  RegisterLentViews(database);
   loader.RegisterType("TIMESTAMP_NTZ", LogicalType::TIMESTAMP);
   loader.RegisterType("TIMESTAMP_LTZ", LogicalType::TIMESTAMP_TZ);
   auto& scans = duckdb::DBConfig::GetConfig(database).replacement_scans;

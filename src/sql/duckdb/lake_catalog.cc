@@ -16,6 +16,7 @@
 #include "common/text/text.h"
 #include "sql/access/confinement.h"
 #include "sql/duckdb/functions.h"
+#include "sql/duckdb/lent_views.h"
 #include "sql/duckdb/plan_limits.h"
 #include "sql/duckdb/runtime_filters.h"
 #include "sql/duckdb/scan_function.h"
@@ -95,7 +96,7 @@ class LakeCatalog final : public duckdb::Catalog {
     const auto lock = LockLookups(context);
     StatementState& state = StatementState::Of(context);
     if (!state.HasTransaction()) return;
-    const auto list = [&] { return state.Transaction().GetObjects().List(catalog::ObjectKind::kDatabase); };
+    const auto list = [&] { return SeenObjects(state, catalog::ObjectKind::kDatabase); };
     for (const auto& database : state.Guarded(list)) visit(Schema(database.name.name));
   }
 
@@ -153,9 +154,11 @@ void BeforeOptimizing(duckdb::OptimizerExtensionInput& input, unique_ptr<duckdb:
   NoteScans(input.context, *plan);
   if (const RelationPtr& source = StatementState::Of(input.context).source_rows) TraceSourceRows(*plan, *source);
   OrderDuplicates(input.optimizer.binder, *plan);
+  if (StatementState::Of(input.context).has_barrier) PassHarmlessFilters(input.optimizer, plan);
 }
 
-void AfterOptimizing(duckdb::OptimizerExtensionInput& /*input*/, unique_ptr<duckdb::LogicalOperator>& plan) {
+void AfterOptimizing(duckdb::OptimizerExtensionInput& input, unique_ptr<duckdb::LogicalOperator>& plan) {
+  if (StatementState::Of(input.context).has_barrier) RemoveBarriers(plan);
   RemoveUnsoundFilters(*plan);
 }
 

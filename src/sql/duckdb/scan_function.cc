@@ -37,6 +37,9 @@ struct ScanBind final : FunctionData {
 };
 
 struct SharedScan final : duckdb::GlobalTableFunctionState {
+  explicit SharedScan(std::shared_ptr<std::atomic<int64_t>> total) : total_bytes(std::move(total)) {}
+  ~SharedScan() override { *total_bytes += meter.bytes; }
+
   idx_t MaxThreads() const override { return std::max<size_t>(splits.size(), 1); }
 
   /// What fills one column of the output.
@@ -55,6 +58,7 @@ struct SharedScan final : duckdb::GlobalTableFunctionState {
   std::atomic<size_t> next = 0;
   columnar::ReadAhead ahead;
   ScanMeter meter;
+  std::shared_ptr<std::atomic<int64_t>> total_bytes;
   std::stop_token cancel_token;
 };
 
@@ -88,7 +92,7 @@ unique_ptr<duckdb::GlobalTableFunctionState> StartScan(ClientContext& context, d
   const Relation& relation = *input.bind_data->Cast<ScanBind>().relation;
   // The optimizer, which has usually done so already, can be turned off.
   StatementState::Of(context).NoteScan(relation);
-  auto scan = duckdb::make_uniq<SharedScan>();
+  auto scan = duckdb::make_uniq<SharedScan>(StatementState::Of(context).bytes_read);
   std::vector<SharedScan::Output> wanted;
   for (const duckdb::column_t id : input.column_ids) wanted.push_back(Want(relation, id, scan->projection));
   if (input.filters) {

@@ -5,6 +5,7 @@
 #include <duckdb/parser/parsed_data/create_view_info.hpp>
 
 #include "common/text/text.h"
+#include "sql/duckdb/lent_views.h"
 #include "sql/duckdb/targets.h"
 #include "sql/state/lookup_lock.h"
 #include "sql/state/view.h"
@@ -53,12 +54,13 @@ class SchemaEntry final : public duckdb::SchemaCatalogEntry {
     std::vector<catalog::Name> names;
     state.Guarded([&] {
       table::Transaction& transaction = state.Transaction();
-      for (const auto& table : transaction.Tables()) names.push_back(table.name);
-      for (const auto& view : transaction.GetObjects().List(catalog::ObjectKind::kView)) names.push_back(view.name);
+      const auto add = [&](const auto& record) {
+        if (record.name.db == name && state.GrantsToBind().Sees(record)) names.push_back(record.name);
+      };
+      std::ranges::for_each(transaction.Tables(), add);
+      std::ranges::for_each(transaction.GetObjects().List(catalog::ObjectKind::kView), add);
     });
-    for (const catalog::Name& listed : names) {
-      if (listed.db == name) visit(*Find(context, listed.name, nullptr));
-    }
+    for (const catalog::Name& listed : names) visit(*Find(context, listed.name, nullptr));
   }
 
   void Scan(CatalogType /*kind*/, const std::function<void(CatalogEntry&)>& /*visit*/) override {}
@@ -91,7 +93,9 @@ class SchemaEntry final : public duckdb::SchemaCatalogEntry {
     const auto lock = LockLookups(context);
     StatementState& state = StatementState::Of(context);
     const std::string version = at == nullptr ? "" : at->Unit() + at->GetValue().ToSQLString();
-    const std::string key = QuoteName(name) + QuoteName(Lower(entry_name)) + version;
+    // An entry has been checked against one role's grants.
+    const std::string key =
+        std::to_string(state.RightsToBind().role.value) + QuoteName(name) + QuoteName(Lower(entry_name)) + version;
     if (!state.entries.contains(key)) {
       auto entry = state.Guarded([&] { return Make(context, entry_name, at); });
       state.entries[key] = std::move(entry);
@@ -106,14 +110,17 @@ class SchemaEntry final : public duckdb::SchemaCatalogEntry {
           target->writes == Target::Writes::kRows ? target->table->record.name.name : entry_name;
       return TableEntry::Make(*this, stored_name, std::move(*target));
     }
-    table::Objects& objects = StatementState::Of(context).Transaction().GetObjects();
-    const auto record = objects.Find(catalog::ObjectKind::kView, {name, entry_name});
+    StatementState& state = StatementState::Of(context);
+    const auto record = state.Transaction().GetObjects().Find(catalog::ObjectKind::kView, {name, entry_name});
     if (!record) return nullptr;
     const View view = View::From(*record);
     duckdb::CreateViewInfo info(*this, record->name.name);
-    info.query = duckdb::CreateViewInfo::ParseSelect(view.duckdb_query);
+    info.query = duckdb::CreateViewInfo::ParseSelect(QueryToBind(state, *record, at != nullptr));
     info.aliases.assign(view.columns.begin(), view.columns.end());
     if (!view.comment.empty()) info.comment = view.comment;
+    for (const auto& [column, comment] : view.column_comments) {
+      if (!comment.empty()) info.column_comments_map[column] = comment;
+    }
     return duckdb::make_uniq<ViewEntry>(catalog, *this, info);
   }
 };

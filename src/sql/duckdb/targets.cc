@@ -121,6 +121,13 @@ std::optional<Target> FindTarget(duckdb::ClientContext& context, const catalog::
   const auto stream = table ? std::nullopt : transaction.GetObjects().Find(catalog::ObjectKind::kStream, owner);
   if ((!table && !stream) || (dollar != std::string::npos && parts.empty())) return std::nullopt;
   const std::string shown = name.ToString();
+  if (stream) {
+    NeedToRead(state, *stream);
+  } else if (at != nullptr || !parts.empty()) {
+    NeedToRead(state, table->record);
+  } else {
+    state.GrantsToBind().NeedToSee(table->record);
+  }
   if (at != nullptr && (stream || !parts.empty())) {
     throw InputError("AT reads an earlier version of a table, and {} is not one; for changes, use table_changes",
                      shown);
@@ -130,6 +137,7 @@ std::optional<Target> FindTarget(duckdb::ClientContext& context, const catalog::
   if (at != nullptr) return ReadOnly(ViewRelation(state.Lake(), shown, ViewAt(context, state.Lake(), table, *at)));
   return Target{{shown, table->definition.columns, table->definition.json},
                 [&state, shown, table] {
+                  if (!state.writes_blindly) NeedToRead(state, table->record);
                   const auto relation = ViewRelation(
                       state.Lake(), shown,
                       state.pin ? table::CurrentView(state.pin(table)) : state.Transaction().Read(table->record.id));
@@ -138,6 +146,16 @@ std::optional<Target> FindTarget(duckdb::ClientContext& context, const catalog::
                 },
                 Target::Writes::kRows,
                 table};
+}
+
+void NeedToRead(StatementState& state, const catalog::TableRecord& table) {
+  state.has_read_table = true;
+  state.GrantsToBind().Need(Privilege::kSelect, table);
+}
+
+void NeedToRead(StatementState& state, const catalog::ObjectRecord& stream) {
+  state.has_read_table = true;
+  state.GrantsToBind().NeedToRead(stream);
 }
 
 std::shared_ptr<Relation> ViewRelation(const table::Lake& lake, const std::string& name, const table::TableView& view) {

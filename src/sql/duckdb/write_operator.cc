@@ -5,6 +5,7 @@
 
 #include "catalog/sql_name.h"
 #include "columnar/vectors.h"
+#include "sql/duckdb/returning.h"
 #include "sql/duckdb/row_writer.h"
 #include "sql/state/statement_state.h"
 #include "table/read/retraction.h"
@@ -24,6 +25,10 @@ struct SharedWrite final : duckdb::GlobalSinkState {
   std::mutex mutex;
   /// By the input's batch index, or in any order if it has none.
   std::multimap<idx_t, RowWriter::Written> pieces;
+  /// What RETURNING gives, in the same way, and then all of it.
+  std::multimap<idx_t, columnar::RowBuffer> returned_pieces;
+  columnar::RowBuffer returned;
+  size_t batches_returned = 0;
   TouchedRows touched;
   std::atomic<int64_t> count = 0;
 };
@@ -46,7 +51,8 @@ class ThreadWrite final : public duckdb::LocalSinkState {
       : target_(target),
         plan_(plan),
         rows_(StatementState::Of(context).Lake().Engine(), *target.table),
-        changes_(StatementState::Of(context).Lake().Engine(), target.shape.columns) {
+        changes_(StatementState::Of(context).Lake().Engine(), target.shape.columns),
+        returned_(StatementState::Of(context).Lake().Engine(), ReturnedColumns(target)) {
     for (const WriteAction& action : plan.actions) {
       Evaluators& own = evaluators_.emplace_back();
       if (action.condition) own.condition = std::make_unique<duckdb::ExpressionExecutor>(context, *action.condition);
@@ -76,8 +82,10 @@ class ThreadWrite final : public duckdb::LocalSinkState {
         evaluators_[i].result->Reset();
         evaluators_[i].values->Execute(*Picked(input, all_columns, rows), *evaluators_[i].result);
       }
-      Apply(action, touches ? Picked(input, std::span(plan_.row_id_columns).subspan(1), rows) : nullptr,
-            evaluators_[i].result.get());
+      const auto old_rows = touches ? Picked(input, std::span(plan_.row_id_columns).subspan(1), rows) : nullptr;
+      Apply(action, old_rows, evaluators_[i].result.get());
+      if (!plan_.returned_types.empty())
+        Return(action.type, evaluators_[i].result ? *evaluators_[i].result : *old_rows);
       shared.count += std::ssize(rows);
     }
   }
@@ -88,6 +96,7 @@ class ThreadWrite final : public duckdb::LocalSinkState {
     if (target_.writes == Target::Writes::kChanges) written.second = changes_.Finish();
     const std::scoped_lock lock(shared.mutex);
     shared.pieces.emplace(batch_, std::move(written));
+    shared.returned_pieces.emplace(batch_, returned_.Finish());
   }
 
   void NoteBatch() { batch_ = partition_info.batch_index.IsValid() ? partition_info.batch_index.GetIndex() : 0; }
@@ -152,10 +161,21 @@ class ThreadWrite final : public duckdb::LocalSinkState {
     }
   }
 
+  void Return(MergeActionType action, DataChunk& rows) {
+    const auto batch = columnar::NewBatch(ReturnedColumns(target_));
+    for (size_t i = 0; i + 1 < batch->ColumnCount(); ++i) batch->data[i].Reinterpret(rows.data[i]);
+    batch->data.back().Reference(duckdb::Value(action == MergeActionType::MERGE_INSERT   ? "INSERT"
+                                               : action == MergeActionType::MERGE_UPDATE ? "UPDATE"
+                                                                                         : "DELETE"));
+    batch->SetCardinality(rows);
+    returned_.Append(*batch);
+  }
+
   const Target& target_;
   const WritePlan& plan_;
   RowWriter rows_;
   columnar::RowBufferWriter changes_;
+  columnar::RowBufferWriter returned_;
   std::vector<Evaluators> evaluators_;
   idx_t batch_ = 0;
 };
@@ -163,7 +183,10 @@ class ThreadWrite final : public duckdb::LocalSinkState {
 class WriteOperator final : public duckdb::PhysicalOperator {
  public:
   WriteOperator(duckdb::PhysicalPlan& physical_plan, Target target, WritePlan plan, bool parallel, bool by_batch)
-      : PhysicalOperator(physical_plan, duckdb::PhysicalOperatorType::EXTENSION, {duckdb::LogicalType::BIGINT}, 1),
+      : PhysicalOperator(physical_plan, duckdb::PhysicalOperatorType::EXTENSION,
+                         plan.returned_types.empty() ? duckdb::vector<duckdb::LogicalType>{duckdb::LogicalType::BIGINT}
+                                                     : plan.returned_types,
+                         1),
         target_(std::move(target)),
         plan_(std::move(plan)),
         parallel_(parallel),
@@ -216,7 +239,15 @@ class WriteOperator final : public duckdb::PhysicalOperator {
  protected:
   duckdb::SourceResultType GetDataInternal(ExecutionContext& /*context*/, DataChunk& chunk,
                                            duckdb::OperatorSourceInput& /*input*/) const override {
-    chunk.SetValue(0, 0, duckdb::Value::BIGINT(sink_state->Cast<SharedWrite>().count));
+    auto& shared = sink_state->Cast<SharedWrite>();
+    if (!plan_.returned_types.empty()) {
+      if (shared.batches_returned == shared.returned.Batches().size()) return duckdb::SourceResultType::FINISHED;
+      const auto batch = shared.returned.Batches()[shared.batches_returned++]->Load();
+      for (size_t i = 0; i < chunk.ColumnCount(); ++i) chunk.data[i].Reinterpret(batch->data[i]);
+      chunk.SetCardinality(*batch);
+      return duckdb::SourceResultType::HAVE_MORE_OUTPUT;
+    }
+    chunk.SetValue(0, 0, duckdb::Value::BIGINT(shared.count));
     chunk.SetCardinality(1);
     return duckdb::SourceResultType::FINISHED;
   }
@@ -249,11 +280,17 @@ class WriteOperator final : public duckdb::PhysicalOperator {
                  ? WithWholeDeletes(state.Lake().Engine(), table, rows)
                  : WithBareDeletes(state.Lake().Engine(), table, rows, defaulted);
     }
+    shared.returned = columnar::RowBuffer(ReturnedColumns(target_));
+    for (const auto& [batch, piece] : std::exchange(shared.returned_pieces, {})) shared.returned.Add(piece);
+    const bool returns_merged = !shared.returned.Empty() && MergesInserts(table);
+    // So that the commit conflicts with any that would change what is returned.
+    if (returns_merged) state.Transaction().Read(table.record.id);
     const std::string operation = state.overwrite ? "INSERT OVERWRITE" : plan_.operation;
     if (state.overwrite) state.Transaction().Truncate(table.record.id, operation);
     state.Transaction().Stage(table.record.id, rows, operation,
                               table.definition.HasKey() ? std::vector<int64_t>() : shared.touched.All());
     state.wrote_table = true;
+    if (returns_merged) shared.returned = AsMerged(state.Transaction(), table, shared.returned);
   }
 
   Target target_;
@@ -261,6 +298,19 @@ class WriteOperator final : public duckdb::PhysicalOperator {
   bool parallel_;
   bool by_batch_;
 };
+
+void NeedToWrite(StatementState& state, const Target& target, const WritePlan& plan) {
+  Privileges needed;
+  for (const WriteAction& action : plan.actions) {
+    if (action.type == MergeActionType::MERGE_INSERT) needed.insert(Privilege::kInsert);
+    if (action.type == MergeActionType::MERGE_UPDATE) needed.insert(Privilege::kUpdate);
+    if (action.type == MergeActionType::MERGE_DELETE) needed.insert(Privilege::kDelete);
+  }
+  if (state.overwrite) needed.insert(Privilege::kDelete);
+  if (target.writes == Target::Writes::kChanges) needed.insert({Privilege::kUpdate, Privilege::kDelete});
+  if (!plan.returned_types.empty()) needed.insert(Privilege::kSelect);
+  for (const Privilege privilege : needed) state.GrantsToBind().Need(privilege, target.table->record);
+}
 
 }  // namespace
 
@@ -272,6 +322,10 @@ duckdb::PhysicalOperator& PlanWrite(duckdb::ClientContext& context, duckdb::Phys
     throw InputError("{} cannot change {}; only a table can be written, and its change store by INSERT", plan.operation,
                      target.shape.name);
   }
+  StatementState& state = StatementState::Of(context);
+  state.Guarded([&] { NeedToWrite(state, target, plan); });
+  if (target.writes == Target::Writes::kChanges && !plan.returned_types.empty())
+    throw InputError("a change is no row of the table, so an INSERT into {} has no RETURNING", target.shape.name);
   const auto deletes = [](const WriteAction& action) { return action.type == MergeActionType::MERGE_DELETE; };
   if (target.table->rules.ignore_delete && std::ranges::any_of(plan.actions, deletes)) {
     throw InputError(

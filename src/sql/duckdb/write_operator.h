@@ -31,6 +31,9 @@ struct WritePlan {
   std::optional<duckdb::idx_t> source_marker;
   /// The places of the columns that a plain INSERT leaves to their defaults.
   std::vector<duckdb::idx_t> left_out;
+  /// With RETURNING, it gives the rows that it wrote or deleted in the place of their count: the table's columns, and
+  /// for a MERGE the name of the action. Otherwise empty.
+  duckdb::vector<duckdb::LogicalType> returned_types;
 };
 
 /// The operator that runs `plan` over the rows of `input`, and stages the result in the session's transaction when its

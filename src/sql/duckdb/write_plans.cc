@@ -21,9 +21,9 @@ using duckdb::LogicalOperatorType;
 using duckdb::MergeActionType;
 using Expressions = duckdb::vector<duckdb::unique_ptr<duckdb::Expression>>;
 
-void RefuseReturning(bool returning) {
-  if (returning)
-    throw InputError("RETURNING is not supported on the lake's tables; read the table or its stream instead");
+template <typename Write>
+duckdb::vector<duckdb::LogicalType> ReturnedTypes(const Write& write) {
+  return write.return_chunk ? write.types : duckdb::vector<duckdb::LogicalType>();
 }
 
 std::vector<idx_t> Counting(idx_t first, idx_t count) {
@@ -76,8 +76,7 @@ duckdb::LogicalOperator* FindBelow(duckdb::LogicalOperator* plan, LogicalOperato
 }  // namespace
 
 WritePlan InsertPlan(duckdb::LogicalInsert& insert, const duckdb::PhysicalOperator& input) {
-  RefuseReturning(insert.return_chunk);
-  WritePlan plan{"INSERT"};
+  WritePlan plan{.operation = "INSERT", .returned_types = ReturnedTypes(insert)};
   plan.actions.push_back({.values = References(input, Counting(0, input.types.size()))});
   for (idx_t column = 0; column < insert.column_index_map.size(); ++column) {
     if (insert.column_index_map[duckdb::PhysicalIndex(column)] == duckdb::DConstants::INVALID_INDEX) {
@@ -88,8 +87,7 @@ WritePlan InsertPlan(duckdb::LogicalInsert& insert, const duckdb::PhysicalOperat
 }
 
 WritePlan DeletePlan(duckdb::LogicalDelete& remove) {
-  RefuseReturning(remove.return_chunk);
-  WritePlan plan{"DELETE"};
+  WritePlan plan{.operation = "DELETE", .returned_types = ReturnedTypes(remove)};
   plan.actions.push_back({MergeActionType::MERGE_DELETE});
   for (const auto& column : remove.expressions) {
     plan.row_id_columns.push_back(column->Cast<duckdb::BoundReferenceExpression>().index);
@@ -98,9 +96,10 @@ WritePlan DeletePlan(duckdb::LogicalDelete& remove) {
 }
 
 WritePlan UpdatePlan(duckdb::LogicalUpdate& update, const duckdb::PhysicalOperator& input) {
-  RefuseReturning(update.return_chunk);
   const idx_t count = update.table.GetRowIdColumns().size();
-  WritePlan plan{.operation = "UPDATE", .row_id_columns = Counting(input.types.size() - count, count)};
+  WritePlan plan{.operation = "UPDATE",
+                 .row_id_columns = Counting(input.types.size() - count, count),
+                 .returned_types = ReturnedTypes(update)};
   plan.actions.push_back(
       {.type = MergeActionType::MERGE_UPDATE,
        .values = UpdatedValues(plan, input, update.columns, update.expressions, update.bound_defaults)});
@@ -108,9 +107,9 @@ WritePlan UpdatePlan(duckdb::LogicalUpdate& update, const duckdb::PhysicalOperat
 }
 
 WritePlan MergePlan(duckdb::LogicalMergeInto& merge, const duckdb::PhysicalOperator& input) {
-  RefuseReturning(merge.return_chunk);
   WritePlan plan{.operation = "MERGE",
-                 .row_id_columns = Counting(merge.row_id_start, merge.table.GetRowIdColumns().size())};
+                 .row_id_columns = Counting(merge.row_id_start, merge.table.GetRowIdColumns().size()),
+                 .returned_types = ReturnedTypes(merge)};
   if (merge.source_marker.IsValid()) plan.source_marker = merge.source_marker.GetIndex();
   for (auto& [when, actions] : merge.actions) {
     for (auto& bound : actions) {

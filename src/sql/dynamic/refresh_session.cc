@@ -26,7 +26,7 @@ void NoteTables(const duckdb::LogicalOperator& op, dynamic::BoundPlan& query) {
 class RefreshSession final : public dynamic::QuerySession {
  public:
   RefreshSession(const table::Lake& lake, const dynamic::Declaration& declared)
-      : context_(lake, {.confined = declared.confined, .roots = declared.roots}) {
+      : context_(lake, {.confined = declared.confined, .roots = declared.roots, .role = declared.role}) {
     duckdb::ClientConfig::GetConfig(context_.DuckDb()).enable_progress_bar = false;
     SetSearchPath(context_.DuckDb(), declared.search_path);
     RestoreSettings(context_, declared.settings, declared.time_zone);

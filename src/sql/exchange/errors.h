@@ -2,6 +2,10 @@
 
 #include "common/error.h"
 
+namespace duckdb {
+class ErrorData;
+}
+
 namespace moulin::sql {
 
 /// What the request names is not there. Name something that is.
@@ -13,5 +17,8 @@ class NotFoundError : public InputError {
 class ExistsError : public InputError {
   using InputError::InputError;
 };
+
+/// That of one of DuckDB's errors. Empty if no code says more than that the statement was wrong.
+SqlState StateOf(const duckdb::ErrorData& error);
 
 }  // namespace moulin::sql

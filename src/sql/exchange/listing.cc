@@ -40,6 +40,15 @@ void Listing::Add(const std::vector<Item>& row) {
   }
 }
 
+void Listing::KeepIf(const std::function<bool(const Row&)>& keeps) {
+  for (std::vector<Item>& row : std::exchange(rows_, {})) {
+    const auto value_of = [&](std::string_view column) -> Value& {
+      return row.at(iceberg::FindField(columns_, column) - columns_.data()).value;
+    };
+    if (keeps(value_of)) rows_.push_back(std::move(row));
+  }
+}
+
 void Listing::Keep(const std::vector<size_t>& places) {
   std::vector<std::vector<Item>> all = std::exchange(rows_, {});
   for (const size_t place : places) rows_.push_back(std::move(all.at(place)));

@@ -3,6 +3,7 @@
 // This room's headers may include DuckDB, except session.h and those that it includes.
 
 #include <duckdb.hpp>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -42,6 +43,10 @@ class Listing {
   explicit Listing(std::string_view columns);
 
   void Add(const std::vector<Item>& row);
+  /// Keeps the rows for which `keeps` holds. It gets each row's values by the names of their columns, to read or
+  /// change.
+  using Row = std::function<duckdb::Value&(std::string_view column)>;
+  void KeepIf(const std::function<bool(const Row&)>& keeps);
   /// Keeps the rows at these places, in this order.
   void Keep(const std::vector<size_t>& places);
 

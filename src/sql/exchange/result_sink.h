@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "columnar/duckdb_fwd.h"
+#include "common/text/text.h"
 
 namespace moulin::sql {
 
@@ -13,8 +14,8 @@ class ResultSink {
  public:
   virtual ~ResultSink() = default;
 
-  /// Called just before Begin. If `only_reads`, the statement has no effect besides its rows. Otherwise they may come
-  /// before its commit, and start again after a conflict.
+  /// Called just before Begin. If `only_reads`, the statement has no effect besides its rows. Otherwise they come
+  /// once it has succeeded.
   virtual void Expect(duckdb::ClientContext& /*context*/, const std::vector<duckdb::LogicalType>& /*types*/,
                       bool /*only_reads*/) {}
   /// A statement that returns rows calls Begin, then Rows for each batch, then End, unless it fails on the way.
@@ -23,8 +24,10 @@ class ResultSink {
   virtual void Rows(duckdb::ClientContext& context, duckdb::DataChunk& batch) = 0;
   virtual void End() = 0;
 
-  /// What a statement without rows did, such as how many it wrote. Called after its commit.
+  /// What a statement without rows did. Called after its commit.
   virtual void Note(const std::string& text) = 0;
+  /// How many rows an INSERT or its like has changed, for a person to read.
+  virtual void Affected(int64_t rows) { Note(Counted(rows, "row") + " affected"); }
   /// How many rows a statement wrote or loaded. Called after its commit.
   virtual void Wrote(int64_t /*rows*/) {}
 

@@ -1,5 +1,7 @@
 #include "sql/parse/redaction.h"
 
+#include <algorithm>
+#include <array>
 #include <ranges>
 
 #include "common/text/secrets.h"
@@ -8,6 +10,8 @@
 
 namespace moulin::sql {
 namespace {
+
+constexpr std::array kLoginWords = {"WITH", "LOGIN", "NOLOGIN", "ENCRYPTED", "PASSWORD", "NULL"};
 
 bool IsQuoted(const Token& token) { return token.kind == TokenKind::kString || token.kind == TokenKind::kQuotedName; }
 
@@ -40,9 +44,27 @@ bool HasLogin(const std::string& url) {
          (IsSecretName(url) || (at != std::string::npos && url.find(':', start + 1) < at));
 }
 
+/// How many tokens at the start of a statement say which user it creates or alters. Zero for any other statement.
+size_t LoginHeadOf(const std::vector<Token>& tokens) {
+  const auto says = [&](size_t at, std::string_view word) {
+    return at < tokens.size() && EqualsIgnoreCase(tokens[at].text, word);
+  };
+  if ((!says(0, "CREATE") && !says(0, "ALTER")) || (!says(1, "USER") && !says(1, "ROLE"))) return 0;
+  const size_t head = says(2, "IF") ? 6 : 3;
+  return says(head, "RENAME") ? 0 : head;
+}
+
 std::vector<Token> SecretsOf(std::string_view sql) {
   const std::vector<Token> tokens = Lex(sql);
   std::vector<Token> secrets;
+  // However it was mistyped, all but the keywords may be the password.
+  if (const size_t head = LoginHeadOf(tokens); head > 0) {
+    for (const Token& token : tokens | std::views::drop(head)) {
+      const bool is_keyword = token.kind == TokenKind::kWord && std::ranges::count(kLoginWords, Upper(token.text)) > 0;
+      if (!is_keyword && token.kind != TokenKind::kEnd && token.text != ";") secrets.push_back(token);
+    }
+    return secrets;
+  }
   Place place;
   for (size_t i = 0; i + 2 < tokens.size(); ++i) {
     place.Pass(tokens[i], tokens[i + 1]);
@@ -76,7 +98,7 @@ std::string Redacted(std::string_view sql) {
 
 bool MayShowSecrets(std::string_view sql) {
   // Where a quote is out of place, any token may be part of a secret.
-  return (IsSecretName(sql) || HasLogin(std::string(sql))) &&
+  return (IsSecretName(sql) || HasLogin(std::string(sql)) || Lower(sql).find("identified") != std::string::npos) &&
          (HoldsSecrets(sql) || std::ranges::count(Lex(sql), TokenKind::kUnclosed, &Token::kind) > 0);
 }
 

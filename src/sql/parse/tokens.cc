@@ -56,7 +56,7 @@ void Tokens::Fail(std::string_view expected) const {
   std::string near = ", near " + QuoteString(ValidUtf8(token.text.substr(0, kMostShown)));
   if (MayShowSecrets(statement_.text)) near.clear();
   if (AtEnd()) near = ", at the end of the statement";
-  throw InputError("syntax error at line {}, column {}{}: expected {}",
+  throw InputError(sql_state::kSyntax, "syntax error at line {}, column {}{}: expected {}",
                    statement_.line + std::ranges::count(before, '\n'), column, near, expected);
 }
 

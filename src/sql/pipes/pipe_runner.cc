@@ -5,6 +5,7 @@
 #include "compute/cluster.h"
 #include "pipe/connections.h"
 #include "pipe/run.h"
+#include "sql/access/pipe_grants.h"
 #include "sql/context/context.h"
 #include "sql/pipes/table_sink.h"
 #include "stream/stream.h"
@@ -51,11 +52,12 @@ std::optional<connector::Pipe> PipeRunner::Look() {
   if (!pipe) return pipe;
   inputs_ = InputsOf(transaction.Snapshot(), *pipe);
   columnar::Engine& engine = EngineOf(lake_.Engine(), compute::GetCluster(transaction, pipe->Options().cluster));
-  if (source_ && &cluster_lake_->Engine() == &engine) return pipe;
+  if (source_ && &cluster_lake_->Engine() == &engine && cluster_lake_->Role() == pipe->record.role) return pipe;
   source_.reset();
   context_.reset();
-  context_ = std::make_unique<Context>(cluster_lake_.emplace(lake_.On(engine)),
-                                       SessionRights{.confined = pipe->state.confined, .roots = pipe->state.roots});
+  context_ = std::make_unique<Context>(
+      cluster_lake_.emplace(lake_.On(engine).As(pipe->record.role)),
+      SessionRights{.confined = pipe->state.confined, .roots = pipe->state.roots, .role = pipe->record.role});
   RestoreSession(*context_, pipe->state);
   source_ = SourceOf(pipe->state).open(*pipe);
   return pipe;
@@ -66,7 +68,12 @@ std::vector<load::LoadOutcome> PipeRunner::Run(bool asked_for, const Progress& p
   const auto held = connector::TakePipeLock(lake_, id_, asked_for);
   const std::optional<connector::Pipe> pipe = held ? Look() : std::nullopt;
   if (!pipe || (!pipe->Runs() && !asked_for)) return {};
-  auto outcomes = pipe::RunPipe(*pipe, *source_, {*cluster_lake_, id_, asked_for, {context_.get(), progress}, tell});
+  const auto admit = [&] {
+    if (pipe->record.role == kAdmin) return;
+    context_->InScratchTransaction([&] { NeedToRun(context_->GetGrants(), context_->Transaction(), *pipe); });
+  };
+  auto outcomes =
+      pipe::RunPipe(*pipe, *source_, {*cluster_lake_, id_, asked_for, {context_.get(), progress}, tell}, admit);
   found_nothing_ = outcomes.empty() && inputs_;
   return outcomes;
 }

@@ -8,11 +8,14 @@
 
 #include "common/text/text.h"
 #include "common/threads/cancellation.h"
+#include "sql/exchange/errors.h"
 #include "sql/parse/redaction.h"
 #include "sql/parse/tokens.h"
 
 namespace moulin::sql {
 namespace {
+
+thread_local const BindScope* bind_scope = nullptr;
 
 /// Whether the machine is at fault, as when DuckDB spills to a full disk, and not the statement or the rows that it
 /// read.
@@ -29,7 +32,10 @@ StatementState& StatementState::Of(duckdb::ClientContext& context) {
   return *context.registered_state->GetOrCreate<StatementState>(kWorkspace);
 }
 
-void StatementState::Start(table::Transaction* transaction) {
+void StatementState::Start(table::Transaction* transaction, bool is_old) {
+  grants_.clear();
+  newer_roles_.reset();
+  is_old_ = is_old;
   transaction_ = transaction;
   failure_ = nullptr;
   cancel_token = CancelToken();
@@ -38,12 +44,22 @@ void StatementState::Start(table::Transaction* transaction) {
   stream_reads.clear();
   source_rows.reset();
   pin = nullptr;
-  wrote_table = only_folded = overwrite = false;
+  wrote_table = only_folded = overwrite = writes_blindly = has_barrier = false;
 }
 
 table::Transaction& StatementState::Transaction() const {
   if (transaction_ == nullptr) throw InputError("the lake's tables cannot be used here; use a plain value");
   return *transaction_;
+}
+
+const SessionRights& StatementState::RightsToBind() const {
+  return bind_scope != nullptr ? bind_scope->rights : rights;
+}
+
+const Grants& StatementState::GrantsOf(ObjectId role) {
+  if (is_old_ && !newer_roles_ && role != kAdmin) newer_roles_ = Lake().Catalog().Snapshot();
+  catalog::Reader& roles = newer_roles_ ? *newer_roles_ : Transaction().Snapshot();
+  return grants_.try_emplace(role, Transaction(), roles, role).first->second;
 }
 
 void StatementState::NoteScan(const Relation& relation) {
@@ -61,6 +77,7 @@ void StatementState::Throw(const duckdb::ErrorData& error) {
   };
   if (error.Type() == duckdb::ExceptionType::PARSER && has_secrets) {
     throw InputError(
+        sql_state::kSyntax,
         "Parser Error: syntax error in a statement that holds a secret, and so is not quoted; look at its quotes and "
         "brackets");
   }
@@ -69,14 +86,35 @@ void StatementState::Throw(const duckdb::ErrorData& error) {
     throw OutOfMemoryError("{}; raise --memory, or lower --threads",
                            error.RawMessage().substr(0, error.RawMessage().find('\n')));
   }
+  if (error.Type() == duckdb::ExceptionType::PERMISSION) throw ForbiddenError("{}", shown(error.Message()));
   if (IsOfTheMachine(error)) throw UnavailableError("{}; check the disk and the process's limits", error.RawMessage());
   const std::string message =
       shown(error.Type() == duckdb::ExceptionType::INVALID ? error.RawMessage() : error.Message());
-  if (error.Type() == duckdb::ExceptionType::CATALOG) throw load::QueryError("{}", message);
-  throw InputError("{}", message);
+  if (error.Type() == duckdb::ExceptionType::CATALOG) throw load::QueryError(StateOf(error), "{}", message);
+  throw InputError(StateOf(error), "{}", message);
+}
+
+BindScope::BindScope(SessionRights given, std::string database)
+    : rights(std::move(given)),
+      current_database(database.empty() && bind_scope != nullptr ? bind_scope->current_database : std::move(database)),
+      outer_(std::exchange(bind_scope, this)) {}
+
+BindScope::~BindScope() { bind_scope = outer_; }
+
+std::vector<catalog::ObjectRecord> SeenObjects(StatementState& state, catalog::ObjectKind kind) {
+  std::vector<catalog::ObjectRecord> objects = state.Transaction().GetObjects().List(kind);
+  std::erase_if(objects, [&](const catalog::ObjectRecord& object) { return !state.GrantsToBind().Sees(object); });
+  return objects;
+}
+
+std::vector<catalog::TableRecord> SeenTables(StatementState& state) {
+  std::vector<catalog::TableRecord> tables = state.Transaction().Tables();
+  std::erase_if(tables, [&](const catalog::TableRecord& table) { return !state.GrantsToBind().Sees(table); });
+  return tables;
 }
 
 std::string CurrentDatabase(duckdb::ClientContext& context) {
+  if (bind_scope != nullptr && !bind_scope->current_database.empty()) return bind_scope->current_database;
   return duckdb::ClientData::Get(context).catalog_search_path->GetDefault().schema;
 }
 

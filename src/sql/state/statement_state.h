@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <duckdb.hpp>
 #include <duckdb/main/client_context_state.hpp>
 #include <exception>
@@ -27,11 +28,17 @@ class StatementState final : public duckdb::ClientContextState {
  public:
   static StatementState& Of(duckdb::ClientContext& context);
 
-  /// Forgets the last statement.
-  void Start(table::Transaction* transaction);
+  /// Forgets the last statement. A transaction that `is_old` began before this one.
+  void Start(table::Transaction* transaction, bool is_old = false);
   bool HasTransaction() const { return transaction_ != nullptr; }
   table::Transaction& Transaction() const;
   const table::Lake& Lake() const { return Transaction().GetLake(); }
+
+  /// The rights that hold for what this thread is binding: the session's, or those of a BindScope.
+  const SessionRights& RightsToBind() const;
+  /// As they are now, even in an old transaction. Under DuckDB, hold LockLookups.
+  const Grants& GrantsOf(ObjectId role);
+  const Grants& GrantsToBind() { return GrantsOf(RightsToBind().role); }
 
   /// Runs our code under DuckDB, which keeps only the message of an exception, and keeps the exception itself.
   template <typename Work>
@@ -75,12 +82,43 @@ class StatementState final : public duckdb::ClientContextState {
   std::function<table::TablePtr(const table::TablePtr&)> pin;
   /// The last function to be bound whose value depends on the clock, on chance or on the session.
   std::string unstable_call;
+  /// Set by the session for an UPDATE or a DELETE that uses no value of any table, and so needs no SELECT.
+  bool writes_blindly = false;
+  /// Whether its plan may have a view that hides rows from its reader.
+  bool has_barrier = false;
+  /// What the session's scans have read of files. They add to it as they end.
+  std::shared_ptr<std::atomic<int64_t>> bytes_read = std::make_shared<std::atomic<int64_t>>();
+  /// Whether the session has read anything of a table or a stream, since this was last cleared.
+  bool has_read_table = false;
 
  private:
   table::Transaction* transaction_ = nullptr;
+  bool is_old_ = false;
+  std::unique_ptr<catalog::Reader> newer_roles_;
+  std::map<ObjectId, Grants> grants_;
   std::mutex mutex_;
   std::exception_ptr failure_;
 };
+
+/// While this lives, its thread binds SQL under other rights than the session's, as it does a view's. A session may
+/// bind views on several threads at once.
+class BindScope {
+ public:
+  /// `database` is that of unqualified names. If it is empty, that stays as it is.
+  explicit BindScope(SessionRights given, std::string database = "");
+  BindScope(const BindScope&) = delete;
+  ~BindScope();
+
+  const SessionRights rights;
+  const std::string current_database;
+
+ private:
+  const BindScope* outer_;
+};
+
+/// Those of a kind that listings show to what is being bound.
+std::vector<catalog::ObjectRecord> SeenObjects(StatementState& state, catalog::ObjectKind kind);
+std::vector<catalog::TableRecord> SeenTables(StatementState& state);
 
 /// The database that unqualified names are in.
 std::string CurrentDatabase(duckdb::ClientContext& context);

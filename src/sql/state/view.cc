@@ -4,7 +4,7 @@
 
 namespace moulin::sql {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(View, query, duckdb_query, columns, comment)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(View, query, duckdb_query, columns, comment, column_comments)
 
 View View::From(const catalog::ObjectRecord& record) {
   return catalog::FromJson<View>(record.definition, "view " + record.name.ToString());

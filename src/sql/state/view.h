@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "catalog/records.h"
+#include "common/text/properties.h"
 
 namespace moulin::sql {
 
@@ -13,6 +14,8 @@ struct View {
   std::string duckdb_query;  ///< With our dialect rewritten.
   std::vector<std::string> columns;
   std::string comment;
+  /// By column.
+  Properties column_comments;
 
   static View From(const catalog::ObjectRecord& record);
   std::string Encode() const;

@@ -118,6 +118,7 @@ class Alteration {
       const bool bare = tokens_.Peek(1).text != ".";
       new_name_ = context_.TakeName(tokens_);
       if (bare) new_name_->db = table_->record.name.db;
+      context_.GetGrants().NeedToCreateIn(new_name_->db);
       if (!table::SameName(*new_name_, table_->record.name))
         CheckMayRename(context_.Transaction(), table_->record.name);
       return;
@@ -176,11 +177,16 @@ StatementResult AlterTable(Tokens& tokens, Context& context) {
   const bool if_exists = tokens.Accept("IF EXISTS");
   const auto name = context.TakeNameIfOurs(tokens, true);
   if (!name) return {.for_duckdb = true};
+  // As in PostgreSQL.
+  if (tokens.Sees("RENAME TO") && context.Objects().Find(catalog::ObjectKind::kView, *name))
+    return RenameView(tokens, context, *name);
+  if (tokens.Sees("RENAME TO") && context.Objects().Find(catalog::ObjectKind::kDynamicTable, *name))
+    return RenameDynamicTable(tokens, context, *name);
   if (if_exists && !context.Transaction().FindTable(*name)) {
     tokens.Rest();
     return {};
   }
-  Alteration(tokens, context, context.Transaction().GetTable(*name)).Run();
+  Alteration(tokens, context, context.GetTable(*name, Privilege::kOwn)).Run();
   return {};
 }
 
@@ -192,12 +198,24 @@ std::string TakeCommentText(Tokens& tokens) {
 StatementResult CommentOnTable(Tokens& tokens, Context& context) {
   const auto name = context.TakeNameIfOurs(tokens, true);
   if (!name) return {.for_duckdb = true};
-  const table::TablePtr table = context.Transaction().GetTable(*name);
+  const table::TablePtr table = context.GetTable(*name, Privilege::kOwn);
   table::Definition definition = table->definition;
   const std::string property(table::kCommentProperty);
   definition.properties[property] = TakeCommentText(tokens);
   if (definition.properties[property].empty()) definition.properties.erase(property);
   context.Transaction().AlterTable(table->record.id, definition);
+  return {};
+}
+
+StatementResult CommentOnColumnOfView(Tokens& tokens, Context& context, const catalog::Name& name,
+                                      const std::string& column) {
+  catalog::ObjectRecord record = context.GetObject(catalog::ObjectKind::kView, name, Privilege::kOwn);
+  const Heading columns =
+      context.Describe(Formatted("FROM {}.{}.{}", kWorkspace, QuoteName(name.db), QuoteName(name.name))).columns;
+  View view = View::From(record);
+  view.column_comments[KnownName("column", column, columns.names)] = TakeCommentText(tokens);
+  record.definition = view.Encode();
+  context.Objects().Update(record);
   return {};
 }
 
@@ -208,7 +226,9 @@ StatementResult CommentOnColumn(Tokens& tokens, Context& context) {
   parts.pop_back();
   const auto name = LakeName(context.DuckDb(), parts);
   if (!name) return {.for_duckdb = true};
-  const table::TablePtr table = context.Transaction().GetTable(*name);
+  if (context.Objects().Find(catalog::ObjectKind::kView, *name))
+    return CommentOnColumnOfView(tokens, context, *name, column);
+  const table::TablePtr table = context.GetTable(*name, Privilege::kOwn);
   table::Definition definition = table->definition;
   ColumnAt(definition, {column}).doc = TakeCommentText(tokens);
   context.Transaction().AlterTable(table->record.id, definition);
@@ -218,7 +238,7 @@ StatementResult CommentOnColumn(Tokens& tokens, Context& context) {
 StatementResult CommentOnView(Tokens& tokens, Context& context) {
   const auto name = context.TakeNameIfOurs(tokens, true);
   if (!name) return {.for_duckdb = true};
-  catalog::ObjectRecord record = context.Objects().Get(catalog::ObjectKind::kView, *name);
+  catalog::ObjectRecord record = context.GetObject(catalog::ObjectKind::kView, *name, Privilege::kOwn);
   View view = View::From(record);
   view.comment = TakeCommentText(tokens);
   record.definition = view.Encode();
@@ -231,6 +251,8 @@ StatementResult CommentOnView(Tokens& tokens, Context& context) {
 std::vector<Syntax> AlterTableSyntax() {
   return {{"ALTER TABLE", AlterTable, Right::kWrite},
           {"COMMENT ON TABLE", CommentOnTable, Right::kWrite},
+          {"COMMENT ON DYNAMIC TABLE", CommentOnTable, Right::kWrite},
+          {"COMMENT ON MATERIALIZED VIEW", CommentOnTable, Right::kWrite},
           {"COMMENT ON COLUMN", CommentOnColumn, Right::kWrite},
           {"COMMENT ON VIEW", CommentOnView, Right::kWrite}};
 }

@@ -130,7 +130,7 @@ StatementResult Describe(Tokens& tokens, Context& context) {
 
 StatementResult ShowJobs(Tokens& tokens, Context& context) {
   const std::string cluster = tokens.Accept("IN VCLUSTER") ? TakeCluster(tokens, context).name : "";
-  return {Filtered(tokens, context, JobHistory(context.Transaction(), cluster))};
+  return {Filtered(tokens, context, JobHistory(context.State(), cluster))};
 }
 
 }  // namespace
@@ -140,10 +140,10 @@ std::vector<Syntax> ClusterSyntax() {
   syntax.insert(syntax.end(), {{"ALTER VCLUSTER", Alter, Right::kLocal},
                                {"DROP VCLUSTER", DropCluster, Right::kLocal},
                                {"USE VCLUSTER", UseCluster, Right::kSession},
-                               {"SHOW VCLUSTERS", Show, Right::kRead},
-                               {"SHOW CREATE VCLUSTER", ShowCreate, Right::kRead},
-                               {"DESC VCLUSTER", Describe, Right::kRead},
-                               {"DESCRIBE VCLUSTER", Describe, Right::kRead},
+                               {"SHOW VCLUSTERS", Show, Right::kAdminRead},
+                               {"SHOW CREATE VCLUSTER", ShowCreate, Right::kAdminRead},
+                               {"DESC VCLUSTER", Describe, Right::kAdminRead},
+                               {"DESCRIBE VCLUSTER", Describe, Right::kAdminRead},
                                {"SHOW JOBS", ShowJobs, Right::kRead}});
   return syntax;
 }

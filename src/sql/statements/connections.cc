@@ -96,7 +96,7 @@ catalog::Name TakeConnectionName(Tokens& tokens) { return {"", tokens.DottedName
 StatementResult CreateConnection(Tokens& tokens, Context& context, IfExists if_exists) {
   const catalog::Name name = TakeConnectionName(tokens);
   volume::StorageConnection connection = SettingsParser(tokens).Take();
-  connection.creator = UserName();
+  connection.creator = UserName(context);
   if (if_exists == IfExists::kKeep && context.Objects().Find(ObjectKind::kConnection, name)) return {};
   pipe::CreateConnection(context.Transaction(), name.name, std::move(connection), if_exists == IfExists::kReplace);
   return {};
@@ -149,10 +149,10 @@ std::vector<Syntax> ConnectionSyntax() {
   for (const std::string object : {"CONNECTION", "STORAGE CONNECTION"}) {
     std::ranges::move(CreateForms(object, Right::kLocal, CreateConnection), std::back_inserter(syntax));
     syntax.insert(syntax.end(), {{"DROP " + object, DropConnection, Right::kLocal},
-                                 {"SHOW " + object + "S", ShowConnections, Right::kRead},
-                                 {"SHOW CREATE " + object, ShowCreateConnection, Right::kRead},
-                                 {"DESC " + object, DescribeConnection, Right::kRead},
-                                 {"DESCRIBE " + object, DescribeConnection, Right::kRead}});
+                                 {"SHOW " + object + "S", ShowConnections, Right::kAdminRead},
+                                 {"SHOW CREATE " + object, ShowCreateConnection, Right::kAdminRead},
+                                 {"DESC " + object, DescribeConnection, Right::kAdminRead},
+                                 {"DESCRIBE " + object, DescribeConnection, Right::kAdminRead}});
   }
   return syntax;
 }

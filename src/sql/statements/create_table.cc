@@ -149,17 +149,20 @@ columnar::RowBuffer RunQuery(Context& context, CreateTable& create) {
 StatementResult RunCreateTable(Tokens& tokens, Context& context, IfExists if_exists) {
   const auto name = context.TakeNameIfOurs(tokens, false);
   if (!name) return {.for_duckdb = true};
+  context.GetGrants().NeedToCreateIn(name->db);
   CreateTable create = Parse(tokens, context);
   table::Transaction& transaction = context.Transaction();
   const table::TablePtr existing = transaction.FindTable(*name);
   if (existing && if_exists == IfExists::kKeep) return {};
   if (!existing || if_exists == IfExists::kFail) transaction.FreeName(*name);
-  if (create.like) CopyFrom(transaction.GetTable(*create.like)->definition, create);
+  if (existing) context.GetGrants().Need(Privilege::kOwn, existing->record);
+  if (create.like) CopyFrom(context.GetTable(*create.like, Privilege::kSelect)->definition, create);
   // The query may read the table that is being replaced.
   const columnar::RowBuffer rows = create.query.empty() ? columnar::RowBuffer() : RunQuery(context, create);
   const table::Definition definition = Complete(create);
   if (existing) transaction.DropTable(existing->record.id);
   const ObjectId id = transaction.CreateTable(*name, definition)->record.id;
+  if (existing) MoveGrants(context.Objects(), existing->record.id, id);
   if (create.query.empty()) return {};
   if (!rows.Empty()) transaction.Truncate(id, "CREATE TABLE AS");
   transaction.Stage(id, rows, "CREATE TABLE AS");
@@ -168,13 +171,15 @@ StatementResult RunCreateTable(Tokens& tokens, Context& context, IfExists if_exi
 }
 
 /// Returns false for a table that can be opened, and so be dropped as usual.
-bool PurgeIfUnreadable(table::Transaction& transaction, const catalog::Name& name) {
+bool PurgeIfUnreadable(Context& context, const catalog::Name& name) {
+  table::Transaction& transaction = context.Transaction();
   try {
     transaction.FindTable(name);
     return false;
   } catch (const CorruptError&) {
     std::optional<catalog::TableRecord> record = transaction.Snapshot().FindTable(name);
     if (!record) throw;
+    context.GetGrants().Need(Privilege::kOwn, *record);
     record->dropped_at = transaction.GetLake().Now();
     transaction.OnCommit([dropped = *record](catalog::Writer& writer, table::CommitInfo& info) {
       writer.PutTables({dropped});
@@ -191,13 +196,17 @@ StatementResult DropTable(Tokens& tokens, Context& context) {
   const bool purge = tokens.Accept("PURGE") || tokens.Accept("FORCE");
   if (!tokens.Accept("CASCADE")) tokens.Accept("RESTRICT");
   table::Transaction& transaction = context.Transaction();
-  if (purge && PurgeIfUnreadable(transaction, *name)) return {};
-  if (!if_exists || transaction.FindTable(*name)) transaction.DropTable(transaction.GetTable(*name)->record.id, purge);
+  if (purge && PurgeIfUnreadable(context, *name)) return {};
+  if (!if_exists || transaction.FindTable(*name))
+    transaction.DropTable(context.GetTable(*name, Privilege::kOwn)->record.id, purge);
   return {};
 }
 
 StatementResult Undrop(Tokens& tokens, Context& context) {
-  context.Transaction().UndropTable(context.TakeName(tokens));
+  const catalog::Name name = context.TakeName(tokens);
+  context.GetGrants().NeedToCreateIn(name.db);
+  context.Transaction().UndropTable(name);
+  context.GetTable(name, Privilege::kOwn);
   return {};
 }
 
@@ -205,7 +214,8 @@ StatementResult Truncate(Tokens& tokens, Context& context) {
   tokens.Accept("TABLE");
   const auto name = context.TakeNameIfOurs(tokens, true);
   if (!name) return {.for_duckdb = true};
-  context.Transaction().Truncate(context.Transaction().GetTable(*name)->record.id, "TRUNCATE");
+  if (!tokens.Accept("CASCADE")) tokens.Accept("RESTRICT");
+  context.Transaction().Truncate(context.GetTable(*name, Privilege::kDelete)->record.id, "TRUNCATE");
   return {};
 }
 

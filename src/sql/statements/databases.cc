@@ -34,7 +34,10 @@ StatementResult CreateDatabase(Tokens& tokens, Context& context) {
   if (!name) return {.for_duckdb = true};
   Properties properties;
   if (const auto comment = TakeComment(tokens)) properties["comment"] = *comment;
-  if (if_absent && context.Objects().Find(ObjectKind::kDatabase, *name)) return {};
+  const auto existing = context.Objects().Find(ObjectKind::kDatabase, *name);
+  if (if_absent && existing && context.GetGrants().Sees(*existing)) return {};
+  context.GetGrants().Need(Privilege::kCreate, Securable());
+  if (if_absent && existing) return {};
   if (IsDuckDbName(context, name->name)) throw InputError("the name '{}' is reserved; choose another", name->name);
   table::CreateDatabase(context.Objects(), name->name, properties);
   return {};
@@ -48,13 +51,14 @@ StatementResult DropDatabase(Tokens& tokens, Context& context) {
   tokens.Accept("RESTRICT");
   table::Objects& objects = context.Objects();
   if (if_exists && !objects.Find(ObjectKind::kDatabase, *name)) return {};
-  const catalog::ObjectRecord database = objects.Get(ObjectKind::kDatabase, *name);
+  const catalog::ObjectRecord database = context.GetObject(ObjectKind::kDatabase, *name, Privilege::kOwn);
   if (database.name.name == catalog::kDefaultDatabase)
     throw InputError("the default database, main, cannot be dropped");
   const auto goes_too = [&](const catalog::Name& member) {
     if (member.db != database.name.name) return false;
     if (cascade) return true;
-    throw InputError("database {} still has {}; drop that first, or add CASCADE", member.db, member.name);
+    throw InputError(sql_state::kHasDependents, "database {} still has {}; drop that first, or add CASCADE", member.db,
+                     member.name);
   };
   for (const ObjectKind kind :
        {ObjectKind::kPipe, ObjectKind::kDynamicTable, ObjectKind::kView, ObjectKind::kStream, ObjectKind::kVolume}) {
@@ -98,9 +102,11 @@ StatementResult CreateView(Tokens& tokens, Context& context, IfExists if_exists)
   const Translated translated = Translate(context, view.query);
   if (translated.reads_topic) throw InputError("a view cannot read a Kafka topic; load it into a table with a pipe");
   view.duckdb_query = ConfinedQuery(context.Rights(), translated.sql);
+  const auto replaced = context.Objects().Find(ObjectKind::kView, *name);
   if (!MakeWayFor(context, ObjectKind::kView, *name, if_exists)) return {};
   const catalog::Name stored = context.Transaction().FreeName(*name);
   context.Objects().Create(ObjectKind::kView, stored, view.Encode());
+  KeepGrants(context, replaced);
   // As it will be used: with names looked up in its own database first.
   context.Bind(Formatted("FROM {}.{}.{}", kWorkspace, QuoteName(stored.db), QuoteName(stored.name)));
   dynamic::CheckNoCycleThrough(context.Transaction(), OpenRefreshSession, stored);
@@ -110,15 +116,20 @@ StatementResult CreateView(Tokens& tokens, Context& context, IfExists if_exists)
 StatementResult AlterView(Tokens& tokens, Context& context) {
   const auto name = context.TakeNameIfOurs(tokens, true);
   if (!name) return {.for_duckdb = true};
-  catalog::ObjectRecord view = context.Objects().Get(ObjectKind::kView, *name);
+  return RenameView(tokens, context, *name);
+}
+
+}  // namespace
+
+StatementResult RenameView(Tokens& tokens, Context& context, const catalog::Name& name) {
+  catalog::ObjectRecord view = context.GetObject(ObjectKind::kView, name, Privilege::kOwn);
+  context.GetGrants().NeedToCreateIn(name.db);
   tokens.Expect("RENAME TO");
   CheckMayRename(context.Transaction(), view.name);
   view.name = context.Transaction().FreeName({view.name.db, tokens.Name()});
   context.Objects().Update(view);
   return {};
 }
-
-}  // namespace
 
 std::vector<Syntax> DatabaseSyntax() {
   std::vector<Syntax> syntax = CreateForms("VIEW", Right::kWrite, CreateView);

@@ -3,6 +3,7 @@
 #include "dynamic/graph.h"
 #include "dynamic/lifecycle.h"
 #include "dynamic/model/standing.h"
+#include "sql/access/pipe_grants.h"
 #include "sql/context/columns.h"
 #include "sql/context/kept_settings.h"
 #include "sql/dynamic/refresh_session.h"
@@ -10,6 +11,7 @@
 #include "sql/pipes/pipe_names.h"
 #include "sql/statements/show.h"
 #include "sql/statements/statements.h"
+#include "sql/system_tables/sight.h"
 
 namespace moulin::sql {
 namespace {
@@ -94,16 +96,24 @@ class RefreshClauses {
   bool has_schedule_ = false;
 };
 
+/// Without a privilege, any will do.
+DynamicTable GetDynamic(Context& context, const catalog::Name& name, std::optional<Privilege> privilege) {
+  DynamicTable table = dynamic::GetDynamicTable(context.Transaction(), name);
+  context.GetObject(table.record.kind, name, privilege);
+  return table;
+}
+
 dynamic::Creation TakeCreation(Tokens& tokens, Context& context) {
   dynamic::Creation creation{context.TakeName(tokens)};
   Declaration& declared = creation.declared;
   declared = {.cluster = context.cluster.name,
-              .creator = UserName(),
+              .creator = UserName(context),
               .search_path = SearchPath(context.DuckDb()),
               .time_zone = TimeZoneOf(context),
               .settings = SettingsToKeep(context),
               .confined = context.Rights().confined,
-              .roots = context.Rights().roots};
+              .roots = context.Rights().roots,
+              .role = context.Rights().role};
   if (tokens.Sees("(")) declared.columns = tokens.NameList();
   for (RefreshClauses clauses(declared); !tokens.Accept("AS");) {
     if (clauses.Take(tokens)) continue;
@@ -119,11 +129,16 @@ dynamic::Creation TakeCreation(Tokens& tokens, Context& context) {
   }
   // The query is put in brackets, which one of its own must not close.
   const size_t start = tokens.Position();
+  const auto ends_with_data = [&] {
+    if (tokens.Sees("WITH NO DATA")) tokens.Fail("no WITH NO DATA, as a dynamic table always has its query's rows");
+    return tokens.Sees("WITH DATA") && tokens.Peek(2).kind == TokenKind::kEnd;
+  };
   do {
     if (tokens.AtEnd() || tokens.Sees(")")) tokens.Fail("a query");
     tokens.SkipNested();
-  } while (!tokens.AtEnd());
+  } while (!tokens.AtEnd() && !ends_with_data());
   declared.query = tokens.TextSince(start);
+  tokens.Accept("WITH DATA");
   if (HoldsSecrets(declared.query))
     throw InputError("this query is kept as text, so it cannot hold a secret; load the data with a pipe");
   table::Transaction now(context.Lake());
@@ -137,17 +152,41 @@ std::string Summary(const dynamic::RefreshRecord& refresh) {
                    Counted(refresh.rows_added, "row"), refresh.rows_removed);
 }
 
+/// Runs a refresh. The failure of one upstream is passed on only if the session may see that table's errors.
+void WithUpstreamVeiled(Context& context, const std::function<void()>& refresh) {
+  try {
+    refresh();
+  } catch (const dynamic::UpstreamError& error) {
+    bool may_see = false;
+    context.InScratchTransaction(
+        [&] { may_see = SightOf(context.State(), Securable::Kind::kTable, error.table) == Sight::kAll; });
+    if (may_see) throw;
+    throw InputError("the refresh of a dynamic table upstream failed; {}", kHiddenError);
+  }
+}
+
 StatementResult CreateDynamicTable(Tokens& tokens, Context& context, IfExists if_exists) {
   dynamic::Creation creation = TakeCreation(tokens, context);
   creation.replaces = if_exists == IfExists::kReplace;
   BeginOwnCommits(tokens, context, "CREATE DYNAMIC TABLE");
-  if (if_exists == IfExists::kKeep && context.Lake().Catalog().Snapshot()->FindTable(creation.name)) return {};
-  return {.written = Create(context.Lake(), OpenRefreshSession, creation).rows_added};
+  bool is_kept = false;
+  context.InScratchTransaction([&] {
+    context.GetGrants().NeedToCreateIn(creation.name.db);
+    const auto existing = context.Transaction().Snapshot().FindTable(creation.name);
+    if (existing && creation.replaces) context.GetGrants().Need(Privilege::kOwn, *existing);
+    is_kept = existing && if_exists == IfExists::kKeep;
+  });
+  if (is_kept) return {};
+  StatementResult result;
+  WithUpstreamVeiled(context,
+                     [&] { result.written = Create(context.Lake(), OpenRefreshSession, creation).rows_added; });
+  return result;
 }
 
 StatementResult ExplainCreate(Tokens& tokens, Context& context) {
   tokens.Accept("IF NOT EXISTS");
   const dynamic::Creation creation = TakeCreation(tokens, context);
+  context.GetGrants().NeedToCreateIn(creation.name.db);
   const dynamic::RefreshPlan plan = PlanOf(context.Transaction(), OpenRefreshSession, creation.declared);
   CheckMode(plan, creation.declared.mode);
   std::vector<std::string> key;
@@ -167,17 +206,26 @@ StatementResult ExplainCreate(Tokens& tokens, Context& context) {
 StatementResult RefreshNamed(Tokens& tokens, Context& context, const catalog::Name& name) {
   dynamic::RefreshRequest request{.is_asked_for = true, .is_full = tokens.Accept("FULL")};
   BeginOwnCommits(tokens, context, "REFRESH DYNAMIC TABLE");
-  context.InScratchTransaction(
-      [&] { request.table = dynamic::GetDynamicTable(context.Transaction(), name).record.id; });
+  bool may_see = false;
+  std::set<ObjectId> seen;
+  context.InScratchTransaction([&] {
+    request.table = GetDynamic(context, name, Privilege::kOperate).record.id;
+    may_see = SightOf(context.State(), Securable::Kind::kTable, name) == Sight::kAll;
+    for (const auto& table : SeenObjects(context.State(), catalog::ObjectKind::kDynamicTable)) seen.insert(table.id);
+  });
   std::vector<std::string> lines;
   request.on_current = [&](const DynamicTable& table, const std::optional<dynamic::RefreshRecord>& refresh) {
-    if (refresh) lines.push_back(Formatted("{}: {}", table.Name(), Summary(*refresh)));
+    if (refresh && seen.contains(table.record.id))
+      lines.push_back(Formatted("{}: {}", table.Name(), Summary(*refresh)));
   };
-  Refresh(context.Lake(), OpenRefreshSession, request);
+  Veiled(may_see, "the refresh",
+         [&] { WithUpstreamVeiled(context, [&] { Refresh(context.Lake(), OpenRefreshSession, request); }); });
   return {.note = lines.empty() ? "nothing new" : Join(lines, "; ")};
 }
 
 StatementResult RefreshDynamicTable(Tokens& tokens, Context& context) {
+  // Every refresh lets readers go on.
+  if (tokens.Peek(1).kind != TokenKind::kEnd) tokens.Accept("CONCURRENTLY");
   return RefreshNamed(tokens, context, context.TakeName(tokens));
 }
 
@@ -206,12 +254,10 @@ void TakeSettings(Tokens& tokens, Context& context, DynamicTable& table) {
   table.progress.whole_reason = WholeReason(plan, table.declared.mode);
 }
 
-void TakeAlteration(Tokens& tokens, Context& context, DynamicTable table) {
-  if (tokens.Accept("RENAME TO")) {
-    CheckMayRename(context.Transaction(), table.record.name);
-    return Rename(context.Transaction(), std::move(table), tokens.Name());
-  }
-  if (tokens.Sees("SUSPEND") || tokens.Sees("RESUME")) {
+void TakeAlteration(Tokens& tokens, Context& context, const catalog::Name& name) {
+  const bool operates = tokens.Sees("SUSPEND") || tokens.Sees("RESUME");
+  DynamicTable table = GetDynamic(context, name, operates ? Privilege::kOperate : Privilege::kOwn);
+  if (operates) {
     table.declared.is_suspended = EqualsIgnoreCase(tokens.Take().text, "SUSPEND");
   } else if (tokens.Accept("SET")) {
     TakeSettings(tokens, context, table);
@@ -238,7 +284,11 @@ StatementResult AlterDynamicTable(Tokens& tokens, Context& context) {
   if (tokens.Accept("REFRESH")) return RefreshNamed(tokens, context, name);
   context.InTransaction([&, start = tokens.Position()] {
     tokens.Seek(start);
-    TakeAlteration(tokens, context, dynamic::GetDynamicTable(context.Transaction(), name));
+    if (tokens.Sees("RENAME TO")) {
+      RenameDynamicTable(tokens, context, name);
+    } else {
+      TakeAlteration(tokens, context, name);
+    }
     tokens.ExpectEnd();
   });
   return {};
@@ -250,19 +300,18 @@ StatementResult DropDynamicTable(Tokens& tokens, Context& context) {
   const bool purge = tokens.Accept("PURGE") || tokens.Accept("FORCE");
   if (!tokens.Accept("CASCADE")) tokens.Accept("RESTRICT");
   table::Transaction& transaction = context.Transaction();
-  if (!if_exists || transaction.FindTable(name)) Drop(transaction, dynamic::GetDynamicTable(transaction, name), purge);
+  if (!if_exists || transaction.FindTable(name)) Drop(transaction, GetDynamic(context, name, Privilege::kOwn), purge);
   return {};
 }
 
 StatementResult ShowDynamicTables(Tokens& tokens, Context& context) {
   const ShowFilter filter(tokens, context);
-  return {Filtered(tokens, context, DynamicTables(context.Transaction(), [&](const catalog::Name& name) {
-                     return filter.Passes(name);
-                   }))};
+  return {Filtered(tokens, context,
+                   DynamicTables(context.State(), [&](const catalog::Name& name) { return filter.Passes(name); }))};
 }
 
 StatementResult ShowCreateDynamicTable(Tokens& tokens, Context& context) {
-  const DynamicTable table = dynamic::GetDynamicTable(context.Transaction(), context.TakeName(tokens));
+  const DynamicTable table = GetDynamic(context, context.TakeName(tokens), std::nullopt);
   const Declaration& declared = table.declared;
   const table::Definition definition = context.Transaction().FindTable(table.progress.table)->definition;
   std::vector<std::string> names;
@@ -282,9 +331,9 @@ StatementResult ShowCreateDynamicTable(Tokens& tokens, Context& context) {
 }
 
 StatementResult DescribeDynamicTable(Tokens& tokens, Context& context) {
-  const DynamicTable table = dynamic::GetDynamicTable(context.Transaction(), context.TakeName(tokens));
+  const DynamicTable table = GetDynamic(context, context.TakeName(tokens), std::nullopt);
   const Listing row = DynamicTables(
-      context.Transaction(), [&](const catalog::Name& name) { return table::SameName(name, table.record.name); });
+      context.State(), [&](const catalog::Name& name) { return table::SameName(name, table.record.name); });
   std::vector<std::pair<std::string, std::string>> facts;
   row.Rows(context.Lake().Engine()).ForEach([&](duckdb::DataChunk& batch) {
     // After its two names.
@@ -297,6 +346,15 @@ StatementResult DescribeDynamicTable(Tokens& tokens, Context& context) {
 }
 
 }  // namespace
+
+StatementResult RenameDynamicTable(Tokens& tokens, Context& context, const catalog::Name& name) {
+  DynamicTable table = GetDynamic(context, name, Privilege::kOwn);
+  context.GetGrants().NeedToCreateIn(name.db);
+  tokens.Expect("RENAME TO");
+  CheckMayRename(context.Transaction(), table.record.name);
+  Rename(context.Transaction(), std::move(table), tokens.Name());
+  return {};
+}
 
 std::vector<Syntax> DynamicTableSyntax() {
   std::vector<Syntax> syntax;

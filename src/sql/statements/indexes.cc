@@ -12,10 +12,22 @@ namespace {
 
 using columnar::IndexKind;
 
-ObjectId IdOf(Context& context, const catalog::Name& name) {
-  ObjectId id;
-  context.InScratchTransaction([&] { id = context.Transaction().GetTable(name)->record.id; });
-  return id;
+/// An index changes no answer. So in a transaction, which may have made its table, it is made once that has committed.
+void CreateAfterCommit(Context& context, const catalog::Name& on, const std::string& name, IndexKind kind,
+                       const std::string& column, bool if_not_exists) {
+  context.InTransaction([&] {
+    const table::TablePtr table = context.GetTable(on, Privilege::kOperate);
+    const iceberg::Field field = table->definition.Column(column);
+    const auto has_name = [&](const table::Index& index) { return EqualsIgnoreCase(index.name, name); };
+    if (field.type.IsNested())
+      throw InputError("cannot index '{}'; only columns of simple types can have an index", column);
+    if (!if_not_exists && std::ranges::any_of(table::IndexesOf(table->Base()), has_name))
+      throw InputError("table {} already has an index '{}'; drop it, or choose another name", table->Name(), name);
+    context.Transaction().AfterCommit([=, &lake = context.Lake(), id = table->record.id] {
+      table::CreateIndex(lake, id, name, kind, column, true);
+      BuildIndexes(lake, id);
+    });
+  });
 }
 
 StatementResult CreateIndex(Tokens& tokens, Context& context) {
@@ -35,8 +47,12 @@ StatementResult CreateIndex(Tokens& tokens, Context& context) {
   const std::vector<std::string> columns = tokens.NameList();
   if (!said) take_kind();
   if (columns.size() != 1) throw InputError("an index is on one column; make one for each, and a scan uses them all");
-  BeginOwnCommits(tokens, context, "CREATE INDEX");
-  const ObjectId id = IdOf(context, *table);
+  tokens.ExpectEnd();
+  if (context.GetTransactionState() != TransactionState::kNone) {
+    CreateAfterCommit(context, *table, name, kind, columns[0], if_not_exists);
+    return {};
+  }
+  const ObjectId id = RecordOf(context, *table, Privilege::kOperate).id;
   table::CreateIndex(context.Lake(), id, name, kind, columns[0], if_not_exists);
   return {.note = "indexed " + Counted(BuildIndexes(context.Lake(), id).files, "file")};
 }
@@ -53,7 +69,7 @@ StatementResult RefuseUniqueIndex(Tokens& tokens, Context& context) {
 std::vector<catalog::TableRecord> TablesWithIndex(Context& context, const catalog::Name& name) {
   std::vector<catalog::TableRecord> tables;
   context.InScratchTransaction([&] {
-    for (const catalog::TableRecord& record : context.Transaction().Tables()) {
+    for (const catalog::TableRecord& record : SeenTables(context.State())) {
       if (!EqualsIgnoreCase(record.name.db, name.db)) continue;
       for (const table::Index& index : table::IndexesOf(context.Lake().Load(record)->Base())) {
         if (EqualsIgnoreCase(index.name, name.name)) tables.push_back(record);
@@ -75,7 +91,9 @@ StatementResult DropIndex(Tokens& tokens, Context& context) {
                      tables[0].name.ToString(), tables[1].name.ToString(), index->name);
   }
   const bool dropped =
-      (on || !tables.empty()) && table::DropIndex(context.Lake(), on ? IdOf(context, *on) : tables[0].id, index->name);
+      (on || !tables.empty()) &&
+      table::DropIndex(context.Lake(), RecordOf(context, on ? *on : tables[0].name, Privilege::kOperate).id,
+                       index->name);
   if (!dropped && !if_exists) {
     throw InputError("there is no index '{}' {}; SHOW INDEXES lists them", index->name,
                      on ? "on table " + on->ToString() : "in database " + index->db);
@@ -83,14 +101,15 @@ StatementResult DropIndex(Tokens& tokens, Context& context) {
   return {};
 }
 
-/// The table after FROM, ON or IN, or else all of the current database.
-std::vector<table::TablePtr> ShownTables(Tokens& tokens, Context& context) {
+/// The table after FROM, ON or IN, or else those of the current database that the session has the privilege on.
+std::vector<table::TablePtr> ShownTables(Tokens& tokens, Context& context, std::optional<Privilege> privilege) {
   if (tokens.Accept("FROM") || tokens.Accept("ON") || tokens.Accept("IN")) {
-    return {context.Transaction().GetTable(context.TakeName(tokens))};
+    return {context.GetTable(context.TakeName(tokens), privilege)};
   }
   const ShowFilter filter(tokens, context);
   std::vector<table::TablePtr> tables;
-  for (const catalog::TableRecord& record : context.Transaction().Tables()) {
+  for (const catalog::TableRecord& record : SeenTables(context.State())) {
+    if (privilege && !context.GetGrants().Has(*privilege, record)) continue;
     if (filter.Passes(record.name)) tables.push_back(context.Transaction().GetTable(record.name));
   }
   return tables;
@@ -99,7 +118,7 @@ std::vector<table::TablePtr> ShownTables(Tokens& tokens, Context& context) {
 StatementResult ShowIndexes(Tokens& tokens, Context& context) {
   Listing listing(
       "table_name text, name text, kind text, column_name text, automatic bool, files long, indexed_files long");
-  for (const table::TablePtr& table : ShownTables(tokens, context)) {
+  for (const table::TablePtr& table : ShownTables(tokens, context, std::nullopt)) {
     for (const table::Index& index : table::IndexesOf(table->Base())) {
       listing.Add({table->record.name.name, index.name, index.KindName(), table->definition.Column(index.column).name,
                    index.automatic, table::SummaryNumber(table->Base().CurrentSnapshot(), "total-data-files"),
@@ -121,8 +140,9 @@ StatementResult Analyze(Tokens& tokens, Context& context) {
   BeginOwnCommits(tokens, context, "ANALYZE");
   std::vector<ObjectId> tables;
   if (name) {
-    tables.push_back(IdOf(context, *name));
+    tables.push_back(RecordOf(context, *name, Privilege::kOperate).id);
   } else {
+    context.NeedAdmin("ANALYZE of all tables");
     for (const catalog::TableRecord& record : context.Lake().Catalog().Snapshot()->Tables())
       tables.push_back(record.id);
   }
@@ -135,7 +155,7 @@ StatementResult Analyze(Tokens& tokens, Context& context) {
 
 StatementResult ShowStatistics(Tokens& tokens, Context& context) {
   Listing listing("table_name text, column_name text, distinct_count long");
-  for (const table::TablePtr& table : ShownTables(tokens, context)) {
+  for (const table::TablePtr& table : ShownTables(tokens, context, Privilege::kSelect)) {
     const auto counts = DistinctCounts(*table);
     for (const iceberg::Field& column : table->definition.columns) {
       if (counts.contains(column.id)) listing.Add({table->record.name.name, column.name, counts.at(column.id)});

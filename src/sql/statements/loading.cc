@@ -45,17 +45,20 @@ StatementResult Copy(Tokens& tokens, Context& context) {
                                          is_recursive ? "" : "; those in subfolders need RECURSIVE = true")};
 }
 
-table::TablePtr TakeTableArgument(Tokens& tokens, Context& context) {
+table::TablePtr TakeTableArgument(Tokens& tokens, Context& context, Privilege privilege) {
   tokens.Expect("(");
   if (tokens.Accept("TABLE") && !tokens.Accept("= >") && !tokens.Accept(": =")) tokens.Expect("=");
   const std::string name = context.Evaluate(tokens.Expression()).ToString();
   tokens.Expect(")");
-  return context.Transaction().GetTable(LakeName(context.DuckDb(), name));
+  return context.GetTable(LakeName(context.DuckDb(), name), privilege);
 }
 
 StatementResult RetryErrors(Tokens& tokens, Context& context) {
-  const table::TablePtr table = TakeTableArgument(tokens, context);
-  if (context.Begun()) throw InputError("retry_errors cannot run inside BEGIN and COMMIT");
+  const table::TablePtr table = TakeTableArgument(tokens, context, Privilege::kOperate);
+  // It writes what the rejected rows say, and quotes them.
+  for (const Privilege privilege : {Privilege::kSelect, Privilege::kInsert, Privilege::kUpdate, Privilege::kDelete})
+    context.GetGrants().Need(privilege, table->record);
+  if (context.Begun()) throw InputError(sql_state::kInTransaction, "retry_errors cannot run inside BEGIN and COMMIT");
   const pipe::Retried retried = pipe::RetryErrors(context.Transaction(), table->record.id, context.Hooks());
   Listing listing("rows_loaded long, rows_superseded long, rows_left long, first_error text");
   listing.Add({retried.loaded, retried.superseded, retried.left, TextOrNull(retried.first_error)});
@@ -63,7 +66,7 @@ StatementResult RetryErrors(Tokens& tokens, Context& context) {
 }
 
 StatementResult DismissErrors(Tokens& tokens, Context& context) {
-  const table::TablePtr table = TakeTableArgument(tokens, context);
+  const table::TablePtr table = TakeTableArgument(tokens, context, Privilege::kOperate);
   pipe::DismissErrors(context.Transaction(), table->record.id);
   return {};
 }

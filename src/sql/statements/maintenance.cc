@@ -23,12 +23,6 @@
 namespace moulin::sql {
 namespace {
 
-catalog::TableRecord RecordOf(Context& context, const catalog::Name& name) {
-  catalog::TableRecord record;
-  context.InScratchTransaction([&] { record = context.Transaction().GetTable(name)->record; });
-  return record;
-}
-
 /// A statement has done the work of these kinds of task, so their failures are no problem any more.
 void NoteDone(const table::Lake& lake, ObjectId table, const std::set<table::MaintenanceKind>& kinds) {
   ForgetMaintenanceFailures(
@@ -41,7 +35,7 @@ StatementResult Optimize(Tokens& tokens, Context& context) {
   const std::string kind =
       tokens.AtEnd() ? "MINOR" : ParseChoice("OPTIMIZE", tokens.Name(), {"MINOR", "MAJOR", "FULL"});
   BeginOwnCommits(tokens, context, "OPTIMIZE");
-  const catalog::TableRecord record = RecordOf(context, name);
+  const catalog::TableRecord record = RecordOf(context, name, Privilege::kOperate);
   const TxnId watermark = Fold(context.Lake(), record.id)->record.watermark;
   std::string note = "folded " + Counted(watermark.value - record.watermark.value, "transaction");
   if (kind != "MINOR") {
@@ -76,8 +70,9 @@ StatementResult Vacuum(Tokens& tokens, Context& context) {
   tokens.Accept("TABLE");
   const auto name = tokens.AtEnd() ? std::nullopt : std::optional(context.TakeName(tokens));
   BeginOwnCommits(tokens, context, "VACUUM");
+  if (!name) context.NeedAdmin("VACUUM of all tables");
   const std::vector tables =
-      name ? std::vector{RecordOf(context, *name)} : context.Lake().Catalog().Snapshot()->Tables();
+      name ? std::vector{RecordOf(context, *name, Privilege::kOperate)} : context.Lake().Catalog().Snapshot()->Tables();
   for (const catalog::TableRecord& table : tables) {
     ExpireData(context.Lake(), table.id);
     optimize::Vacuum(context.Lake(), table.id);
@@ -131,7 +126,7 @@ StatementResult ExpireSnapshots(Tokens& tokens, Context& context) {
   table::ExpiryRequest request;
   if (arguments.Has(1)) request.older_than = arguments.Time(1);
   if (arguments.Has(2)) request.retain_last = ParseNumber("retain_last", arguments.Text(2), 1);
-  optimize::Vacuum(context.Lake(), RecordOf(context, arguments.Table()).id, request);
+  optimize::Vacuum(context.Lake(), RecordOf(context, arguments.Table(), Privilege::kOperate).id, request);
   return Cleaned(context.Lake());
 }
 
@@ -155,7 +150,7 @@ StatementResult RemoveOrphanFiles(Tokens& tokens, Context& context) {
   BeginOwnCommits(tokens, context, "remove_orphan_files");
   const bool dry_run = arguments.Has(2) && ParseBool("dry_run", arguments.Text(2));
   const table::Lake& lake = context.Lake();
-  const ObjectId id = RecordOf(context, arguments.Table()).id;
+  const ObjectId id = RecordOf(context, arguments.Table(), Privilege::kOperate).id;
   const table::TablePtr table = lake.Load(*lake.Catalog().Snapshot(), id);
   if (!table->settings.cleanup_enabled) {
     throw InputError("table {} has gc.enabled set to false; to remove its files, first set that to true",
@@ -176,7 +171,7 @@ StatementResult RemoveOrphanFiles(Tokens& tokens, Context& context) {
 StatementResult RewriteManifests(Tokens& tokens, Context& context) {
   const Arguments arguments(tokens, context, "rewrite_manifests", {"table"}, 1);
   BeginOwnCommits(tokens, context, "rewrite_manifests");
-  const ObjectId table = RecordOf(context, arguments.Table()).id;
+  const ObjectId table = RecordOf(context, arguments.Table(), Privilege::kOperate).id;
   table::RewriteManifests(context.Lake(), table);
   NoteDone(context.Lake(), table, {optimize::kManifests});
   return {};
@@ -187,7 +182,7 @@ Syntax TagProcedure(const std::string& name, void (*change)(const table::Lake&, 
           [name, change](Tokens& tokens, Context& context) {
             const Arguments arguments(tokens, context, name, {"table", "tag"}, 2);
             BeginOwnCommits(tokens, context, name);
-            change(context.Lake(), RecordOf(context, arguments.Table()).id, arguments.Text(1));
+            change(context.Lake(), RecordOf(context, arguments.Table(), Privilege::kOperate).id, arguments.Text(1));
             return StatementResult();
           },
           Right::kWrite, true};
@@ -196,7 +191,7 @@ Syntax TagProcedure(const std::string& name, void (*change)(const table::Lake&, 
 StatementResult RollBack(Tokens& tokens, Context& context) {
   const Arguments arguments(tokens, context, "rollback_to_transaction", {"table", "transaction"}, 2);
   table::Transaction& transaction = context.Transaction();
-  const table::TablePtr table = transaction.GetTable(arguments.Table());
+  const table::TablePtr table = context.GetTable(arguments.Table(), Privilege::kOwn);
   const auto txn = ParseInteger(arguments.Text(1));
   table::RollBack(transaction,
                   txn ? ViewAtTransaction(transaction.GetLake(), table, transaction.Snapshot(), TxnId(*txn))
@@ -227,7 +222,7 @@ std::vector<Syntax> MaintenanceSyntax() {
         Syntax{"rewrite_manifests", RewriteManifests, Right::kWrite, true},
         Syntax{"remove_orphan_files", RemoveOrphanFiles, Right::kWrite, true},
         Syntax{"rollback_to_transaction", RollBack, Right::kWrite}, TagProcedure("create_tag", table::CreateTag),
-        TagProcedure("drop_tag", table::DropTag), Syntax{"register_table", RegisterTable, Right::kWrite, true}}) {
+        TagProcedure("drop_tag", table::DropTag), Syntax{"register_table", RegisterTable, Right::kAdmin, true}}) {
     // Spark's users qualify them.
     for (const std::string call : {"CALL ", "CALL system . ", "CALL moulin . system . "}) {
       syntax.push_back({call + procedure.phrase, procedure.run, procedure.right, procedure.commits_itself});

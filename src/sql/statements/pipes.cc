@@ -8,6 +8,7 @@
 #include "source/mirror/mirror_source.h"
 #include "source/mirror/status.h"
 #include "sql/access/confinement.h"
+#include "sql/access/pipe_grants.h"
 #include "sql/context/kafka_clause.h"
 #include "sql/context/source_clause.h"
 #include "sql/parse/redaction.h"
@@ -47,13 +48,13 @@ void TakeExport(Tokens& tokens, Context& context, connector::PipeState& state) {
   if (tokens.Accept("VOLUME")) {
     state.sink_type = connector::kVolumeSink;
     state.output = context.Objects().Get(ObjectKind::kVolume, context.TakeName(tokens)).name;
-    CheckVolume(context.Rights(), context.Transaction(), state.output);
+    CheckVolume(context.State(), Privilege::kInsert, state.output);
   } else {
     state.sink_type = kafka::kType;
     state.sink_address = TakeKafkaTarget(tokens, context);
   }
   tokens.Expect("FROM");
-  state.input = context.Objects().Get(ObjectKind::kStream, context.TakeName(tokens)).name;
+  state.input = context.GetObject(ObjectKind::kStream, context.TakeName(tokens), Privilege::kSelect).name;
   tokens.Expect("USING");
   state.output_format = ParseChoice("USING", tokens.Name(), SinkOf(state).formats);
 }
@@ -62,12 +63,13 @@ StatementResult CreatePipe(Tokens& tokens, Context& context, IfExists if_exists)
   const catalog::Name name = context.TakeName(tokens);
   const Properties options = TakeOptions(tokens, context);
   tokens.Expect("AS");
+  const auto replaced = context.Objects().Find(ObjectKind::kPipe, name);
   if (!MakeWayFor(context, ObjectKind::kPipe, name, if_exists)) {
     tokens.Rest();
     return {};
   }
   connector::PipeState state{
-      .creator = UserName(), .confined = context.Rights().confined, .roots = context.Rights().roots};
+      .creator = UserName(context), .confined = context.Rights().confined, .roots = context.Rights().roots};
   const size_t start = tokens.Position();
   if (SeesExport(tokens)) {
     TakeExport(tokens, context, state);
@@ -79,11 +81,19 @@ StatementResult CreatePipe(Tokens& tokens, Context& context, IfExists if_exists)
   state.statement = Redacted(tokens.TextSince(start));
   NoteSession(context, state);
   pipe::CreatePipe(context.Transaction(), name, std::move(state), options, context.Hooks());
+  NeedToRun(context.GetGrants(), context.Transaction(), Pipe::From(context.Objects().Get(ObjectKind::kPipe, name)));
+  KeepGrants(context, replaced);
   return {};
 }
 
-Pipe GetPipe(Context& context, const catalog::Name& name) {
-  return Pipe::From(context.Objects().Get(ObjectKind::kPipe, name));
+/// Without a privilege, any will do.
+Pipe GetPipe(Context& context, const catalog::Name& name, std::optional<Privilege> privilege) {
+  return Pipe::From(context.GetObject(ObjectKind::kPipe, name, privilege));
+}
+
+std::string ReasonOf(Context& context, const Pipe& pipe) {
+  const std::string reason = pipe.Reason();
+  return reason.empty() || SeesErrorsOf(context.GetGrants(), context.Transaction(), pipe) ? reason : kHiddenError;
 }
 
 std::string TablesLeftOut(table::Transaction& transaction, const Pipe& pipe) {
@@ -95,11 +105,23 @@ std::string TablesLeftOut(table::Transaction& transaction, const Pipe& pipe) {
   return lines;
 }
 
-ObjectId BeginRunning(const Tokens& tokens, Context& context, const catalog::Name& name, std::string_view statement) {
+/// Carries out a statement that runs the pipe, which `run` gets the id of.
+StatementResult Operate(const Tokens& tokens, Context& context, const catalog::Name& name, std::string_view statement,
+                        const std::function<StatementResult(ObjectId)>& run) {
   BeginOwnCommits(tokens, context, statement);
   ObjectId id;
-  context.InScratchTransaction([&] { id = GetPipe(context, name).record.id; });
-  return id;
+  bool may_see = false;
+  context.InScratchTransaction([&] {
+    const Pipe pipe = GetPipe(context, name, Privilege::kOperate);
+    id = pipe.record.id;
+    may_see = SeesErrorsOf(context.GetGrants(), context.Transaction(), pipe);
+  });
+  StatementResult result;
+  Veiled(may_see, statement, [&] {
+    result = run(id);
+    if (!may_see && result.failure) std::rethrow_exception(result.failure);
+  });
+  return may_see ? result : StatementResult();
 }
 
 StatementResult Refresh(Context& context, const catalog::Name& name, ObjectId id) {
@@ -135,22 +157,25 @@ StatementResult Refresh(Context& context, const catalog::Name& name, ObjectId id
 
 StatementResult Skip(Tokens& tokens, Context& context, const catalog::Name& name) {
   const std::optional<std::string> place = tokens.AtEnd() ? std::nullopt : std::optional(tokens.String());
-  const ObjectId id = BeginRunning(tokens, context, name, "ALTER PIPE SKIP");
-  return {.note = Formatted("pipe {} skipped {}", name.name, PipeRunner(context.Lake(), id).Skip(place))};
+  return Operate(tokens, context, name, "ALTER PIPE SKIP", [&](ObjectId id) -> StatementResult {
+    return {.note = Formatted("pipe {} skipped {}", name.name, PipeRunner(context.Lake(), id).Skip(place))};
+  });
 }
 
 StatementResult Resync(Tokens& tokens, Context& context, const catalog::Name& name) {
   std::optional<std::string> table;
   if (tokens.Accept("TABLE")) table = tokens.SeesName() ? Join(tokens.DottedName(), ".") : tokens.String();
-  const ObjectId id = BeginRunning(tokens, context, name, "ALTER PIPE RESYNC");
-  PipeRunner(context.Lake(), id).Resync(table);
-  return Refresh(context, name, id);
+  return Operate(tokens, context, name, "ALTER PIPE RESYNC", [&](ObjectId id) {
+    PipeRunner(context.Lake(), id).Resync(table);
+    return Refresh(context, name, id);
+  });
 }
 
 StatementResult AlterPipe(Tokens& tokens, Context& context) {
   const catalog::Name name = context.TakeName(tokens);
   if (tokens.Accept("REFRESH"))
-    return Refresh(context, name, BeginRunning(tokens, context, name, "ALTER PIPE REFRESH"));
+    return Operate(tokens, context, name, "ALTER PIPE REFRESH",
+                   [&](ObjectId id) { return Refresh(context, name, id); });
   if (tokens.Accept("RESYNC")) return Resync(tokens, context, name);
   if (tokens.Accept("SKIP")) return Skip(tokens, context, name);
   if (!tokens.Accept("SET"))
@@ -160,7 +185,8 @@ StatementResult AlterPipe(Tokens& tokens, Context& context) {
   const Properties options = tokens.Sees("(") ? tokens.PropertyList() : TakeOptions(tokens, context);
   for (const auto& [option, value] : options) CheckOption(context, option);
   tokens.ExpectEnd();
-  context.InTransaction([&] { pipe::AlterPipe(context.Transaction(), GetPipe(context, name), options); });
+  context.InTransaction(
+      [&] { pipe::AlterPipe(context.Transaction(), GetPipe(context, name, Privilege::kOperate), options); });
   return {};
 }
 
@@ -179,14 +205,14 @@ StatementResult ShowPipes(Tokens& tokens, Context& context) {
   for (catalog::ObjectRecord& record : ShownObjects(tokens, context, ObjectKind::kPipe)) {
     const Pipe pipe = Pipe::From(std::move(record));
     listing.Add({pipe.record.name.name, pipe.Status(), InputName(pipe), OutputName(context, pipe),
-                 TextOrNull(pipe.Reason()), pipe.record.name.name, Upper(pipe.state.source_type),
+                 TextOrNull(ReasonOf(context, pipe)), pipe.record.name.name, Upper(pipe.state.source_type),
                  pipe.state.statement});
   }
   return {Filtered(tokens, context, std::move(listing))};
 }
 
 StatementResult ShowCreatePipe(Tokens& tokens, Context& context) {
-  const Pipe pipe = GetPipe(context, context.TakeName(tokens));
+  const Pipe pipe = GetPipe(context, context.TakeName(tokens), std::nullopt);
   std::string sql = "CREATE PIPE " + SqlName(context, pipe.record.name);
   for (const auto& [name, value] : pipe.state.options) sql += Formatted(" {} = {}", name, QuoteString(value));
   if (!pipe.state.comment.empty()) sql += " COMMENT = " + QuoteString(pipe.state.comment);
@@ -201,7 +227,7 @@ std::string LatencyOf(Context& context, const Pipe& pipe) {
 StatementResult DescribePipe(Tokens& tokens, Context& context) {
   if (tokens.AtEnd()) return {.for_duckdb = true};
   if (tokens.Peek(1).kind != TokenKind::kEnd) tokens.Accept("EXTENDED");
-  const Pipe pipe = GetPipe(context, context.TakeName(tokens));
+  const Pipe pipe = GetPipe(context, context.TakeName(tokens), std::nullopt);
   const connector::PipeState& state = pipe.state;
   std::vector<std::pair<std::string, std::string>> facts = {{"comment", state.comment},
                                                             {"properties", SqlProperties(state.options)},
@@ -209,9 +235,9 @@ StatementResult DescribePipe(Tokens& tokens, Context& context) {
                                                             {"pipe_status", pipe.Status()},
                                                             {"output_name", OutputName(context, pipe)},
                                                             {"input_name", InputName(pipe)},
-                                                            {"invalid_reason", pipe.Reason()},
+                                                            {"invalid_reason", ReasonOf(context, pipe)},
                                                             {"pipe_latency", LatencyOf(context, pipe)}};
-  if (mirror::IsMirror(pipe)) {
+  if (mirror::IsMirror(pipe) && SeesErrorsOf(context.GetGrants(), context.Transaction(), pipe)) {
     for (const mirror::TableStatus& table : mirror::StatusOfTables(context.Transaction(), pipe)) {
       facts.emplace_back("table " + table.name, table.Summary());
     }

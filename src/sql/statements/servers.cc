@@ -23,6 +23,6 @@ StatementResult ShowServers(Tokens& tokens, Context& context) {
 
 }  // namespace
 
-std::vector<Syntax> ServerSyntax() { return {{"SHOW SERVERS", ShowServers, Right::kRead}}; }
+std::vector<Syntax> ServerSyntax() { return {{"SHOW SERVERS", ShowServers, Right::kAdminRead}}; }
 
 }  // namespace moulin::sql

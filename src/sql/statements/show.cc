@@ -22,10 +22,10 @@ StatementResult Names(std::vector<std::string> names) {
 StatementResult ShowTables(Tokens& tokens, Context& context) {
   const ShowFilter filter(tokens, context);
   std::vector<std::string> names;
-  for (const catalog::TableRecord& table : context.Transaction().Tables()) {
+  for (const catalog::TableRecord& table : SeenTables(context.State())) {
     if (filter.Passes(table.name)) names.push_back(table.name.name);
   }
-  for (const catalog::ObjectRecord& view : context.Objects().List(ObjectKind::kView)) {
+  for (const catalog::ObjectRecord& view : SeenObjects(context.State(), ObjectKind::kView)) {
     if (filter.Passes(view.name)) names.push_back(view.name.name);
   }
   return Names(std::move(names));
@@ -39,7 +39,7 @@ StatementResult ShowNames(Tokens& tokens, Context& context) {
 }
 
 StatementResult ShowCreateView(Tokens& tokens, Context& context) {
-  const catalog::ObjectRecord record = context.Objects().Get(ObjectKind::kView, context.TakeName(tokens));
+  const catalog::ObjectRecord record = context.GetObject(ObjectKind::kView, context.TakeName(tokens), std::nullopt);
   View view = View::From(record);
   for (std::string& column : view.columns) column = SqlName(column);
   return CreateStatement(Formatted("CREATE VIEW {}{}{} AS {}", SqlName(context, record.name),
@@ -48,13 +48,13 @@ StatementResult ShowCreateView(Tokens& tokens, Context& context) {
 }
 
 StatementResult ShowCreateTable(Tokens& tokens, Context& context) {
-  const table::TablePtr table = context.Transaction().GetTable(context.TakeName(tokens));
+  const table::TablePtr table = context.GetTable(context.TakeName(tokens), std::nullopt);
   return CreateStatement(Formatted("CREATE TABLE {} {}{}", SqlName(context, table->record.name),
                                    SqlDefinition(table->definition), SqlIndexes(context, *table)));
 }
 
 StatementResult ShowProperties(Tokens& tokens, Context& context) {
-  const table::TablePtr table = context.Transaction().GetTable(context.TakeName(tokens));
+  const table::TablePtr table = context.GetTable(context.TakeName(tokens), std::nullopt);
   Listing listing("key text, value text");
   for (const auto& [name, value] : table->definition.properties) listing.Add({name, value});
   return {listing};
@@ -67,6 +67,7 @@ StatementResult DescribeTable(Tokens& tokens, Context& context) {
   const auto name = tokens.SeesName() ? context.TakeNameIfOurs(tokens, true) : std::nullopt;
   const table::TablePtr table = name && tokens.AtEnd() ? context.Transaction().FindTable(*name) : nullptr;
   if (!table) return {.for_duckdb = true};
+  context.GetGrants().NeedToSee(table->record);
   const table::Definition& definition = table->definition;
   const Relation relation{.json = definition.json};
   Listing listing("column_name text, column_type text, null text, key text, default text, extra text, comment text");
@@ -102,7 +103,7 @@ bool ShowFilter::Passes(const catalog::Name& name) const {
 
 std::vector<catalog::ObjectRecord> ShownObjects(Tokens& tokens, Context& context, ObjectKind kind) {
   const ShowFilter filter(tokens, context);
-  std::vector<catalog::ObjectRecord> objects = context.Objects().List(kind);
+  std::vector<catalog::ObjectRecord> objects = SeenObjects(context.State(), kind);
   std::erase_if(objects, [&](const catalog::ObjectRecord& object) { return !filter.Passes(object.name); });
   return objects;
 }

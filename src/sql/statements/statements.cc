@@ -1,17 +1,44 @@
 #include "sql/statements/statements.h"
 
-#include <pwd.h>
-#include <unistd.h>
-
 #include "common/text/text.h"
 #include "dynamic/lifecycle.h"
 #include "pipe/lifecycle.h"
+#include "sql/statements/indexes.h"
 
 namespace moulin::sql {
 
-void BeginOwnCommits(const Tokens& tokens, const Context& context, std::string_view statement) {
+const std::vector<Syntax>& AllSyntax() {
+  static const std::vector<Syntax> kAll = [] {
+    std::vector<Syntax> all;
+    for (const auto group : {CreateTableSyntax, AlterTableSyntax, DatabaseSyntax, ShowSyntax, MaintenanceSyntax,
+                             LoadSyntax, ClusterSyntax, ConnectionSyntax, VolumeSyntax, PipeSyntax, StreamSyntax,
+                             DynamicTableSyntax, ServerSyntax, IndexSyntax, UserSyntax, GrantSyntax}) {
+      std::ranges::move(group(), std::back_inserter(all));
+    }
+    std::ranges::stable_sort(all, std::greater(), [](const Syntax& syntax) { return syntax.phrase.size(); });
+    return all;
+  }();
+  return kAll;
+}
+
+const Syntax* FindSyntax(const Tokens& tokens) {
+  // The longest phrase that matches is the one meant.
+  const auto found =
+      std::ranges::find_if(AllSyntax(), [&](const Syntax& syntax) { return tokens.Sees(syntax.phrase); });
+  return found == AllSyntax().end() ? nullptr : &*found;
+}
+
+void BeginOwnCommits(const Tokens& tokens, Context& context, std::string_view statement) {
   tokens.ExpectEnd();
-  if (context.Begun()) throw InputError("{} commits by itself, so it cannot run inside BEGIN and COMMIT", statement);
+  if (context.StepOutOfTransaction()) return;
+  throw InputError(sql_state::kInTransaction, "{} commits by itself, so it cannot run inside BEGIN and COMMIT",
+                   statement);
+}
+
+catalog::TableRecord RecordOf(Context& context, const catalog::Name& name, Privilege privilege) {
+  catalog::TableRecord record;
+  context.InScratchTransaction([&] { record = context.GetTable(name, privilege)->record; });
+  return record;
 }
 
 std::vector<Syntax> CreateForms(const std::string& object, Right right,
@@ -34,9 +61,15 @@ void DropObject(Context& context, const catalog::ObjectRecord& object) {
 }
 
 bool MakeWayFor(Context& context, catalog::ObjectKind kind, const catalog::Name& name, IfExists if_exists) {
+  context.GetGrants().NeedToCreateIn(name.db);
   const auto existing = context.Objects().Find(kind, name);
-  if (existing && if_exists == IfExists::kReplace) DropObject(context, *existing);
+  if (existing && if_exists == IfExists::kReplace) DropObject(context, context.GetObject(kind, name, Privilege::kOwn));
   return !existing || if_exists != IfExists::kKeep;
+}
+
+void KeepGrants(Context& context, const std::optional<catalog::ObjectRecord>& replaced) {
+  table::Objects& objects = context.Objects();
+  if (replaced) MoveGrants(objects, replaced->id, objects.Get(replaced->kind, replaced->name).id);
 }
 
 Syntax DropForm(catalog::ObjectKind kind, Right right) {
@@ -47,10 +80,10 @@ Syntax DropForm(catalog::ObjectKind kind, Right right) {
             if (!name) return {.for_duckdb = true};
             if (!tokens.Accept("CASCADE") && !tokens.Accept("RESTRICT")) tokens.Accept("FORCE");
             if (if_exists && !context.Objects().Find(kind, *name)) return {};
-            const catalog::ObjectRecord object = context.Objects().Get(kind, *name);
+            const catalog::ObjectRecord object = context.GetObject(kind, *name, Privilege::kOwn);
             for (const connector::Pipe& pipe : connector::PipesUsing(context.Transaction(), object)) {
-              throw InputError("{} {} is used by pipe {}; drop the pipe first", NameOf(kind), name->ToString(),
-                               pipe.Name());
+              throw InputError(sql_state::kHasDependents, "{} {} is used by pipe {}; drop the pipe first", NameOf(kind),
+                               name->ToString(), pipe.Name());
             }
             DropObject(context, object);
             return {};
@@ -58,9 +91,8 @@ Syntax DropForm(catalog::ObjectKind kind, Right right) {
           right};
 }
 
-std::string UserName() {
-  const passwd* user = getpwuid(geteuid());
-  return user != nullptr ? user->pw_name : std::to_string(geteuid());
+std::string UserName(const Context& context) {
+  return context.Rights().role != kAdmin ? context.Rights().user : ProcessUser();
 }
 
 StatementResult CreateStatement(const std::string& sql) {

@@ -37,11 +37,20 @@ std::vector<Syntax> PipeSyntax();
 std::vector<Syntax> StreamSyntax();
 std::vector<Syntax> DynamicTableSyntax();
 std::vector<Syntax> ServerSyntax();
+std::vector<Syntax> UserSyntax();
+std::vector<Syntax> GrantSyntax();
+
+/// Those of all subjects, the longest phrases first.
+const std::vector<Syntax>& AllSyntax();
+/// Null for a statement of DuckDB's.
+const Syntax* FindSyntax(const Tokens& tokens);
 
 // What several of them share.
 
-/// Checks that the statement has ended, and is not inside BEGIN and COMMIT.
-void BeginOwnCommits(const Tokens& tokens, const Context& context, std::string_view statement);
+/// Checks that the statement has ended, and that it is outside any transaction or can step out of it.
+void BeginOwnCommits(const Tokens& tokens, Context& context, std::string_view statement);
+/// Context::GetTable, for a statement that has no transaction.
+catalog::TableRecord RecordOf(Context& context, const catalog::Name& name, Privilege privilege);
 
 /// What CREATE does if the name is taken.
 enum class IfExists : uint8_t { kFail, kKeep, kReplace };
@@ -53,14 +62,22 @@ std::vector<Syntax> CreateForms(const std::string& object, Right right,
 /// Drops anything but a table, finishing what it has left half done.
 void DropObject(Context& context, const catalog::ObjectRecord& object);
 
-/// Makes way for a new object of this name. False if there is one that is to be kept.
+/// Makes way for a new object of this name, if the session may. False if there is one that is to be kept. Otherwise,
+/// call KeepGrants once the object is made.
 bool MakeWayFor(Context& context, catalog::ObjectKind kind, const catalog::Name& name, IfExists if_exists);
+
+/// Gives an object the grants that were on the one that it has `replaced`, if any.
+void KeepGrants(Context& context, const std::optional<catalog::ObjectRecord>& replaced);
 
 /// `DROP kind [IF EXISTS] name`. It is refused while a pipe uses the object.
 Syntax DropForm(catalog::ObjectKind kind, Right right);
 
-/// Who runs this process.
-std::string UserName();
+/// `RENAME TO name`
+StatementResult RenameView(Tokens& tokens, Context& context, const catalog::Name& name);
+StatementResult RenameDynamicTable(Tokens& tokens, Context& context, const catalog::Name& name);
+
+/// The session's user, or else who runs this process.
+std::string UserName(const Context& context);
 
 /// The result of SHOW CREATE.
 StatementResult CreateStatement(const std::string& sql);

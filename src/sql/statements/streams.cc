@@ -10,6 +10,13 @@ namespace {
 using catalog::ObjectKind;
 using stream::Stream;
 
+/// Without a privilege, any will do.
+Stream TakeStream(Tokens& tokens, Context& context, std::optional<Privilege> privilege) {
+  Stream stream = stream::GetStream(context.Transaction(), context.TakeName(tokens));
+  context.GetObject(ObjectKind::kStream, stream.record.name, privilege);
+  return stream;
+}
+
 StatementResult CreateStream(Tokens& tokens, Context& context, IfExists if_exists) {
   const catalog::Name name = context.TakeName(tokens);
   tokens.Expect("ON");
@@ -26,18 +33,20 @@ StatementResult CreateStream(Tokens& tokens, Context& context, IfExists if_exist
       tokens.Fail("COMMENT or PROPERTIES");
     }
   }
+  context.GetGrants().NeedToCreateIn(name.db);
   const auto existing = context.Objects().Find(ObjectKind::kStream, name);
   if (existing && if_exists == IfExists::kReplace) {
     connector::CheckFeedsNoPipe(context.Transaction(), Stream::From(*existing),
                                 "drop the pipe before replacing the stream");
   }
   if (!MakeWayFor(context, ObjectKind::kStream, name, if_exists)) return {};
-  stream::CreateStream(context.Transaction(), name, *context.Transaction().GetTable(table), comment, properties);
+  stream::CreateStream(context.Transaction(), name, *context.GetTable(table, Privilege::kSelect), comment, properties);
+  KeepGrants(context, existing);
   return {};
 }
 
 StatementResult AlterStream(Tokens& tokens, Context& context) {
-  Stream stream = stream::GetStream(context.Transaction(), context.TakeName(tokens));
+  Stream stream = TakeStream(tokens, context, Privilege::kOperate);
   constexpr std::string_view kWithoutPipe =
       "to pass or repeat changes on purpose, drop the pipe, move the stream, and create the pipe again";
   if (tokens.Accept("ACK THROUGH")) {
@@ -81,7 +90,7 @@ StatementResult ShowStreams(Tokens& tokens, Context& context) {
 }
 
 StatementResult ShowCreateStream(Tokens& tokens, Context& context) {
-  const Stream stream = stream::GetStream(context.Transaction(), context.TakeName(tokens));
+  const Stream stream = TakeStream(tokens, context, std::nullopt);
   const stream::StreamState& state = stream.state;
   return CreateStatement(Formatted(
       R"(CREATE STREAM {} ON TABLE {}{} PROPERTIES ("type" = "{}", "show_initial_rows" = "{}"))",
@@ -91,7 +100,7 @@ StatementResult ShowCreateStream(Tokens& tokens, Context& context) {
 
 StatementResult DescribeStream(Tokens& tokens, Context& context) {
   if (tokens.AtEnd()) return {.for_duckdb = true};
-  const Stream stream = stream::GetStream(context.Transaction(), context.TakeName(tokens));
+  const Stream stream = TakeStream(tokens, context, std::nullopt);
   return Described(stream.record, "",
                    {{"comment", stream.state.comment},
                     {"table_name", TableOf(context, stream).ToString()},

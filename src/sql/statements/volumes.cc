@@ -13,7 +13,7 @@ using catalog::ObjectKind;
 /// Parses the name of a volume whose files are about to be listed.
 catalog::Name TakeListedVolume(Tokens& tokens, Context& context) {
   catalog::Name name = context.TakeName(tokens);
-  CheckVolume(context.Rights(), context.Transaction(), name);
+  CheckVolume(context.State(), Privilege::kSelect, name);
   return name;
 }
 
@@ -43,8 +43,10 @@ StatementResult CreateVolume(Tokens& tokens, Context& context, IfExists if_exist
     }
   }
   context.Rights().CheckUrl(context.Lake(), volume.location);
-  if (MakeWayFor(context, ObjectKind::kVolume, name, if_exists))
-    volume::CreateVolume(context.Transaction(), name, volume);
+  const auto replaced = context.Objects().Find(ObjectKind::kVolume, name);
+  if (!MakeWayFor(context, ObjectKind::kVolume, name, if_exists)) return {};
+  volume::CreateVolume(context.Transaction(), name, volume);
+  KeepGrants(context, replaced);
   return {};
 }
 
@@ -63,7 +65,7 @@ StatementResult ShowDirectory(Tokens& tokens, Context& context) {
 }
 
 StatementResult ShowCreateVolume(Tokens& tokens, Context& context) {
-  const catalog::ObjectRecord record = context.Objects().Get(ObjectKind::kVolume, context.TakeName(tokens));
+  const catalog::ObjectRecord record = context.GetObject(ObjectKind::kVolume, context.TakeName(tokens), std::nullopt);
   const volume::Volume volume = volume::Volume::From(record);
   std::string sql = Formatted("CREATE {}VOLUME {} LOCATION {}", volume.IsLocal() ? "" : "EXTERNAL ",
                               SqlName(context, record.name), QuoteString(volume.location));
@@ -76,7 +78,7 @@ StatementResult ShowCreateVolume(Tokens& tokens, Context& context) {
 StatementResult DescribeVolume(Tokens& tokens, Context& context) {
   if (tokens.AtEnd()) return {.for_duckdb = true};
   tokens.Accept("EXTENDED");
-  const catalog::ObjectRecord record = context.Objects().Get(ObjectKind::kVolume, context.TakeName(tokens));
+  const catalog::ObjectRecord record = context.GetObject(ObjectKind::kVolume, context.TakeName(tokens), std::nullopt);
   const volume::Volume volume = volume::Volume::From(record);
   return Described(record, "",
                    {{"comment", volume.comment},
@@ -97,7 +99,8 @@ StatementResult AlterVolume(Tokens& tokens, Context& context) {
 std::vector<Syntax> VolumeSyntax() {
   std::vector<Syntax> syntax = {{"SHOW VOLUME DIRECTORY", ShowDirectory, Right::kRead}};
   for (const std::string object : {"VOLUME", "EXTERNAL VOLUME"}) {
-    std::ranges::move(CreateForms(object, Right::kWrite, CreateVolume), std::back_inserter(syntax));
+    // A new volume could lie over the files of any other.
+    std::ranges::move(CreateForms(object, Right::kAdmin, CreateVolume), std::back_inserter(syntax));
     syntax.insert(syntax.end(), {{"DROP " + object, DropForm(ObjectKind::kVolume, Right::kWrite).run, Right::kWrite},
                                  {"ALTER " + object, AlterVolume, Right::kWrite},
                                  {"SHOW " + object + "S", ShowVolumes, Right::kRead},

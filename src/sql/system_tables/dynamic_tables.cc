@@ -6,6 +6,7 @@
 #include "common/text/text.h"
 #include "dynamic/model/history.h"
 #include "dynamic/model/standing.h"
+#include "sql/system_tables/sight.h"
 
 namespace moulin::sql {
 namespace {
@@ -27,7 +28,8 @@ int64_t HiddenBytes(table::Transaction& transaction, const dynamic::RefreshProgr
 
 }  // namespace
 
-Listing DynamicTables(table::Transaction& transaction, const std::function<bool(const catalog::Name&)>& wanted) {
+Listing DynamicTables(StatementState& state, const std::function<bool(const catalog::Name&)>& wanted) {
+  table::Transaction& transaction = state.Transaction();
   Listing listing(
       "db_name text, table_name text, state text, lag_seconds real, data_time time, refresh_seconds real, refresh_mode "
       "text, reason text, "
@@ -50,7 +52,7 @@ Listing DynamicTables(table::Transaction& transaction, const std::function<bool(
          has_lag ? std::optional(InSeconds(declared.period)) : std::nullopt, declared.cluster, VersionsOf(progress),
          HiddenBytes(transaction, progress), TextOrNull(progress.error), declared.query, settings});
   }
-  return listing;
+  return Censored(state, std::move(listing), {Securable::Kind::kTable, "table_name", {"error"}});
 }
 
 Listing DynamicTableSources(table::Transaction& transaction) {

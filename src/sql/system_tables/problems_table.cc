@@ -8,6 +8,8 @@
 #include "dynamic/model/standing.h"
 #include "optimize/plan/problems.h"
 #include "pipe/problems.h"
+#include "sql/access/pipe_grants.h"
+#include "sql/system_tables/sight.h"
 #include "stream/problems.h"
 
 namespace moulin::sql {
@@ -48,9 +50,25 @@ const char* NameOf(table::ProblemKind kind) {
   throw BugError("a problem is of no known kind");
 }
 
+/// A problem does not say what its object is, and a pipe may have the name of a table or a stream. It is shown as the
+/// least of those would be.
+Sight SightOfProblem(StatementState& state, table::ProblemKind kind, const catalog::Name& name) {
+  using enum Securable::Kind;
+  if (state.GrantsToBind().IsAdmin()) return Sight::kAll;
+  const table::Objects& objects = state.Transaction().GetObjects();
+  std::vector<Sight> sights;
+  if (objects.Find(catalog::ObjectKind::kPipe, name)) sights.push_back(SightOf(state, kPipe, name));
+  if (kind != table::ProblemKind::kPipeBlocked && kind != table::ProblemKind::kPipeInvalid) {
+    if (objects.Find(catalog::ObjectKind::kStream, name)) sights.push_back(SightOf(state, kStream, name));
+    if (state.Transaction().Snapshot().FindTable(name)) sights.push_back(SightOf(state, kTable, name));
+  }
+  return sights.empty() ? Sight::kNothing : std::ranges::min(sights);
+}
+
 }  // namespace
 
-Listing Problems(table::Transaction& transaction) {
+Listing Problems(StatementState& state) {
+  table::Transaction& transaction = state.Transaction();
   std::vector<table::Problem> problems = pipe::ProblemsOfLoading(transaction);
   std::ranges::move(stream::ProblemsOfStreams(transaction, connector::StaleRemedy), std::back_inserter(problems));
   std::ranges::move(optimize::ProblemsOfMaintenance(transaction.Snapshot()), std::back_inserter(problems));
@@ -61,7 +79,11 @@ Listing Problems(table::Transaction& transaction) {
   });
   Listing listing("kind text, db_name text, object_name text, since time, message text, remedy text");
   for (const auto& [kind, object, since, message, remedy] : problems) {
-    listing.Add({NameOf(kind), TextOrNull(object.db), TextOrNull(object.name), since, message, remedy});
+    const Sight sight = SightOfProblem(state, kind, object);
+    if (sight == Sight::kNothing) continue;
+    const bool is_whole = sight == Sight::kAll;
+    listing.Add({NameOf(kind), TextOrNull(object.db), TextOrNull(object.name), since, is_whole ? message : kHiddenError,
+                 is_whole ? remedy : "tell the owner"});
   }
   return listing;
 }

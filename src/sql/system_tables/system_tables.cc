@@ -8,7 +8,9 @@
 #include "sql/system_tables/flow_tables.h"
 #include "sql/system_tables/optimizing_tables.h"
 #include "sql/system_tables/problems_table.h"
+#include "sql/system_tables/sight.h"
 #include "stream/status.h"
+#include "table/lake/reporter.h"
 #include "volume/volume.h"
 
 namespace moulin::sql {
@@ -45,12 +47,15 @@ Listing Streams(table::Transaction& transaction) {
   return listing;
 }
 
-Listing Consumption(table::Transaction& transaction) {
+/// Its units are values of the table.
+Listing Consumption(StatementState& state) {
+  table::Transaction& transaction = state.Transaction();
   Listing listing(
       "DB_NAME text, STREAM_NAME text, STREAM_ID long, UNIT text, CONSUMPTION_STATUS long, LAG long, "
       "LAST_CONSUMPTION_TIME time, STALE_REASON text");
   for (const StreamFacts& facts : AllStreams(transaction)) {
     const catalog::ObjectRecord& record = facts.stream.record;
+    if (!state.GrantsToBind().MayRead(record)) continue;
     for (const stream::UnitStatus& status : StatusByUnit(transaction, facts.stream)) {
       listing.Add({record.name.db, record.name.name, record.id, status.unit, status.offset.txn, status.lag,
                    status.offset.consumed_at, facts.reason});
@@ -59,24 +64,51 @@ Listing Consumption(table::Transaction& transaction) {
   return listing;
 }
 
-const std::map<std::string, Listing (*)(table::Transaction&)>& SystemTables() {
-  static const std::map<std::string, Listing (*)(table::Transaction&)> kTables = {
-      {"dynamic_table_refreshes", DynamicTableRefreshes},
-      {"dynamic_table_sources", DynamicTableSources},
-      {"dynamic_tables", [](table::Transaction& transaction) { return DynamicTables(transaction); }},
-      {"job_history", [](table::Transaction& transaction) { return JobHistory(transaction, ""); }},
-      {"mirror_tables", MirrorTables},
-      {"mirrors", Mirrors},
-      {"optimizers", Optimizers},
-      {"optimizing_history", OptimizingHistory},
-      {"optimizing_queue", OptimizingQueue},
-      {"pipes", PipeStatus},
+Listing QueryHistory(StatementState& state) {
+  const SessionRights& rights = state.RightsToBind();
+  const bool is_admin = state.GrantsToBind().IsAdmin();
+  Listing listing(
+      "query_id long, user_name text, client text, query_text text, status text, start_time time, seconds real, "
+      "rows long, bytes_read long, error_message text");
+  for (const table::QueryRecord& query :
+       state.Lake().Reports().Queries(is_admin ? std::nullopt : std::optional(rights.role))) {
+    if (rights.read_only && query.user != rights.user) continue;
+    listing.Add({query.id, query.user, query.client, query.text, query.error.empty() ? "SUCCEEDED" : "FAILED",
+                 query.started_at, static_cast<double>(query.micros) / 1e6, query.rows, query.bytes_read,
+                 TextOrNull(query.error)});
+  }
+  return listing;
+}
+
+/// Each shows only what its reader may see.
+using SystemTable = std::function<Listing(StatementState&)>;
+
+SystemTable About(RowSubject subject, Listing (*all)(table::Transaction&)) {
+  return [subject = std::move(subject), all](StatementState& state) {
+    return Censored(state, all(state.Transaction()), subject);
+  };
+}
+
+const std::map<std::string, SystemTable>& SystemTables() {
+  using enum Securable::Kind;
+  static const std::map<std::string, SystemTable> kTables = {
+      {"dynamic_table_refreshes", About({kTable, "table_name", {"error"}}, DynamicTableRefreshes)},
+      {"dynamic_table_sources", About({kTable, "table_name"}, DynamicTableSources)},
+      {"dynamic_tables", [](StatementState& state) { return DynamicTables(state); }},
+      {"job_history", [](StatementState& state) { return JobHistory(state, ""); }},
+      {"mirror_tables", About({kPipe, "pipe_name", {"detail"}}, MirrorTables)},
+      {"mirrors", About({kPipe, "pipe_name"}, Mirrors)},
+      {"optimizers", About({kLake}, Optimizers)},
+      {"optimizing_history", About({kTable, "table_name", {"error_message"}}, OptimizingHistory)},
+      {"optimizing_queue", About({kTable, "table_name"}, OptimizingQueue)},
+      {"pipes", About({kPipe, "pipe_name", {"last_error"}}, PipeStatus)},
       {"problems", Problems},
-      {"stream_status", StreamStatus},
-      {"table_metrics", TableMetrics},
-      {"table_optimizing", TableOptimizing},
+      {"query_history", QueryHistory},
+      {"stream_status", About({kStream, "stream_name"}, StreamStatus)},
+      {"table_metrics", About({kTable, "table_name"}, TableMetrics)},
+      {"table_optimizing", About({kTable, "table_name", {"last_error"}}, TableOptimizing)},
       {"table_stream_consumption", Consumption},
-      {"table_streams", Streams},
+      {"table_streams", About({kStream, "stream_name"}, Streams)},
   };
   return kTables;
 }
@@ -88,17 +120,17 @@ std::vector<std::string> SystemTableNames() {
   return {names.begin(), names.end()};
 }
 
-Listing SystemTableNamed(table::Transaction& transaction, const std::string& name) {
-  return SystemTables().at(name)(transaction);
-}
+Listing SystemTableNamed(StatementState& state, const std::string& name) { return SystemTables().at(name)(state); }
 
-Listing JobHistory(table::Transaction& transaction, const std::string& cluster) {
+Listing JobHistory(StatementState& state, const std::string& cluster) {
+  table::Transaction& transaction = state.Transaction();
+  const Grants& grants = state.GrantsToBind();
   Listing listing(
       "job_id text, job_type text, status text, job_text text, start_time time, end_time time, execution_time real, "
       "input_bytes long, rows_produced long, error_message text, virtual_cluster text, query_tag text");
   for (const catalog::JobRecord& job :
        transaction.Snapshot().Jobs(transaction.GetLake().Now() - compute::kHistoryAge)) {
-    if (!cluster.empty() && job.cluster != cluster) continue;
+    if ((!cluster.empty() && job.cluster != cluster) || !(grants.IsAdmin() || grants.ActsAs(job.role))) continue;
     listing.Add({job.id, job.type, job.status, job.text, job.started_at, job.ended_at,
                  static_cast<double>(job.ended_at - job.started_at) / kSecond, job.input_bytes, job.rows,
                  TextOrNull(job.error), job.cluster, TextOrNull(job.tag)});

@@ -72,14 +72,14 @@ void CheckRows(const Table& table, const columnar::RowBuffer& rows, bool by_posi
     }
     for (size_t i = 0; i < columns.size(); ++i) {
       const iceberg::Field& column = columns[i];
-      const auto fail = [&](size_t row, std::string_view reason) {
+      const auto fail = [&](size_t row, std::string_view reason, SqlState state = sql_state::kNotNull) {
         // An updated row comes with its old image, so its number would mean nothing to the user.
         const bool given = batch.GetValue(batch.ColumnCount() - 1, row).ToString() != kExactHint;
-        throw InputError("{} for table {}: column '{}' {}", given ? Formatted("row {}", first_number + row) : "a row",
-                         table.Name(), column.name, reason);
+        throw InputError(state, "{} for table {}: column '{}' {}",
+                         given ? Formatted("row {}", first_number + row) : "a row", table.Name(), column.name, reason);
       };
       if (const auto bad = columnar::FindUnstorable(column.type, batch.data[i], batch.size())) {
-        fail(bad->row, bad->reason);
+        fail(bad->row, bad->reason, sql_state::kBadData);
       }
       const auto& validity = duckdb::FlatVector::Validity(batch.data[i]);
       if (!column.required || validity.AllValid()) continue;

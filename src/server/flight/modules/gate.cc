@@ -60,13 +60,14 @@ class Gate final : public af::ServerMiddlewareFactory {
       ReadHeaders(context, call);
       service_.Authorize(call.authorization);
       if (call.session.size() > kLongestId) throw InputError("the session's id is not one that a server gave");
+      call.peer = context.peer();
       call.cancelled = [&context] { return context.is_cancelled(); };
       call.resumes = !call.session.empty() && info.method != af::FlightMethod::Handshake;
       if (!call.resumes) call.session = service_.NewSessionId();
       if (!call.resumes && info.method != af::FlightMethod::DoGet) {
         context.AddHeader("set-cookie", Formatted("{}{}", kCookie, call.session));
-        context.AddHeader("authorization",
-                          Formatted("{}{}~{}", kSessionBearer, call.session, ToBase64(call.authorization)));
+        context.AddHeader("authorization", Formatted("{}{}~{}", kSessionBearer, call.session,
+                                                     ToBase64(service_.BearerFor(call.authorization))));
       }
       *middleware = pass;
       return arrow::Status::OK();

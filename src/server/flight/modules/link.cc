@@ -16,7 +16,7 @@ class GrpcLink final : public Link {
     af::FlightClientOptions options = af::FlightClientOptions::Defaults();
     options.tls_root_certs = given.authorities;
     options.middleware.push_back(af::GetCookieFactory());
-    if (!given.token.empty()) call_.headers.emplace_back("authorization", "Bearer " + given.token);
+    if (!given.authorization.empty()) call_.headers.emplace_back("authorization", given.authorization);
     client_.emplace(Checked(af::FlightClient::Connect(Checked(af::Location::Parse(url_)), options)));
     // This begins the session.
     Checked(client_->SetSessionOptions(Within(30s), {}));
@@ -69,7 +69,8 @@ class GrpcLink final : public Link {
     // Arrow adds what gRPC tells for debugging.
     const std::string message = status.message().substr(0, status.message().find(". gRPC client debug context"));
     if (is(af::FlightStatusCode::Unauthenticated))
-      throw InputError("{}; give the token in MOULIN_TOKEN or with --token-file", message);
+      throw InputError("{}; give the token in MOULIN_TOKEN or with --token-file, or --user and MOULIN_PASSWORD",
+                       message);
     if (!is(af::FlightStatusCode::Unavailable) && !is(af::FlightStatusCode::TimedOut)) throw InputError("{}", message);
     if (!connected_) {
       throw UnavailableError(

@@ -18,7 +18,7 @@ class SqlServer final : public MetadataServer {
   using SchemaResult = Result<std::unique_ptr<af::SchemaResult>>;
 
   SqlServer(FlightService& service, const Limits& limits)
-      : MetadataServer(service, limits), largest_message_(limits.flight_message_bytes) {}
+      : MetadataServer(service, limits), largest_message_(limits.message_bytes) {}
 
   Info GetFlightInfoStatement(const Context& context, const fs::StatementQuery& command,
                               const Descriptor& descriptor) override {

@@ -48,7 +48,7 @@ fs::SqlInfoResultMap SqlInfo(const Limits& limits) {
       {SQL_SUPPORTED_SUBQUERIES, 0b1111},
       {SQL_SUPPORTED_UNIONS, 0b11},
       {SQL_MAX_CONNECTIONS, int64_t{limits.sessions}},
-      {SQL_MAX_STATEMENT_LENGTH, limits.flight_message_bytes},
+      {SQL_MAX_STATEMENT_LENGTH, limits.message_bytes},
       // The protocol has 32 bits for it, but JDBC's driver takes only 64.
       {SQL_DEFAULT_TRANSACTION_ISOLATION, int64_t{kRepeatableRead}},
       {SQL_SUPPORTED_TRANSACTIONS_ISOLATION_LEVELS, 1 << kRepeatableRead},
