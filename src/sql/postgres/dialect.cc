@@ -1,0 +1,253 @@
+#include "sql/postgres/dialect.h"
+
+#include <ranges>
+#include <span>
+
+#include "common/format.h"
+#include "common/text/text.h"
+#include "sql/parse/lexer.h"
+#include "sql/postgres/catalog_query.h"
+#include "sql/postgres/functions.h"
+#include "sql/postgres/names.h"
+#include "sql/postgres/relations.h"
+#include "sql/postgres/types.h"
+
+namespace moulin::sql {
+namespace {
+
+/// `{a,"b c",NULL}` as `['a','b c',NULL]`. Absent if it is no array.
+std::optional<std::string> ListOfArrayLiteral(std::string_view text) {
+  text = Trim(text);
+  if (!text.starts_with('{') || !text.ends_with('}')) return std::nullopt;
+  std::string list;
+  std::string element;
+  bool is_quoted = false;
+  bool was_quoted = false;
+  int depth = 0;
+  for (size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (at > 0 && depth == 0) return std::nullopt;
+    if (c == '\\' && at + 1 < text.size()) {
+      element += text[++at];
+    } else if (c == '"') {
+      if (!std::exchange(was_quoted, true)) element = Trim(element);
+      is_quoted = !is_quoted;
+    } else if (is_quoted || (c != '{' && c != '}' && c != ',')) {
+      if (is_quoted || !was_quoted) element += c;
+    } else {
+      if (!was_quoted) element = Trim(element);
+      if (was_quoted || !element.empty())
+        list += !was_quoted && EqualsIgnoreCase(element, "NULL") ? "NULL" : QuoteString(element);
+      list += c == '{' ? '[' : c == '}' ? ']' : ',';
+      depth += c == '{' ? 1 : c == '}' ? -1 : 0;
+      element.clear();
+      was_quoted = false;
+    }
+  }
+  return depth == 0 ? std::optional(list) : std::nullopt;
+}
+
+/// Rewrites what can be told from a few tokens, and hands the queries of the catalog on to be parsed.
+class TokenRewriter {
+ public:
+  explicit TokenRewriter(const std::string& sql) : sql_(sql), tokens_(Lex(sql)), end_(tokens_.size() - 1) {}
+
+  std::string Run() {
+    const size_t start = StartOfWhatRunsOnce();
+    for (size_t at = start; at < end_; ++at) Visit(at);
+    if (edits_.empty() && signs_.empty()) return sql_;
+    std::string result;
+    size_t done = 0;
+    for (size_t at = start; at < end_; ++at) {
+      const auto sign = signs_.lower_bound(at);
+      if (sign == signs_.end()) break;
+      if (!StartsQuery(at) && !(at == start && Is(at, "("))) continue;
+      const size_t end = EndOfBrackets(at);
+      const auto rewritten =
+          sign->first < end ? pg::RewriteCatalogQuery(Text(at, end, true), GreatestSign(at, end)) : std::nullopt;
+      if (rewritten) {
+        result += Text(done, at) + *rewritten + " ";
+        done = end;
+      }
+      at = end - 1;
+    }
+    return result + Text(done, end_);
+  }
+
+ private:
+  const Token& At(size_t at) const { return tokens_[std::min(at, end_)]; }
+
+  /// Whether it is this symbol, or this word without quotes.
+  bool Is(size_t at, std::string_view text) const {
+    return (At(at).kind == TokenKind::kWord || At(at).kind == TokenKind::kSymbol) &&
+           EqualsIgnoreCase(At(at).text, text);
+  }
+  bool IsAny(size_t at, std::initializer_list<std::string_view> texts) const {
+    return std::ranges::any_of(texts, [&](std::string_view text) { return Is(at, text); });
+  }
+  /// In lower case. Empty if it is not a name.
+  std::string NameAt(size_t at) const {
+    return At(at).kind == TokenKind::kWord || At(at).kind == TokenKind::kQuotedName ? Lower(At(at).text) : "";
+  }
+  bool Touches(size_t at, std::initializer_list<std::string_view> symbols) const {
+    return at < end_ && At(at).end == At(at + 1).begin && IsAny(at + 1, symbols);
+  }
+  bool FollowsCast(size_t at) const { return Is(at - 1, ":") && Is(at - 2, ":"); }
+
+  bool StartsQuery(size_t at) const {
+    if (Is(at, "WITH")) return !IsAny(at + 1, {"TIME", "ORDINALITY"});
+    return Is(at, "SELECT") || ((at == 0 || Is(at - 1, "(")) && IsAny(at, {"VALUES", "TABLE", "FROM"}));
+  }
+
+  /// The bracket that closes those around `at`, or else the end.
+  size_t EndOfBrackets(size_t at) const {
+    for (int depth = 0; at < end_; ++at) {
+      depth += Is(at, "(") ? 1 : Is(at, ")") ? -1 : 0;
+      if (depth < 0) break;
+    }
+    return at;
+  }
+
+  /// Before this, the text may be stored, and later be run in any session.
+  size_t StartOfWhatRunsOnce() const {
+    if (IsAny(0, {"SELECT", "WITH", "VALUES", "TABLE", "FROM", "(", "INSERT", "UPDATE", "DELETE", "MERGE"})) return 0;
+    if (IsAny(0, {"EXPLAIN", "DESCRIBE"})) return 1;
+    if (!Is(0, "CREATE")) return end_;
+    size_t at = 1;
+    while (IsAny(at, {"OR", "REPLACE", "TEMP", "TEMPORARY", "LOCAL", "UNLOGGED"})) ++at;
+    if (!Is(at, "TABLE")) return end_;
+    while (at < end_ && !Is(at, "AS")) at = Is(at, "(") ? EndOfBrackets(at + 1) : at + 1;
+    return std::min(at + 1, end_);
+  }
+
+  /// Puts `text` in the place of `count` tokens.
+  void Edit(size_t at, size_t count, const std::string& text) {
+    for (size_t i = 0; i < count; ++i) edits_[at + i] = i == 0 ? text : "";
+  }
+
+  void Visit(size_t at) {
+    const Token& token = At(at);
+    if (token.kind == TokenKind::kSymbol)
+      depth_ += Is(at, "(") || Is(at, "[") ? 1 : Is(at, ")") || Is(at, "]") ? -1 : 0;
+    if (token.kind == TokenKind::kString) ArrayLiteral(at);
+    const std::string name = NameAt(at);
+    if (name.empty() || edits_.contains(at)) return;
+    if (depth_ == 0 && IsAny(at, {"SELECT", "FROM", "WHERE", "GROUP", "ORDER"})) in_select_list_ = Is(at, "SELECT");
+    if (name == pg::kCatalogSchema && Is(at + 1, ".")) return Qualified(at);
+    if (name == pg::kStandardSchema && Is(at + 1, ".")) signs_.emplace(at, pg::Sign::kMaybe);
+    const bool is_qualified = Is(at - 1, ".") && edits_.contains(at - 1);
+    const size_t first = is_qualified ? at - 2 : at;
+    if (Is(first - 1, ".")) return;
+    if ((name == "pg_temp" || name == pg::kTemporarySchema) && Is(at + 1, ".")) Edit(at, 1, "temp");
+    if (pg::FindRelation(pg::kCatalogSchema, name) != nullptr || name == "pg_get_keywords")
+      signs_.emplace(at, pg::Sign::kMaybe);
+    if (FollowsCast(first) || (Is(first - 1, "AS") && IsAny(at + 1, {")", "["}))) {
+      // A client must be told that a parameter is of this type, which DuckDB takes for BIGINT.
+      if (name == "oid" && Is(first - 4, "$")) Edit(at, 1, kPostgresOidAlias);
+      if (name.starts_with("reg") || name == "name") signs_.emplace(at, pg::Sign::kMaybe);
+    } else if (Is(at + 1, "(")) {
+      Call(first, at, name);
+    }
+  }
+
+  /// At `pg_catalog.`, which stays only before a relation.
+  void Qualified(size_t at) {
+    const size_t operator_end = Is(at - 2, "OPERATOR") && Is(at - 1, "(") ? EndOfBrackets(at) : end_;
+    if (operator_end < end_) {
+      Edit(at - 2, 4, " ");
+      Edit(operator_end, 1, " ");
+    } else if (Is(at - 1, "COLLATE")) {
+      Edit(at - 1, 4, "");
+    } else if (Is(at + 3, "(") || FollowsCast(at) || Is(at - 1, "AS") || At(at + 3).kind == TokenKind::kString) {
+      if (Is(at - 1, ".")) return;
+      Edit(at, 2, "");
+    } else {
+      signs_.emplace(at, pg::Sign::kMaybe);
+      return;
+    }
+    signs_[at] = pg::Sign::kSure;
+  }
+
+  /// `first` is where the name starts, with its schema.
+  void Call(size_t first, size_t at, const std::string& name) {
+    if (pg::FindFunction(name) == nullptr || IsAny(first - 1, {"INTO", "TABLE", "AS", "WITH", "RECURSIVE"})) return;
+    const size_t close = EndOfBrackets(at + 2);
+    // A table's alias or a common table expression may have such a name, and then a list of columns.
+    if (close == end_ || (name == "version" && close != at + 2) || (Is(close + 1, "AS") && Is(close + 2, "("))) return;
+    Edit(at, 2, Formatted("{}({}{}", pg::kCallFunction, QuoteString(name), close == at + 2 ? "" : ", "));
+    const bool is_column = depth_ == 0 && in_select_list_ && IsAny(first - 1, {"SELECT", ","});
+    if (is_column && (close + 1 == end_ || IsAny(close + 1, {",", "FROM"}))) Edit(close, 1, ") AS " + QuoteName(name));
+    signs_.emplace(at, pg::Sign::kFunction);
+  }
+
+  void ArrayLiteral(size_t at) {
+    if (!At(at).text.starts_with('{')) return;
+    const bool is_compared = Is(at - 1, "(") && Is(at + 1, ")") && IsAny(at - 2, {"ANY", "SOME", "ALL"});
+    if (!is_compared && !IsCastToArray(at)) return;
+    const auto list = ListOfArrayLiteral(At(at).text);
+    if (!list) return;
+    // As a list of strings, its elements would not take the type of the other side.
+    const bool is_in = !Is(at - 2, "ALL") && Is(at - 3, "=") && !IsAny(at - 4, {"<", ">", "!", "="});
+    const bool is_not_in =
+        Is(at - 2, "ALL") && ((Is(at - 4, "<") && Is(at - 3, ">")) || (Is(at - 4, "!") && Is(at - 3, "=")));
+    if (!is_compared || *list == "[]" || (!is_in && !is_not_in)) return Edit(at, 1, " ARRAY" + *list);
+    const size_t count = is_in ? 4 : 5;
+    Edit(at + 1 - count, count, (is_in ? " IN (" : " NOT IN (") + list->substr(1, list->size() - 2));
+  }
+
+  bool IsCastToArray(size_t at) const {
+    if (FollowsCast(at + 3)) {
+      at += 3;
+    } else if (Is(at - 2, "CAST") && Is(at + 1, "AS")) {
+      at += 2;
+    } else {
+      return false;
+    }
+    if (Is(at + 1, ".")) at += 2;
+    for (++at; IsAny(at, {"PRECISION", "VARYING", "WITH", "WITHOUT", "TIME", "ZONE", "("}); ++at) {
+      if (Is(at, "(")) at = EndOfBrackets(at + 1);
+    }
+    return Is(at, "[") && Is(at + 1, "]");
+  }
+
+  pg::Sign GreatestSign(size_t begin, size_t end) const {
+    return std::ranges::max(std::ranges::subrange(signs_.lower_bound(begin), signs_.lower_bound(end)) |
+                            std::views::values);
+  }
+
+  /// A token as RewriteCatalogQuery wants it.
+  std::string ForParser(size_t at, std::string raw) const {
+    if (At(at).kind == TokenKind::kWord) return Lower(raw);
+    if (At(at).kind == TokenKind::kQuotedName) return QuoteName(At(at).text);
+    const bool is_match = Is(at, "~") && !Touches(at, {"~", "*"}) && !(Is(at - 1, "~") && Touches(at - 1, {"~"}));
+    return is_match ? Formatted("{} ", pg::kMatchOperator) : std::move(raw);
+  }
+
+  /// The tokens in a range, edited, each with the space after it.
+  std::string Text(size_t begin, size_t end, bool for_parser = false) const {
+    std::string text = begin == 0 && end > 0 ? sql_.substr(0, At(0).begin) : "";
+    for (size_t at = begin; at < end; ++at) {
+      const Token& token = At(at);
+      const std::string raw = sql_.substr(token.begin, token.end - token.begin);
+      const auto edit = edits_.find(at);
+      text += edit != edits_.end() ? edit->second : for_parser ? ForParser(at, raw) : raw;
+      text += sql_.substr(token.end, At(at + 1).begin - token.end);
+    }
+    return text;
+  }
+
+  const std::string& sql_;
+  std::vector<Token> tokens_;
+  size_t end_;
+  std::map<size_t, std::string> edits_;
+  /// The tokens that hint at a query of the catalog.
+  std::map<size_t, pg::Sign> signs_;
+  int depth_ = 0;
+  bool in_select_list_ = false;
+};
+
+}  // namespace
+
+std::string FromPostgres(const std::string& sql) { return TokenRewriter(sql).Run(); }
+
+}  // namespace moulin::sql
