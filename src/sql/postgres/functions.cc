@@ -77,7 +77,9 @@ Value FormatText(const FunctionCall& call) {
   std::string text;
   size_t next = 1;
   for (size_t at = 0; at < pattern.size(); ++at) {
-    if (pattern[at] != '%' || pattern[++at] == '%') {
+    const bool is_plain = pattern[at] != '%';
+    if (!is_plain) ++at;
+    if (is_plain || pattern[at] == '%') {
       text += pattern[at];
       continue;
     }

@@ -99,7 +99,7 @@ TEST_F(PostgresSql, ArrayLiteralsAreLists) {
 
 TEST_F(PostgresSql, EveryRelationGivesValuesOnlyToItsOwnColumns) {
   Sql("CREATE TABLE t (id INT PRIMARY KEY, a DECIMAL(9, 2) DEFAULT 1 COMMENT 'b'); CREATE VIEW v AS FROM t;"
-      "CREATE DYNAMIC TABLE d AS FROM v; CREATE USER u; CREATE ROLE r; GRANT r TO u");
+      "CREATE DYNAMIC TABLE d AS FROM v; CREATE USER u PASSWORD NULL; CREATE ROLE r; GRANT r TO u");
   table::Transaction transaction(Lake());
   duckdb::ClientContext& client = session_->DuckDb();
   for (const sql::pg::CatalogRelation& relation : sql::pg::AllRelations()) {
