@@ -24,6 +24,7 @@
 #include "sql/duckdb/source_rows.h"
 #include "sql/duckdb/unstable_calls.h"
 #include "sql/duckdb/write_plans.h"
+#include "sql/postgres/catalog.h"
 #include "sql/state/lookup_lock.h"
 #include "sql/state/statement_state.h"
 
@@ -180,6 +181,7 @@ void Register(duckdb::Connection& connection) {
   duckdb::OptimizerExtension::Register(
       config, {.optimize_function = AfterOptimizing, .pre_optimize_function = BeforeOptimizing});
   RegisterFunctions(*connection.context->db);
+  RegisterPostgresCatalog(*connection.context->db);
   GuardFunctions(*connection.context);
   // After the guards, which it wraps.
   WatchUnstableCalls(*connection.context->db);

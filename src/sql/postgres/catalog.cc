@@ -120,7 +120,7 @@ unique_ptr<duckdb::FunctionData> BindCall(ClientContext& context, duckdb::Scalar
     throw duckdb::BinderException("%s() does not take %s", name, Counted(static_cast<int64_t>(count), "argument"));
   bound.varargs = LogicalType::VARCHAR;
   bound.SetReturnType(pg::HeldAs(function->type));
-  if (name == "set_config") bound.stability = duckdb::FunctionStability::VOLATILE;
+  if (function->has_effect) bound.stability = duckdb::FunctionStability::VOLATILE;
   NoteSessionCall(context, name);
   return duckdb::make_uniq<BoundTo<pg::CatalogFunction>>(*function);
 }

@@ -14,6 +14,8 @@ std::vector<CatalogRelation> EmptyRelations() {
       {"pg_conversion", 2607,
        "oid oid, conname name, connamespace oid, conowner oid, conforencoding int4, contoencoding int4, conproc "
        "regproc, condefault bool"},
+      {"pg_cursors", 12077,
+       "name, statement, is_holdable bool, is_binary bool, is_scrollable bool, creation_time timestamptz"},
       {"pg_db_role_setting", 2964, "setdatabase oid, setrole oid, setconfig _text"},
       {"pg_default_acl", 826, "oid oid, defaclrole oid, defaclnamespace oid, defaclobjtype char, defaclacl _text"},
       {"pg_enum", 3501, "oid oid, enumtypid oid, enumsortorder float4, enumlabel name"},

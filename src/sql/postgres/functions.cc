@@ -69,6 +69,13 @@ Value PrettySize(const FunctionCall& call) {
   return Formatted("{} {}", std::llround(size), kUnits.at(unit));
 }
 
+Value SleepFor(const FunctionCall& call) {
+  constexpr double kMostSeconds = 365.0 * 24 * 3600;
+  const auto seconds = Value(call.Text(0)).GetValue<double>();
+  if (seconds > 0) Sleep(std::chrono::microseconds(std::llround(std::min(seconds, kMostSeconds) * 1e6)));
+  return "";
+}
+
 Value QuoteOrNull(const FunctionCall& call) { return call.arguments[0] ? QuoteString(call.Text(0)) : "NULL"; }
 
 /// PostgreSQL's format(), with `%s`, `%I` and `%L`, and positions as in `%1$s`.
@@ -119,11 +126,12 @@ std::vector<CatalogFunction> SessionFunctions() {
       // Pools call this on a connection that comes back, and no session can take such a lock.
       {"pg_advisory_unlock_all", 0, 0, "text", [](Call) { return Value(""); }},
       {"pg_size_pretty", 1, 1, "text", PrettySize},
+      {"pg_sleep", 1, 1, "text", SleepFor, false, true},
       {"quote_ident", 1, 1, "text", [](Call call) { return Value(QuoteIfNeeded(call.Text(0))); }},
       {"quote_literal", 1, 1, "text", QuoteOrNull},
       {"quote_nullable", 1, 1, "text", QuoteOrNull, true},
       {"session_user", 0, 0, "text", SessionUser},
-      {"set_config", 3, 3, "text", SetConfig, true},
+      {"set_config", 3, 3, "text", SetConfig, true, true},
       {"text_format", 1, 100, "text", FormatText, true},
       {"version", 0, 0, "text", ServerVersion},
   };

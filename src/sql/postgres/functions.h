@@ -36,6 +36,8 @@ struct CatalogFunction {
   duckdb::Value (*run)(const FunctionCall& call);
   /// If not, a NULL among the arguments gives NULL.
   bool takes_null = false;
+  /// If so, it is called once for each row, and never while the query is planned.
+  bool has_effect = false;
 };
 
 /// By its name in lower case. Null if there is none.

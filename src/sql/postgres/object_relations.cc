@@ -59,7 +59,7 @@ void Classes(Contents& contents, CatalogRows& rows) {
          {"relhasindex", relation.has_indexes},
          {"relpersistence", relation.IsTemporary() ? 't' : 'p'},
          {"relkind", relation.kind},
-         {"relnatts", knows_columns ? contents.Columns(relation).size() : 0},
+         {"relnatts", knows_columns ? ValueOf(contents.Columns(relation).size()) : duckdb::Value()},
          {"relhasrules", !relation.query.empty()},
          {"relreplident", !relation.IsSystem() && (relation.kind == 'r' || relation.kind == 'm') ? 'd' : 'n'},
          {"relacl", relation.kind == 'i' ? duckdb::Value() : UnlessEmpty(roles.AccessList(relation.object))}});

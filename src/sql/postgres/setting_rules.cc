@@ -28,6 +28,7 @@ std::string OnOrOff(const std::string& value) {
 }
 
 std::string OnlyOn(const std::string& value) { return OneOf(OnOrOff(value), {"on"}); }
+std::string OnlyScram(const std::string& value) { return OneOf(value, {"scram-sha-256"}); }
 std::string OnlyHex(const std::string& value) { return OneOf(value, {"hex"}); }
 std::string OnlyPostgres(const std::string& value) { return OneOf(value, {"postgres"}); }
 
@@ -59,6 +60,8 @@ std::string IsoDateStyle(const std::string& value) {
 
 // A transaction may always get more isolation than it asks for.
 std::string Isolation(const std::string& value) {
+  if (EqualsIgnoreCase(value, "serializable"))
+    throw InputError(sql_state::kNotSupported, "repeatable read, as transactions have snapshot isolation");
   OneOf(value, {"repeatable read", "read committed", "read uncommitted"});
   return "repeatable read";
 }
@@ -102,8 +105,9 @@ constexpr auto kSettingRules = std::to_array<SettingRule>({
     {"lc_messages", "C", AnyText, kNoEffect},
     {"lc_monetary", "C", AnyText, kNoEffect},
     {"lock_timeout", "0", TimeLimit, "Has no effect, as a transaction holds no locks between its statements."},
-    {"max_identifier_length", "255", nullptr, "How long a client may make a name."},
+    {"max_identifier_length", "63", nullptr, "The length to which a client should cut names that it makes up."},
     {"max_index_keys", "32", nullptr, "How many columns of a key a client should look for."},
+    {"password_encryption", "scram-sha-256", OnlyScram, "How passwords are kept."},
     {"row_security", "on", OnOrOff, kNoEffect},
     {"search_path", "main", AnyText, "The databases in which a bare name is looked for."},
     {"server_encoding", "UTF8", nullptr, "The encoding of stored text.", true},
@@ -140,8 +144,8 @@ std::string CheckSetting(const std::string& name, const std::string& value) {
   try {
     return rule->check(value);
   } catch (const InputError& expected) {
-    throw InputError(sql_state::kBadParameter, "{} cannot be '{}' here; it takes {}", rule->name, OnOneLine(value),
-                     expected.what());
+    const SqlState state = expected.State().code.empty() ? sql_state::kBadParameter : expected.State();
+    throw InputError(state, "{} cannot be '{}' here; it takes {}", rule->name, OnOneLine(value), expected.what());
   }
 }
 
