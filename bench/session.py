@@ -49,7 +49,7 @@ def session(on: Engine) -> Iterator[Session]:
 @contextmanager
 def serving(program: Path, lake: Path, threads: int) -> Iterator[int]:
     """Gives the server's process id."""
-    addresses = ["--http", "127.0.0.1:0", "--flight", "127.0.0.1:0"]
+    addresses = ["--http", "127.0.0.1:0", "--flight", "127.0.0.1:0", "--postgres", "127.0.0.1:0"]
     command: list[str | Path] = [program, "--lake", lake, "--threads", str(threads), "serve", *addresses]
     with lake.with_suffix(".log").open("w") as log, subprocess.Popen(command, stderr=log) as server:
         try:

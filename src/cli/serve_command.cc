@@ -53,7 +53,7 @@ void AddAccess(CLI::App& serve, server::AccessOptions& access) {
       ->type_name("URL")
       ->allow_extra_args(false);
   const auto tls = [&access]() -> server::Tls& { return access.tls ? *access.tls : access.tls.emplace(); };
-  CLI::Option* certificate = AddParsed(serve, "--tls-cert", "A PEM certificate chain, for both ports",
+  CLI::Option* certificate = AddParsed(serve, "--tls-cert", "A PEM certificate chain, for all ports",
                                        [tls](const std::string& path) { tls().certificate_file = path; });
   CLI::Option* key =
       AddParsed(serve, "--tls-key", "Its PEM key", [tls](const std::string& path) { tls().key_file = path; });
@@ -63,11 +63,11 @@ void AddAccess(CLI::App& serve, server::AccessOptions& access) {
 
 void AddLimits(CLI::App& serve, server::Limits& limits) {
   AddSizeLimit(serve, "--max-request-size", limits.request_bytes, "The largest HTTP body");
-  AddTimeLimit(serve, "--request-timeout", limits.request_time, "How long an HTTP request may take to arrive");
-  AddSizeLimit(serve, "--max-message-size", limits.message_bytes, "The largest Flight statement or batch");
-  AddTimeLimit(serve, "--statement-timeout", limits.statement_time, "How long a Flight statement may run");
-  AddTimeLimit(serve, "--idle-timeout", limits.idle_time, "How long a Flight session may lie unused");
-  serve.add_option("--max-sessions", limits.sessions, "How many Flight sessions may be open")
+  AddTimeLimit(serve, "--request-timeout", limits.request_time, "How long a request or a login may take to arrive");
+  AddSizeLimit(serve, "--max-message-size", limits.message_bytes, "The largest message of a SQL client");
+  AddTimeLimit(serve, "--statement-timeout", limits.statement_time, "How long a statement may run");
+  AddTimeLimit(serve, "--idle-timeout", limits.idle_time, "How long a session may lie unused");
+  serve.add_option("--max-sessions", limits.sessions, "How many sessions may be open")
       ->check(CLI::Range(1, 100'000))
       ->capture_default_str();
 }
@@ -101,6 +101,8 @@ void AddServing(CLI::App& serve, std::function<int(const table::Lake&)>& command
   AddAddress(serve, "--http", options->http, "The Iceberg REST catalog and /healthz; port 0 is any free one");
   AddAddress(serve, "--flight", options->flight, "Flight SQL; port 0 is any free one")
       ->each([options](const std::string& /*address*/) { options->flight_required = true; });
+  AddAddress(serve, "--postgres", options->postgres, "PostgreSQL's protocol; port 0 is any free one")
+      ->each([options](const std::string& /*address*/) { options->postgres_required = true; });
   serve.add_option("--vcluster", options->cluster, "Take only this virtual cluster's pipes and tables")
       ->type_name("NAME");
   AddOptimizing(serve, options->optimizing);

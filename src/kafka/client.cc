@@ -16,9 +16,9 @@ using std::chrono::milliseconds;
 using std::chrono::steady_clock;
 
 /// A user's own settings take the place of these.
-Properties DefaultsOf(Role role) {
+Properties DefaultsOf(ClientRole role) {
   Properties defaults = {{"client.id", "moulin"}, {"enable.metrics.push", "false"}};
-  if (role == Role::kProducer) {
+  if (role == ClientRole::kProducer) {
     defaults.insert({{"enable.idempotence", "true"},
                      {"acks", "all"},
                      // Keeps the order on servers for which idempotence has to be turned off.
@@ -57,11 +57,11 @@ std::string SettingIn(const rd_kafka_conf_t* config, const char* name) {
 
 }  // namespace
 
-Client::Client(const Properties& settings, Role role, Millis patience, const std::string& transactional_id)
+Client::Client(const Properties& settings, ClientRole role, Millis patience, const std::string& transactional_id)
     : patience_(patience), brokers_(PropertyOr(settings, kBrokers)) {
   Owned<rd_kafka_conf_t, rd_kafka_conf_destroy> config(rd_kafka_conf_new());
   Properties resolved = ClientSettings(settings);
-  if (role == Role::kProducer) {
+  if (role == ClientRole::kProducer) {
     // If one message timed out, later ones could still arrive, and leave a gap. So only our wait for them all ends.
     std::string& timeout = resolved["delivery.timeout.ms"];
     patience_ = std::max(patience_, ParseInteger(std::exchange(timeout, "0")).value_or(0));
@@ -71,8 +71,8 @@ Client::Client(const Properties& settings, Role role, Millis patience, const std
     rd_kafka_conf_set(config.get(), "transactional.id", transactional_id.c_str(), nullptr, 0);
   }
   std::array<char, 512> problem{};
-  handle_ = rd_kafka_new(role == Role::kProducer ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER, config.get(), problem.data(),
-                         problem.size());
+  handle_ = rd_kafka_new(role == ClientRole::kProducer ? RD_KAFKA_PRODUCER : RD_KAFKA_CONSUMER, config.get(),
+                         problem.data(), problem.size());
   if (handle_ == nullptr) Fail("connect", RD_KAFKA_RESP_ERR__INVALID_ARG, problem.data());
   std::ignore = config.release();
 }
@@ -87,7 +87,7 @@ Client::~Client() {
   rd_kafka_destroy(handle_);
 }
 
-void Client::Configure(rd_kafka_conf_t* config, const Properties& settings, Role role) {
+void Client::Configure(rd_kafka_conf_t* config, const Properties& settings, ClientRole role) {
   Properties all = settings;
   all.merge(DefaultsOf(role));
   for (const auto& [name, value] : all) {
@@ -102,7 +102,7 @@ void Client::Configure(rd_kafka_conf_t* config, const Properties& settings, Role
   rd_kafka_conf_set_error_cb(config, [](rd_kafka_t* /*handle*/, int code, const char* reason, void* client) {
     static_cast<Client*>(client)->NoteError(static_cast<rd_kafka_resp_err_t>(code), reason);
   });
-  if (role != Role::kProducer) return;
+  if (role != ClientRole::kProducer) return;
   rd_kafka_conf_set_dr_msg_cb(config, [](rd_kafka_t* /*handle*/, const rd_kafka_message_t* message, void* client) {
     rd_kafka_resp_err_t& first = static_cast<Client*>(client)->undelivered_;
     // Once one message of a transaction has failed, the others are purged, and may be reported before it.
@@ -160,7 +160,7 @@ void Client::Fail(std::string_view purpose, rd_kafka_resp_err_t code, std::strin
 
 void TryBrokers(const Properties& settings, const std::function<void(Client&)>& work) {
   try {
-    Client client(settings, Role::kConsumer, 10 * kSecond);
+    Client client(settings, ClientRole::kConsumer, 10 * kSecond);
     work(client);
   } catch (const RefusedError& error) {
     throw InputError("{}", error.what());

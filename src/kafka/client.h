@@ -27,7 +27,7 @@ class RefusedError : public UnavailableError {
   explicit RefusedError(const std::string& message) : UnavailableError("{}", message) {}
 };
 
-enum class Role : uint8_t { kConsumer, kProducer };
+enum class ClientRole : uint8_t { kConsumer, kProducer };
 
 inline constexpr Millis kUsualPatience = 20 * kSecond;
 
@@ -37,7 +37,7 @@ class Client {
  public:
   /// `settings` are as CheckKafkaSettings gave them. Each wait for the brokers lasts at most `patience`, and ends if
   /// its work is cancelled. A producer gets `transactional_id` unless the settings turn idempotence off.
-  Client(const Properties& settings, Role role, Millis patience = kUsualPatience,
+  Client(const Properties& settings, ClientRole role, Millis patience = kUsualPatience,
          const std::string& transactional_id = "");
   Client(const Client&) = delete;
   Client& operator=(const Client&) = delete;
@@ -65,7 +65,7 @@ class Client {
  private:
   using Time = std::chrono::steady_clock::time_point;
 
-  void Configure(rd_kafka_conf_t* config, const Properties& settings, Role role);
+  void Configure(rd_kafka_conf_t* config, const Properties& settings, ClientRole role);
   void NoteError(rd_kafka_resp_err_t code, const char* reason);
 
   Millis patience_;

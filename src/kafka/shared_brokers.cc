@@ -30,7 +30,7 @@ std::shared_ptr<Client> SharedBrokers::Borrow() {
   std::unique_lock lock(spare_mutex_);
   if (spare_.empty()) {
     lock.unlock();
-    return std::make_shared<Client>(settings_, Role::kConsumer);
+    return std::make_shared<Client>(settings_, ClientRole::kConsumer);
   }
   std::shared_ptr<Client> client = std::move(spare_.back().second);
   spare_.pop_back();
@@ -68,7 +68,7 @@ void SharedBrokers::Look() {
   // A client cannot close a topic.
   if (std::erase_if(asked_at_, is_forgotten) > 0) lookout_.reset();
   try {
-    if (!lookout_) lookout_ = std::make_unique<Client>(settings_, Role::kConsumer, kLookoutPatience);
+    if (!lookout_) lookout_ = std::make_unique<Client>(settings_, ClientRole::kConsumer, kLookoutPatience);
     for (const auto& [topic, time] : asked_at_) lookout_->Topic(topic);
     ends_ = EndsOfOpenTopics(*lookout_);
   } catch (const UnavailableError&) {

@@ -12,16 +12,18 @@ namespace moulin::server {
 struct ServeOptions {
   Address http = {"127.0.0.1", 8181};
   Address flight = {"127.0.0.1", 8815};
-  /// Whether the user chose `flight`. If not, the server does without it when it is taken.
+  Address postgres = {"127.0.0.1", 5433};
+  /// Whether the user chose these two. If not, the server does without one that is taken.
   bool flight_required = false;
+  bool postgres_required = false;
   /// If it is not empty, only that virtual cluster's pipes are run, and its tables optimized.
   std::string cluster;
   optimize::QueueOptions optimizing;
   AccessOptions access;
 };
 
-/// `moulin serve`: runs the lake's pipes and the optimizing service, and answers HTTP, until it is destroyed. Work that
-/// is under way then is cancelled, and commits nothing.
+/// `moulin serve`: runs the lake's pipes and the optimizing service, and answers clients, until it is destroyed. Work
+/// that is under way then is cancelled, and commits nothing.
 class Server {
  public:
   /// Throws InputError if the options would leave it open to others, and UnavailableError if it cannot listen.

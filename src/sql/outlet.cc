@@ -64,7 +64,7 @@ void Outlet::Record(const std::function<void()>& work) {
   try {
     work();
   } catch (const std::exception& error) {
-    entry.Add(statement_, rows_, columnar::MessageOf(error));
+    entry.Add(statement_, rows_, Abandoned() ? "" : columnar::MessageOf(error));
     throw;
   }
   const bool only_watches = only_reads_ && !context_.State().has_read_table;

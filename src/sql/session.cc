@@ -198,7 +198,7 @@ bool Session::CommitsItself(const Statement& statement) {
 
 void Session::Execute(const Statement& statement, ResultSink& sink, const GivenRows* parameters) {
   if (parameters != nullptr && parameters->batches.empty()) return;
-  Outlet outlet(*context_, statement.text, sink);
+  Outlet outlet(*context_, statement.as_sent.empty() ? statement.text : statement.as_sent, sink);
   outlet.Record([&] {
     StatementResult outcome;
     Attempt(statement, *context_, &outlet, [&] {
@@ -239,7 +239,7 @@ std::pair<IngestTarget, Heading> Session::FindIngestTarget(const std::vector<std
 
 Description Session::Describe(const Statement& statement) {
   Description description;
-  Outlet::RecordFailure(*context_, statement.text, [&] {
+  Outlet::RecordFailure(*context_, statement.as_sent.empty() ? statement.text : statement.as_sent, [&] {
     Attempt(statement, *context_, nullptr, [&] { description = DescribeStatement(statement, *context_); });
   });
   return description;

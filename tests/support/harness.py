@@ -192,14 +192,16 @@ class Lake:
         return Session(self, *options)
 
     def serve(self, *options):
-        """Starts a server on free loopback ports. The process gets `port`, `flight_port` and `log`, a path."""
+        """Starts a server on free loopback ports. It gets `port`, `flight_port`, `postgres_port` and `log`, a path."""
         log = self.path.parent / f"serve-{time.monotonic_ns()}.log"
         with log.open("w") as errors:
             flight = () if "--flight" in options else ("--flight", "127.0.0.1:0")
-            server = self.start("serve", "--http", "127.0.0.1:0", *flight, *options, stderr=errors)
+            postgres = () if "--postgres" in options else ("--postgres", "127.0.0.1:0")
+            server = self.start("serve", "--http", "127.0.0.1:0", *flight, *postgres, *options, stderr=errors)
         line = wait_until(lambda: next((x for x in log.read_text().splitlines() if "listening on" in x), None))
         server.port, server.log = int(line.rsplit(":", 1)[1]), log
         server.flight_port = int(re.search(r"Flight SQL on .*:(\d+)", log.read_text())[1])
+        server.postgres_port = int(re.search(r"protocol on postgresql://.*:(\d+)", log.read_text())[1])
         return server
 
     def iceberg(self):

@@ -38,8 +38,19 @@ class Torture:
         # The port stays ours while its server is down, so the optimizer reaches that server or nobody.
         self.port = bound_socket()
         address = f"127.0.0.1:{self.port.getsockname()[1]}"
-        self.daemon("server", "serve", "--http", address, "--flight", "127.0.0.1:0", "--max-optimizers", "1")
-        self.daemon("server", "serve", "--http", "127.0.0.1:0", "--flight", "127.0.0.1:0")
+        self.daemon(
+            "server",
+            "serve",
+            "--http",
+            address,
+            "--flight",
+            "127.0.0.1:0",
+            "--postgres",
+            "127.0.0.1:0",
+            "--max-optimizers",
+            "1",
+        )
+        self.daemon("server", "serve", "--http", "127.0.0.1:0", "--flight", "127.0.0.1:0", "--postgres", "127.0.0.1:0")
         self.daemon("optimizer", "optimizer", "--service", f"http://{address}")
         self.victims = list(self.slots)
         self.auditor = workload.Auditor(*self.client("auditor"))

@@ -22,6 +22,11 @@ class UnauthenticatedError : public Error {
   using Error::Error;
 };
 
+/// A limit of time has passed, and nothing was committed. Ask for less, or have the limit raised.
+class TimeoutError : public Error {
+  using Error::Error;
+};
+
 /// Paths of PEM files.
 struct Tls {
   std::string certificate_file;

@@ -9,11 +9,9 @@
 
 #include "columnar/engine/engine.h"
 #include "server/flight/service.h"
-#include "sql/exchange/exchange.h"
+#include "server/sessions/run.h"
 
 namespace moulin::server::flight {
-
-using Batches = std::vector<std::shared_ptr<const columnar::KeptBatch>>;
 
 /// `type`, with each part that Arrow's readers have no exact form for replaced by one that they have, mostly text.
 duckdb::LogicalType Portable(const duckdb::LogicalType& type);

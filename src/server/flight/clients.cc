@@ -10,8 +10,12 @@ namespace {
 using namespace std::chrono_literals;
 using sql::TransactionState;
 
+/// Of a query that cannot wait for its reader.
+constexpr int64_t kMostSetAside = 256 << 20;
 constexpr size_t kMostResults = 64;
 constexpr size_t kMostPrepared = 256;
+/// A client may fetch a result by another connection than it asked by.
+constexpr auto kReconnecting = 500ms;
 /// Of clients that have no SQL session.
 constexpr size_t kMostRemembered = 4096;
 constexpr size_t kMostRememberedSql = 64 << 10;
@@ -43,7 +47,7 @@ Clients::SessionLock::~SessionLock() {
   if (client.session) {
     client.state = client.session->Transaction();
   } else {
-    --clients_.sessions_;
+    clients_.sessions_.Remove();
   }
   client.taken = false;
   clients_.unlocked_.notify_all();
@@ -60,8 +64,12 @@ Clients::Released::~Released() {
   for (const auto& run : results) run->Close();
 }
 
-Clients::Clients(const table::Lake& lake, const Access& access)
-    : lake_(lake), access_(access), limits_(access.GetLimits()), tending_("Flight sessions", 50, [this] { Tend(); }) {}
+Clients::Clients(const table::Lake& lake, const Access& access, SessionCount& sessions)
+    : lake_(lake),
+      access_(access),
+      limits_(access.GetLimits()),
+      sessions_(sessions),
+      tending_("Flight sessions", 50, [this] { Tend(); }) {}
 
 Clients::~Clients() {
   Stop();
@@ -98,6 +106,7 @@ ClientSessionPtr Clients::Find(const FlightCall& call, const std::string& handle
   const ClientSessionPtr& client = clients_.at(key);
   if (client->closed) throw sql::NotFoundError("the session has been closed");
   client->used = Time::clock::now();
+  client->peers.Add(call.peer);
   client->resumed = client->resumed || (call.resumes && id == call.session);
   return client;
 }
@@ -124,18 +133,14 @@ std::shared_ptr<Clients::SessionLock> Clients::TakeLock(const FlightCall& call, 
   }
   if (stopped_) throw UnavailableError("the server is stopping");
   if (client.closed) throw sql::NotFoundError("the session has been closed");
-  if (!client.session && sessions_ >= limits_.sessions) {
+  if (!client.session && sessions_.IsFull()) {
     for (const auto& [key, other] : clients_) {
       std::erase_if(other->results, [](const auto& result) { return result.second->Closed(); });
       if (NeedsNoSession(*other) || (other->closed && !other->taken)) Release(*other, released);
     }
-    if (sessions_ >= limits_.sessions) {
-      throw UnavailableError("the server has its limit of {}; try again later, or raise --max-sessions",
-                             Counted(limits_.sessions, "busy session"));
-    }
   }
+  if (!client.session) sessions_.Add();
   client.taken = true;
-  if (!client.session) ++sessions_;
   const TransactionState state = client.state;
   lock.unlock();
   auto held = std::make_shared<SessionLock>(*this, client);
@@ -147,7 +152,7 @@ std::shared_ptr<Clients::SessionLock> Clients::TakeLock(const FlightCall& call, 
 }
 
 std::shared_ptr<StatementRun> Clients::NewRun(const ClientSession& client) const {
-  return std::make_shared<StatementRun>(lake_.Engine(), *client.session, limits_.statement_time);
+  return std::make_shared<StatementRun>(lake_.Engine(), *client.session, limits_.statement_time, kMostSetAside);
 }
 
 std::shared_ptr<StatementRun> Clients::Start(std::shared_ptr<SessionLock> held, StatementRun::Work work) {
@@ -230,12 +235,11 @@ void Clients::Release(ClientSession& client, Released& released) {
   if (!client.session) return;
   released.sessions.push_back(std::move(client.session));
   released.consoles.push_back(std::move(client.console));
-  --sessions_;
+  sessions_.Remove();
 }
 
-void Clients::Expire(ClientSession& client, Released& released) {
-  if (client.session && (client.has_state || client.state == TransactionState::kOpen))
-    client.loss = Formatted("the session was idle for more than the server's limit of {:g} s", limits_.idle_time / 1e3);
+void Clients::Expire(ClientSession& client, const std::string& why, Released& released) {
+  if (client.session && (client.has_state || client.state == TransactionState::kOpen)) client.loss = why;
   if (client.state == TransactionState::kOpen) client.state = TransactionState::kAborted;
   Release(client, released);
   for (const auto& [ticket, run] : std::exchange(client.results, {})) released.results.push_back(run);
@@ -256,15 +260,22 @@ void Clients::Tend() {
     for (const auto& [ticket, run] : client.results) client.used = std::max(client.used, run->Attended());
     std::erase_if(client.results, [](const auto& result) { return result.second->Closed(); });
     const bool idle = now - client.used > std::chrono::milliseconds(limits_.idle_time);
+    const bool holds_much = client.running || client.session || !client.results.empty();
+    const bool is_gone = holds_much && !in_call && now - client.used > kReconnecting && client.peers.AreGone();
     if (client.running && client.running->Done()) client.running.reset();
     if (client.running) {
       if (stopped_) client.running->Stop(std::make_exception_ptr(UnavailableError("the server is stopping")));
-      if (client.closed) client.running->Abandon();
+      if (client.closed || is_gone) client.running->Abandon();
       if (idle) client.running->Stop(std::make_exception_ptr(TimeoutError("the result was left unread for too long")));
       client.running->Tend();
     }
     if (client.taken || client.running) return false;
-    if (idle || client.closed) Expire(client, released);
+    if (is_gone) Expire(client, "the session's connection was lost", released);
+    if (idle || client.closed) {
+      Expire(client,
+             Formatted("the session was idle for more than the server's limit of {:g} s", limits_.idle_time / 1e3),
+             released);
+    }
     if (NeedsNoSession(client) && now - client.used > 1s) Release(client, released);
     // One that resumes is remembered for as long as there is room, so that it is not taken for one that was forgotten.
     if (in_call || !(client.closed || (!client.resumed && HoldsNothing(client)))) return false;

@@ -9,7 +9,9 @@
 #include "server/access/access.h"
 #include "server/background/repeater.h"
 #include "server/flight/console.h"
-#include "server/flight/run.h"
+#include "server/flight/peers.h"
+#include "server/sessions/run.h"
+#include "server/sessions/session_count.h"
 
 namespace moulin::server::flight {
 
@@ -42,6 +44,7 @@ struct ClientSession {
   bool resumed = false;
   bool closed = false;
   Time used;
+  Peers peers;
   /// As of when it was last unlocked.
   sql::TransactionState state = sql::TransactionState::kNone;
   std::shared_ptr<StatementRun> running;
@@ -73,7 +76,7 @@ class Clients {
     Clients& clients_;
   };
 
-  Clients(const table::Lake& lake, const Access& access);
+  Clients(const table::Lake& lake, const Access& access, SessionCount& sessions);
   ~Clients();
 
   std::string NewId();
@@ -117,12 +120,14 @@ class Clients {
   bool MayHaveBeenForgotten(const std::string& id) const;
   void ForgetOne();
   void Tend();
-  void Expire(ClientSession& client, Released& released);
+  /// `why` is what the client is told if it loses something.
+  void Expire(ClientSession& client, const std::string& why, Released& released);
   void Release(ClientSession& client, Released& released);
 
   const table::Lake& lake_;
   const Access& access_;
   const Limits& limits_;
+  SessionCount& sessions_;
   /// Ids are this, a serial number and a secret, with dots between them.
   const int64_t instance_ = NewRandomId();
 
@@ -133,7 +138,6 @@ class Clients {
   int64_t serial_ = 0;
   /// The highest serial number of a client that was forgotten while it held something.
   int64_t forgotten_ = 0;
-  int sessions_ = 0;
   bool stopped_ = false;
 
   Repeater tending_;

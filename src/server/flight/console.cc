@@ -3,7 +3,6 @@
 #include <sstream>
 
 #include "common/format.h"
-#include "server/flight/run.h"
 
 namespace moulin::server::flight {
 namespace {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <string>
 
+#include "server/sessions/run.h"
 #include "sql/tail.h"
 
 namespace moulin::server::flight {
@@ -37,8 +38,6 @@ enum class ConsoleMessage : uint8_t {
   kCancelled,
   kInTransaction,  ///< Sent last, if the session is in one.
 };
-
-class StatementRun;
 
 /// A session's side of console requests.
 class Console final : private sql::Terminal {

@@ -9,8 +9,9 @@
 
 namespace moulin::server {
 
-FlightServer::FlightServer(const table::Lake& lake, const Access& access, const Address& address, bool required)
-    : service_(std::make_unique<flight::LakeService>(lake, access)) {
+FlightServer::FlightServer(const table::Lake& lake, const Access& access, SessionCount& sessions,
+                           const Address& address, bool required)
+    : service_(std::make_unique<flight::LakeService>(lake, access, sessions)) {
   const std::optional<Tls>& tls = access.GetTls();
   const std::string scheme = tls ? "grpc+tls://" : "grpc://";
   const auto listen = reinterpret_cast<decltype(&MoulinListenFlight)>(ModuleSymbol("flight", "MoulinListenFlight"));

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "server/access/access.h"
+#include "server/sessions/session_count.h"
 #include "table/lake/lake.h"
 
 namespace moulin::server {
@@ -16,7 +17,8 @@ class FlightServer {
  public:
   /// If it cannot listen, it throws UnavailableError if it is `required`, and otherwise logs a warning and does
   /// nothing.
-  FlightServer(const table::Lake& lake, const Access& access, const Address& address, bool required);
+  FlightServer(const table::Lake& lake, const Access& access, SessionCount& sessions, const Address& address,
+               bool required);
   ~FlightServer();
 
  private:

@@ -4,6 +4,7 @@
 
 #include "common/format.h"
 #include "common/text/text.h"
+#include "server/flight/arrow_rows.h"
 #include "sql/exchange/errors.h"
 
 namespace moulin::server::flight {
@@ -73,7 +74,7 @@ StatementRun::Work LakeService::ScriptWork(const FlightCall& call, const Request
     for (const sql::Statement& statement : script) {
       if (&statement != &script.front()) run.CheckNotStopped();
       KeepInTransaction(client);
-      RunSink sink(run, keeps_rows && &statement == &script.back());
+      RunSink sink(run, keeps_rows && &statement == &script.back(), Portable);
       client.session->Execute(statement, sink, parameters.get());
     }
     if (resumes || !client.session->InTransaction()) return;
@@ -95,9 +96,9 @@ Answer LakeService::Query(const FlightCall& call, const Command& command) {
   Request request = Open(call, command);
   StatementRun::Work work = call.console.empty() ? ScriptWork(call, request, true) : ConsoleWork(call, request);
   const auto run = clients_.Start(std::move(request.held), std::move(work));
-  Answer answer = run->AwaitAnswer(call.cancelled);
-  answer.ticket = run->Exhausted() ? kNoRows : clients_.AddResult(*request.client, run);
-  return answer;
+  const ResultStart start = run->AwaitStart(call.cancelled);
+  return {ColumnsAsArrow(lake_.Engine(), start.columns, start.time_zone),
+          run->Exhausted() ? kNoRows : clients_.AddResult(*request.client, run), start.written};
 }
 
 Rows LakeService::Fetch(const FlightCall& call, const std::string& ticket) {
@@ -106,7 +107,8 @@ Rows LakeService::Fetch(const FlightCall& call, const std::string& ticket) {
   const std::shared_ptr<StatementRun> run = clients_.FindResult(*clients_.Find(call, ticket), ticket);
   if (!run->Claim()) throw sql::NotFoundError("the result has been fetched already; run the statement again");
   const std::shared_ptr<StatementRun> claimed(run.get(), [run](StatementRun* /*same*/) { run->Close(); });
-  return {run->AwaitAnswer(call.cancelled).columns.schema,
+  const ResultStart start = run->AwaitStart(call.cancelled);
+  return {ColumnsAsArrow(engine, start.columns, start.time_zone).schema,
           [&engine, claimed, cancelled = call.cancelled](ArrowArray& out) {
             const Batches batches = claimed->Take(cancelled);
             if (!batches.empty()) ExportBatches(engine, batches, out);

@@ -7,7 +7,8 @@ namespace moulin::server::flight {
 
 class LakeService final : public FlightService {
  public:
-  LakeService(const table::Lake& lake, const Access& access) : lake_(lake), access_(access), clients_(lake, access) {}
+  LakeService(const table::Lake& lake, const Access& access, SessionCount& sessions)
+      : lake_(lake), access_(access), clients_(lake, access, sessions) {}
 
   /// Stops all statements, and refuses new ones.
   void Stop() { clients_.Stop(); }

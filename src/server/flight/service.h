@@ -17,11 +17,6 @@ struct ArrowSchema;
 
 namespace moulin::server::flight {
 
-/// A limit of time has passed, and nothing was committed. Ask for less, or have the limit raised.
-class TimeoutError : public Error {
-  using Error::Error;
-};
-
 /// Holds what ConsoleRequest::Encode gives.
 inline constexpr const char* kConsoleHeader = "moulin-console";
 

@@ -45,7 +45,7 @@ columnar::RowPieces RowsOf(table::Transaction& transaction, const stream::Stream
 TopicWriter::TopicWriter(const Properties& settings, const std::string& topic, ObjectId stream)
     : settings_(settings),
       topic_(topic),
-      client_(settings, Role::kProducer, kUsualPatience, Formatted("moulin-{:016x}", stream.value)) {
+      client_(settings, ClientRole::kProducer, kUsualPatience, Formatted("moulin-{:016x}", stream.value)) {
   CountPartitions();
   if (client_.Setting("transactional.id").empty()) return;
   if (const auto note = transactions_.emplace(client_, topic_).LastNote()) committed_ = MarkOf(*note);

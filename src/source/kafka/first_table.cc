@@ -32,7 +32,7 @@ bool CreateTableFromTopics(table::Transaction& transaction, const load::Copy& co
   const Topics topics = Topics::From(copy.source.address);
   const Properties settings = topics.Settings(transaction);
   const format::FileFormat format = WithRegistry(copy.source.format, settings);
-  Client client(settings, Role::kConsumer);
+  Client client(settings, ClientRole::kConsumer);
   const ClusterView view = ViewOf(client, topics.names);
   if (const std::string missing = MissingTopic(view, topics.names); !missing.empty()) {
     if (pipe != nullptr) throw UnavailableError("{}", missing);

@@ -22,7 +22,7 @@ Json Figures(const Json& lags, Millis last, int64_t offset_lag, Millis time_lag)
 Json Measure(table::Transaction& transaction, const connector::Pipe& pipe) {
   const Subscription subscription(transaction, pipe);
   const std::vector<std::string>& topics = subscription.topics.names;
-  Client client(subscription.settings, Role::kConsumer, kPatience);
+  Client client(subscription.settings, ClientRole::kConsumer, kPatience);
   const ClusterView view = ViewOf(client, topics);
   if (const std::string missing = MissingTopic(view, topics); !missing.empty()) throw InputError("{}", missing);
   TopicPositions positions = subscription.Resumed(client, view, subscription.Store(view).Read(transaction.Snapshot()));

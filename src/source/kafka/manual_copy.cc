@@ -28,7 +28,7 @@ class ManualCopy {
         table_(transaction.GetTable(copy.table)->record.id),
         topics_(Topics::From(copy.source.address)),
         settings_(topics_.Settings(transaction)),
-        client_(settings_, Role::kConsumer),
+        client_(settings_, ClientRole::kConsumer),
         view_(ViewOf(client_, topics_.names)),
         tracker_(transaction, copy, FeedName(copy)) {}
 

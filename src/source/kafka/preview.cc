@@ -35,7 +35,7 @@ struct Look {
 format::LoadTarget ColumnsOf(Look& look) {
   if (look.format.name.empty()) return RawColumns();
   if (!look.format.declared.empty()) return {look.format.declared};
-  Client client(look.settings, Role::kConsumer);
+  Client client(look.settings, ClientRole::kConsumer);
   const Fetched sample = Fetch(client, look.Window(client), {.bytes = BatchBytes(look.engine)});
   std::vector<format::Message> messages;
   for (const auto& [partition, records] : sample.records) {
@@ -50,7 +50,10 @@ format::LoadTarget ColumnsOf(Look& look) {
 class TopicCursor final : public columnar::RowCursor {
  public:
   TopicCursor(Look& look, const columnar::Projection& projection)
-      : look_(look), projection_(projection), client_(look.settings, Role::kConsumer), wanted_(look.Window(client_)) {}
+      : look_(look),
+        projection_(projection),
+        client_(look.settings, ClientRole::kConsumer),
+        wanted_(look.Window(client_)) {}
 
   duckdb::DataChunk* Next() override {
     while (true) {

@@ -35,7 +35,7 @@ class KafkaSource final : public connector::ChangeSource {
     if (const std::string missing = MissingTopic(view, topics); !missing.empty()) throw UnavailableError("{}", missing);
     const auto is_met = [&](const auto& topic) { return client->Meet(topic.first, topic.second); };
     while (!std::ranges::all_of(view.topics, is_met)) {
-      client = std::make_shared<Client>(subscription->settings, Role::kConsumer);
+      client = std::make_shared<Client>(subscription->settings, ClientRole::kConsumer);
     }
     const auto done = [this, &run, client, subscription,
                        start = std::chrono::steady_clock::now()](const TopicReader& reader) {
@@ -69,7 +69,7 @@ class KafkaSource final : public connector::ChangeSource {
                        pipe.state.blocks.empty() ? "" : ": " + pipe.Reason());
     }
     const Block block = std::ranges::min(blocks, {}, &Block::since);
-    Client client(subscription->settings, Role::kConsumer);
+    Client client(subscription->settings, ClientRole::kConsumer);
     TopicReader reader(run, client, ViewOf(client, subscription->topics.names), *subscription, false, nullptr);
     reader.SkipOnly(block);
     CommitBatches(run, reader);

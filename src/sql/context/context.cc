@@ -417,7 +417,7 @@ size_t Context::Bind(const std::string& sql, const Amend& amend) {
 Description Context::Describe(const std::string& sql) {
   Statements statements = Parse(sql);
   // The columns of a PIVOT are known only once its first statements have run.
-  if (statements.size() > 1) return {.columns = {{"unknown"}, {duckdb::LogicalType::VARCHAR}}};
+  if (statements.size() > 1) return {.columns = {{"unknown"}, {duckdb::LogicalType::VARCHAR}}, .is_guess = true};
   const auto prepared = connection_.Prepare(std::move(statements.front()));
   if (prepared->HasError()) state_.Throw(prepared->GetErrorObject());
   return DescriptionOf(*prepared);

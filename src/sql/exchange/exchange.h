@@ -4,6 +4,7 @@
 
 #include <duckdb.hpp>
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,10 @@ struct Description {
   /// None unless it returns rows.
   Heading columns;
   Heading parameters;
+  /// The names of the parameters whose types cannot be told.
+  std::set<std::string> open_parameters;
+  /// Whether the columns depend on those, or on the rows.
+  bool is_guess = false;
 };
 
 struct IngestTarget {

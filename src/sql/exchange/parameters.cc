@@ -81,15 +81,16 @@ duckdb::unique_ptr<duckdb::SQLStatement> InsertOf(const duckdb::SQLStatement& st
   return insert;
 }
 
-LogicalType KnownOrText(const LogicalType& type) {
-  const bool open = duckdb::TypeVisitor::Contains(type, [](const LogicalType& part) {
+bool IsOpen(const LogicalType& type) {
+  return duckdb::TypeVisitor::Contains(type, [](const LogicalType& part) {
     using enum LogicalTypeId;
     const LogicalTypeId id = part.id();
     return id == INVALID || id == UNKNOWN || id == SQLNULL || id == ANY || id == STRING_LITERAL ||
            (part.IsNested() && !part.AuxInfo());
   });
-  return open ? LogicalType::VARCHAR : type;
 }
+
+LogicalType KnownOrText(const LogicalType& type) { return IsOpen(type) ? LogicalType::VARCHAR : type; }
 
 }  // namespace
 
@@ -115,6 +116,7 @@ Description DescriptionOf(duckdb::PreparedStatement& prepared) {
   const auto types = prepared.GetExpectedParameterTypes();
   for (const std::string& name : InOrder(prepared.named_param_map)) {
     description.parameters.names.push_back(name);
+    if (!types.contains(name) || IsOpen(types.at(name))) description.open_parameters.insert(name);
     description.parameters.types.push_back(types.contains(name) ? KnownOrText(types.at(name)) : LogicalType::VARCHAR);
   }
   // Where a parameter's type is needed to bind the rest, DuckDB reports one unknown column, whatever the statement.
@@ -122,6 +124,7 @@ Description DescriptionOf(duckdb::PreparedStatement& prepared) {
   const bool has_rows =
       unbound ? prepared.GetStatementType() == StatementType::SELECT_STATEMENT
               : prepared.GetStatementProperties().return_type == duckdb::StatementReturnType::QUERY_RESULT;
+  description.is_guess = std::ranges::any_of(prepared.GetTypes(), IsOpen);
   if (!has_rows) return description;
   description.columns.names.assign(prepared.GetNames().begin(), prepared.GetNames().end());
   std::ranges::transform(prepared.GetTypes(), std::back_inserter(description.columns.types), KnownOrText);

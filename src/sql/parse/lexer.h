@@ -27,6 +27,8 @@ struct Statement {
   /// Where it starts in its script, from 1.
   int64_t line = 1;
   int64_t column = 1;
+  /// What the client sent, if `text` was made from that.
+  std::string as_sent;
 };
 
 /// Cuts a script into statements as it arrives. For one thread.

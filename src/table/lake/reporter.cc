@@ -3,9 +3,14 @@
 #include <algorithm>
 #include <chrono>
 
+#include "catalog/json_encoding.h"
 #include "common/error.h"
 
 namespace moulin::table {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(QueryRecord, id, role, user, client, text, started_at, micros, rows,
+                                                bytes_read, error)
+
 namespace {
 
 constexpr Millis kQueryAge = 7 * kDay;
@@ -17,7 +22,7 @@ constexpr size_t kMostWaitingQueries = 50'000;
 void RecordQueries(catalog::Writer& writer, const std::vector<QueryRecord>& queries, Millis now) {
   std::map<ObjectId, std::vector<QueryRecord>> by_role;
   for (const QueryRecord& query : queries) by_role[query.role].push_back(query);
-  for (const auto& [role, own] : by_role) writer.AddQueryBatch(role, EncodeQueries(own), now, kMostQueryBytes);
+  for (const auto& [role, own] : by_role) writer.AddQueryBatch(role, catalog::ToJson(own), now, kMostQueryBytes);
   if (!queries.empty()) writer.ForgetQueryBatches(now - kQueryAge);
 }
 
@@ -52,7 +57,8 @@ std::vector<QueryRecord> Reporter::Queries(std::optional<ObjectId> role) {
                          [&](const QueryRecord& query) { return !role || query.role == *role; });
   }
   for (const std::string& body : catalog_.Snapshot()->QueryBatches(role, clock_.Now() - kQueryAge))
-    std::ranges::move(DecodeQueries(body), std::back_inserter(queries));
+    std::ranges::move(catalog::FromJson<std::vector<QueryRecord>>(body, "the history of queries"),
+                      std::back_inserter(queries));
   // Some may have been recorded meanwhile, or twice after a lost reply.
   std::ranges::sort(queries, std::greater(),
                     [](const QueryRecord& query) { return std::pair(query.started_at, query.id); });

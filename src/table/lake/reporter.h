@@ -8,9 +8,26 @@
 
 #include "catalog/catalog.h"
 #include "table/lake/metrics.h"
-#include "table/lake/query_record.h"
 
 namespace moulin::table {
+
+/// A statement that a client has run.
+struct QueryRecord {
+  /// Random.
+  int64_t id = 0;
+  /// The user's id. Zero for a client that is no user.
+  ObjectId role;
+  std::string user;
+  /// The way that it came by.
+  std::string client;
+  std::string text;
+  Millis started_at = 0;
+  int64_t micros = 0;
+  /// Returned or written.
+  int64_t rows = 0;
+  int64_t bytes_read = 0;
+  std::string error;
+};
 
 /// Gathers what comes with no commit of its own, and records it once a second and when it is destroyed. Reports only
 /// steer maintenance, so those that cannot be recorded are dropped. Queries wait for the next try. Safe on any thread.

@@ -154,7 +154,7 @@ def test_a_message_is_acknowledged_only_after_its_commit(lake, queue, make_proxy
             return HANG_UP
 
         proxy.handle = handle
-        process = lake.start("serve", "--http", "127.0.0.1:0", "--flight", "127.0.0.1:0")
+        process = lake.start("serve", "--http", "127.0.0.1:0", "--flight", "127.0.0.1:0", "--postgres", "127.0.0.1:0")
         assert process.wait(TIMEOUT) == -signal.SIGKILL
 
     kill_at(lambda request: request.path.endswith("a.csv"))

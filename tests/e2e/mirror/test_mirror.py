@@ -297,7 +297,18 @@ def test_a_password_is_never_shown(mirror, source, lake):
 def test_one_command_mirrors_serves_and_shows_how_it_stands(source, lake, tmp_path):
     source.run(ORDERS)
     mirror, log, said = Mirror(lake, source), tmp_path / "log", ""
-    command = ("mirror", source.url(), "--database", "d", "--http", "127.0.0.1:0", "--flight", "127.0.0.1:0")
+    command = (
+        "mirror",
+        source.url(),
+        "--database",
+        "d",
+        "--http",
+        "127.0.0.1:0",
+        "--flight",
+        "127.0.0.1:0",
+        "--postgres",
+        "127.0.0.1:0",
+    )
     for amount, choice in ((5, ("--exclude", "orders.item")), (6, ("--tables", "orders", "--exclude", "x*")), (7, ())):
         with log.open("w") as errors:
             server = lake.start(*command, *choice, stderr=errors)

@@ -68,7 +68,16 @@ def test_vclusters_are_created_shown_altered_and_dropped(lake, sql):
     assert "VCLUSTER_SIZE" in lake.error("CREATE VCLUSTER none VCLUSTER_SIZE = 0")
     assert "did you mean 'etl'" in lake.error("USE VCLUSTER etll")
     assert (
-        "etll" in lake.run("serve", "--http=127.0.0.1:0", "--flight=127.0.0.1:0", "--vcluster", "etll", code=1).stderr
+        "etll"
+        in lake.run(
+            "serve",
+            "--http=127.0.0.1:0",
+            "--flight=127.0.0.1:0",
+            "--postgres=127.0.0.1:0",
+            "--vcluster",
+            "etll",
+            code=1,
+        ).stderr
     )
     sql("ALTER PIPE p SET VIRTUAL_CLUSTER = 'default'; DROP VCLUSTER etl; DROP VCLUSTER IF EXISTS etl")
     assert sql(f"{statement}; SHOW VCLUSTERS LIKE 'e%'") == [("etl", 3, 0, "loads")]

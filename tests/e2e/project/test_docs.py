@@ -188,7 +188,15 @@ def test_the_example_feeds_dynamic_tables_from_a_throwaway_postgres():
     path = os.pathsep.join(
         map(str, [MOULIN.parent, postgres().programs / "bin", INSTALLED / "bin", os.environ["PATH"]])
     )
-    command = [ROOT / "examples/mirror.sh", "--http", "127.0.0.1:0", "--flight", "127.0.0.1:0"]
+    command = [
+        ROOT / "examples/mirror.sh",
+        "--http",
+        "127.0.0.1:0",
+        "--flight",
+        "127.0.0.1:0",
+        "--postgres",
+        "127.0.0.1:0",
+    ]
     with subprocess.Popen(command, env=os.environ | {"PATH": path}, stdout=subprocess.PIPE, text=True) as example:
         try:
             query = next(line for line in example.stdout if " sql -c " in line).strip() + " --format csv"

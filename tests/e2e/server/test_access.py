@@ -22,7 +22,7 @@ from support.harness import TIMEOUT, wait_until
 READER, WRITER = "reader-4f1c9a7e2b6d8035", "writer-9d2e7b1a5c3f6048"
 NAMESPACES = "/v1/namespaces"
 NEW = json.dumps({"namespace": ["sales"]})
-ANY_PORTS = ("--http", "127.0.0.1:0", "--flight", "127.0.0.1:0")
+ANY_PORTS = ("--http", "127.0.0.1:0", "--flight", "127.0.0.1:0", "--postgres", "127.0.0.1:0")
 
 
 @pytest.fixture(autouse=True)
@@ -84,7 +84,9 @@ def test_an_address_not_known_as_loopback_needs_tokens(lake, option):
 
 
 def test_tokens_allow_such_an_address(lake, tokens):
-    server = lake.start("serve", "--http=127.1:0", "--flight=127.0.0.1:0", *tokens, stderr=subprocess.PIPE)
+    server = lake.start(
+        "serve", "--http=127.1:0", "--flight=127.0.0.1:0", "--postgres=127.0.0.1:0", *tokens, stderr=subprocess.PIPE
+    )
     assert any("listening on http://127.1:" in line for line in server.stderr)
 
 

@@ -101,11 +101,13 @@ CASES = {
     "A row": (insert_row, []),
     "A partition value": (lambda n: partitioned("STRING", f"SELECT repeat('x', {n}); COMMIT; OPTIMIZE t"), [10 * MIB]),
     "Partitions of one statement or loaded file": (lambda n: partitioned("INT", f"FROM range({n})"), [3_000_000]),
+    "Savepoints of a transaction": (lambda n: f"BEGIN; {'SAVEPOINT s;' * n} COMMIT", []),
     "Threads of a virtual cluster": (lambda n: f"CREATE VCLUSTER big VCLUSTER_SIZE = {n}", []),
 }
 # At these limits, DuckDB's own work takes more than the cap.
 NOT_REACHED = {"Tokens of a statement", "Nesting of expressions and queries"}
 
+KEPT_BY_A_CONNECTION = "test_protocol.py::test_a_connection_keeps_only_so_many_statements_and_portals"
 OWN_TESTS = {
     "Field id": "test_limits.py::test_another_engine_cannot_take_the_id_of_a_hidden_column",
     "Indexes of a table": "test_limits.py::test_indexes_of_a_table",
@@ -128,6 +130,9 @@ OWN_TESTS = {
     "Rows that a Flight session sets aside": (
         "test_flight.py::test_too_much_to_set_aside_stops_the_query_and_keeps_the_transaction"
     ),
+    "Prepared statements of a connection": KEPT_BY_A_CONNECTION,
+    "Cursors and portals of a connection": KEPT_BY_A_CONNECTION,
+    "A message of a login": "test_protocol.py::test_what_is_no_first_message_is_refused",
     "A block of an Avro file": "test_file_limits.py::test_avro_past_a_limit_is_refused",
     "An Avro schema": "test_file_limits.py::test_avro_past_a_limit_is_refused",
     "Types in an Avro schema": "test_file_limits.py::test_avro_past_a_limit_is_refused",
@@ -140,7 +145,11 @@ OWN_TESTS = {
     "Time of a run in the console": "test_dashboard_api.py::test_rows_bytes_and_time_are_limited",
 }
 # To pass these takes gigabytes.
-UNTESTED = {"Rows of one table in a transaction", "An ORC dictionary, or one column of 2,048 rows"}
+UNTESTED = {
+    "Rows of one table in a transaction",
+    "An ORC dictionary, or one column of 2,048 rows",
+    "Rows that a cursor sets aside",
+}
 
 
 def names_limit(error, what):

@@ -1,17 +1,15 @@
-#include "server/flight/run.h"
+#include "server/sessions/run.h"
 
 #include "common/error.h"
 
-namespace moulin::server::flight {
+namespace moulin::server {
 namespace {
 
 using namespace std::chrono_literals;
 
 constexpr int64_t kMessageBytes = 2 << 20;
 constexpr int64_t kMostUnreadBytes = 4 * kMessageBytes;
-/// Of a query that cannot wait for its reader.
-constexpr int64_t kMostSetAside = 256 << 20;
-/// gRPC does not tell of a cancellation, so it has to be asked.
+/// A call does not tell of its cancellation, so it has to be asked.
 constexpr auto kPoll = 20ms;
 
 }  // namespace
@@ -68,12 +66,12 @@ void StatementRun::Push(std::unique_ptr<duckdb::DataChunk> batch) {
   decltype(unread_) dropped;
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return !only_reads_ || stop_ || hurried_ || unread_bytes_ < kMostUnreadBytes; });
-  if (only_reads_ && !stop_ && unread_bytes_ > kMostSetAside) {
+  if (only_reads_ && !stop_ && unread_bytes_ > most_set_aside_) {
     abandoned_ = true;
     StopLocked(std::make_exception_ptr(InputError(
         "the query was stopped, as its session went on to another with more than {} MB of its rows unread; read them "
         "first, or use a second connection",
-        kMostSetAside >> 20)));
+        most_set_aside_ >> 20)));
     dropped.swap(unread_);
     unread_bytes_ = 0;
   }
@@ -121,11 +119,11 @@ void StatementRun::Await(std::unique_lock<std::mutex>& lock, const CallEnded& ca
   }
 }
 
-Answer StatementRun::AwaitAnswer(const CallEnded& cancelled) {
+ResultStart StatementRun::AwaitStart(const CallEnded& cancelled) {
   std::unique_lock lock(mutex_);
   Await(lock, cancelled, [&] { return streams_ || done_; });
   if (failure_) std::rethrow_exception(failure_);
-  return {.columns = ColumnsAsArrow(engine_, columns_, time_zone_), .written = written_};
+  return {columns_, time_zone_, written_};
 }
 
 Batches StatementRun::Take(const CallEnded& cancelled) {
@@ -200,6 +198,13 @@ void StatementRun::Hurry() {
   changed_.notify_all();
 }
 
+void StatementRun::AwaitEnd(const CallEnded& cancelled) {
+  std::unique_lock lock(mutex_);
+  while (!changed_.wait_for(lock, kPoll, [&] { return done_; })) {
+    if (cancelled()) AbandonLocked();
+  }
+}
+
 void StatementRun::Tend() {
   const std::scoped_lock lock(mutex_);
   if (session_ == nullptr) return;
@@ -233,8 +238,8 @@ Time StatementRun::Attended() const {
 void RunSink::Expect(duckdb::ClientContext& context, const std::vector<duckdb::LogicalType>& types, bool only_reads) {
   only_reads_ = only_reads;
   time_zone_ = context.GetClientProperties().time_zone;
-  types_.clear();
-  std::ranges::transform(types, std::back_inserter(types_), Portable);
+  types_ = types;
+  if (sent_as_ != nullptr) std::ranges::transform(types, types_.begin(), sent_as_);
 }
 
 void RunSink::Begin(const std::vector<std::string>& names) {
@@ -259,4 +264,4 @@ void RunSink::Rows(duckdb::ClientContext& context, duckdb::DataChunk& batch) {
   run_.Push(std::move(portable));
 }
 
-}  // namespace moulin::server::flight
+}  // namespace moulin::server

@@ -6,12 +6,20 @@
 #include <mutex>
 #include <thread>
 
-#include "server/flight/arrow_rows.h"
+#include "server/access/access.h"
 #include "sql/session.h"
 
-namespace moulin::server::flight {
+namespace moulin::server {
 
 using Time = std::chrono::steady_clock::time_point;
+using Batches = std::vector<std::shared_ptr<const columnar::KeptBatch>>;
+
+/// What a client is told of a statement before its rows.
+struct ResultStart {
+  sql::Heading columns;
+  std::string time_zone;
+  std::optional<int64_t> written;
+};
 
 /// One request's statements at work, and their rows on the way to the client. A query waits
 /// while a few megabytes are unread. Safe on any thread.
@@ -20,9 +28,10 @@ class StatementRun {
   using Work = std::function<void(StatementRun&)>;
   using CallEnded = std::function<bool()>;
 
-  /// `session` must last until the work is destroyed, which is just before the run is Done.
-  StatementRun(columnar::Engine& engine, sql::Session& session, Millis limit)
-      : engine_(engine), limit_(limit), session_(&session) {}
+  /// `session` must last until the work is destroyed, which is just before the run is Done. `most_set_aside` is in
+  /// bytes, and is for Hurry.
+  StatementRun(columnar::Engine& engine, sql::Session& session, Millis limit, int64_t most_set_aside)
+      : engine_(engine), limit_(limit), most_set_aside_(most_set_aside), session_(&session) {}
   ~StatementRun();
 
   // One of these, once.
@@ -48,8 +57,8 @@ class StatementRun {
 
   // For the client's calls. Each throws the work's failure, and abandons the run if the call is cancelled.
 
-  /// Returns once the result streams, or else the work has ended. Has no ticket.
-  Answer AwaitAnswer(const CallEnded& cancelled);
+  /// Returns once the result streams, or else the work has ended.
+  ResultStart AwaitStart(const CallEnded& cancelled);
   /// About two megabytes of rows, or none at the end.
   Batches Take(const CallEnded& cancelled);
 
@@ -69,6 +78,8 @@ class StatementRun {
   /// Another statement waits for the session, so the rest of the rows are set aside without waiting for their reader.
   /// If they are too many, the query is stopped.
   void Hurry();
+  /// Returns once it is Done. If the call is cancelled, it abandons the run, and waits on.
+  void AwaitEnd(const CallEnded& cancelled);
   /// Enforces the limit and any stop. Call it often.
   void Tend();
   bool Done() const;
@@ -83,6 +94,7 @@ class StatementRun {
 
   columnar::Engine& engine_;
   const Millis limit_;
+  const int64_t most_set_aside_;
   const Time started_ = Time::clock::now();
 
   mutable std::mutex mutex_;
@@ -111,10 +123,14 @@ class StatementRun {
   std::thread thread_;
 };
 
-/// Gives a run a statement's rows, as their Portable types, or only its count if `keeps_rows` is false.
-class RunSink final : public sql::ResultSink {
+/// Gives a run a statement's rows, or only its count if `keeps_rows` is false.
+class RunSink : public sql::ResultSink {
  public:
-  RunSink(StatementRun& run, bool keeps_rows) : run_(run), keeps_rows_(keeps_rows) {}
+  using TypeMap = duckdb::LogicalType (*)(const duckdb::LogicalType&);
+
+  /// If there is a `sent_as`, each column is cast to the type that it gives.
+  RunSink(StatementRun& run, bool keeps_rows, TypeMap sent_as = nullptr)
+      : run_(run), keeps_rows_(keeps_rows), sent_as_(sent_as) {}
 
   void Expect(duckdb::ClientContext& context, const std::vector<duckdb::LogicalType>& types, bool only_reads) override;
   void Begin(const std::vector<std::string>& names) override;
@@ -127,9 +143,10 @@ class RunSink final : public sql::ResultSink {
  private:
   StatementRun& run_;
   bool keeps_rows_;
+  TypeMap sent_as_;
   bool only_reads_ = false;
   std::vector<duckdb::LogicalType> types_;
   std::string time_zone_;
 };
 
-}  // namespace moulin::server::flight
+}  // namespace moulin::server

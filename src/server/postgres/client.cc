@@ -1,0 +1,151 @@
+#include "server/postgres/client.h"
+
+#include "common/scope_exit.h"
+#include "server/postgres/wire/responses.h"
+
+namespace moulin::server::postgres {
+
+PostgresClient::PostgresClient(const table::Lake& lake, sql::SessionRights rights, const Limits& limits,
+                               Activity& activity, int32_t process, Properties settings)
+    : lake_(lake),
+      rights_(std::move(rights)),
+      limits_(limits),
+      activity_(activity),
+      process_(process),
+      first_settings_(std::move(settings)) {
+  Discard();
+  for (const sql::PostgresSetting& setting : Settings().All()) {
+    if (setting.reported) reported_[setting.name];
+  }
+}
+
+PostgresClient::~PostgresClient() { Close(running_); }
+
+void PostgresClient::Discard() {
+  Close(running_);
+  session_ = std::make_unique<sql::Session>(lake_, rights_);
+  block_ = Block::kNone;
+  settings_before_.clear();
+  sql::PostgresSettings& settings = Settings();
+  settings.user = rights_.user;
+  settings.backend_pid = process_;
+  settings.databases = [this] { return session_->Databases(); };
+  for (const auto& [name, value] : first_settings_) settings.Set(name, value);
+  settings.KeepAsInitial();
+  NoteSettings();
+}
+
+sql::Session& PostgresClient::Session() {
+  if (!running_) return *session_;
+  running_->Hurry();
+  running_->AwaitEnd(Cancelled);
+  activity_.SetBackground(running_ = nullptr);
+  CheckCancelled();
+  return *session_;
+}
+
+void PostgresClient::NoteSettings() {
+  const Millis own = Settings().StatementTimeout();
+  time_limit_ = own > 0 ? std::min(own, limits_.statement_time) : limits_.statement_time;
+}
+
+void PostgresClient::Enter(bool is_last, bool commits_itself) {
+  if (commits_itself) EndImplicit();
+  Session().PromiseToRead(Settings().Get("transaction_read_only") == "on");
+  if (block_ != Block::kNone || is_last || commits_itself) return;
+  session_->BeginDeferred();
+  block_ = Block::kImplicit;
+}
+
+std::shared_ptr<StatementRun> PostgresClient::StartApart(StatementRun::Work work) {
+  // A client may well run other statements between two fetches.
+  constexpr int64_t kMostSetAside = int64_t{4} << 30;
+  const auto run = std::make_shared<StatementRun>(Engine(), Session(), limits_.statement_time, kMostSetAside);
+  run->Claim();
+  run->WorkApart(std::move(work));
+  activity_.SetBackground(running_ = run);
+  return run;
+}
+
+void PostgresClient::Close(const std::shared_ptr<StatementRun>& run) {
+  if (!run) return;
+  run->Close();
+  if (run != running_) return;
+  run->AwaitEnd(Cancelled);
+  activity_.SetBackground(running_ = nullptr);
+}
+
+void PostgresClient::CheckNotFailed() const {
+  if (!HasFailed()) return;
+  throw InputError(sql_state::kAborted,
+                   "current transaction is aborted, commands ignored until end of transaction block");
+}
+
+void PostgresClient::Begin() {
+  if (block_ == Block::kNone) Session().BeginDeferred();
+  block_ = Block::kExplicit;
+}
+
+bool PostgresClient::End(bool commits) {
+  if (!commits) Close(running_);
+  sql::Session& session = Session();
+  bool is_kept = false;
+  const ScopeExit end([&] {
+    block_ = Block::kNone;
+    Settings().EndTransaction();
+    for (const auto& [name, value] : std::exchange(settings_before_, {})) {
+      if (!is_kept) Settings().Set(name, value);
+    }
+    NoteSettings();
+  });
+  if (!commits || HasFailed()) {
+    if (session.InTransaction()) session.Rollback();
+    return false;
+  }
+  if (session.InTransaction()) session.Commit();
+  return is_kept = true;
+}
+
+void PostgresClient::EndImplicit() {
+  if (block_ != Block::kExplicit) End(true);
+}
+
+void PostgresClient::Fail() {
+  const CancelScope shield = CancelScope::Shield();
+  Close(running_);
+  if (block_ == Block::kExplicit) {
+    session_->Abort();
+  } else {
+    End(false);
+  }
+}
+
+void PostgresClient::Assign(const Assignment& assignment) {
+  sql::PostgresSettings& settings = Settings();
+  const std::optional<std::string> before = assignment.name.empty() ? std::nullopt : settings.Get(assignment.name);
+  if (assignment.name.empty()) {
+    settings.ResetAll();
+  } else if (!assignment.value) {
+    settings.Reset(assignment.name);
+  } else if (assignment.is_local) {
+    settings.SetLocal(assignment.name, *assignment.value);
+  } else {
+    settings.Set(assignment.name, *assignment.value);
+  }
+  if (before && !assignment.is_local) settings_before_.emplace(assignment.name, *before);
+  NoteSettings();
+}
+
+void PostgresClient::RespondReady(std::string& out) {
+  // A query that is at work may be reading them.
+  if (!IsBusy()) {
+    NoteSettings();
+    for (auto& [name, told] : reported_) {
+      const std::string value = Settings().Get(name).value_or("");
+      if (std::exchange(told, value) != value) Outgoing(out, Response::kParameterStatus).Text(name).Text(value);
+    }
+  }
+  Outgoing(out, Response::kReady).Add(!InBlock() ? 'I' : HasFailed() ? 'E' : 'T');
+}
+
+}  // namespace moulin::server::postgres
