@@ -2,15 +2,16 @@
 
 import threading
 
-import pytest
-
 from support.harness import BINLOG, ROOT, drop_file, wait_until
 
 JARS = ROOT / ".env/interop-jars"
+AWS_JARS = ROOT / ".env/aws-jars/aws"
 SPARK_PACKAGES = ROOT / ".env/spark"
 # The pipe updates these keys again and again, and adds those after them. Tests write lower ones.
 HOT_KEYS = range(1000, 1016)
 OURS = f"id < {HOT_KEYS.start}"
+
+ROWS = "INSERT INTO t VALUES (1, 'eu', 10), (2, 'eu', 20), (3, 'us', 30)"
 
 
 def patiently(condition):
@@ -20,15 +21,13 @@ def patiently(condition):
 class BusyTable:
     """`t (id, region, n)`, partitioned by region, with a stream `s` from its start."""
 
-    def __init__(self, lake, inbox):
-        self.lake, self.inbox, self.files = lake, inbox, 0
+    def __init__(self, served, inbox):
+        self.sql, self.inbox, self.files = served.sql, inbox, 0
         inbox.mkdir()
-        lake.rows(f"""
+        self.sql(f"""
             CREATE TABLE t (id INT PRIMARY KEY, region STRING, n INT) PARTITIONED BY (region) WITH ({BINLOG});
             CREATE STREAM s ON t; CREATE VOLUME v LOCATION '{inbox}';
             CREATE PIPE p AS COPY INTO t FROM VOLUME v USING CSV OPTIONS ('header' = 'true')""")
-        self.uri = f"http://127.0.0.1:{lake.serve().port}"
-        self.sql = lake.session().rows
         self.stopping = threading.Event()
         self.feeder = threading.Thread(target=self.feed)
         self.feeder.start()
@@ -44,6 +43,11 @@ class BusyTable:
         """Waits until the pipe has committed once more."""
         loaded = self.sql("SELECT count(*) FROM load_history('t')")
         patiently(lambda: self.sql("SELECT count(*) FROM load_history('t')") != loaded)
+
+    def move_on(self):
+        """Waits for a commit of the pipe, and then puts every row into another file."""
+        self.await_commit()
+        self.sql("OPTIMIZE t FULL")
 
     def stop_feeding(self):
         self.stopping.set()
@@ -73,10 +77,3 @@ class BusyTable:
     def changes(self):
         """What the stream has of the keys that tests write, key by key."""
         return self.sql(f"SELECT id, n, _change_action FROM s WHERE {OURS} ORDER BY id, _transaction_id, _file_offset")
-
-
-@pytest.fixture
-def busy(lake, inbox):
-    table = BusyTable(lake, inbox)
-    yield table
-    table.stop_feeding()

@@ -1,11 +1,15 @@
+import contextlib
 import sys
 
 import pytest
 
-from busy_table import JARS, SPARK_PACKAGES
+from busy_table import AWS_JARS, JARS, SPARK_PACKAGES, BusyTable
+from served_lake import Relay, ServedLake
+from support.servers.cloud import clean_environment  # noqa: F401
 from support.servers.java import JAVA_HOME, JVM_OPTIONS
 
 ENVIRONMENT = {
+    "AWS_EC2_METADATA_DISABLED": "true",
     "JAVA_HOME": str(JAVA_HOME),
     "JAVA_TOOL_OPTIONS": " ".join(JVM_OPTIONS),
     "SPARK_HOME": str(SPARK_PACKAGES / "pyspark"),
@@ -13,6 +17,31 @@ ENVIRONMENT = {
     "SPARK_LOCAL_HOSTNAME": "127.0.0.1",
     "PYSPARK_PYTHON": sys.executable,
 }
+
+
+@pytest.fixture(autouse=True)
+def warehouse_kind():
+    """Where `served` keeps its tables. served_lake.in_folder and in_both_warehouses override it."""
+    return "bucket"
+
+
+@pytest.fixture
+def served(lake, warehouse_kind):
+    return ServedLake(lake, warehouse_kind)
+
+
+@pytest.fixture
+def relay(served):
+    with contextlib.closing(Relay(served.server)) as started:
+        yield started
+    assert not started.waiting
+
+
+@pytest.fixture
+def busy(served, inbox):
+    table = BusyTable(served, inbox)
+    yield table
+    table.stop_feeding()
 
 
 @pytest.fixture(scope="session")
@@ -30,7 +59,7 @@ def start_spark(tmp_path_factory):
             if (running := SparkSession.getActiveSession()) and running.sparkContext.master != master:
                 running.stop()
             settings = {
-                "spark.jars": next((JARS / "spark").glob("iceberg-spark-runtime-*.jar")),
+                "spark.jars": ",".join(map(str, [*JARS.glob("spark/*.jar"), *AWS_JARS.glob("*.jar")])),
                 "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
                 "spark.driver.host": "127.0.0.1",
                 "spark.driver.bindAddress": "127.0.0.1",

@@ -1,11 +1,11 @@
 """Stock DuckDB, with its Iceberg extension, through the REST catalog."""
 
-# ruff: noqa: F811
-
 import pytest
 
-from busy_table import HOT_KEYS, OURS, busy  # noqa: F401
+from busy_table import HOT_KEYS, OURS, ROWS
+from served_lake import PASSWORD, in_both_warehouses
 from support.harness import ROOT
+from support.servers.cloud import KEY_ID, REGION, SECRET
 
 PACKAGES = ROOT / ".env/duckdb-iceberg"
 QUIET = "'self-optimizing.enabled' = 'false'"
@@ -20,24 +20,23 @@ def duckdb(monkeypatch):
     return duckdb
 
 
-def attach(duckdb, uri):
-    """Gives a function that runs statements in the lake. DuckDB downloads nothing."""
+@pytest.fixture
+def duck(duckdb, served):
+    """Runs statements in the lake. DuckDB downloads nothing."""
     connection = duckdb.connect(config={"autoinstall_known_extensions": False, "autoload_known_extensions": False})
     for name in ("httpfs", "avro", "iceberg"):
         folder = PACKAGES / f"duckdb_extension_{name}/extensions/v{duckdb.__version__}"
         connection.load_extension(str(folder / f"{name}.duckdb_extension"))
-    options = f"TYPE iceberg, ENDPOINT '{uri}', AUTHORIZATION_TYPE 'none', DEFAULT_SCHEMA 'main'"
-    connection.execute(f"ATTACH '' AS lake ({options})")
+    connection.execute(f"""
+        CREATE SECRET (TYPE s3, KEY_ID '{KEY_ID}', SECRET '{SECRET}', REGION '{REGION}',
+          ENDPOINT '{served.storage.removeprefix("http://")}', URL_STYLE 'path', USE_SSL false);
+        ATTACH '' AS lake (TYPE iceberg, ENDPOINT '{served.uri}', TOKEN '{PASSWORD}',
+          ACCESS_DELEGATION_MODE 'none', DEFAULT_SCHEMA 'main')""")
     return lambda sql: connection.execute(sql).fetchall()
 
 
-@pytest.fixture
-def duck(duckdb, lake):
-    return attach(duckdb, f"http://127.0.0.1:{lake.serve().port}")
-
-
-def test_reads_every_commit_at_once(lake, duck):
-    sql = lake.session().rows
+def test_reads_every_commit_at_once(served, duck):
+    sql = served.sql
     sql(f"CREATE TABLE t (id INT PRIMARY KEY, n INT) WITH ({QUIET})")
     assert duck("FROM lake.main.t") == []
     for statement in (
@@ -51,8 +50,8 @@ def test_reads_every_commit_at_once(lake, duck):
         assert duck("FROM lake.main.t ORDER BY id") == sql("FROM t ORDER BY id")
 
 
-def test_a_commit_that_comes_while_a_statement_starts_hides_no_earlier_one(lake, duck):
-    sql = lake.session().rows
+def test_a_commit_that_comes_while_a_statement_starts_hides_no_earlier_one(served, duck):
+    sql = served.sql
     sql(f"CREATE TABLE t (id INT PRIMARY KEY) WITH ({QUIET}); INSERT INTO t VALUES (1); OPTIMIZE t")
     sql("INSERT INTO t VALUES (2)")
     duck("BEGIN; SELECT now()")
@@ -60,8 +59,7 @@ def test_a_commit_that_comes_while_a_statement_starts_hides_no_earlier_one(lake,
     assert duck("FROM lake.main.t WHERE id < 3 ORDER BY id") == [(1,), (2,)]
 
 
-def test_reads_and_inserts_beside_a_pipe(duckdb, busy):
-    duck = attach(duckdb, busy.uri)
+def test_reads_and_inserts_beside_a_pipe(duck, busy):
     for key in range(8):
         busy.await_commit()
         ((committed,),) = busy.sql(f"SELECT n FROM t WHERE id = {HOT_KEYS.start}")
@@ -74,10 +72,32 @@ def test_reads_and_inserts_beside_a_pipe(duckdb, busy):
     busy.settle()
 
 
+def test_updates_deletes_and_merges_beside_a_pipe(duck, busy):
+    busy.sql(ROWS)
+    for statement in (
+        "UPDATE lake.main.t SET region = 'us', n = 11 WHERE id = 1",
+        "DELETE FROM lake.main.t WHERE id = 2",
+        """MERGE INTO lake.main.t USING (VALUES (3, 'eu', 31), (4, 'eu', 40)) u(id, region, n) ON t.id = u.id
+           WHEN MATCHED THEN UPDATE WHEN NOT MATCHED THEN INSERT""",
+    ):
+        duck(f"BEGIN; {statement}")
+        busy.move_on()
+        duck("COMMIT")
+    expected = [(1, "us", 11), (3, "eu", 31), (4, "eu", 40)]
+    assert busy.rows() == duck(f"FROM lake.main.t WHERE {OURS} ORDER BY id") == expected
+    assert busy.changes() == [
+        *[(1, 10, "INSERT"), (1, 10, "UPDATE_BEFORE"), (1, 11, "UPDATE_AFTER")],
+        *[(2, 20, "INSERT"), (2, 20, "DELETE")],
+        *[(3, 30, "INSERT"), (3, 30, "UPDATE_BEFORE"), (3, 31, "UPDATE_AFTER")],
+        (4, 40, "INSERT"),
+    ]
+    busy.settle()
+
+
 @pytest.mark.parametrize("key", ["PRIMARY KEY", "NOT NULL"])
 @pytest.mark.parametrize("first", ["SELECT 1", "INSERT INTO t VALUES (1)"])
-def test_an_insert_lands_though_moulin_commits_before_it(lake, duck, key, first):
-    sql = lake.session().rows
+def test_an_insert_lands_though_moulin_commits_before_it(served, duck, key, first):
+    sql = served.sql
     sql(f"CREATE TABLE t (id INT {key}); {first}")
     duck("BEGIN; INSERT INTO lake.main.t VALUES (2)")
     sql("INSERT INTO t VALUES (3); OPTIMIZE t FULL")
@@ -86,8 +106,8 @@ def test_an_insert_lands_though_moulin_commits_before_it(lake, duck, key, first)
 
 
 @pytest.mark.parametrize("rival", [1, 2])
-def test_an_update_fails_only_if_its_row_was_written_meanwhile(lake, duckdb, duck, rival):
-    sql = lake.session().rows
+def test_an_update_fails_only_if_its_row_was_written_meanwhile(served, duckdb, duck, rival):
+    sql = served.sql
     sql(f"CREATE TABLE t (id INT, v STRING) WITH ({QUIET}); INSERT INTO t VALUES (1, 'a'), (2, 'b')")
     duck("BEGIN; UPDATE lake.main.t SET v = 'theirs' WHERE id = 1")
     sql(f"UPDATE t SET v = 'ours' WHERE id = {rival}")
@@ -99,8 +119,8 @@ def test_an_update_fails_only_if_its_row_was_written_meanwhile(lake, duckdb, duc
     assert sql("FROM t ORDER BY id") == ([(1, "ours"), (2, "b")] if rival == 1 else [(1, "theirs"), (2, "ours")])
 
 
-def test_inserts_follow_the_merge_rules(lake, duck):
-    sql = lake.session().rows
+def test_inserts_follow_the_merge_rules(served, duck):
+    sql = served.sql
     sql("""
         CREATE TABLE t (id INT PRIMARY KEY, a STRING, version INT)
           WITH ('merge-function' = 'partial-update', 'sequence.field' = 'version');
@@ -109,8 +129,9 @@ def test_inserts_follow_the_merge_rules(lake, duck):
     assert sql("FROM t ORDER BY id") == duck("FROM lake.main.t ORDER BY id") == [(1, "a", 6), (2, "b", 5)]
 
 
-def test_changes_a_table_with_totals_exactly(lake, duck):
-    sql = lake.session().rows
+@in_both_warehouses
+def test_changes_a_table_with_totals_exactly(served, duck):
+    sql = served.sql
     sql("""
         CREATE TABLE t (id INT PRIMARY KEY, n INT)
           WITH ('merge-function' = 'aggregate', 'fields.n.aggregate-function' = 'sum');
@@ -122,7 +143,8 @@ def test_changes_a_table_with_totals_exactly(lake, duck):
     assert sql("FROM t ORDER BY id") == duck("FROM lake.main.t ORDER BY id") == [(1, 8), (2, 2), (4, 7)]
 
 
-def test_creates_a_table(lake, duck):
+@in_both_warehouses
+def test_creates_a_table(served, duck):
     duck("CREATE TABLE lake.main.t AS SELECT 1 AS id, 'a' AS v")
     duck("INSERT INTO lake.main.t VALUES (2, 'b')")
-    assert lake.rows("FROM t ORDER BY id") == [(1, "a"), (2, "b")]
+    assert served.sql("FROM t ORDER BY id") == [(1, "a"), (2, "b")]

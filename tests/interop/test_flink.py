@@ -1,7 +1,5 @@
 """Stock Flink, with Iceberg's runtime jar, through the REST catalog."""
 
-# ruff: noqa: F811
-
 import base64
 import select
 import subprocess
@@ -9,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from busy_table import JARS, busy, patiently  # noqa: F401
+from busy_table import AWS_JARS, JARS, patiently
 from support.harness import TIMEOUT
 from support.servers.java import JAVA
 
@@ -25,7 +23,7 @@ FOLLOW = """/*+ OPTIONS('streaming' = 'true', 'monitor-interval' = '1s',
 @pytest.fixture(scope="module")
 def shell(tmp_path_factory):
     folder = tmp_path_factory.mktemp("flink")
-    command = [*JAVA, "-Xmx1g", f"-Djava.io.tmpdir={folder}", "-cp", f"{JARS}/flink/*"]
+    command = [*JAVA, "-Xmx1g", f"-Djava.io.tmpdir={folder}", "-cp", f"{JARS}/flink/*:{AWS_JARS}/*"]
     command += [f"--add-opens=java.base/java.{package}=ALL-UNNAMED" for package in OPENED]
     command.append(Path(__file__).with_name("FlinkShell.java"))
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
@@ -44,8 +42,8 @@ def shell(tmp_path_factory):
 class Flink:
     """One job at a time. It is never restarted by itself, so any failure fails the test."""
 
-    def __init__(self, ask, uri, folder):
-        self.ask, self.uri, self.folder, self.statement = ask, uri, folder, None
+    def __init__(self, ask, served, folder):
+        self.ask, self.served, self.folder, self.statement = ask, served, folder, None
 
     def start(self, statement, state=None):
         settings = dict.fromkeys(ON_LOOPBACK, "127.0.0.1") | {
@@ -59,7 +57,8 @@ class Flink:
         if state:
             settings["execution.state-recovery.path"] = state
         self.ask("session", *(word for pair in settings.items() for word in pair))
-        options = f"'type' = 'iceberg', 'catalog-type' = 'rest', 'uri' = '{self.uri}', 'cache-enabled' = 'false'"
+        catalog = {"type": "iceberg", "catalog-type": "rest"} | self.served.iceberg_settings()
+        options = ", ".join(f"'{name}' = '{value}'" for name, value in catalog.items())
         for sql in (f"CREATE CATALOG moulin WITH ({options})", "USE moulin.main", statement):
             self.ask("sql", sql)
         self.statement = statement
@@ -79,8 +78,8 @@ class Flink:
 
 
 @pytest.fixture
-def flink(shell, busy, tmp_path):
-    yield Flink(shell, busy.uri, tmp_path)
+def flink(shell, served, tmp_path):
+    yield Flink(shell, served, tmp_path)
     shell("cancel")
 
 
@@ -127,7 +126,7 @@ def test_writes_in_upsert_mode_across_a_restart(flink, busy):
     busy.settle()
 
 
-@pytest.mark.parametrize("upsert", ["true", "false"])
+@pytest.mark.parametrize(("upsert", "warehouse_kind"), [("true", "bucket"), ("false", "folder")])
 def test_writes_follow_the_merge_function_and_the_sequence_field(flink, busy, upsert):
     busy.sql("""
         CREATE TABLE u (id INT PRIMARY KEY, a STRING, b STRING, version INT)

@@ -1,7 +1,5 @@
 """Stock Spark, with Iceberg's runtime jar, through the REST catalog."""
 
-# ruff: noqa: F811
-
 import contextlib
 import itertools
 import json
@@ -15,21 +13,21 @@ from pathlib import Path
 
 import pytest
 
-from busy_table import HOT_KEYS, JARS, OURS, SPARK_PACKAGES, busy, patiently  # noqa: F401
+from busy_table import HOT_KEYS, JARS, OURS, ROWS, SPARK_PACKAGES, patiently
+from served_lake import in_folder
 from support.harness import MOULIN, ROOT, TIMEOUT
 
-ROWS = "INSERT INTO t VALUES (1, 'eu', 10), (2, 'eu', 20), (3, 'us', 30)"
 CATALOG_NAMES = (f"moulin{number}" for number in itertools.count())
 
 
 class Spark:
-    def __init__(self, session, uri):
+    def __init__(self, session, served):
         self.session, self.catalog = session, next(CATALOG_NAMES)
         prefix = f"spark.sql.catalog.{self.catalog}"
         session.conf.set(prefix, "org.apache.iceberg.spark.SparkCatalog")
         session.conf.set(f"{prefix}.type", "rest")
-        session.conf.set(f"{prefix}.uri", uri)
-        session.conf.set(f"{prefix}.cache-enabled", "false")
+        for name, value in served.iceberg_settings().items():
+            session.conf.set(f"{prefix}.{name}", value)
         session.udf.register("pause", lambda _: time.sleep(1) or True, "boolean")
         session.sql(f"USE {self.catalog}.main")
 
@@ -40,7 +38,7 @@ class Spark:
 @pytest.fixture
 def spark(start_spark, request):
     session = start_spark("local[2]")
-    return Spark(session, request.getfixturevalue("busy").uri)
+    return Spark(session, request.getfixturevalue("served"))
 
 
 def test_reads_fresh_partitioned_and_evolved_rows(spark, busy):
@@ -110,7 +108,7 @@ def write_by_key(spark, busy):
     busy.settle()
 
 
-@pytest.mark.parametrize("mode", [None, "copy-on-write"])
+@pytest.mark.parametrize(("mode", "warehouse_kind"), [(None, "folder"), ("copy-on-write", "bucket")])
 def test_writes_a_table_with_a_key(spark, busy, mode):
     if mode:
         settings = ", ".join(f"'write.{statement}.mode' = '{mode}'" for statement in ("delete", "update", "merge"))
@@ -143,6 +141,7 @@ def test_a_merge_fails_whole_if_the_pipe_writes_one_of_its_keys_meanwhile(spark,
     busy.settle()
 
 
+@in_folder
 def test_a_table_of_another_catalog_is_moved_registered_and_taken_over(spark, busy, tmp_path):
     spark.session.conf.set("spark.sql.catalog.old", "org.apache.iceberg.spark.SparkCatalog")
     spark.session.conf.set("spark.sql.catalog.old.type", "hadoop")
@@ -238,8 +237,8 @@ def sketches_of(jvm, table):
     return found
 
 
-def test_spark_reads_our_statistics_and_computes_the_same(start_spark, lake):
-    lake.rows("""
+def test_spark_reads_our_statistics_and_computes_the_same(spark, served):
+    served.sql("""
         CREATE TABLE t (id BIGINT PRIMARY KEY, n INT, s STRING, d DECIMAL(12, 2), x DOUBLE, f FLOAT, day DATE,
             ts TIMESTAMPTZ, b BLOB, one BOOLEAN, nothing INT)
         PARTITIONED BY (year(day)) WITH ('self-optimizing.enabled' = 'false', 'base.file-index.hash-bucket' = '4');
@@ -247,7 +246,6 @@ def test_spark_reads_our_statistics_and_computes_the_same(start_spark, lake):
             range % 9 / 7, DATE '2025-12-30' + (range % 5)::INT, to_timestamp(range % 11), (range % 13)::STRING::BLOB,
             true, NULL FROM range(30000);
         OPTIMIZE t; DELETE FROM t WHERE id < 10; CREATE INDEX i ON t (s); ANALYZE t""")
-    spark = Spark(start_spark("local[2]"), f"http://127.0.0.1:{lake.serve().port}")
     jvm = spark.session._jvm
     table = jvm.org.apache.iceberg.spark.Spark3Util.loadIcebergTable(spark.session._jsparkSession, "t")
     ours = sketches_of(jvm, table)
@@ -327,8 +325,7 @@ def test_a_standalone_cluster_with_two_executors_writes_and_reads(start_spark, c
             return [one for one in map(listed.apply, range(listed.size())) if one.id() != "driver"]
 
         patiently(lambda: len(executors()) == 2)
-        busy = request.getfixturevalue("busy")
-        write_by_key(Spark(session, busy.uri), busy)
+        write_by_key(Spark(session, request.getfixturevalue("served")), request.getfixturevalue("busy"))
         patiently(lambda: [executor.completedTasks() > 0 for executor in executors()] == [True, True])
 
 
