@@ -11,6 +11,7 @@
 #include "table/commit/write.h"
 #include "table/lake/ownership.h"
 #include "table/outside/history.h"
+#include "table/outside/own_folder.h"
 #include "table/outside/proposal.h"
 #include "table/outside/rows.h"
 #include "table/outside/served.h"
@@ -60,6 +61,7 @@ class TableChange {
     iceberg::CheckRequirements(commit.requirements, nullptr);
     const TableMetadata proposed = iceberg::Updated({}, commit.updates, lake_.Now());
     read_ = std::make_shared<Table>(StagedTable(lake_, transaction.FreeName(commit.table), proposed));
+    CheckFolderIsFree(transaction.Snapshot(), *read_);
     created_ = proposed;
     created_->location = read_->Base().location;
     Prepare({}, *created_, transaction.GetObjects());
@@ -138,6 +140,7 @@ class TableChange {
 
   void Prepare(const TableMetadata& seen, const TableMetadata& proposed, const Objects& objects) {
     start_ = HeadOf(seen);
+    CheckNewStatistics(seen, proposed);
     history_ = ProposedHistory(lake_, *read_, seen, proposed);
     definition_ = read_->definition;
     if (commit_.store == Store::kChange) {

@@ -20,7 +20,8 @@ struct OutsideCommit {
   /// Metadata that the writer was shown, or null. A commit that starts from this is not stale for what Moulin itself
   /// has committed since, unless that wrote one of the same rows.
   MetadataPtr shown;
-  /// The same holds for a commit that starts from any snapshot, if its writer would not try again.
+  /// The same holds for a commit that starts from any snapshot, if its writer would not try again, or only by
+  /// running its whole statement again.
   bool only_try = false;
 };
 

@@ -7,7 +7,7 @@
 #include "columnar/rows/matching.h"
 #include "common/error.h"
 #include "common/text/text.h"
-#include "storage/url.h"
+#include "table/outside/own_folder.h"
 
 namespace moulin::table {
 namespace {
@@ -18,11 +18,6 @@ using iceberg::FileContent;
 using iceberg::ManifestContent;
 
 bool IsEquality(const FilePtr& file) { return file->content == FileContent::kEqualityDeletes; }
-
-void CheckPlace(const std::string& url, const iceberg::TableMetadata& store) {
-  if (storage::IsInFolder(url, store.location + "/") && !url.ends_with('/')) return;
-  throw InputError("{} is outside the table's folder, {}; write the table's files there", url, store.location);
-}
 
 Files AllFiles(const Lake& lake, const iceberg::SnapshotPtr& snapshot) {
   Files files = LiveFiles(lake, ManifestListOf(snapshot));
@@ -44,7 +39,7 @@ Files Without(Files files, const std::set<std::string>& paths) {
 }
 
 void CheckNewFile(const iceberg::DataFile& file, const iceberg::TableMetadata& store) {
-  CheckPlace(file.path, store);
+  CheckInFolder(file.path, store);
   if (!EqualsIgnoreCase(file.format, "PARQUET")) {
     throw InputError("{} is {}, and tables here hold only Parquet; set write-format to parquet", file.path,
                      file.format);
@@ -145,7 +140,7 @@ Difference DifferenceOf(const Lake& lake, const iceberg::TableMetadata& store, c
 std::vector<std::string> NewMetadata(const Lake& lake, const iceberg::TableMetadata& store,
                                      const iceberg::SnapshotPtr& before, const iceberg::SnapshotPtr& after) {
   if (!after) return {};
-  CheckPlace(after->manifest_list, store);
+  CheckInFolder(after->manifest_list, store);
   std::set<std::string> known;
   const auto old_manifests = lake.ReadManifestList(ManifestListOf(before));
   for (const iceberg::ManifestFile& manifest : *old_manifests) known.insert(manifest.path);
@@ -153,7 +148,7 @@ std::vector<std::string> NewMetadata(const Lake& lake, const iceberg::TableMetad
   const auto manifests = lake.ReadManifestList(after->manifest_list);
   for (const iceberg::ManifestFile& manifest : *manifests) {
     if (known.contains(manifest.path)) continue;
-    CheckPlace(manifest.path, store);
+    CheckInFolder(manifest.path, store);
     // A commit that is tried again brings the same manifest, whose entries then inherit another sequence number.
     lake.Engine().Cached().Erase<Entries>(manifest.path);
     urls.push_back(manifest.path);

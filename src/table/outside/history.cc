@@ -5,6 +5,7 @@
 
 #include "common/error.h"
 #include "table/outside/difference.h"
+#include "table/outside/own_folder.h"
 
 namespace moulin::table {
 namespace {
@@ -68,6 +69,31 @@ History Joined(const Snapshots& line) {
   return history;
 }
 
+/// What a snapshot says that it removed, the engine that expires it deletes.
+void CheckRemovals(const Lake& lake, const Difference& difference, const SnapshotPtr& snapshot) {
+  std::set<std::string> removed;
+  for (const FilePtr& file : difference.removed) removed.insert(file->path);
+  const auto manifests = lake.ReadManifestList(snapshot->manifest_list);
+  for (const iceberg::ManifestFile& manifest : *manifests) {
+    if (std::ranges::count(difference.metadata, manifest.path) == 0) continue;
+    const auto entries = lake.ReadManifest(manifest);
+    for (const iceberg::ManifestEntry& entry : *entries) {
+      if (!entry.IsLive() && !removed.contains(entry.file.path)) CheckInFolder(entry.file.path, *difference.store);
+    }
+  }
+}
+
+/// Snapshots are told apart by their ids, so one that took the id of another would pass as checked.
+void CheckNoneIsReplaced(const TableMetadata& seen, const TableMetadata& proposed) {
+  std::map<SnapshotId, SnapshotPtr> known;
+  for (const SnapshotPtr& snapshot : seen.snapshots) known.emplace(snapshot->id, snapshot);
+  for (const SnapshotPtr& snapshot : proposed.snapshots) {
+    const auto old = known.find(snapshot->id);
+    if (old == known.end() || old->second == snapshot) continue;
+    throw InputError("the commit removes snapshot {} and adds another with its id; use a new id", snapshot->id.value);
+  }
+}
+
 void KeepFiles(const Lake& lake, const TableMetadata& proposed, const SnapshotPtr& snapshot) {
   const SnapshotPtr parent = snapshot->parent_id ? proposed.SnapshotById(*snapshot->parent_id) : nullptr;
   // Its parent's files count as checked, so the parent must have been.
@@ -75,6 +101,7 @@ void KeepFiles(const Lake& lake, const TableMetadata& proposed, const SnapshotPt
     throw InputError("snapshot {} is not later than its parent", snapshot->id.value);
   }
   Difference difference = DifferenceOf(lake, proposed, {}, parent, snapshot);
+  CheckRemovals(lake, difference, snapshot);
   for (const FilePtr& file : difference.added) difference.metadata.push_back(file->path);
   lake.Files().Sync(difference.metadata);
 }
@@ -105,6 +132,7 @@ TableMetadata AsSeen(TableMetadata store, const Head& head) {
 
 History ProposedHistory(const Lake& lake, const Table& table, const TableMetadata& seen,
                         const TableMetadata& proposed) {
+  CheckNoneIsReplaced(seen, proposed);
   Snapshots aside = OnlyIn(proposed, seen);
   const Snapshots line = TakeLine(aside, proposed.current_snapshot_id);
   const bool moved = proposed.current_snapshot_id != seen.current_snapshot_id;

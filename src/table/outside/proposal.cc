@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "table/lake/alter.h"
 #include "table/lake/validation.h"
+#include "table/outside/own_folder.h"
 
 namespace moulin::table {
 namespace {
@@ -78,6 +79,7 @@ void TakeProperties(Definition& definition, const Properties& before, const Prop
     definition.properties.erase(property.first);
     const auto set = after.find(property.first);
     if (set == after.end()) continue;
+    CheckNamesNoFolder(set->first);
     CheckCanHonour(set->first, set->second);
     definition.properties.insert(*set);
   }
@@ -93,7 +95,10 @@ Definition ProposedDefinition(const iceberg::TableMetadata& proposed) {
   std::erase_if(definition.properties, [](const auto& property) {
     return IsOwnProperty(property) || (property.first.starts_with("write.") && property.second.ends_with("/incoming"));
   });
-  for (const auto& [name, value] : definition.properties) CheckCanHonour(name, value);
+  for (const auto& [name, value] : definition.properties) {
+    CheckNamesNoFolder(name);
+    CheckCanHonour(name, value);
+  }
   std::vector<std::string> key;
   key.reserve(schema.identifier_field_ids.size());
   for (const FieldId id : schema.identifier_field_ids) key.push_back(TopLevel(schema.fields, id, "a key").name);

@@ -7,6 +7,7 @@
 #include "table/commit/pending_commit.h"
 #include "table/commit/transaction.h"
 #include "table/lake/validation.h"
+#include "table/outside/own_folder.h"
 
 namespace moulin::table {
 namespace {
@@ -34,17 +35,14 @@ Definition DefinitionOf(const TableMetadata& source, std::vector<std::string>& l
   }
   for (const auto& [name, value] : WithoutOurs(source.properties)) {
     definition.properties[name] = value;
-    // Older names of write.data.path, which would have other engines write among the original's files.
-    bool works = name != "write.folder-storage.path" && name != "write.object-storage.path";
     try {
+      CheckNamesNoFolder(name);
       CheckCanHonour(name, value);
       Validate(definition);
     } catch (const InputError&) {
-      works = false;
+      definition.properties.erase(name);
+      left_out.push_back("the property " + name);
     }
-    if (works) continue;
-    definition.properties.erase(name);
-    left_out.push_back("the property " + name);
   }
   return definition;
 }

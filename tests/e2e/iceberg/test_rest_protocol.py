@@ -213,8 +213,8 @@ def test_a_transaction_changes_all_its_tables_or_none(lake, rest):
 
 def test_statistics_and_reports_are_taken(lake, rest):
     lake.rows(f"{KEYED}; INSERT INTO t VALUES (1, 'a')")
-    snapshot = rest.load()["current-snapshot-id"]
-    file = {"snapshot-id": snapshot, "statistics-path": "s.puffin", "file-size-in-bytes": 9}
+    snapshot, url = rest.load()["current-snapshot-id"], rest.load()["location"] + "/s.puffin"
+    file = {"snapshot-id": snapshot, "statistics-path": url, "file-size-in-bytes": 9}
     file |= {"file-footer-size-in-bytes": 4, "blob-metadata": []}
     for _ in range(2):
         answer = rest.call("POST", table_path(), change({"action": "set-statistics", "statistics": file}))
