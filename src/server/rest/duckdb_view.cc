@@ -24,8 +24,6 @@ Millis FirstCommitIn(const iceberg::Snapshot& fold, const iceberg::SnapshotPtr& 
 
 }  // namespace
 
-bool IsDuckDb(std::string_view agent) { return agent.starts_with("duckdb/"); }
-
 void ShowToDuckDb(const ShownStore& view, catalog::Reader& snapshot, Millis now, iceberg::TableMetadata& metadata) {
   metadata.metadata_log.clear();
   const bool folds = view.store == table::Store::kBase && view.table->definition.HasKey();

@@ -3,15 +3,10 @@
 // DuckDB's Iceberg extension does not take a table's current snapshot. It takes the last that is dated before its own
 // transaction began, or reads an earlier metadata file if the log names one, and it tries a commit only once.
 
-#include <string_view>
-
 #include "catalog/reader.h"
 #include "server/rest/shown.h"
 
 namespace moulin::server::rest {
-
-/// By the header User-Agent.
-bool IsDuckDb(std::string_view agent);
 
 /// Changes what DuckDB is shown of a store, so that the snapshot that it takes has every commit from before its
 /// statement began, and today's columns.

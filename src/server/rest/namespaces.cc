@@ -5,6 +5,7 @@
 #include "server/rest/call.h"
 #include "table/commit/transaction.h"
 #include "table/lake/database.h"
+#include "table/outside/own_folder.h"
 
 namespace moulin::server::rest {
 namespace {
@@ -15,7 +16,20 @@ using iceberg::JsonWriter;
 
 void WriteNamespace(const std::string& name, JsonWriter& out) { out.BeginArray().String(name).EndArray(); }
 
-RestResponse Described(const std::string& name, const Properties& properties) {
+/// Trino and ClickHouse create no table in a namespace without it. It is shown, and never stored.
+constexpr const char* kLocation = "location";
+
+Properties PropertiesToStore(const RestCall& call, const std::string& name, const std::optional<JsonValue>& given) {
+  Properties properties = ReadProperties(given);
+  const auto location = properties.extract(kLocation);
+  if (location && location.mapped() != DatabaseFolder(call.lake, name)) {
+    throw InputError("Moulin chooses where a namespace is kept; leave out the location");
+  }
+  return properties;
+}
+
+RestResponse Described(const RestCall& call, const std::string& name, Properties properties) {
+  properties[kLocation] = DatabaseFolder(call.lake, name);
   JsonWriter out;
   WriteNamespace(name, out.BeginObject().Key("namespace"));
   WriteProperties(properties, out.Key("properties"));
@@ -39,7 +53,7 @@ RestResponse ListNamespaces(const RestCall& call) {
 RestResponse PostNamespace(const RestCall& call) {
   const JsonValue body = call.Body();
   const std::string name = DatabaseIn(body.Get("namespace"));
-  const Properties properties = ReadProperties(body.Find("properties"));
+  const Properties properties = PropertiesToStore(call, name, body.Find("properties"));
   RunTransaction(call.lake, [&](table::Transaction& transaction) {
     if (transaction.GetObjects().Find(ObjectKind::kDatabase, {"", name})) {
       throw Refusal(409, "AlreadyExistsException", "Namespace already exists: " + name);
@@ -47,14 +61,14 @@ RestResponse PostNamespace(const RestCall& call) {
     call.GrantsIn(transaction).Need(sql::Privilege::kCreate, sql::Securable());
     CreateDatabase(transaction.GetObjects(), name, properties);
   });
-  return Described(name, properties);
+  return Described(call, name, properties);
 }
 
 RestResponse LoadNamespace(const RestCall& call) {
   table::Transaction transaction(call.lake);
   const catalog::ObjectRecord database = GetDatabase(transaction.Snapshot(), call.name.db);
   call.GrantsIn(transaction).NeedToSee(database);
-  return Described(database.name.name, table::PropertiesOf(database));
+  return Described(call, database.name.name, table::PropertiesOf(database));
 }
 
 RestResponse NamespaceExists(const RestCall& call) {
@@ -84,7 +98,7 @@ RestResponse DeleteNamespace(const RestCall& call) {
 
 RestResponse UpdateProperties(const RestCall& call) {
   const JsonValue body = call.Body();
-  const Properties updates = ReadProperties(body.Find("updates"));
+  const Properties updates = PropertiesToStore(call, call.name.db, body.Find("updates"));
   std::map<std::string, std::set<std::string>> outcome;
   RunTransaction(call.lake, [&](table::Transaction& transaction) {
     const catalog::ObjectRecord database = GetDatabase(transaction.Snapshot(), call.name.db);

@@ -3,6 +3,7 @@
 #include "common/error.h"
 #include "iceberg/json/metadata_json.h"
 #include "iceberg/json/schema_json.h"
+#include "storage/url.h"
 
 namespace moulin::server::rest {
 namespace {
@@ -17,8 +18,10 @@ void Renumber(std::vector<iceberg::Field>& fields, std::map<FieldId, FieldId>& n
 
 }  // namespace
 
-iceberg::TableMetadata RequestedTable(const iceberg::JsonValue& request) {
-  if (request.Find("location")) throw InputError("Moulin chooses where a table is kept; leave out the location");
+iceberg::TableMetadata RequestedTable(const iceberg::JsonValue& request, const std::string& database_folder) {
+  if (const auto wish = request.FindString("location"); wish && !storage::IsInFolder(*wish, database_folder + "/")) {
+    throw InputError("Moulin chooses where a table is kept; leave out the location");
+  }
   iceberg::TableMetadata table{.specs = {{}}, .properties = ReadProperties(request.Find("properties"))};
   iceberg::Schema schema = ReadSchema(request.Get("schema"));
   std::map<FieldId, FieldId> new_ids;

@@ -8,6 +8,7 @@
 #include "common/text/utf8.h"
 #include "server/background/log.h"
 #include "server/rest/call.h"
+#include "server/rest/engines.h"
 #include "server/rest/shown.h"
 #include "storage/url.h"
 
@@ -16,10 +17,11 @@ namespace {
 
 const std::vector<Route>& AllRoutes();
 
-RestResponse Config(const RestCall& /*call*/) {
+RestResponse Config(const RestCall& call) {
+  const std::string client = NewClientName(PropertyOr(call.query, "warehouse"));
   iceberg::JsonWriter out;
   out.BeginObject().Key("defaults").BeginObject().EndObject();
-  out.Key("overrides").BeginObject().Key(Formatted("header.{}", kClientHeader)).String(NewUuid()).EndObject();
+  out.Key("overrides").BeginObject().Key(Formatted("header.{}", kClientHeader)).String(client).EndObject();
   out.Key("endpoints").BeginArray();
   for (const Route& route : AllRoutes()) {
     if (route.path != "config") out.String(Formatted("{} /v1/{{prefix}}/{}", route.method, route.path));

@@ -30,14 +30,14 @@ void Shown::Change(const std::string& key, const std::function<void(Client&)>& c
   clients_.Put<Client>(key, client, bytes);
 }
 
-void Shown::NoteLoad(const std::string& key, const ShownStore& view) {
+void Shown::NoteLoad(const std::string& key, const ShownStore& view, bool may_change) {
   Change(key, [&](Client& client) {
     std::erase_if(client.views, [&](const ShownStore& earlier) {
       return earlier.Metadata()->current_snapshot_id == view.Metadata()->current_snapshot_id;
     });
     if (client.views.size() == kViewsKept) client.views.erase(client.views.begin());
     client.views.push_back(view);
-    client.held_until = 0;
+    client.held_until = may_change ? lake_.Now() + kLongestWrite : 0;
   });
 }
 

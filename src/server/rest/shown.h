@@ -32,7 +32,8 @@ class Shown {
 
   static std::string KeyOf(const std::string& client, ObjectId table, table::Store store);
 
-  void NoteLoad(const std::string& key, const ShownStore& view);
+  /// `may_change` is for a client that does not report its scans, so that any load may be the start of an UPDATE.
+  void NoteLoad(const std::string& key, const ShownStore& view, bool may_change);
   void NoteScanToChange(const std::string& key, SnapshotId snapshot);
   void NoteConflict(const std::string& key);
   void NoteCommit(const std::string& key, const ShownStore& view);

@@ -4,6 +4,7 @@
 #include "common/text/text.h"
 #include "server/rest/call.h"
 #include "server/rest/duckdb_view.h"
+#include "server/rest/engines.h"
 #include "server/rest/new_table.h"
 #include "server/rest/reports.h"
 #include "server/rest/shown.h"
@@ -12,6 +13,7 @@
 #include "table/commit/transaction.h"
 #include "table/lake/reporter.h"
 #include "table/outside/commit.h"
+#include "table/outside/own_folder.h"
 #include "table/outside/register.h"
 #include "table/outside/served.h"
 
@@ -89,6 +91,7 @@ RestResponse Loaded(const RestCall& call, const ShownStore& view, bool only_refs
     // A staged table's properties come back with its commit, which can tell only the folders from its own.
     if (!location.empty() || property.first.ends_with(".path")) metadata.properties.insert(property);
   }
+  if (IsTrino(call.request.client) && !location.empty()) KeepTrinoInFolder(metadata);
   std::erase_if(metadata.snapshots, [&](const iceberg::SnapshotPtr& snapshot) {
     const auto names_it = [&](const auto& ref) { return ref.second.snapshot_id == snapshot->id; };
     return only_refs && std::ranges::none_of(metadata.refs, names_it);
@@ -112,6 +115,12 @@ RestResponse ListTables(const RestCall& call) {
   });
 }
 
+/// Moulin's views are in DuckDB's SQL, and are not Iceberg's. Some releases of Trino list no tables if this fails.
+RestResponse ListViews(const RestCall& call) {
+  GetDatabase(*call.lake.Catalog().Snapshot(), call.name.db);
+  return Page(call, {}, "identifiers", {});
+}
+
 RestResponse LoadTable(const RestCall& call) {
   const std::string snapshots = ParseChoice("snapshots", PropertyOr(call.query, "snapshots", "all"), {"all", "refs"});
   table::Transaction transaction(call.lake);
@@ -124,7 +133,7 @@ RestResponse LoadTable(const RestCall& call) {
                                                 : FreshTable(call.lake, transaction.Snapshot(), record),
                         store};
   if (!view.Metadata()) throw UnavailableError("the binlog of {} has just been turned off", record.name.ToString());
-  if (store != Store::kBinlog) call.shown.NoteLoad(key, view);
+  if (store != Store::kBinlog) call.shown.NoteLoad(key, view, IsTrino(call.request.client));
   return Loaded(call, view, snapshots == "refs");
 }
 
@@ -137,11 +146,11 @@ RestResponse TableExists(const RestCall& call) {
 RestResponse PostTable(const RestCall& call) {
   const JsonValue body = call.Body();
   const Name name = {call.name.db, body.Get("name").String()};
-  const iceberg::TableMetadata requested = RequestedTable(body);
   const auto staged = body.Find("stage-create");
   table::Transaction transaction(call.lake);
   CheckFree(call, name);
-  table::Table table = table::StagedTable(call.lake, transaction.FreeName(name), requested);
+  const Name free = transaction.FreeName(name);
+  table::Table table = table::StagedTable(call.lake, free, RequestedTable(body, DatabaseFolder(call.lake, free.db)));
   try {
     if (!staged || !staged->Bool()) table = StoreNewTable(call.lake, std::move(table));
   } catch (const ConflictError&) {
@@ -224,7 +233,8 @@ std::vector<ShownStore> CommitAll(const RestCall& call, const std::vector<std::p
       NeedToCommit(call.GrantsIn(transaction), record, commit);
       keys.push_back(Shown::KeyOf(call.request.client, record.id, named.store));
       commit.shown = call.shown.BaseForCommit(keys.back());
-      commit.only_try = IsDuckDb(call.request.agent);
+      if (IsTrino(call.request.client)) IgnoreTrinosMove(commit.updates);
+      commit.only_try = IsDuckDb(call.request.agent) || IsClickHouse(call.request.agent);
     }
     commits.push_back(std::move(commit));
   }
@@ -298,6 +308,7 @@ std::vector<Route> TableRoutes() {
           {"DELETE", table, DeleteTable},
           {"POST", table + "/metrics", Report, true},
           with_paths({"POST", "namespaces/{namespace}/register", Register}),
+          {"GET", "namespaces/{namespace}/views", ListViews},
           {"POST", "tables/rename", Rename},
           with_paths({"POST", "transactions/commit", CommitTransaction})};
 }

@@ -153,6 +153,40 @@ def creation(metadata, *updates):
     }
 
 
+@pytest.mark.parametrize("stage", [True, False])
+def test_a_location_asked_for_in_the_namespace_gives_way_to_a_new_one(lake, rest, stage):
+    """Trino and ClickHouse always ask for one."""
+    namespace, other = rest.call("GET", "namespaces/main")["properties"]["location"], rest.load("other")
+    for number, wish in enumerate([f"{namespace}/fresh", other["location"]]):
+        name = f"fresh{number}"
+        metadata = staged(rest, name, location=wish, **{"stage-create": stage})
+        assert metadata["location"].startswith(f"{namespace}/{name}-")
+        writer = Writer(metadata)
+        writer.append([(5, "new")])
+        body = writer.commit("append")
+        rest.call("POST", table_path(name), creation(metadata, *body["updates"]) if stage else body)
+        assert lake.rows(f"FROM {name}") == [(5, "new")]
+    for wish in (namespace, f"{namespace}/../x", f"{namespace}2/x", "s3://elsewhere/x"):
+        body = {"name": "u", "schema": other["schemas"][0], "location": wish, "stage-create": stage}
+        assert "leave out the location" in rest.refused("POST", "namespaces/main/tables", body, 400)
+
+
+def test_a_table_that_trino_replaces_stays_in_its_folder(lake, rest):
+    overrides = rest.call("GET", "config?warehouse=trino")["overrides"]
+    rest.headers = {"X-Moulin-Client": overrides["header.X-Moulin-Client"]}
+    loaded = rest.load()
+    assert loaded["properties"]["write.data.path"] == loaded["location"] + "/data"
+    other = Writer(rest.load("other"))
+    for foreign in (True, False):
+        writer = Writer(loaded)
+        writer.manifests = other.manifests if foreign else []
+        writer.append([(3, "new")])
+        body = writer.commit()
+        body["updates"].insert(0, {"action": "set-location", "location": other.metadata.location})
+        rest.call("POST", table_path(), body, 400 if foreign else 200)
+    assert lake.rows("FROM t") == [(3, "new")] and rest.load()["location"] == loaded["location"]
+
+
 @pytest.mark.parametrize("fate", ["renamed", "dropped", "purged"])
 def test_a_new_table_cannot_take_the_folder_of_an_earlier_one_of_its_name(lake, rest, fate):
     lake.rows(f"CREATE TABLE old {COLUMNS}; INSERT INTO old VALUES (9, 'x')")

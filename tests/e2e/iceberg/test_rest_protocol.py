@@ -54,7 +54,10 @@ def test_every_endpoint_offered_is_in_the_spec(rest):
 def test_namespaces_are_databases(lake, rest):
     name, path = "a b+冰/川", "namespaces/a+b%2B%E5%86%B0%2F%E5%B7%9D"
     described = {"namespace": [name], "properties": {"owner": "data", "tier": "1"}}
-    assert rest.call("POST", "namespaces", described) == described
+    created = rest.call("POST", "namespaces", described)
+    folder = {"location": f"file://{lake.path}/warehouse/a_b________"}
+    described["properties"] |= folder
+    assert created == described
     rest.refused("POST", "namespaces", described, 409, "AlreadyExistsException")
     assert lake.rows("SHOW DATABASES") == [(name,), ("main",)]
     assert rest.call("GET", path) == described
@@ -64,17 +67,22 @@ def test_namespaces_are_databases(lake, rest):
     assert outcome == {"updated": ["owner"], "removed": ["tier"], "missing": ["x"]}
     both = {"removals": ["owner"], "updates": {"owner": "x"}}
     rest.refused("POST", f"{path}/properties", both, 422, "UnprocessableEntityException")
-    assert rest.call("GET", path)["properties"] == {"owner": "ops"}
+    assert rest.call("GET", path)["properties"] == {"owner": "ops"} | folder
+    elsewhere = {"location": "file:///elsewhere"}
+    assert "leave out" in rest.refused("POST", f"{path}/properties", {"updates": elsewhere}, 400)
+    assert "leave out" in rest.refused("POST", "namespaces", {"namespace": ["x"], "properties": elsewhere}, 400)
 
     lake.rows(f"CREATE VIEW \"{name}\".v AS SELECT 1; CREATE DATABASE noted COMMENT 'hello'")
-    assert rest.call("GET", "namespaces/noted")["properties"] == {"comment": "hello"}
+    assert rest.call("GET", "namespaces/noted")["properties"]["comment"] == "hello"
+    assert rest.call("GET", f"{path}/views")["identifiers"] == []
     assert "view v" in rest.refused("DELETE", path, None, 409, "NamespaceNotEmptyException")
     lake.rows(f'DROP VIEW "{name}".v')
     rest.call("HEAD", path, status=204)
     rest.call("DELETE", path, status=204)
     rest.call("HEAD", path, status=404)
-    for method, gone in [("GET", path), ("DELETE", path), ("GET", f"{path}/tables"), ("GET", "namespaces?parent=x")]:
-        rest.refused(method, gone, None, 404, "NoSuchNamespaceException")
+    for gone in (path, f"{path}/tables", f"{path}/views", "namespaces?parent=x"):
+        rest.refused("GET", gone, None, 404, "NoSuchNamespaceException")
+    rest.refused("DELETE", path, None, 404, "NoSuchNamespaceException")
     assert "one level" in rest.refused("POST", "namespaces", {"namespace": ["a", "b"]}, 400)
     assert "reserved" in rest.refused("POST", "namespaces", {"namespace": ["Temp"]}, 400)
 

@@ -232,16 +232,31 @@ def test_a_commit_is_stale_once_the_table_has_moved(lake, rest, key):
     both_see(lake, rest, [(1, "a!!"), (2, "b"), (3, "c"), (4, "d"), (5, "e"), (6, "f")])
 
 
+def test_each_of_trinos_statements_loads_the_newest_version(lake, rest):
+    create(lake)
+    overrides = rest.call("GET", "config?warehouse=trino")["overrides"]
+    rest.headers = {"X-Moulin-Client": overrides["header.X-Moulin-Client"]}
+    first = rest.load(query="?snapshots=all")
+    lake.rows("INSERT INTO t VALUES (4, 'd')")
+    assert first != rest.load(query="?snapshots=all") == rest.load()
+
+
 @pytest.mark.parametrize("key", KEYS)
 @pytest.mark.parametrize("rival", [1, 2])
-def test_a_client_that_scanned_rows_to_change_them_conflicts_only_on_those_rows(lake, rest, key, rival):
+@pytest.mark.parametrize("engine", ["Spark", "Trino", "ClickHouse"])
+def test_a_client_that_scanned_rows_to_change_them_conflicts_only_on_those_rows(lake, rest, key, rival, engine):
     create(lake, key)
-    rest.introduce()
+    overrides = rest.call("GET", "config" + "?warehouse=trino" * (engine == "Trino"))["overrides"]
+    named = {"X-Moulin-Client": overrides["header.X-Moulin-Client"]}
+    rest.headers = {"User-Agent": "ClickHouse/26.12.1.1"} if engine == "ClickHouse" else named
     loaded = rest.load(query="?snapshots=all")
-    report = {"report-type": "scan-report", "snapshot-id": loaded["current-snapshot-id"], "metrics": {}}
-    rest.call("POST", table_path() + "/metrics", {**report, "projected-field-ids": [1, 2147483646, 2147483645]}, 204)
+    if engine == "Spark":
+        report = {"report-type": "scan-report", "snapshot-id": loaded["current-snapshot-id"], "metrics": {}}
+        report["projected-field-ids"] = [1, 2147483646, 2147483645]
+        rest.call("POST", table_path() + "/metrics", report, 204)
     lake.rows(f"UPDATE t SET v = 'ours' WHERE id = {rival}; OPTIMIZE t")
-    assert rest.load() == loaded
+    # Iceberg's Java library refreshes a table before it commits, and gives up if that has new deletes.
+    assert engine == "ClickHouse" or rest.load() == loaded
 
     writer = Writer(loaded)
     writer.delete_positions(writer.data_files()[0].file_path, [0])

@@ -1,0 +1,3 @@
+# For ./dev test --trino. Goes to .env/trino.
+dependencies:
+  - trino-server=434
