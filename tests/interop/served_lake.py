@@ -13,25 +13,34 @@ in_both_warehouses = pytest.mark.parametrize("warehouse_kind", ["bucket", "folde
 class ServedLake:
     def __init__(self, lake, warehouse_kind):
         self.lake, self.storage = lake, minio().url
-        # Only Moulin gets these, so an engine has no more than the settings that its guide gives.
-        variables = [f"MOULIN_TOKENS=read-write:{PASSWORD}"]
         if warehouse_kind == "bucket":
             self.bucket = Bucket(minio())
             lake.warehouse = f"s3://{self.bucket.name}/warehouse"
-            variables += [f"AWS_ENDPOINT_URL={self.storage}", f"AWS_REGION={REGION}"]
+            # Only Moulin gets these, so an engine has no more than the settings that its guide gives.
+            variables = [f"AWS_ENDPOINT_URL={self.storage}", f"AWS_REGION={REGION}"]
             variables += [f"AWS_ACCESS_KEY_ID={KEY_ID}", f"AWS_SECRET_ACCESS_KEY={SECRET}"]
-        command = lake.command
-        lake.command = lambda *arguments: ["env", *variables, *command(*arguments)]
+            command = lake.command
+            lake.command = lambda *arguments: ["env", *variables, *command(*arguments)]
         self.sql = lake.session().rows
-        self.sql("SELECT 1")
+        self.sql(f"""CREATE USER {USER} PASSWORD '{PASSWORD}';
+            GRANT SELECT, INSERT, UPDATE, DELETE, CREATE ON DATABASE main TO {USER}""")
         self.server = lake.serve()
         self.uri = f"http://127.0.0.1:{self.server.port}"
+
+    def allow_only(self, privileges):
+        self.sql(f"REVOKE ALL ON DATABASE main FROM {USER}; GRANT {privileges} ON DATABASE main TO {USER}")
+
+    def give(self, table):
+        """Only its owner alters a table."""
+        self.sql(f"GRANT OWNERSHIP ON TABLE {table} TO {USER}")
 
     def iceberg_settings(self):
         """For a catalog of Iceberg's Java library."""
         return {
             "uri": self.uri,
-            "token": PASSWORD,
+            "rest.auth.type": "oauth2",
+            "oauth2-server-uri": f"{self.uri}/v1/oauth/tokens",
+            "credential": f"{USER}:{PASSWORD}",
             "s3.endpoint": self.storage,
             "s3.path-style-access": "true",
             "s3.access-key-id": KEY_ID,

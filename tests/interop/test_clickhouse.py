@@ -5,7 +5,7 @@ import json
 import pytest
 
 from busy_table import HOT_KEYS, OURS, ROWS
-from served_lake import PASSWORD
+from served_lake import PASSWORD, USER
 from support.harness import ROOT
 from support.servers.cloud import KEY_ID, SECRET
 
@@ -31,7 +31,7 @@ def click(session, served, relay):
 
     run(f"""
         CREATE DATABASE lake ENGINE = DataLakeCatalog('{relay.url}/v1', '{KEY_ID}', '{SECRET}')
-        SETTINGS catalog_type = 'rest', warehouse = 'moulin', auth_header = 'Authorization: Bearer {PASSWORD}',
+        SETTINGS catalog_type = 'rest', warehouse = 'moulin', catalog_credential = '{USER}:{PASSWORD}',
           storage_endpoint = '{served.storage}/{served.bucket.name}', vended_credentials = false""")
     run("SET allow_insert_into_iceberg = 1")
     yield run
@@ -86,6 +86,15 @@ def test_an_update_runs_again_if_its_row_was_written_meanwhile(served, click, re
     relay.meanwhile(lambda: served.sql(f"UPDATE t SET n = n + 10 WHERE id = 1; {upkeep}"))
     click(f"ALTER TABLE {T} UPDATE n = n + 1 WHERE id = 1")
     assert served.sql("FROM t ORDER BY id") == [(1, 11), (2, 0)]
+
+
+def test_a_user_who_may_only_insert_cannot_delete(served, click):
+    served.sql("CREATE TABLE t (id INT PRIMARY KEY)")
+    served.allow_only("SELECT, INSERT")
+    click(f"INSERT INTO {T} VALUES (1), (2)")
+    with pytest.raises(Exception, match="DELETE"):
+        click(f"ALTER TABLE {T} DELETE WHERE id = 1")
+    assert served.sql("FROM t ORDER BY id") == [(1,), (2,)]
 
 
 def test_creates_alters_and_drops_a_table(served, click):

@@ -3,7 +3,7 @@
 import pytest
 
 from busy_table import HOT_KEYS, OURS, ROWS
-from served_lake import PASSWORD, in_both_warehouses
+from served_lake import PASSWORD, USER, in_both_warehouses
 from support.harness import ROOT
 from support.servers.cloud import KEY_ID, REGION, SECRET
 
@@ -30,7 +30,9 @@ def duck(duckdb, served):
     connection.execute(f"""
         CREATE SECRET (TYPE s3, KEY_ID '{KEY_ID}', SECRET '{SECRET}', REGION '{REGION}',
           ENDPOINT '{served.storage.removeprefix("http://")}', URL_STYLE 'path', USE_SSL false);
-        ATTACH '' AS lake (TYPE iceberg, ENDPOINT '{served.uri}', TOKEN '{PASSWORD}',
+        CREATE SECRET moulin (TYPE iceberg, CLIENT_ID '{USER}', CLIENT_SECRET '{PASSWORD}',
+          OAUTH2_SERVER_URI '{served.uri}/v1/oauth/tokens');
+        ATTACH '' AS lake (TYPE iceberg, ENDPOINT '{served.uri}', SECRET moulin,
           ACCESS_DELEGATION_MODE 'none', DEFAULT_SCHEMA 'main')""")
     return lambda sql: connection.execute(sql).fetchall()
 
@@ -59,7 +61,8 @@ def test_a_commit_that_comes_while_a_statement_starts_hides_no_earlier_one(serve
     assert duck("FROM lake.main.t WHERE id < 3 ORDER BY id") == [(1,), (2,)]
 
 
-def test_reads_and_inserts_beside_a_pipe(duck, busy):
+def test_reads_and_inserts_beside_a_pipe(served, duck, busy):
+    served.allow_only("SELECT, INSERT")
     for key in range(8):
         busy.await_commit()
         ((committed,),) = busy.sql(f"SELECT n FROM t WHERE id = {HOT_KEYS.start}")

@@ -127,7 +127,8 @@ def test_writes_in_upsert_mode_across_a_restart(flink, busy):
 
 
 @pytest.mark.parametrize(("upsert", "warehouse_kind"), [("true", "bucket"), ("false", "folder")])
-def test_writes_follow_the_merge_function_and_the_sequence_field(flink, busy, upsert):
+def test_writes_follow_the_merge_function_and_the_sequence_field(flink, served, busy, upsert):
+    served.allow_only("SELECT, INSERT")
     busy.sql("""
         CREATE TABLE u (id INT PRIMARY KEY, a STRING, b STRING, version INT)
           WITH ('merge-function' = 'partial-update', 'sequence.field' = 'version');

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from busy_table import HOT_KEYS, JARS, OURS, ROWS, SPARK_PACKAGES, patiently
+from busy_table import HOT_KEYS, OURS, ROWS, SPARK_PACKAGES, patiently
 from served_lake import in_folder
 from support.harness import MOULIN, ROOT, TIMEOUT
 
@@ -69,7 +69,8 @@ def test_reads_fresh_partitioned_and_evolved_rows(spark, busy):
     busy.settle()
 
 
-def test_travels_in_time(spark, busy):
+def test_travels_in_time(spark, served, busy):
+    served.allow_only("SELECT")
     busy.sql(f"{ROWS}; CALL create_tag('t', 'first')")
     ((snapshot, version),) = busy.sql("SELECT snapshot_id, transaction_id FROM t$refs WHERE name = 'first'")
     ((moment,),) = busy.sql(f"SELECT committed_at FROM t$snapshots WHERE snapshot_id = {snapshot}")
@@ -109,8 +110,9 @@ def write_by_key(spark, busy):
 
 
 @pytest.mark.parametrize(("mode", "warehouse_kind"), [(None, "folder"), ("copy-on-write", "bucket")])
-def test_writes_a_table_with_a_key(spark, busy, mode):
+def test_writes_a_table_with_a_key(spark, served, busy, mode):
     if mode:
+        served.give("t")
         settings = ", ".join(f"'write.{statement}.mode' = '{mode}'" for statement in ("delete", "update", "merge"))
         spark(f"ALTER TABLE t SET TBLPROPERTIES ({settings})")
     write_by_key(spark, busy)
@@ -129,6 +131,15 @@ def test_inserts_follow_the_merge_rules_and_updates_and_overwrites_are_exact(spa
     ]:
         spark(statement)
         assert busy.sql("FROM u ORDER BY id") == spark("SELECT * FROM u ORDER BY id") == rows
+
+
+def test_a_user_who_may_only_insert_cannot_delete(spark, served):
+    served.sql("CREATE TABLE t (id INT PRIMARY KEY, region STRING, n INT)")
+    served.allow_only("SELECT, INSERT")
+    spark(ROWS)
+    with pytest.raises(Exception, match=r"Forbidden.*DELETE"):
+        spark("DELETE FROM t WHERE id = 1")
+    assert served.sql("SELECT count(*) FROM t") == [(3,)]
 
 
 def test_a_merge_fails_whole_if_the_pipe_writes_one_of_its_keys_meanwhile(spark, busy):
@@ -246,6 +257,7 @@ def test_spark_reads_our_statistics_and_computes_the_same(spark, served):
             range % 9 / 7, DATE '2025-12-30' + (range % 5)::INT, to_timestamp(range % 11), (range % 13)::STRING::BLOB,
             true, NULL FROM range(30000);
         OPTIMIZE t; DELETE FROM t WHERE id < 10; CREATE INDEX i ON t (s); ANALYZE t""")
+    served.allow_only("SELECT, OPERATE")
     jvm = spark.session._jvm
     table = jvm.org.apache.iceberg.spark.Spark3Util.loadIcebergTable(spark.session._jsparkSession, "t")
     ours = sketches_of(jvm, table)

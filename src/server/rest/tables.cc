@@ -3,6 +3,7 @@
 #include "common/format.h"
 #include "common/text/text.h"
 #include "server/rest/call.h"
+#include "server/rest/commit_grants.h"
 #include "server/rest/duckdb_view.h"
 #include "server/rest/engines.h"
 #include "server/rest/new_table.h"
@@ -196,24 +197,6 @@ RestResponse Rename(const RestCall& call) {
   return {};
 }
 
-/// What a snapshot does to rows is known only once its files have been compared, and its summary is the client's word.
-/// So writing takes every privilege on rows.
-void NeedToCommit(const sql::Grants& grants, const catalog::TableRecord& table, const table::OutsideCommit& commit) {
-  using enum sql::Privilege;
-  // The answer has the table's metadata.
-  grants.Need(kSelect, table);
-  for (const JsonValue& update : commit.updates) {
-    const std::string action = update.FindString("action").value_or("");
-    const bool moves_main = action == "set-snapshot-ref" && update.FindString("ref-name") == "main";
-    if (action == "add-snapshot" || moves_main) {
-      for (const sql::Privilege privilege : {kInsert, kUpdate, kDelete}) grants.Need(privilege, table);
-    } else {
-      const bool tends = action.find("snapshot") != std::string::npos || action.ends_with("statistics");
-      grants.Need(tends ? kOperate : kOwn, table);
-    }
-  }
-}
-
 /// Each of `changes` is a CommitTableRequest, with the table that it is for.
 std::vector<ShownStore> CommitAll(const RestCall& call, const std::vector<std::pair<Name, JsonValue>>& changes) {
   std::vector<table::OutsideCommit> commits;
@@ -230,10 +213,11 @@ std::vector<ShownStore> CommitAll(const RestCall& call, const std::vector<std::p
       keys.emplace_back();
     } else {
       const catalog::TableRecord record = GetTable(transaction.Snapshot(), name);
-      NeedToCommit(call.GrantsIn(transaction), record, commit);
+      if (IsTrino(call.request.client)) IgnoreTrinosMove(commit.updates);
+      NeedToCommit(call, call.GrantsIn(transaction), record, commit);
+      commit.id = record.id;
       keys.push_back(Shown::KeyOf(call.request.client, record.id, named.store));
       commit.shown = call.shown.BaseForCommit(keys.back());
-      if (IsTrino(call.request.client)) IgnoreTrinosMove(commit.updates);
       commit.only_try = IsDuckDb(call.request.agent) || IsClickHouse(call.request.agent);
     }
     commits.push_back(std::move(commit));

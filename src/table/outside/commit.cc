@@ -53,6 +53,9 @@ class TableChange {
     if (commit.store == Store::kChange && !(read_ && read_->definition.HasKey())) {
       throw ConflictError("{} was dropped meanwhile", commit.table.ToString());
     }
+    if (commit.id && (!read_ || Id() != commit.id)) {
+      throw ConflictError("{} was dropped or renamed meanwhile", commit.table.ToString());
+    }
     if (read_) {
       const TableMetadata seen = Seen(*read_);
       Prepare(seen, Proposed(seen), transaction.GetObjects());
@@ -149,7 +152,13 @@ class TableChange {
       definition_ = ProposedDefinition(*read_, proposed, history_.starts_anew);
     }
     CheckOwner(objects, *read_, {}, definition_);
-    if (!history_.writes) return;
+    if (!history_.writes) {
+      // A rollback can do anything to the rows, and so can a branch that main is set to later.
+      const bool moves = proposed.current_snapshot_id != seen.current_snapshot_id ||
+                         proposed.last_sequence_number != seen.last_sequence_number;
+      if (moves && commit_.check) commit_.check({.inserts = true, .deletes = true});
+      return;
+    }
     CheckOwner(objects, *read_, {}, "written");
     const iceberg::SnapshotPtr before = seen.CurrentSnapshot();
     OutsideWrite write{commit_.store, before, history_.operation,
@@ -160,6 +169,7 @@ class TableChange {
     for (const FilePtr& file : write.difference.added) spec_ids_.insert(file->spec_id);
     rows_ = ReadOutsideRows(lake_, definition_ == read_->definition ? *read_ : Redefined(*read_, definition_),
                             std::move(write));
+    if (commit_.check) commit_.check(rows_->Effects(lake_));
   }
 
   void CheckOnlyAppends(const TableMetadata& seen, const TableMetadata& proposed) const {

@@ -3,10 +3,13 @@
 // Commits that other engines make through the REST catalog. None is stored as it comes: its changes of definition are
 // checked as ALTER TABLE's are, and its snapshot is written again as a transaction of ours, under the same id.
 
+#include <functional>
+#include <optional>
 #include <vector>
 
 #include "iceberg/json/json_reader.h"
 #include "table/lake/lake.h"
+#include "table/outside/effects.h"
 
 namespace moulin::table {
 
@@ -23,6 +26,10 @@ struct OutsideCommit {
   /// The same holds for a commit that starts from any snapshot, if its writer would not try again, or only by
   /// running its whole statement again.
   bool only_try = false;
+  /// The table that its writer was allowed to change, as the name may pass to another meanwhile. Absent for a new one.
+  std::optional<ObjectId> id;
+  /// May be null. It is called before anything is written, and throws to forbid the commit.
+  std::function<void(const RowEffects&)> check;
 };
 
 /// Commits all or none, and returns the tables as they then are. Throws ConflictError if one is stale, InputError if

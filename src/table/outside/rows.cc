@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "catalog/sql_name.h"
+#include "columnar/literals.h"
+#include "columnar/rows/matching.h"
 #include "common/error.h"
 #include "storage/url.h"
 #include "table/commit/binlog.h"
@@ -28,6 +30,11 @@ std::string OperationOf(const OutsideWrite& write) {
 
 columnar::RowPieces AsPieces(const Lake& lake, const RowBuffer& rows) {
   return columnar::PiecesOf({{columnar::BufferSource(lake.Engine(), rows)}}, {rows.Columns()});
+}
+
+RowBuffer OnlyColumns(const Lake& lake, const RowBuffer& rows, const columnar::Fields& columns) {
+  return columnar::Collect(lake.Engine(), columns,
+                           columnar::PiecesOf({{columnar::BufferSource(lake.Engine(), rows)}}, {columns}));
 }
 
 RowBuffer DeletedKeys(const Lake& lake, const Difference& difference, const columnar::Fields& columns) {
@@ -76,6 +83,18 @@ class AppendedChanges final : public OutsideRows {
     commit.AddLogSnapshot(Store::kChange, {}, commit.Current().record.last_txn);
   }
 
+  RowEffects Effects(const Lake& lake) const override {
+    RowEffects effects;
+    OnlyColumns(lake, staged_.rows, {ActionField()}).ForEach([&](duckdb::DataChunk& batch) {
+      columnar::ForEachLiteral(ActionField().type, batch.data[0], batch.size(),
+                               [&](size_t /*row*/, const iceberg::Literal& name) {
+                                 const bool removes = Removes(ActionNamed(std::get<std::string>(name)));
+                                 (removes ? effects.deletes : effects.inserts) = true;
+                               });
+    });
+    return effects;
+  }
+
  private:
   OutsideWrite write_;
   Staged staged_;
@@ -88,6 +107,7 @@ class KeyedRows final : public OutsideRows {
  public:
   KeyedRows(const Lake& lake, const Table& table, OutsideWrite write)
       : write_(std::move(write)),
+        key_(table.definition.KeyColumns()),
         staged_{.rows = RowBuffer(WithStagingColumns(table.definition.columns)), .operation = OperationOf(write_)} {
     const Difference& difference = write_.difference;
     if (write_.operation == "replace" && !(difference.added.empty() && difference.removed.empty())) {
@@ -126,6 +146,18 @@ class KeyedRows final : public OutsideRows {
     FoldInCommit(commit);
   }
 
+  RowEffects Effects(const Lake& lake) const override {
+    const auto match = [&](RowBuffer ended, RowBuffer begun) {
+      return columnar::MatchRows(lake.Engine(), std::move(ended), std::move(begun), key_.size());
+    };
+    const ChangedRows rows = RowsChangedBy(lake, write_.difference, write_.difference.store->CurrentSchema().fields);
+    const auto replaced = match(OnlyColumns(lake, rows.removed, key_), OnlyColumns(lake, rows.added, key_));
+    const auto upserted = match(DeletedKeys(lake, write_.difference, key_), replaced.right_only);
+    return {.inserts = !replaced.right_only.Empty(),
+            .updates = replaced.left_only.Rows() < rows.removed.Rows(),
+            .deletes = !replaced.left_only.Empty() || !upserted.left_only.Empty()};
+  }
+
  private:
   /// Whether the writer put rows in the place of others that it chose, as UPDATE and INSERT OVERWRITE do.
   bool Replaces() const {
@@ -152,6 +184,7 @@ class KeyedRows final : public OutsideRows {
   }
 
   OutsideWrite write_;
+  columnar::Fields key_;
   Staged staged_;
   /// Rows removed by position were chosen by reading them. Appends and deletes by key are blind.
   bool read_first_ = false;
@@ -197,6 +230,23 @@ class AdoptedFiles final : public OutsideRows {
       commit.AddLogSnapshot(Store::kBinlog, {.added = WriteBinlog(lake, commit.Files(), table, deltas)}, txn);
     }
     commit.EndTransaction(OperationOf(write_), changed_rows_, true);
+  }
+
+  RowEffects Effects(const Lake& lake) const override {
+    const Difference& difference = write_.difference;
+    int64_t ended = CountRows(difference.dead);
+    int64_t begun = CountRows(difference.born);
+    if (difference.RemovesDataFiles()) {
+      const ChangedRows rows = RowsChangedBy(lake, difference, difference.store->CurrentSchema().fields);
+      ended = rows.removed.Rows();
+      begun = rows.added.Rows();
+    }
+    // A delete file that ends no row of its snapshot can still name files that have been added since.
+    const bool adds_deletes = !std::ranges::all_of(difference.added, IsData);
+    return {.inserts = begun > ended,
+            .updates = begun > 0 && ended > 0,
+            .deletes = ended > begun || (ended == 0 && adds_deletes),
+            .rewrites = ended == 0 && !difference.removed.empty()};
   }
 
  private:

@@ -4,6 +4,7 @@
 
 #include "table/commit/pending_commit.h"
 #include "table/outside/difference.h"
+#include "table/outside/effects.h"
 
 namespace moulin::table {
 
@@ -16,6 +17,9 @@ class OutsideRows {
   /// moved on from the snapshot that the writer saw. Throws ConflictError if a row that it removed has been written
   /// since.
   virtual void AddTo(PendingCommit& commit, catalog::Reader& now) const = 0;
+
+  /// May read the rows again.
+  virtual RowEffects Effects(const Lake& lake) const = 0;
 };
 
 struct OutsideWrite {

@@ -6,7 +6,7 @@ import pytest
 from trino_server import Trino, TrinoFailed, running_trino
 
 from busy_table import HOT_KEYS, OURS, ROWS
-from served_lake import PASSWORD, in_both_warehouses
+from served_lake import PASSWORD, USER, in_both_warehouses
 from support.servers.cloud import KEY_ID, REGION, SECRET
 
 CATALOG_NAMES = (f"moulin{number}" for number in itertools.count())
@@ -26,7 +26,7 @@ def trino(port, served, relay):
         "iceberg.rest-catalog.uri": relay.url,
         "iceberg.rest-catalog.warehouse": "trino",
         "iceberg.rest-catalog.security": "OAUTH2",
-        "iceberg.rest-catalog.oauth2.token": PASSWORD,
+        "iceberg.rest-catalog.oauth2.credential": f"{USER}:{PASSWORD}",
         "fs.native-s3.enabled": "true",
         "s3.endpoint": served.storage,
         "s3.region": REGION,
@@ -95,6 +95,16 @@ def test_an_update_fails_whole_if_its_row_was_written_meanwhile(trino, served, r
     assert served.sql("FROM t ORDER BY id") == [(1, 10), (2, 0), (3, 0)]
 
 
+def test_a_user_who_may_only_insert_saves_statistics_and_cannot_delete(trino, served):
+    served.sql("CREATE TABLE t (id INT PRIMARY KEY, n INT)")
+    served.allow_only("SELECT, INSERT")
+    trino("INSERT INTO t VALUES (1, 0), (2, 0)")
+    assert {row[0]: row[2] for row in trino("SHOW STATS FOR t")} == {"id": 2, "n": 1, None: None}
+    with pytest.raises(TrinoFailed, match=r"Forbidden.*DELETE"):
+        trino("DELETE FROM t WHERE id = 1")
+    assert served.sql("SELECT id FROM t ORDER BY id") == [(1,), (2,)]
+
+
 @in_both_warehouses
 def test_creates_alters_writes_and_drops_tables(trino, served):
     trino("CREATE TABLE t (id INT NOT NULL, region VARCHAR, n INT) WITH (partitioning = ARRAY['region'])")
@@ -139,6 +149,7 @@ def test_every_type_goes_both_ways(trino, served):
 
 def test_lists_creates_and_drops_schemas(trino, served):
     served.sql("CREATE TABLE t (id INT PRIMARY KEY); CREATE VIEW v AS FROM t")
+    served.sql(f"GRANT CREATE ON LAKE TO {USER}")
     trino("CREATE SCHEMA sales")
     trino("CREATE TABLE sales.orders AS SELECT 1 AS id")
     assert trino("SHOW SCHEMAS") == [("information_schema",), ("main",), ("sales",)]
@@ -152,6 +163,7 @@ def test_lists_creates_and_drops_schemas(trino, served):
 
 
 def test_a_location_of_the_users_own_is_refused(trino, served):
+    served.sql(f"GRANT CREATE ON LAKE TO {USER}")
     elsewhere = f"WITH (location = 's3://{served.bucket.name}/elsewhere')"
     for statement in (f"CREATE TABLE t (id INT) {elsewhere}", f"CREATE SCHEMA s {elsewhere}"):
         with pytest.raises(TrinoFailed, match="leave out the location"):
