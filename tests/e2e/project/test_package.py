@@ -136,7 +136,7 @@ def check_mirror_and_server(program, folder):
     source, log = Source("postgres"), folder / "mirror.log"
     source.run("CREATE TABLE orders (id INT PRIMARY KEY, amount INT); INSERT INTO orders VALUES (1, 10)")
     command = [program, "mirror", source.url(), "--database", "shop"]
-    command += ["--http", "127.0.0.1:0", "--flight", "127.0.0.1:0"]
+    command += ["--http", "127.0.0.1:0", "--flight", "127.0.0.1:0", "--postgres", "127.0.0.1:0"]
     with log.open("w") as errors:
         server = subprocess.Popen(command, cwd=folder, env=ALONE, stderr=errors)
     try:

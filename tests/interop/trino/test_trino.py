@@ -149,7 +149,7 @@ def test_every_type_goes_both_ways(trino, served):
 
 def test_lists_creates_and_drops_schemas(trino, served):
     served.sql("CREATE TABLE t (id INT PRIMARY KEY); CREATE VIEW v AS FROM t")
-    served.sql(f"GRANT CREATE ON LAKE TO {USER}")
+    served.sql(f"GRANT CREATE ON DATABASE moulin TO {USER}")
     trino("CREATE SCHEMA sales")
     trino("CREATE TABLE sales.orders AS SELECT 1 AS id")
     assert trino("SHOW SCHEMAS") == [("information_schema",), ("main",), ("sales",)]
@@ -163,7 +163,7 @@ def test_lists_creates_and_drops_schemas(trino, served):
 
 
 def test_a_location_of_the_users_own_is_refused(trino, served):
-    served.sql(f"GRANT CREATE ON LAKE TO {USER}")
+    served.sql(f"GRANT CREATE ON DATABASE moulin TO {USER}")
     elsewhere = f"WITH (location = 's3://{served.bucket.name}/elsewhere')"
     for statement in (f"CREATE TABLE t (id INT) {elsewhere}", f"CREATE SCHEMA s {elsewhere}"):
         with pytest.raises(TrinoFailed, match="leave out the location"):
