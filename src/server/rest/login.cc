@@ -17,7 +17,7 @@ std::string IssueToken(const Access& access, const Properties& form, const std::
   if (access.IsOpen()) return "open";
   // Clients renew a token by trading it for the next.
   const std::string old = PropertyOr(form, "subject_token");
-  const std::string secret = old.empty() ? PropertyOr(form, "client_secret") : old;
+  std::string secret = old.empty() ? PropertyOr(form, "client_secret") : old;
   const sql::SessionRights rights = !old.empty()      ? access.Authorize("Bearer " + old)
                                     : !secret.empty() ? access.LogIn(PropertyOr(form, "client_id"), secret)
                                                       : access.Authorize(authorization);
