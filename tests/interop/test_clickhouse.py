@@ -107,3 +107,19 @@ def test_creates_alters_and_drops_a_table(served, click):
     assert len({key.split("/")[2] for key in served.bucket.listed()}) == 1
     click(f"DROP TABLE {T}")
     assert served.sql("SHOW TABLES") == []
+
+
+@pytest.mark.parametrize("partitions", ["day(seen), truncate(1, s)", "dt, bucket(2, id)"])
+def test_every_type_goes_both_ways(served, click, partitions):
+    served.sql(f"""
+        CREATE TABLE t (id BIGINT, b BOOLEAN, f FLOAT, d DECIMAL(9, 2), wide DECIMAL(30, 1), dt DATE, ts TIMESTAMP,
+          seen TIMESTAMPTZ, u UUID, s STRING, list INT[], pairs MAP(STRING, INT), nested STRUCT(a INT, s STRING))
+          PARTITIONED BY ({partitions});
+        INSERT INTO t VALUES (1, true, 1.5, 12.34, 12345678901234567890.5, '2026-03-04', '2026-03-04 10:00:00.123456',
+          '2026-03-04 23:30:00.5+00', '12151fd2-7586-11e9-8f9e-2a86e4085a59', 'éa', [1, NULL], MAP {{'k': 2}},
+          {{'a': 1, 's': 'x'}})""")
+    (row,) = served.sql("FROM t")
+    click(f"INSERT INTO {T} SELECT * FROM {T}")
+    assert served.sql("FROM t") == [row, row]
+    assert served.sql("SELECT count(DISTINCT partition) FROM t$files") == [(1,)]
+    assert served.sql("SELECT count(*) FROM t WHERE seen = '2026-03-04 23:30:00.5+00' AND s = 'éa' AND d > 12") == [(2,)]
