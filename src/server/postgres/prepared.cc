@@ -57,7 +57,10 @@ Prepared::Prepared(const sql::Statement& statement, std::vector<uint32_t> types)
   sql_.as_sent = std::exchange(sql_.text, query.empty() ? "" : sql::FromPostgres(query));
   commits_itself_ = !query.empty() && sql::Session::CommitsItself(sql_);
   std::ranges::replace(types_, sql::pg_oid::kUnknown, 0U);
-  if (sql_.text.find('$') != std::string::npos) FindUses();
+  if (sql_.text.find('$') != std::string::npos) {
+    FindUses();
+    FindCasts(query);
+  }
 }
 
 void Prepared::FindUses() {
@@ -73,7 +76,16 @@ void Prepared::FindUses() {
                          (EqualsIgnoreCase(tokens[i - 2].text, "ANY") || EqualsIgnoreCase(tokens[i - 2].text, "ALL"));
     uses_.push_back({tokens[is_list ? i - 2 : i].begin, tokens[is_list ? i + 2 : i + 1].end, index, is_list});
     types_.resize(std::max(types_.size(), index + 1));
-    if (types_[index] == 0) types_[index] = CastAhead(std::span(tokens).subspan(i + 2));
+  }
+}
+
+void Prepared::FindCasts(const std::string& query) {
+  const std::vector<sql::Token> tokens = sql::Lex(query);
+  for (size_t i = 0; i + 2 < tokens.size() && !uses_.empty(); ++i) {
+    const bool is_parameter = tokens[i].kind == sql::TokenKind::kSymbol && tokens[i].text == "$";
+    const int64_t number = is_parameter ? ParseInteger(tokens[i + 1].text).value_or(0) : 0;
+    if (number > 0 && number <= std::ssize(types_) && types_[number - 1] == 0)
+      types_[number - 1] = CastAhead(std::span(tokens).subspan(i + 2));
   }
 }
 

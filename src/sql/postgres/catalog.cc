@@ -7,6 +7,7 @@
 #include <duckdb/planner/expression/bound_function_expression.hpp>
 
 #include "common/text/text.h"
+#include "sql/postgres/arrays.h"
 #include "sql/postgres/functions.h"
 #include "sql/postgres/names.h"
 #include "sql/postgres/relations.h"
@@ -116,9 +117,15 @@ unique_ptr<duckdb::FunctionData> BindCall(ClientContext& context, duckdb::Scalar
   const pg::CatalogFunction* function = pg::FindFunction(name);
   if (function == nullptr) throw duckdb::BinderException("%s is Moulin's own", pg::kCallFunction);
   const size_t count = arguments.size() - 1;
-  if (count < function->least_arguments || count > function->most_arguments)
+  if (count < function->least_arguments || count > function->arguments.size())
     throw duckdb::BinderException("%s() does not take %s", name, Counted(static_cast<int64_t>(count), "argument"));
-  bound.varargs = LogicalType::VARCHAR;
+  static const std::map<char, const char*> kTypes = {{'t', "text"}, {'i', "int8"}, {'b', "bool"}, {'f', "float8"}};
+  for (size_t i = 0; i < count; ++i) {
+    const LogicalType& given = arguments[i + 1]->return_type;
+    bound.arguments.resize(i + 2);
+    bound.arguments.back() =
+        given.id() == duckdb::LogicalTypeId::UNKNOWN ? pg::HeldAs(kTypes.at(function->arguments[i])) : given;
+  }
   bound.SetReturnType(pg::HeldAs(function->type));
   if (function->has_effect) bound.stability = duckdb::FunctionStability::VOLATILE;
   NoteSessionCall(context, name);
@@ -179,6 +186,7 @@ void RegisterPostgresCatalog(duckdb::DatabaseInstance& database) {
 
   RegisterAlias(loader, kPostgresCharAlias, LogicalType::VARCHAR);
   RegisterAlias(loader, kPostgresOidAlias, LogicalType::BIGINT);
+  RegisterArrayCast(database);
 }
 
 }  // namespace moulin::sql

@@ -9,6 +9,7 @@
 
 #include "common/format.h"
 #include "common/text/text.h"
+#include "sql/parse/lexer.h"
 #include "sql/postgres/functions.h"
 #include "sql/postgres/names.h"
 #include "sql/postgres/relations.h"
@@ -49,7 +50,13 @@ const char* FindExpansion(const std::string& name, size_t arguments) {
       {{"generate_series", 2}, "unnest(generate_series($1, $2))"},
       {{"generate_series", 3}, "unnest(generate_series($1, $2, $3))"},
       {{"json_agg", 1}, "to_json(list($1))"},
+      {{"pg_available_extensions", 0}, "unnest([]::STRUCT(name TEXT, default_version TEXT, comment TEXT)[])"},
+      {{"pg_options_to_table", 1},
+       "unnest(list_transform($1, lambda _x: {'option_name': split_part(_x, '=', 1), 'option_value': substr(_x, "
+       "strpos(_x, '=') + 1)}))"},
       {{"pg_partition_ancestors", 1}, "unnest([]::INTEGER[])"},
+      {{"pg_partition_tree", 1},
+       "unnest([]::STRUCT(relid INTEGER, parentrelid INTEGER, isleaf BOOLEAN, level INTEGER)[])"},
   };
   const auto found = kExpansions.find({name, arguments});
   return found == kExpansions.end() ? nullptr : found->second;
@@ -124,6 +131,7 @@ std::string ColumnNameOf(const ParsedExpression& expression) {
       if (has_name &&
           cast.child->Cast<duckdb::CastExpression>().child->GetExpressionClass() != ExpressionClass::CONSTANT)
         return ColumnNameOf(*cast.child);
+      if (TargetOf(cast).starts_with(kPostgresOidAlias)) return "oid";
       const PostgresType* type = FindPostgresType(TargetOf(cast) == "varchar" ? "text" : TargetOf(cast));
       return type != nullptr ? type->name : kNameless;
     }
@@ -149,67 +157,89 @@ std::string ColumnNameOf(const ParsedExpression& expression) {
   }
 }
 
+/// The columns of a query, with their types where those are known. Empty if it has a star.
+using Outputs = std::vector<CatalogColumn>;
+
+Outputs Renamed(Outputs outputs, const std::vector<std::string>& names) {
+  for (size_t i = 0; i < std::min(outputs.size(), names.size()); ++i) outputs[i].name = names[i];
+  return outputs;
+}
+
 /// Walks a query from its tables up. As DuckDB has none of the catalog's special types, it follows them by the names
 /// of columns, and a `regclass` is a number until it is shown or made text.
 class QueryRewriter {
  public:
   /// `is_result` if its columns go to the client.
-  void Query(duckdb::QueryNode& node, bool is_result = false, bool is_branch = false) {
+  Outputs Query(duckdb::QueryNode& node, bool is_result = false, bool is_branch = false) {
     const size_t outer_names = common_tables_.size();
     for (auto& [name, common] : node.cte_map.map) {
-      if (common->query->node->type == duckdb::QueryNodeType::RECURSIVE_CTE_NODE) common_tables_.push_back(name);
-      Query(*common->query->node);
-      common_tables_.push_back(name);
+      if (common->query->node->type == duckdb::QueryNodeType::RECURSIVE_CTE_NODE)
+        common_tables_.emplace_back(name, Outputs());
+      Outputs outputs = Renamed(Query(*common->query->node), common->aliases);
+      common_tables_.emplace_back(name, std::move(outputs));
     }
+    Outputs outputs;
     if (node.type == duckdb::QueryNodeType::SELECT_NODE) {
-      Select(node.Cast<duckdb::SelectNode>(), is_result, is_branch);
+      outputs = Select(node.Cast<duckdb::SelectNode>(), is_result, is_branch);
     } else if (node.type == duckdb::QueryNodeType::SET_OPERATION_NODE) {
       for (auto& branch : node.Cast<duckdb::SetOperationNode>().children) Query(*branch, is_result, true);
     } else if (node.type == duckdb::QueryNodeType::RECURSIVE_CTE_NODE) {
-      Query(*node.Cast<duckdb::RecursiveCTENode>().left);
+      outputs = Query(*node.Cast<duckdb::RecursiveCTENode>().left);
       Query(*node.Cast<duckdb::RecursiveCTENode>().right);
     }
     duckdb::ParsedExpressionIterator::EnumerateQueryNodeModifiers(node, [&](Parsed& each) { Rewrite(each); });
     common_tables_.resize(outer_names);
+    return outputs;
   }
 
   bool uses_catalog = false;
   bool reads_other_tables = false;
 
  private:
-  void Select(duckdb::SelectNode& select, bool is_result, bool is_branch) {
+  Outputs Select(duckdb::SelectNode& select, bool is_result, bool is_branch) {
     From(select.from_table);
+    Outputs outputs;
     for (Parsed& item : select.select_list) {
       if (item->GetExpressionClass() == ExpressionClass::STAR) {
-        if (is_result) ShowVectors(item->Cast<duckdb::StarExpression>(), *select.from_table);
+        if (is_result) ShowAll(item->Cast<duckdb::StarExpression>(), *select.from_table, is_branch);
         continue;
       }
       const std::string alias = item->GetAlias();
       const std::string name = alias.empty() ? ColumnNameOf(*item) : alias;
       const std::string type = Rewrite(item);
+      outputs.push_back({name, type});
       if (!is_result && !type.empty() && !alias.empty()) column_types_.emplace(alias, type);
-      if (is_result) MakeText(item, type);
-      if (is_result && !is_branch && type == "char")
-        item = Expanded(Formatted("$1::{}", kPostgresCharAlias), {item.get()});
+      if (is_result) Show(item, type, is_branch);
       if (!alias.empty() || item->GetExpressionClass() != ExpressionClass::COLUMN_REF) item->SetAlias(name);
     }
     for (Parsed& group : select.groups.group_expressions) Rewrite(group);
     for (Parsed* clause : {&select.where_clause, &select.having, &select.qualify}) {
       if (*clause) Rewrite(*clause);
     }
+    return outputs.size() == select.select_list.size() ? outputs : Outputs();
   }
 
-  void ShowVectors(duckdb::StarExpression& star, const duckdb::TableRef& from) {
-    if (from.type == duckdb::TableReferenceType::JOIN) {
-      ShowVectors(star, *from.Cast<duckdb::JoinRef>().left);
-      ShowVectors(star, *from.Cast<duckdb::JoinRef>().right);
+  /// Makes a column of the result what a client expects of its type. The branches of a union keep to plain types.
+  static void Show(Parsed& column, const std::string& type, bool is_branch) {
+    MakeText(column, type);
+    if (is_branch) return;
+    if (type == "char") column = Expanded(Formatted("$1::{}", kPostgresCharAlias), {column.get()});
+    if (type == kPostgresOidAlias) column = Expanded(Formatted("$1::{}", kPostgresOidAlias), {column.get()});
+    if (type == "_oid") column = Expanded(Formatted("$1::{}[]", kPostgresOidAlias), {column.get()});
+  }
+
+  void ShowAll(duckdb::StarExpression& star, const duckdb::TableRef& from, bool is_branch) {
+    if (from.type == duckdb::TableReferenceType::JOIN && !star.relation_name.empty()) {
+      ShowAll(star, *from.Cast<duckdb::JoinRef>().left, is_branch);
+      ShowAll(star, *from.Cast<duckdb::JoinRef>().right, is_branch);
     }
-    if (!relations_.contains(&from) || (!star.relation_name.empty() && star.relation_name != from.alias)) return;
-    for (const CatalogColumn& column : relations_.at(&from)->columns) {
-      if (!column.type.ends_with("vector")) continue;
-      Parsed& shown = star.replace_list[column.name];
-      shown = duckdb::make_uniq<duckdb::ColumnRefExpression>(column.name, from.alias);
-      MakeText(shown, column.type);
+    if (!outputs_.contains(&from) || (!star.relation_name.empty() && star.relation_name != from.alias)) return;
+    if (star.columns || !star.exclude_list.empty() || !star.replace_list.empty() || !star.rename_list.empty()) return;
+    for (const CatalogColumn& column : Renamed(outputs_.at(&from), from.column_name_alias)) {
+      Parsed shown = from.alias.empty() ? duckdb::make_uniq<duckdb::ColumnRefExpression>(column.name)
+                                        : duckdb::make_uniq<duckdb::ColumnRefExpression>(column.name, from.alias);
+      Show(shown, column.type, is_branch);
+      if (shown->GetExpressionClass() != ExpressionClass::COLUMN_REF) star.replace_list[column.name] = std::move(shown);
     }
   }
 
@@ -220,7 +250,8 @@ class QueryRewriter {
       case duckdb::TableReferenceType::TABLE_FUNCTION:
         return TableFunction(from);
       case duckdb::TableReferenceType::SUBQUERY:
-        return Query(*from->Cast<duckdb::SubqueryRef>().subquery->node);
+        outputs_[from.get()] = Query(*from->Cast<duckdb::SubqueryRef>().subquery->node);
+        return;
       case duckdb::TableReferenceType::JOIN: {
         auto& join = from->Cast<duckdb::JoinRef>();
         From(join.left);
@@ -241,8 +272,11 @@ class QueryRewriter {
   void Table(FromItem& from) {
     const auto& table = from->Cast<duckdb::BaseTableRef>();
     const bool is_bare = table.schema_name.empty();
-    const auto is_named = [&](const std::string& name) { return EqualsIgnoreCase(name, table.table_name); };
-    if (is_bare && std::ranges::any_of(common_tables_, is_named)) return;
+    for (const auto& [name, outputs] : common_tables_ | std::views::reverse) {
+      if (!is_bare || !EqualsIgnoreCase(name, table.table_name)) continue;
+      outputs_[from.get()] = outputs;
+      return;
+    }
     const CatalogRelation* relation =
         FindRelation(is_bare ? kCatalogSchema : Lower(table.schema_name), Lower(table.table_name));
     if (relation == nullptr || table.at_clause || (!table.catalog_name.empty() && table.catalog_name != kWorkspace)) {
@@ -259,7 +293,9 @@ class QueryRewriter {
     call->alias = from->alias.empty() ? relation.name : from->alias;
     call->column_name_alias = from->column_name_alias;
     from = std::move(call);
-    relations_[from.get()] = &relation;
+    // A bare name may yet turn out to be a table of the user's, which has other columns.
+    if (!schema.empty()) outputs_[from.get()] = relation.columns;
+    table_oids_[from->alias] = relation.oid;
     for (const CatalogColumn& column : relation.columns) column_types_.emplace(column.name, column.type);
     uses_catalog = true;
   }
@@ -270,14 +306,14 @@ class QueryRewriter {
     if (function->GetExpressionClass() != ExpressionClass::FUNCTION) return;
     auto& call = function->Cast<duckdb::FunctionExpression>();
     const std::string name = call.function_name;
-    if (const CatalogRelation* relation = FindRelation(kCatalogSchema, name))
-      return Read(from, *relation, kCatalogSchema);
-    constexpr std::array kScalars = {kCallFunction,           "current_database",    "current_schema",
-                                     "string_to_array",       "generate_subscripts", "_pg_expandarray",
-                                     "pg_partition_ancestors"};
-    const bool is_scalar = std::ranges::count(kScalars, name) > 0;
+    if (name == "pg_get_keywords") return Read(from, *FindRelation(kCatalogSchema, name), kCatalogSchema);
+    constexpr std::array kOfValues = {kCallFunction,         "current_database",       "current_schema",
+                                      "generate_subscripts", "pg_partition_ancestors", "string_to_array"};
+    constexpr std::array kOfRows = {"_pg_expandarray", "pg_available_extensions", "pg_options_to_table",
+                                    "pg_partition_tree"};
     const bool has_one_column =
-        name == "generate_series" || name == "unnest" || (is_scalar && name != "_pg_expandarray");
+        name == "generate_series" || name == "unnest" || std::ranges::count(kOfValues, name) > 0;
+    const bool is_scalar = std::ranges::count(kOfValues, name) + std::ranges::count(kOfRows, name) > 0;
     reads_other_tables |= !is_scalar && !has_one_column;
     if (from->alias.empty()) from->alias = ColumnNameOf(call);
     if (has_one_column && from->column_name_alias.empty()) from->column_name_alias = {from->alias};
@@ -308,8 +344,7 @@ class QueryRewriter {
   }
 
   std::string RewriteByClass(Parsed& expression) {
-    if (expression->GetExpressionClass() == ExpressionClass::COLUMN_REF)
-      return Column(expression->Cast<duckdb::ColumnRefExpression>());
+    if (expression->GetExpressionClass() == ExpressionClass::COLUMN_REF) return Column(expression);
     std::vector<std::string> types;
     duckdb::ParsedExpressionIterator::EnumerateChildren(*expression,
                                                         [&](Parsed& child) { types.push_back(Rewrite(child)); });
@@ -319,8 +354,10 @@ class QueryRewriter {
       case ExpressionClass::FUNCTION:
         return Function(expression, types);
       case ExpressionClass::SUBQUERY:
-        Subquery(expression, types);
-        break;
+        return Subquery(expression, types);
+      case ExpressionClass::CASE:
+        // That of the first THEN.
+        return types[1] == "_oid" || IsObjectType(types[1]) ? types[1] : "";
       case ExpressionClass::COMPARISON:
         Comparison(expression->Cast<duckdb::ComparisonExpression>(), types);
         break;
@@ -337,9 +374,13 @@ class QueryRewriter {
     return "";
   }
 
-  std::string Column(duckdb::ColumnRefExpression& column) const {
-    auto& parts = column.column_names;
+  std::string Column(Parsed& expression) const {
+    auto& parts = expression->Cast<duckdb::ColumnRefExpression>().column_names;
     if (parts.size() == 3 && FindRelation(parts[0], parts[1]) != nullptr) parts.erase(parts.begin());
+    if (parts.size() == 2 && parts[1] == "tableoid" && table_oids_.contains(parts[0])) {
+      expression = Expanded(Formatted("{}::INTEGER", table_oids_.at(parts[0])), {});
+      return "oid";
+    }
     const auto type = column_types_.find(parts.back());
     return type == column_types_.end() ? "" : type->second;
   }
@@ -360,7 +401,8 @@ class QueryRewriter {
     } else if (target == "cardinal_number" || target == "xid") {
       expression = Expanded("$1::INTEGER", {operand.get()});
     } else if (target.starts_with(kPostgresOidAlias)) {
-      expression = Expanded(target.ends_with(']') ? "$1::BIGINT[]" : "$1::BIGINT", {expression.get()});
+      expression = Expanded(target.ends_with(']') ? "$1::BIGINT[]" : "$1::BIGINT", {operand.get()});
+      return target.ends_with(']') ? "_oid" : kPostgresOidAlias;
     } else {
       return source.ends_with("vector") && target.ends_with(']') ? source : "";
     }
@@ -382,6 +424,7 @@ class QueryRewriter {
       for (size_t i = 1; i < call.children.size(); ++i) MakeText(call.children[i], types[i - 1]);
       return "";
     }
+    if (name == "array_agg" && !types.empty() && types.front() == "oid") return "_oid";
     if (name == "json_build_object" || name == "jsonb_build_object") call.function_name = "json_object";
     if (name == "json_build_array" || name == "jsonb_build_array") call.function_name = "json_array";
     if (name == "||" || name == "concat") {
@@ -397,15 +440,21 @@ class QueryRewriter {
     return "";
   }
 
-  // DuckDB's parser makes a subquery of `= ANY(array)`, which the condition of an outer join cannot have.
-  void Subquery(Parsed& expression, const std::vector<std::string>& types) {
+  std::string Subquery(Parsed& expression, const std::vector<std::string>& types) {
     auto& subquery = expression->Cast<duckdb::SubqueryExpression>();
-    duckdb::QueryNode& node = *subquery.subquery->node;
-    Query(node);
-    if (subquery.subquery_type != duckdb::SubqueryType::ANY || node.type != duckdb::QueryNodeType::SELECT_NODE ||
-        subquery.comparison_type != duckdb::ExpressionType::COMPARE_EQUAL) {
+    const Outputs outputs = Query(*subquery.subquery->node);
+    if (subquery.subquery_type == duckdb::SubqueryType::SCALAR) return outputs.empty() ? "" : outputs[0].type;
+    if (subquery.subquery_type == duckdb::SubqueryType::ANY) AnyOfArray(expression, types);
+    return "";
+  }
+
+  // DuckDB's parser makes a subquery of `= ANY(array)`, which the condition of an outer join cannot have.
+  static void AnyOfArray(Parsed& expression, const std::vector<std::string>& types) {
+    const auto& subquery = expression->Cast<duckdb::SubqueryExpression>();
+    const duckdb::QueryNode& node = *subquery.subquery->node;
+    if (node.type != duckdb::QueryNodeType::SELECT_NODE ||
+        subquery.comparison_type != duckdb::ExpressionType::COMPARE_EQUAL)
       return;
-    }
     const auto& select = node.Cast<duckdb::SelectNode>();
     const ParsedExpression& item = *select.select_list.at(0);
     if (select.from_table->type != duckdb::TableReferenceType::EMPTY_FROM || select.where_clause ||
@@ -424,34 +473,57 @@ class QueryRewriter {
     if (!text) return;
     if (types[0].ends_with("vector")) MakeText(comparison.left, types[0]);
     if (IsObjectType(types[0])) comparison.right = CallOf(types[0] + "in", *comparison.right);
-    if (types[0].starts_with('_'))
-      comparison.left = Expanded("'{' || array_to_string($1, ',') || '}'", {comparison.left.get()});
   }
 
-  std::vector<std::string> common_tables_;
+  std::vector<std::pair<std::string, Outputs>> common_tables_;
   std::map<std::string, std::string> column_types_;
-  std::map<const duckdb::TableRef*, const CatalogRelation*> relations_;
+  std::map<const duckdb::TableRef*, Outputs> outputs_;
+  /// By alias.
+  std::map<std::string, Oid> table_oids_;
 };
+
+/// Puts the word at which parsing failed in quotes, if PostgreSQL would have taken it for a name, as it takes an alias
+/// without AS. False if not.
+bool QuoteKeywordAt(const duckdb::ErrorData& error, std::string& query) {
+  const auto position = error.ExtraInfo().find("position");
+  if (position == error.ExtraInfo().end()) return false;
+  for (const Token& token : Lex(query)) {
+    if (token.kind != TokenKind::kWord || std::to_string(token.begin) != position->second) continue;
+    if (QuoteIfNeeded(token.text) != token.text && !IsReservedOnlyByDuckDb(token.text)) return false;
+    query.replace(token.begin, token.end - token.begin, QuoteName(token.text));
+    return true;
+  }
+  return false;
+}
+
+/// Null unless it is one query.
+duckdb::unique_ptr<duckdb::QueryNode> ParseQuery(std::string query) {
+  constexpr int kMostKeywords = 16;
+  duckdb::ParserOptions options;
+  options.integer_division = true;
+  for (int quoted = 0; quoted <= kMostKeywords; ++quoted) {
+    try {
+      duckdb::Parser parser(options);
+      parser.ParseQuery(query);
+      if (parser.statements.size() != 1 || parser.statements[0]->type != duckdb::StatementType::SELECT_STATEMENT) break;
+      return std::move(parser.statements[0]->Cast<duckdb::SelectStatement>().node);
+    } catch (const duckdb::Exception& error) {
+      if (!QuoteKeywordAt(duckdb::ErrorData(error), query)) break;
+    }
+  }
+  return nullptr;
+}
 
 }  // namespace
 
 std::optional<std::string> RewriteCatalogQuery(const std::string& query, Sign sign) {
-  duckdb::ParserOptions options;
-  options.integer_division = true;
-  duckdb::Parser parser(options);
-  try {
-    parser.ParseQuery(query);
-  } catch (const duckdb::Exception&) {
-    return std::nullopt;
-  }
-  if (parser.statements.size() != 1 || parser.statements[0]->type != duckdb::StatementType::SELECT_STATEMENT)
-    return std::nullopt;
-  duckdb::QueryNode& node = *parser.statements[0]->Cast<duckdb::SelectStatement>().node;
+  const auto node = ParseQuery(query);
+  if (!node) return std::nullopt;
   QueryRewriter rewriter;
-  rewriter.Query(node, true);
+  rewriter.Query(*node, true);
   const bool is_of_catalog =
       rewriter.uses_catalog || sign == Sign::kSure || (sign == Sign::kFunction && !rewriter.reads_other_tables);
-  return is_of_catalog ? std::optional(node.ToString()) : std::nullopt;
+  return is_of_catalog ? std::optional(node->ToString()) : std::nullopt;
 }
 
 }  // namespace moulin::sql::pg

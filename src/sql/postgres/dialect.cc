@@ -1,11 +1,12 @@
 #include "sql/postgres/dialect.h"
 
 #include <ranges>
-#include <span>
+#include <set>
 
 #include "common/format.h"
 #include "common/text/text.h"
 #include "sql/parse/lexer.h"
+#include "sql/postgres/arrays.h"
 #include "sql/postgres/catalog_query.h"
 #include "sql/postgres/functions.h"
 #include "sql/postgres/names.h"
@@ -14,38 +15,6 @@
 
 namespace moulin::sql {
 namespace {
-
-/// `{a,"b c",NULL}` as `['a','b c',NULL]`. Absent if it is no array.
-std::optional<std::string> ListOfArrayLiteral(std::string_view text) {
-  text = Trim(text);
-  if (!text.starts_with('{') || !text.ends_with('}')) return std::nullopt;
-  std::string list;
-  std::string element;
-  bool is_quoted = false;
-  bool was_quoted = false;
-  int depth = 0;
-  for (size_t at = 0; at < text.size(); ++at) {
-    const char c = text[at];
-    if (at > 0 && depth == 0) return std::nullopt;
-    if (c == '\\' && at + 1 < text.size()) {
-      element += text[++at];
-    } else if (c == '"') {
-      if (!std::exchange(was_quoted, true)) element = Trim(element);
-      is_quoted = !is_quoted;
-    } else if (is_quoted || (c != '{' && c != '}' && c != ',')) {
-      if (is_quoted || !was_quoted) element += c;
-    } else {
-      if (!was_quoted) element = Trim(element);
-      if (was_quoted || !element.empty())
-        list += !was_quoted && EqualsIgnoreCase(element, "NULL") ? "NULL" : QuoteString(element);
-      list += c == '{' ? '[' : c == '}' ? ']' : ',';
-      depth += c == '{' ? 1 : c == '}' ? -1 : 0;
-      element.clear();
-      was_quoted = false;
-    }
-  }
-  return depth == 0 ? std::optional(list) : std::nullopt;
-}
 
 /// Rewrites what can be told from a few tokens, and hands the queries of the catalog on to be parsed.
 class TokenRewriter {
@@ -129,9 +98,12 @@ class TokenRewriter {
     const Token& token = At(at);
     if (token.kind == TokenKind::kSymbol)
       depth_ += Is(at, "(") || Is(at, "[") ? 1 : Is(at, ")") || Is(at, "]") ? -1 : 0;
-    if (token.kind == TokenKind::kString) ArrayLiteral(at);
+    if (token.kind == TokenKind::kString) ComparedArray(at);
     const std::string name = NameAt(at);
+    if (Is(at, "(") && Is(at - 1, "CAST")) casts_.insert(depth_);
+    if (Is(at, ")")) casts_.erase(depth_ + 1);
     if (name.empty() || edits_.contains(at)) return;
+    if (IsUnquotedColumn(at)) return Edit(at, 1, QuoteName(token.text));
     if (depth_ == 0 && IsAny(at, {"SELECT", "FROM", "WHERE", "GROUP", "ORDER"})) in_select_list_ = Is(at, "SELECT");
     if (name == pg::kCatalogSchema && Is(at + 1, ".")) return Qualified(at);
     if (name == pg::kStandardSchema && Is(at + 1, ".")) signs_.emplace(at, pg::Sign::kMaybe);
@@ -141,9 +113,8 @@ class TokenRewriter {
     if ((name == "pg_temp" || name == pg::kTemporarySchema) && Is(at + 1, ".")) Edit(at, 1, "temp");
     if (pg::FindRelation(pg::kCatalogSchema, name) != nullptr || name == "pg_get_keywords")
       signs_.emplace(at, pg::Sign::kMaybe);
-    if (FollowsCast(first) || (Is(first - 1, "AS") && IsAny(at + 1, {")", "["}))) {
-      // A client must be told that a parameter is of this type, which DuckDB takes for BIGINT.
-      if (name == "oid" && Is(first - 4, "$")) Edit(at, 1, kPostgresOidAlias);
+    if (FollowsCast(first) || (Is(first - 1, "AS") && casts_.contains(depth_))) {
+      if (name == "oid") oid_types_.insert(at);
       if (name.starts_with("reg") || name == "name") signs_.emplace(at, pg::Sign::kMaybe);
     } else if (Is(at + 1, "(")) {
       Call(first, at, name);
@@ -180,34 +151,29 @@ class TokenRewriter {
     signs_.emplace(at, pg::Sign::kFunction);
   }
 
-  void ArrayLiteral(size_t at) {
-    if (!At(at).text.starts_with('{')) return;
-    const bool is_compared = Is(at - 1, "(") && Is(at + 1, ")") && IsAny(at - 2, {"ANY", "SOME", "ALL"});
-    if (!is_compared && !IsCastToArray(at)) return;
-    const auto list = ListOfArrayLiteral(At(at).text);
-    if (!list) return;
-    // As a list of strings, its elements would not take the type of the other side.
+  /// `ANY('{a,b}')`, where nothing tells DuckDB that the string is a list, or of what.
+  void ComparedArray(size_t at) {
+    if (!Is(at - 1, "(") || !Is(at + 1, ")") || !IsAny(at - 2, {"ANY", "SOME", "ALL"})) return;
+    std::vector<std::string> elements;
+    try {
+      for (const auto& element : ParseArray(At(at).text)) elements.push_back(element ? QuoteString(*element) : "NULL");
+    } catch (const InputError&) {
+      return;
+    }
+    const std::string list = Join(elements, ", ");
     const bool is_in = !Is(at - 2, "ALL") && Is(at - 3, "=") && !IsAny(at - 4, {"<", ">", "!", "="});
     const bool is_not_in =
         Is(at - 2, "ALL") && ((Is(at - 4, "<") && Is(at - 3, ">")) || (Is(at - 4, "!") && Is(at - 3, "=")));
-    if (!is_compared || *list == "[]" || (!is_in && !is_not_in)) return Edit(at, 1, " ARRAY" + *list);
+    if (elements.empty() || (!is_in && !is_not_in)) return Edit(at, 1, "[" + list + "]");
     const size_t count = is_in ? 4 : 5;
-    Edit(at + 1 - count, count, (is_in ? " IN (" : " NOT IN (") + list->substr(1, list->size() - 2));
+    Edit(at + 1 - count, count, (is_in ? " IN (" : " NOT IN (") + list);
   }
 
-  bool IsCastToArray(size_t at) const {
-    if (FollowsCast(at + 3)) {
-      at += 3;
-    } else if (Is(at - 2, "CAST") && Is(at + 1, "AS")) {
-      at += 2;
-    } else {
-      return false;
-    }
-    if (Is(at + 1, ".")) at += 2;
-    for (++at; IsAny(at, {"PRECISION", "VARYING", "WITH", "WITHOUT", "TIME", "ZONE", "("}); ++at) {
-      if (Is(at, "(")) at = EndOfBrackets(at + 1);
-    }
-    return Is(at, "[") && Is(at + 1, "]");
+  /// Whether it is a word that only DuckDB reserves, where it can only be a column. Tools do not quote those.
+  bool IsUnquotedColumn(size_t at) const {
+    if (At(at).kind != TokenKind::kWord || !pg::IsReservedOnlyByDuckDb(At(at).text) || Is(at - 1, ".")) return false;
+    return IsAny(at + 1, {",", ")", "=", "<", ">", "IS", "ASC", "DESC"}) ||
+           (IsAny(at - 1, {"SELECT", ",", "BY"}) && (at + 1 == end_ || Is(at + 1, "FROM")));
   }
 
   pg::Sign GreatestSign(size_t begin, size_t end) const {
@@ -217,6 +183,8 @@ class TokenRewriter {
 
   /// A token as RewriteCatalogQuery wants it.
   std::string ForParser(size_t at, std::string raw) const {
+    // DuckDB's parser would make it BIGINT.
+    if (oid_types_.contains(at)) return kPostgresOidAlias;
     if (At(at).kind == TokenKind::kWord) return Lower(raw);
     if (At(at).kind == TokenKind::kQuotedName) return QuoteName(At(at).text);
     const bool is_match = Is(at, "~") && !Touches(at, {"~", "*"}) && !(Is(at - 1, "~") && Touches(at - 1, {"~"}));
@@ -242,7 +210,10 @@ class TokenRewriter {
   std::map<size_t, std::string> edits_;
   /// The tokens that hint at a query of the catalog.
   std::map<size_t, pg::Sign> signs_;
+  std::set<size_t> oid_types_;
   int depth_ = 0;
+  /// The depths of the open brackets that follow CAST.
+  std::set<int> casts_;
   bool in_select_list_ = false;
 };
 

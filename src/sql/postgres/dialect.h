@@ -6,7 +6,7 @@ namespace moulin::sql {
 
 /// One statement of a PostgreSQL client, as a Session takes it.
 ///
-/// PostgreSQL's own functions, such as `current_setting`, and its array literals work in any query or write. A query
+/// PostgreSQL's own functions, such as `current_setting`, and `ANY('{a,b}')` work in any query or write. A query
 /// that reads PostgreSQL's catalog also gets PostgreSQL's operators, casts and names of columns. All else keeps its
 /// meaning, and text that is stored, as a view's is, stays as it is. What does not parse is left for the session to
 /// report.

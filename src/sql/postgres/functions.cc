@@ -111,29 +111,33 @@ Value FormatText(const FunctionCall& call) {
 std::vector<CatalogFunction> SessionFunctions() {
   using Call = const FunctionCall&;
   return {
-      {"current_schemas", 1, 1, "_text", CurrentSchemas},
-      {"current_setting", 1, 2, "text", CurrentSetting},
-      {"current_user", 0, 0, "text", CurrentUser},
-      {"getdatabaseencoding", 0, 0, "text", [](Call) { return Value("UTF8"); }},
-      {"parse_ident", 1, 2, "_text", [](Call call) { return ValueOf(SplitNames(call.Text(0), '.')); }},
-      {"pg_backend_pid", 0, 0, "int4", [](Call call) { return ValueOf(SettingsOf(call).backend_pid); }},
-      {"pg_client_encoding", 0, 0, "text", [](Call call) { return ValueOf(SettingsOf(call).Get("client_encoding")); }},
-      {"pg_encoding_to_char", 1, 1, "text",
+      {"current_schemas", 1, "b", "_text", CurrentSchemas},
+      {"current_setting", 1, "tb", "text", CurrentSetting},
+      {"current_user", 0, "", "text", CurrentUser},
+      {"getdatabaseencoding", 0, "", "text", [](Call) { return Value("UTF8"); }},
+      {"parse_ident", 1, "tb", "_text", [](Call call) { return ValueOf(SplitNames(call.Text(0), '.')); }},
+      {"pg_backend_pid", 0, "", "int4", [](Call call) { return ValueOf(SettingsOf(call).backend_pid); }},
+      {"pg_char_to_encoding", 1, "t", "int4",
+       [](Call call) {
+         return Value(call.Text(0) == "UTF8" ? 6 : call.Text(0) == "SQL_ASCII" ? 0 : -1);
+       }},
+      {"pg_client_encoding", 0, "", "text", [](Call call) { return ValueOf(SettingsOf(call).Get("client_encoding")); }},
+      {"pg_encoding_to_char", 1, "i", "text",
        [](Call call) {
          return Value(call.Number(0) == 6 ? "UTF8" : call.Number(0) == 0 ? "SQL_ASCII" : "");
        }},
-      {"pg_is_in_recovery", 0, 0, "bool", [](Call) { return ValueOf(false); }},
+      {"pg_is_in_recovery", 0, "", "bool", [](Call) { return ValueOf(false); }},
       // Pools call this on a connection that comes back, and no session can take such a lock.
-      {"pg_advisory_unlock_all", 0, 0, "text", [](Call) { return Value(""); }},
-      {"pg_size_pretty", 1, 1, "text", PrettySize},
-      {"pg_sleep", 1, 1, "text", SleepFor, false, true},
-      {"quote_ident", 1, 1, "text", [](Call call) { return Value(QuoteIfNeeded(call.Text(0))); }},
-      {"quote_literal", 1, 1, "text", QuoteOrNull},
-      {"quote_nullable", 1, 1, "text", QuoteOrNull, true},
-      {"session_user", 0, 0, "text", SessionUser},
-      {"set_config", 3, 3, "text", SetConfig, true, true},
-      {"text_format", 1, 100, "text", FormatText, true},
-      {"version", 0, 0, "text", ServerVersion},
+      {"pg_advisory_unlock_all", 0, "", "text", [](Call) { return Value(""); }},
+      {"pg_size_pretty", 1, "i", "text", PrettySize},
+      {"pg_sleep", 1, "f", "text", SleepFor, false, true},
+      {"quote_ident", 1, "t", "text", [](Call call) { return Value(QuoteIfNeeded(call.Text(0))); }},
+      {"quote_literal", 1, "t", "text", QuoteOrNull},
+      {"quote_nullable", 1, "t", "text", QuoteOrNull, true},
+      {"session_user", 0, "", "text", SessionUser},
+      {"set_config", 3, "ttb", "text", SetConfig, true, true},
+      {"text_format", 1, "tttttttttttttttttttttttttttttttt", "text", FormatText, true},
+      {"version", 0, "", "text", ServerVersion},
   };
 }
 

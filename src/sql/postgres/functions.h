@@ -30,7 +30,8 @@ struct FunctionCall {
 struct CatalogFunction {
   const char* name;
   size_t least_arguments;
-  size_t most_arguments;
+  /// A letter for each that it may have, which types a parameter: text, integer, boolean or float.
+  std::string_view arguments;
   /// PostgreSQL's name for the type of its result.
   const char* type;
   duckdb::Value (*run)(const FunctionCall& call);

@@ -16,6 +16,13 @@ std::string QuoteIfNeeded(const std::string& name) {
   return category == KEYWORD_NONE || category == KEYWORD_UNRESERVED ? name : QuoteName(name);
 }
 
+bool IsReservedOnlyByDuckDb(std::string_view word) {
+  constexpr auto kWords = std::to_array<std::string_view>(
+      {"anti", "asof", "at", "by", "describe", "glob", "lambda", "pivot", "pivot_longer", "pivot_wider", "positional",
+       "qualify", "semi", "show", "summarize", "unpack", "unpivot"});
+  return std::ranges::any_of(kWords, [&](std::string_view reserved) { return EqualsIgnoreCase(reserved, word); });
+}
+
 std::vector<std::string> SplitNames(std::string_view text, char separator) {
   std::vector<std::string> names(1);
   bool is_quoted = false;

@@ -211,45 +211,45 @@ Value NoSuchObject(const FunctionCall& /*call*/) { return Value(); }
 
 std::vector<CatalogFunction> ObjectFunctions() {
   std::vector<CatalogFunction> functions = {
-      {"col_description", 2, 2, "text", ColumnComment},
-      {"format_type", 2, 2, "text", FormatType, true},
-      {"has_any_column_privilege", 2, 3, "bool", HasPrivilege<RelationAt, 1>},
-      {"has_column_privilege", 3, 4, "bool", HasPrivilege<RelationAt, 2>},
-      {"has_database_privilege", 2, 3, "bool", HasLakePrivilege},
-      {"has_schema_privilege", 2, 3, "bool", HasPrivilege<SchemaAt, 1>},
-      {"has_table_privilege", 2, 3, "bool", HasPrivilege<RelationAt, 1>},
-      {"obj_description", 1, 2, "text", ObjectComment},
-      {"pg_database_size", 1, 1, "int8", LakeSize},
-      {"pg_get_constraintdef", 1, 2, "text", ConstraintDefinition},
+      {"col_description", 2, "ii", "text", ColumnComment},
+      {"format_type", 2, "ii", "text", FormatType, true},
+      {"has_any_column_privilege", 2, "ttt", "bool", HasPrivilege<RelationAt, 1>},
+      {"has_column_privilege", 3, "tttt", "bool", HasPrivilege<RelationAt, 2>},
+      {"has_database_privilege", 2, "ttt", "bool", HasLakePrivilege},
+      {"has_schema_privilege", 2, "ttt", "bool", HasPrivilege<SchemaAt, 1>},
+      {"has_table_privilege", 2, "ttt", "bool", HasPrivilege<RelationAt, 1>},
+      {"obj_description", 1, "it", "text", ObjectComment},
+      {"pg_database_size", 1, "t", "int8", LakeSize},
+      {"pg_get_constraintdef", 1, "ib", "text", ConstraintDefinition},
       // An expression is kept as its SQL.
-      {"pg_get_expr", 2, 3, "text", FirstArgument},
-      {"pg_get_indexdef", 1, 3, "text", DefinitionOfIndex},
-      {"pg_get_ruledef", 1, 2, "text", RuleDefinition},
-      {"pg_get_userbyid", 1, 1, "text", UserName},
-      {"pg_get_viewdef", 1, 2, "text", ViewDefinition},
-      {"pg_has_role", 2, 3, "bool", HasRole},
-      {"pg_indexes_size", 1, 1, "int8", NoSuchObject},
-      {"pg_is_other_temp_schema", 1, 1, "bool", AlwaysFalse},
-      {"pg_my_temp_schema", 0, 0, "oid", TemporarySchemaOid},
-      {"pg_relation_is_publishable", 1, 1, "bool", AlwaysFalse},
-      {"pg_relation_size", 1, 2, "int8", RelationSize},
-      {"pg_table_is_visible", 1, 1, "bool", IsVisible},
-      {"pg_table_size", 1, 1, "int8", RelationSize},
-      {"pg_tablespace_size", 1, 1, "int8", LakeSize},
-      {"pg_total_relation_size", 1, 1, "int8", RelationSize},
-      {"regclassin", 1, 1, "oid", OidOfCast<RelationAt>},
-      {"regclassout", 1, 1, "text", NameOfOid<RelationAt>},
-      {"regnamespacein", 1, 1, "oid", OidOfCast<SchemaAt>},
-      {"regnamespaceout", 1, 1, "text", NameOfOid<SchemaAt>},
-      {"regprocin", 1, 1, "text", FunctionName},
-      {"regrolein", 1, 1, "oid", OidOfCast<RoleAt>},
-      {"regroleout", 1, 1, "text", NameOfOid<RoleAt>},
-      {"regtypein", 1, 1, "oid", OidOfCast<TypeAt>},
-      {"regtypeout", 1, 1, "text", NameOfOid<TypeAt>},
-      {"to_regclass", 1, 1, "oid", OidOrNull<RelationAt>},
-      {"to_regnamespace", 1, 1, "oid", OidOrNull<SchemaAt>},
-      {"to_regrole", 1, 1, "oid", OidOrNull<RoleAt>},
-      {"to_regtype", 1, 1, "oid", OidOrNull<TypeAt>},
+      {"pg_get_expr", 2, "tib", "text", FirstArgument},
+      {"pg_get_indexdef", 1, "iib", "text", DefinitionOfIndex},
+      {"pg_get_ruledef", 1, "ib", "text", RuleDefinition},
+      {"pg_get_userbyid", 1, "i", "text", UserName},
+      {"pg_get_viewdef", 1, "tb", "text", ViewDefinition},
+      {"pg_has_role", 2, "ttt", "bool", HasRole},
+      {"pg_indexes_size", 1, "t", "int8", NoSuchObject},
+      {"pg_is_other_temp_schema", 1, "i", "bool", AlwaysFalse},
+      {"pg_my_temp_schema", 0, "", "oid", TemporarySchemaOid},
+      {"pg_relation_is_publishable", 1, "t", "bool", AlwaysFalse},
+      {"pg_relation_size", 1, "tt", "int8", RelationSize},
+      {"pg_table_is_visible", 1, "i", "bool", IsVisible},
+      {"pg_table_size", 1, "t", "int8", RelationSize},
+      {"pg_tablespace_size", 1, "t", "int8", LakeSize},
+      {"pg_total_relation_size", 1, "t", "int8", RelationSize},
+      {"regclassin", 1, "t", "oid", OidOfCast<RelationAt>},
+      {"regclassout", 1, "i", "text", NameOfOid<RelationAt>},
+      {"regnamespacein", 1, "t", "oid", OidOfCast<SchemaAt>},
+      {"regnamespaceout", 1, "i", "text", NameOfOid<SchemaAt>},
+      {"regprocin", 1, "t", "text", FunctionName},
+      {"regrolein", 1, "t", "oid", OidOfCast<RoleAt>},
+      {"regroleout", 1, "i", "text", NameOfOid<RoleAt>},
+      {"regtypein", 1, "t", "oid", OidOfCast<TypeAt>},
+      {"regtypeout", 1, "i", "text", NameOfOid<TypeAt>},
+      {"to_regclass", 1, "t", "oid", OidOrNull<RelationAt>},
+      {"to_regnamespace", 1, "t", "oid", OidOrNull<SchemaAt>},
+      {"to_regrole", 1, "t", "oid", OidOrNull<RoleAt>},
+      {"to_regtype", 1, "t", "oid", OidOrNull<TypeAt>},
   };
   // Such objects are all in pg_catalog, and for all to use.
   for (const char* name :
@@ -258,7 +258,7 @@ std::vector<CatalogFunction> ObjectFunctions() {
         "pg_opclass_is_visible", "pg_operator_is_visible", "pg_opfamily_is_visible", "pg_statistics_obj_is_visible",
         "pg_ts_config_is_visible", "pg_ts_dict_is_visible", "pg_ts_parser_is_visible", "pg_ts_template_is_visible",
         "pg_type_is_visible"}) {
-    functions.push_back({name, 1, 3, "bool", AlwaysTrue});
+    functions.push_back({name, 1, "itt", "bool", AlwaysTrue});
   }
   // A lake has nothing of what these describe.
   for (const char* name :
@@ -266,7 +266,7 @@ std::vector<CatalogFunction> ObjectFunctions() {
         "pg_get_function_sqlbody", "pg_get_functiondef", "pg_get_partition_constraintdef", "pg_get_partkeydef",
         "pg_get_serial_sequence", "pg_get_statisticsobjdef", "pg_get_statisticsobjdef_columns", "pg_get_triggerdef",
         "pg_relation_filepath", "pg_stat_get_numscans", "pg_tablespace_location", "shobj_description"}) {
-    functions.push_back({name, 1, 2, "text", NoSuchObject});
+    functions.push_back({name, 1, "tt", "text", NoSuchObject});
   }
   return functions;
 }

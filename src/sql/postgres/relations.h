@@ -94,8 +94,6 @@ const CatalogRelation* FindRelation(std::string_view schema, std::string_view na
 std::vector<CatalogRelation> ObjectRelations();
 /// Of types, users, settings and the session.
 std::vector<CatalogRelation> ServerRelations();
-/// Of what a lake cannot have, such as triggers.
-std::vector<CatalogRelation> EmptyRelations();
 /// Those of `information_schema`.
 std::vector<CatalogRelation> StandardViews();
 

@@ -62,8 +62,8 @@ struct PostgresType {
   int Scale() const { return (modifier - 4) & 0xFFFF; }
 };
 
-/// Queries of the catalog have two types that DuckDB lacks. `"char"` is a VARCHAR with this alias, and `oid`, which
-/// only a parameter has, is a BIGINT with the other. Both cast to and from their plain types.
+/// Queries of the catalog have two types that DuckDB lacks. In their results, `"char"` is a VARCHAR with this alias,
+/// and `oid` is a BIGINT with the other. Both cast to and from their plain types.
 inline constexpr const char* kPostgresCharAlias = "lake_pg_char";
 inline constexpr const char* kPostgresOidAlias = "lake_pg_oid";
 

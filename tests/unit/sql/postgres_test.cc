@@ -90,11 +90,27 @@ TEST_F(PostgresSql, ColumnsHavePostgresNames) {
 }
 
 TEST_F(PostgresSql, ArrayLiteralsAreLists) {
+  EXPECT_THROW(Ask(R"(SELECT '{"a": 1}'::text[])"), InputError);
+  EXPECT_THAT(Ask(R"(SELECT ('{" a\\b]"}'::text[])[1], ('[{a: 1}]'::STRUCT(a INT)[])[1].a)"),
+              ElementsAre(R"( a\b]|1)"));
   EXPECT_THAT(Ask(R"(SELECT '{a b, "it''s, \"x\"",NULL,"NULL",""}'::text[] = ['a b', 'it''s, "x"', NULL, 'NULL', ''])"),
               ElementsAre("true"));
-  EXPECT_THAT(
-      Ask("SELECT 2 = ANY('{1,2}'), 2 <> ALL('{1,2}'), 2 = ANY('{}'), CAST('{{1},{2}}' AS int[][]), '{}'::int[]"),
-      ElementsAre("true|false|false|[[1], [2]]|[]"));
+  EXPECT_THAT(Ask("SELECT 2 = ANY('{1,2}'), 2 <> ALL('{1,2}'), 2 = ANY('{}'), TRY_CAST('{1}' AS int[]), '{}'::int[]"),
+              ElementsAre("true|false|false|NULL|[]"));
+}
+
+TEST_F(PostgresSql, AColumnNeedsNoQuotesWhereOnlyDuckDbReservesItsName) {
+  Sql(R"(CREATE TABLE t ("at" INT, "show" INT[]))");
+  Ask("INSERT INTO t (at, show) VALUES (1, '{}')");
+  Ask("UPDATE t SET at = 2, show = '{3,NULL}' WHERE at IS NOT NULL");
+  EXPECT_THAT(Ask("SELECT at, show FROM t ORDER BY at"), ElementsAre("2|[3, NULL]"));
+  EXPECT_THAT(NamesOf("SELECT datname name, oid source FROM pg_database"), ElementsAre("name", "source"));
+}
+
+TEST_F(PostgresSql, AnyFunctionCanBeATable) {
+  EXPECT_THAT(Ask("SELECT k.x, k.n, o.option_value, s FROM information_schema._pg_expandarray(ARRAY[5]) k, "
+                  "pg_catalog.pg_options_to_table(ARRAY['a=b=c']) o, generate_series(2, 2) s"),
+              ElementsAre("5|1|b=c|2"));
 }
 
 TEST_F(PostgresSql, EveryRelationGivesValuesOnlyToItsOwnColumns) {

@@ -20,36 +20,6 @@ std::optional<char> ByteOf(std::string_view digits, size_t count, int base) {
   return error == std::errc() && end == digits.data() + count ? std::optional(static_cast<char>(byte)) : std::nullopt;
 }
 
-/// Takes one element off the front of an array's inside.
-std::optional<std::string> TakeElement(std::string_view& rest, std::string_view array) {
-  rest = rest.substr(std::min(rest.find_first_not_of(" \t\n\r"), rest.size()));
-  const bool is_quoted = rest.starts_with('"');
-  std::string element;
-  // Spaces at the end count only if they are quoted or escaped.
-  size_t kept = 0;
-  bool is_open = is_quoted;
-  bool is_literal = is_quoted;
-  size_t at = is_quoted ? 1 : 0;
-  for (; at < rest.size() && (is_open || rest[at] != ','); ++at) {
-    const bool is_escaped = rest[at] == '\\' && at + 1 < rest.size();
-    const char c = rest[is_escaped ? ++at : at];
-    const bool is_space = Trim(std::string_view(&c, 1)).empty();
-    if (!is_escaped && c == '"' && is_open) {
-      is_open = false;
-    } else if (!is_open && ((is_quoted && !is_space) || (!is_escaped && (c == '"' || c == '{' || c == '}')))) {
-      RefuseLiteral(array, "array of one dimension");
-    } else {
-      element += c;
-      is_literal |= is_escaped;
-      if (is_open || is_escaped || !is_space) kept = element.size();
-    }
-  }
-  if (is_open || (kept == 0 && !is_quoted)) RefuseLiteral(array, "array");
-  rest.remove_prefix(at);
-  element.resize(kept);
-  return !is_literal && EqualsIgnoreCase(element, "NULL") ? std::nullopt : std::optional(std::move(element));
-}
-
 }  // namespace
 
 bool ParseBoolean(std::string_view text) {
@@ -93,19 +63,6 @@ std::string ParseBytea(std::string_view text) {
     rest.remove_prefix(size);
   }
   return bytes;
-}
-
-std::vector<std::optional<std::string>> ParseArray(std::string_view text) {
-  std::string_view rest = Trim(text);
-  if (!rest.starts_with('{') || !rest.ends_with('}')) RefuseLiteral(text, "array, which is like {1,2}");
-  rest = rest.substr(1, rest.size() - 2);
-  if (Trim(rest).empty()) return {};
-  std::vector<std::optional<std::string>> elements = {TakeElement(rest, text)};
-  while (!rest.empty()) {
-    rest.remove_prefix(1);
-    elements.push_back(TakeElement(rest, text));
-  }
-  return elements;
 }
 
 std::string TimeForDuckDb(std::string_view text, bool has_zone) {
