@@ -107,22 +107,22 @@ sql::Statement Prepared::Sql(PostgresClient& client) const {
   return statement;
 }
 
-sql::Description Prepared::Describe(PostgresClient& client, const std::set<size_t>& as_text) {
+sql::Description Prepared::Describe(PostgresClient& client, const std::set<size_t>& as_constant) {
   sql::Statement statement = Sql(client);
   if (statement.text.empty()) return {};
   const std::string text = std::exchange(statement.text, {});
   size_t copied = 0;
   for (const Use& use : uses_) {
     const std::string type = StandInType(types_[use.index]);
-    const std::string parameter = as_text.contains(use.index) ? "'0'" : Formatted("${}", use.index + 1);
+    const std::string parameter = as_constant.contains(use.index) ? "'0'" : Formatted("${}", use.index + 1);
     statement.text += text.substr(copied, use.begin - copied);
     copied = use.end;
     if (type.empty()) {
       // A comparison with one element tells the type of all.
       statement.text += use.is_list ? "(" + parameter + ")" : parameter;
     } else {
-      statement.text +=
-          Formatted("{}(CAST(${} AS {}))", use.is_list ? text.substr(use.begin, 3) : "", use.index + 1, type);
+      statement.text += Formatted("{}(CAST({} AS {}))", use.is_list ? text.substr(use.begin, 3) : "",
+                                  as_constant.contains(use.index) ? "NULL" : parameter, type);
     }
   }
   statement.text += text.substr(copied);
@@ -143,21 +143,27 @@ sql::Description Prepared::Describe(PostgresClient& client, const std::set<size_
 ToldColumns Prepared::Columns(PostgresClient& client) {
   // A parameter that DuckDB finds no type for may keep it from finding those of the rest.
   constexpr size_t kMostSingly = 16;
-  std::set<size_t> as_text;
-  sql::Description description = Describe(client, as_text);
+  std::set<size_t> as_constant;
+  sql::Description description = Describe(client, as_constant);
   while (description.is_guess) {
-    const size_t before = as_text.size();
+    const size_t before = as_constant.size();
     for (const Use& use : uses_) {
       const bool is_open =
           description.open_parameters.contains(std::to_string(use.index + 1)) && StandInType(types_[use.index]).empty();
-      if (is_open && (as_text.size() == before || before >= kMostSingly)) as_text.insert(use.index);
+      if (is_open && (as_constant.size() == before || before >= kMostSingly)) as_constant.insert(use.index);
     }
-    if (as_text.size() == before) break;
-    description = Describe(client, as_text);
+    // Some functions, as range() and json_object(), wait for the value even of one that has a type.
+    if (as_constant.size() == before) {
+      for (const Use& use : uses_) {
+        if (types_[use.index] != 0) as_constant.insert(use.index);
+      }
+    }
+    if (as_constant.size() == before) break;
+    description = Describe(client, as_constant);
   }
   if (std::holds_alternative<DeclareCommand>(command_) || std::holds_alternative<CopyOutCommand>(command_)) return {};
   const bool has_numerics = std::ranges::count(types_, sql::pg_oid::kNumeric) > 0;
-  return {ColumnsOf(description.columns), as_text.empty() && !description.is_guess && !has_numerics};
+  return {ColumnsOf(description.columns), as_constant.empty() && !description.is_guess && !has_numerics};
 }
 
 std::vector<uint32_t> Prepared::ParameterTypes(PostgresClient& client) {

@@ -56,8 +56,8 @@ class Prepared {
   void FindUses();
   /// In the query as the client wrote it, which still has PostgreSQL's own types.
   void FindCasts(const std::string& query);
-  /// With each parameter that has a type cast to it, and text in the place of those in `as_text`.
-  sql::Description Describe(PostgresClient& client, const std::set<size_t>& as_text);
+  /// With each parameter that has a type cast to it, and a constant in the place of those in `as_constant`.
+  sql::Description Describe(PostgresClient& client, const std::set<size_t>& as_constant);
 
   ClientCommand command_;
   sql::Statement sql_;

@@ -107,6 +107,18 @@ std::vector<std::optional<std::string>> ParseArray(std::string_view text) {
   return elements;
 }
 
+duckdb::Vector SplitVectors(const duckdb::Vector& texts, size_t count) {
+  duckdb::Vector lists(duckdb::LogicalType::LIST(duckdb::LogicalType::VARCHAR), count);
+  for (size_t row = 0; row < count; ++row) {
+    const duckdb::Value text = texts.GetValue(row);
+    const std::vector<std::string> numbers = Split(text.ToString(), ' ');
+    lists.SetValue(row, text.IsNull()
+                            ? duckdb::Value()
+                            : duckdb::Value::LIST(duckdb::LogicalType::VARCHAR, {numbers.begin(), numbers.end()}));
+  }
+  return lists;
+}
+
 void RegisterArrayCast(duckdb::DatabaseInstance& database) {
   using duckdb::LogicalType;
   duckdb::DBConfig::GetConfig(database).GetCastFunctions().RegisterCastFunction(

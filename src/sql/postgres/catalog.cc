@@ -186,6 +186,7 @@ void RegisterPostgresCatalog(duckdb::DatabaseInstance& database) {
 
   RegisterAlias(loader, kPostgresCharAlias, LogicalType::VARCHAR);
   RegisterAlias(loader, kPostgresOidAlias, LogicalType::BIGINT);
+  RegisterAlias(loader, kPostgresInt2VectorAlias, LogicalType::VARCHAR);
   RegisterArrayCast(database);
 }
 

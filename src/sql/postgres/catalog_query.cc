@@ -223,9 +223,11 @@ class QueryRewriter {
   static void Show(Parsed& column, const std::string& type, bool is_branch) {
     MakeText(column, type);
     if (is_branch) return;
-    if (type == "char") column = Expanded(Formatted("$1::{}", kPostgresCharAlias), {column.get()});
-    if (type == kPostgresOidAlias) column = Expanded(Formatted("$1::{}", kPostgresOidAlias), {column.get()});
-    if (type == "_oid") column = Expanded(Formatted("$1::{}[]", kPostgresOidAlias), {column.get()});
+    const auto cast_to = [&](const std::string& alias) { column = Expanded("$1::" + alias, {column.get()}); };
+    if (type == "char") cast_to(kPostgresCharAlias);
+    if (type == "int2vector") cast_to(kPostgresInt2VectorAlias);
+    if (type == kPostgresOidAlias) cast_to(kPostgresOidAlias);
+    if (type == "_oid") cast_to(std::string(kPostgresOidAlias) + "[]");
   }
 
   void ShowAll(duckdb::StarExpression& star, const duckdb::TableRef& from, bool is_branch) {
@@ -322,9 +324,11 @@ class QueryRewriter {
       return;
     }
     Rewrite(function);
-    auto query = duckdb::CreateViewInfo::ParseSelect("SELECT 1");
-    query->node->Cast<duckdb::SelectNode>().select_list[0] =
-        Expanded(has_one_column ? "$1" : "unnest($1)", {function.get()});
+    auto query = duckdb::CreateViewInfo::ParseSelect(has_one_column ? "SELECT _row FROM (SELECT 1)"
+                                                                    : "SELECT _row.* FROM (SELECT 1)");
+    const FromItem& inner = query->node->Cast<duckdb::SelectNode>().from_table;
+    function->SetAlias("_row");
+    inner->Cast<duckdb::SubqueryRef>().subquery->node->Cast<duckdb::SelectNode>().select_list[0] = std::move(function);
     auto subquery = duckdb::make_uniq<duckdb::SubqueryRef>(std::move(query), from->alias);
     subquery->column_name_alias = from->column_name_alias;
     from = std::move(subquery);
@@ -391,7 +395,7 @@ class QueryRewriter {
     const std::string target = TargetOf(expression->Cast<duckdb::CastExpression>());
     if (IsObjectType(target)) {
       expression = CallOf(target + "in", *operand);
-    } else if (target == "regproc" || target == "regprocedure") {
+    } else if (target == "regproc" || target == "regprocedure" || target == "regoper" || target == "regoperator") {
       expression = CallOf("regprocin", *operand);
     } else if (std::ranges::count(kTexts, target) > 0) {
       MakeText(operand, source);

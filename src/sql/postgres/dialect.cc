@@ -98,7 +98,10 @@ class TokenRewriter {
     const Token& token = At(at);
     if (token.kind == TokenKind::kSymbol)
       depth_ += Is(at, "(") || Is(at, "[") ? 1 : Is(at, ")") || Is(at, "]") ? -1 : 0;
-    if (token.kind == TokenKind::kString) ComparedArray(at);
+    if (token.kind == TokenKind::kString) {
+      ComparedArray(at);
+      HexBytes(at);
+    }
     const std::string name = NameAt(at);
     if (Is(at, "(") && Is(at - 1, "CAST")) casts_.insert(depth_);
     if (Is(at, ")")) casts_.erase(depth_ + 1);
@@ -115,6 +118,7 @@ class TokenRewriter {
       signs_.emplace(at, pg::Sign::kMaybe);
     if (FollowsCast(first) || (Is(first - 1, "AS") && casts_.contains(depth_))) {
       if (name == "oid") oid_types_.insert(at);
+      if (name == "jsonb") Edit(at, 1, "JSON");
       if (name.starts_with("reg") || name == "name") signs_.emplace(at, pg::Sign::kMaybe);
     } else if (Is(at + 1, "(")) {
       Call(first, at, name);
@@ -167,6 +171,17 @@ class TokenRewriter {
     if (elements.empty() || (!is_in && !is_not_in)) return Edit(at, 1, "[" + list + "]");
     const size_t count = is_in ? 4 : 5;
     Edit(at + 1 - count, count, (is_in ? " IN (" : " NOT IN (") + list);
+  }
+
+  /// DuckDB would read only the first two digits of `'\x00ff'::bytea` as a byte.
+  void HexBytes(size_t at) {
+    const std::string& text = At(at).text;
+    if (!text.starts_with("\\x") || text.find_first_not_of("0123456789abcdefABCDEF", 2) != std::string::npos ||
+        text.size() % 2 != 0)
+      return;
+    const bool is_cast =
+        (FollowsCast(at + 3) && Is(at + 3, "BYTEA")) || (Is(at + 1, "AS") && Is(at + 2, "BYTEA") && Is(at + 3, ")"));
+    if (is_cast) Edit(at, 1, Formatted(" unhex({})", QuoteString(text.substr(2))));
   }
 
   /// Whether it is a word that only DuckDB reserves, where it can only be a column. Tools do not quote those.

@@ -24,7 +24,7 @@ void Types(Contents& /*contents*/, CatalogRows& rows) {
                     {"typtype", type.category == 'P' || type.category == 'X' ? 'p' : 'b'},
                     {"typcategory", type.category},
                     {"typdelim", ','},
-                    {"typelem", type.element},
+                    {"typelem", BinaryElementOf(type)},
                     {"typarray", type.array},
                     {"typinput", prefix + "in"},
                     {"typoutput", prefix + "out"},

@@ -66,6 +66,7 @@ uint32_t ScalarOid(const LogicalType& type) {
   if (type.IsJSONType() || type.IsNested()) return pg_oid::kJson;
   if (type.GetAlias() == kPostgresCharAlias) return pg_oid::kChar;
   if (type.GetAlias() == kPostgresOidAlias) return pg_oid::kOid;
+  if (type.GetAlias() == kPostgresInt2VectorAlias) return pg_oid::kInt2Vector;
   switch (type.id()) {
     using enum LogicalTypeId;
     case BOOLEAN:
@@ -183,6 +184,10 @@ std::optional<LogicalType> DuckDbTypeOf(uint32_t oid) {
   const bool is_json = base.oid == pg_oid::kJson || base.oid == pg_oid::kJsonb;
   const LogicalType scalar = is_json ? LogicalType::JSON() : LogicalType(base.held_as);
   return type->element != 0 ? LogicalType::LIST(scalar) : scalar;
+}
+
+uint32_t BinaryElementOf(const PostgresType& type) {
+  return type.oid == pg_oid::kInt2Vector ? pg_oid::kInt2 : type.oid == pg_oid::kOidVector ? pg_oid::kOid : type.element;
 }
 
 std::string SqlSpelling(const PostgresType& type) {

@@ -62,10 +62,11 @@ struct PostgresType {
   int Scale() const { return (modifier - 4) & 0xFFFF; }
 };
 
-/// Queries of the catalog have two types that DuckDB lacks. In their results, `"char"` is a VARCHAR with this alias,
-/// and `oid` is a BIGINT with the other. Both cast to and from their plain types.
+// The results of the catalog's queries have types that DuckDB lacks. Each is a plain type with an alias: `oid` is a
+// BIGINT, and the others are their text.
 inline constexpr const char* kPostgresCharAlias = "lake_pg_char";
 inline constexpr const char* kPostgresOidAlias = "lake_pg_oid";
+inline constexpr const char* kPostgresInt2VectorAlias = "lake_pg_int2vector";
 
 /// The type as which a client sees a column or a parameter.
 PostgresType PostgresTypeOf(const duckdb::LogicalType& type);
@@ -80,6 +81,10 @@ const std::vector<PostgresType>& AllPostgresTypes();
 const PostgresType* FindPostgresType(uint32_t oid);
 /// By any of its spellings, such as "int4[]" or "pg_catalog.numeric(10, 2)".
 const PostgresType* FindPostgresType(std::string_view spelling);
+
+/// As `pg_type.typelem`, which a vector has too. Its text has only spaces between its numbers, but its binary form is
+/// an array's.
+uint32_t BinaryElementOf(const PostgresType& type);
 
 /// As in "timestamp with time zone" or "numeric(10,2)[]".
 std::string SqlSpelling(const PostgresType& type);

@@ -99,6 +99,11 @@ TEST_F(PostgresSql, ArrayLiteralsAreLists) {
               ElementsAre("true|false|false|NULL|[]"));
 }
 
+TEST_F(PostgresSql, BytesAreInHexadecimalOnlyAsBytea) {
+  EXPECT_THAT(Ask(R"(SELECT hex('\x00ff'::bytea), hex(CAST('\x' AS BYTEA)), hex('\x00ff'::BLOB), '\x00ff')"),
+              ElementsAre(R"(00FF||006666|\x00ff)"));
+}
+
 TEST_F(PostgresSql, AColumnNeedsNoQuotesWhereOnlyDuckDbReservesItsName) {
   Sql(R"(CREATE TABLE t ("at" INT, "show" INT[]))");
   Ask("INSERT INTO t (at, show) VALUES (1, '{}')");
