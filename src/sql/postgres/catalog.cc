@@ -2,7 +2,9 @@
 
 #include <duckdb/catalog/default/default_functions.hpp>
 #include <duckdb/main/extension/extension_loader.hpp>
+#include <duckdb/parser/expression/function_expression.hpp>
 #include <duckdb/parser/tableref/basetableref.hpp>
+#include <duckdb/parser/tableref/table_function_ref.hpp>
 #include <duckdb/planner/expression/bound_constant_expression.hpp>
 #include <duckdb/planner/expression/bound_function_expression.hpp>
 
@@ -54,6 +56,15 @@ unique_ptr<duckdb::TableRef> FindUsersOwn(ClientContext& context, duckdb::TableF
                                                duckdb::OnEntryNotFound::RETURN_NULL);
   if (!entry || entry->internal) return nullptr;
   return table;
+}
+
+unique_ptr<duckdb::TableRef> FindReplacement(ClientContext& context, duckdb::TableFunctionBindInput& input) {
+  if (auto own = FindUsersOwn(context, input)) return own;
+  if (input.inputs[1].ToString() != pg::kTimeZones) return nullptr;
+  auto call = duckdb::make_uniq<duckdb::TableFunctionRef>();
+  call->function = duckdb::make_uniq<duckdb::FunctionExpression>(
+      pg::kTimeZones, duckdb::vector<unique_ptr<duckdb::ParsedExpression>>());
+  return call;
 }
 
 unique_ptr<duckdb::FunctionData> BindRelation(ClientContext& context, duckdb::TableFunctionBindInput& input,
@@ -164,7 +175,7 @@ void RegisterPostgresCatalog(duckdb::DatabaseInstance& database) {
   duckdb::ExtensionLoader loader(database, kWorkspace);
   duckdb::TableFunction relation(pg::kRelationFunction, {LogicalType::VARCHAR, LogicalType::VARCHAR}, ScanRows,
                                  BindRelation, StartScan);
-  relation.bind_replace = FindUsersOwn;
+  relation.bind_replace = FindReplacement;
   relation.projection_pushdown = true;
   loader.RegisterFunction(relation);
 

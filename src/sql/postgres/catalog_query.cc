@@ -49,7 +49,6 @@ const char* FindExpansion(const std::string& name, size_t arguments) {
       {{"cardinality", 1}, "len($1)::INTEGER"},
       {{"generate_series", 2}, "unnest(generate_series($1, $2))"},
       {{"generate_series", 3}, "unnest(generate_series($1, $2, $3))"},
-      {{"json_agg", 1}, "to_json(list($1))"},
       {{"pg_available_extensions", 0}, "unnest([]::STRUCT(name TEXT, default_version TEXT, comment TEXT)[])"},
       {{"pg_options_to_table", 1},
        "unnest(list_transform($1, lambda _x: {'option_name': split_part(_x, '=', 1), 'option_value': substr(_x, "
@@ -125,12 +124,10 @@ std::string ColumnNameOf(const ParsedExpression& expression) {
       return "case";
     case ExpressionClass::CAST: {
       const auto& cast = expression.Cast<duckdb::CastExpression>();
-      const bool has_name =
-          cast.child->GetExpressionClass() != ExpressionClass::CASE && ColumnNameOf(*cast.child) != kNameless;
-      if (has_name && (cast.child->GetExpressionClass() != ExpressionClass::CAST)) return ColumnNameOf(*cast.child);
-      if (has_name &&
-          cast.child->Cast<duckdb::CastExpression>().child->GetExpressionClass() != ExpressionClass::CONSTANT)
-        return ColumnNameOf(*cast.child);
+      const ParsedExpression* inner = &cast;
+      while (inner->GetExpressionClass() == ExpressionClass::CAST)
+        inner = inner->Cast<duckdb::CastExpression>().child.get();
+      if (std::string name = ColumnNameOf(*inner); name != kNameless && name != "case") return name;
       if (TargetOf(cast).starts_with(kPostgresOidAlias)) return "oid";
       const PostgresType* type = FindPostgresType(TargetOf(cast) == "varchar" ? "text" : TargetOf(cast));
       return type != nullptr ? type->name : kNameless;
@@ -429,6 +426,11 @@ class QueryRewriter {
       return "";
     }
     if (name == "array_agg" && !types.empty() && types.front() == "oid") return "_oid";
+    if (name == "json_agg" || name == "jsonb_agg") {
+      call.function_name = "list";
+      expression = Expanded("to_json($1)", {&call});
+      return "";
+    }
     if (name == "json_build_object" || name == "jsonb_build_object") call.function_name = "json_object";
     if (name == "json_build_array" || name == "jsonb_build_array") call.function_name = "json_array";
     if (name == "||" || name == "concat") {

@@ -6,12 +6,14 @@
 
 #include "common/text/text.h"
 #include "common/threads/cancellation.h"
+#include "common/threads/parallel.h"
 #include "dynamic/model/dynamic_table.h"
 #include "sql/parse/lexer.h"
 #include "sql/postgres/names.h"
 #include "sql/postgres/relations.h"
 #include "sql/state/statement_state.h"
 #include "sql/state/view.h"
+#include "storage/url.h"
 #include "table/lake/database.h"
 #include "table/model/index.h"
 
@@ -38,6 +40,15 @@ void UnlessDamaged(const std::function<void()>& read) {
   } catch (const InputError&) {
     return;
   }
+}
+
+/// Brings the metadata that is in a bucket into the cache, side by side.
+void FetchDistant(const table::Lake& lake, std::vector<const catalog::TableRecord*> tables) {
+  std::erase_if(tables, [&](const catalog::TableRecord* table) {
+    return !storage::IsBucketUrl(table->base_metadata) ||
+           lake.Engine().Cached().Get<iceberg::TableMetadata>(table->base_metadata);
+  });
+  SideBySide(tables.size(), [&](size_t i) { UnlessDamaged([&] { lake.Load(*tables[i]); }); });
 }
 
 /// Spares a look for a dynamic table of its name.
@@ -185,6 +196,7 @@ void Contents::AddLakeRelations() {
     });
   }
   std::vector<std::pair<ListedRelation*, ObjectId>> listed;
+  std::vector<const catalog::TableRecord*> seen;
   for (const catalog::TableRecord& record : tables) {
     const auto dynamic = std::ranges::find_if(
         dynamic_tables, [&](const auto& other) { return table::SameName(other.name, record.name); });
@@ -193,7 +205,9 @@ void Contents::AddLakeRelations() {
     if (table == nullptr) continue;
     if (is_dynamic) UnlessDamaged([&] { table->query = dynamic::DynamicTable::From(*dynamic).declared.query; });
     listed.emplace_back(table, record.id);
+    seen.push_back(&record);
   }
+  FetchDistant(transaction.GetLake(), std::move(seen));
   // After all tables, whose names come before those of indexes.
   for (const auto& [relation, id] : listed) UnlessDamaged([&] { AddDetails(*relation, *transaction.FindTable(id)); });
 }

@@ -70,11 +70,16 @@ class TokenRewriter {
 
   /// The bracket that closes those around `at`, or else the end.
   size_t EndOfBrackets(size_t at) const {
-    for (int depth = 0; at < end_; ++at) {
-      depth += Is(at, "(") ? 1 : Is(at, ")") ? -1 : 0;
-      if (depth < 0) break;
+    if (ends_.empty()) {
+      ends_.resize(end_ + 1, end_);
+      std::vector<size_t> closing = {end_};
+      for (size_t i = end_; i-- > 0;) {
+        if (Is(i, ")")) closing.push_back(i);
+        if (Is(i, "(") && closing.size() > 1) closing.pop_back();
+        ends_[i] = closing.back();
+      }
     }
-    return at;
+    return ends_[std::min(at, end_)];
   }
 
   /// Before this, the text may be stored, and later be run in any session.
@@ -222,6 +227,8 @@ class TokenRewriter {
   const std::string& sql_;
   std::vector<Token> tokens_;
   size_t end_;
+  /// What EndOfBrackets gives, once it has been asked.
+  mutable std::vector<size_t> ends_;
   std::map<size_t, std::string> edits_;
   /// The tokens that hint at a query of the catalog.
   std::map<size_t, pg::Sign> signs_;

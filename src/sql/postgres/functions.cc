@@ -63,7 +63,7 @@ Value CurrentSchemas(const FunctionCall& call) {
 Value PrettySize(const FunctionCall& call) {
   constexpr std::array kUnits = {"bytes", "kB", "MB", "GB", "TB", "PB"};
   constexpr double kMost = 10 * 1024;
-  auto size = static_cast<double>(call.Number(0));
+  auto size = Value(call.Text(0)).GetValue<double>();
   size_t unit = 0;
   for (; std::abs(size) >= kMost && unit + 1 < kUnits.size(); ++unit) size /= 1024;
   return Formatted("{} {}", std::llround(size), kUnits.at(unit));

@@ -13,6 +13,9 @@ namespace moulin::sql::pg {
 /// Takes a schema and the name of a relation. With an empty schema, a table of the user's by that name comes first.
 inline constexpr const char* kRelationFunction = "lake_pg_catalog";
 
+/// The one relation whose rows are those of a function of DuckDB's.
+inline constexpr const char* kTimeZones = "pg_timezone_names";
+
 inline constexpr Oid kClassCatalog = 1259;
 inline constexpr Oid kNamespaceCatalog = 2615;
 inline constexpr Oid kRewriteCatalog = 2618;

@@ -135,6 +135,7 @@ std::vector<CatalogRelation> ServerRelations() {
        OwnActivity},
       {"pg_tablespace", 1213, "oid oid=1663, spcname name=pg_default, spcowner oid=10, spcacl _text, spcoptions _text",
        OneUsualRow},
+      {kTimeZones, 12126, "name, abbrev, utc_offset interval, is_dst bool"},
       {"pg_type", 1247,
        "oid oid, typname name, typnamespace oid=11, typowner oid=10, typlen int2, typbyval bool, typtype char, "
        "typcategory char, typispreferred bool, typisdefined bool=true, typdelim char, typrelid oid, typsubscript "

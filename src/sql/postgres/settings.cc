@@ -145,18 +145,28 @@ void PostgresSettings::Store(const std::string& name, const std::string& value) 
 
 void PostgresSettings::StoreSearchPath(const std::string& value) {
   StatementState& state = StatementState::Of(context_);
-  const auto exists = [&](const std::string& name) {
-    if (state.HasTransaction())
-      return state.Transaction().GetObjects().Find(catalog::ObjectKind::kDatabase, {"", name}).has_value();
-    return databases &&
-           std::ranges::any_of(databases(), [&](const auto& other) { return EqualsIgnoreCase(name, other); });
-  };
+  std::vector<std::string> existing;
+  if (state.HasTransaction()) {
+    for (const catalog::ObjectRecord& database : SeenObjects(state, catalog::ObjectKind::kDatabase))
+      existing.push_back(database.name.name);
+  } else if (databases) {
+    existing = databases();
+  }
+  constexpr std::array kPassedOver = {
+      "$user", "public", "pg_temp", pg::kCatalogSchema, pg::kStandardSchema, pg::kTemporarySchema};
   std::vector<std::string> path;
-  if (!Trim(value).empty() && value != "\"\"") path = pg::SplitNames(value, ',');
-  std::erase_if(path, [&](const std::string& name) {
-    return name == "$user" || name == pg::kCatalogSchema || name == pg::kStandardSchema || name == "pg_temp" ||
-           name == pg::kTemporarySchema || (name == "public" && !exists(name));
-  });
+  std::vector<std::string> absent;
+  for (const std::string& name :
+       Trim(value).empty() || value == "\"\"" ? std::vector<std::string>() : pg::SplitNames(value, ',')) {
+    const auto found = std::ranges::find_if(existing, [&](const auto& other) { return EqualsIgnoreCase(name, other); });
+    if (found != existing.end()) {
+      path.push_back(*found);
+    } else if (std::ranges::count(kPassedOver, name) == 0) {
+      absent.push_back(name);
+    }
+  }
+  // New tables go to the first that exists. The others may yet be created.
+  path.insert(path.end(), absent.begin(), absent.end());
   if (path.empty()) path.emplace_back(catalog::kDefaultDatabase);
   SetSearchPath(context_, path);
 }

@@ -52,7 +52,7 @@ class PostgresSettings final : public duckdb::ClientContextState {
 
   std::string user;
   int32_t backend_pid = 0;
-  /// Lists the lake's databases outside a statement. Without it, `search_path` takes `public` for absent there.
+  /// Lists the lake's databases outside a statement. Without it, `search_path` takes all for absent there.
   std::function<std::vector<std::string>()> databases;
 
  private:

@@ -10,6 +10,7 @@ import pytest
 from psycopg.types import TypeInfo
 
 from support.harness import SANITIZER
+from support.servers.cloud import KEY_ID, SECRET, bucket, clean_environment  # noqa: F401
 from support.shop import PASSWORD, Served, as_in_postgres, shop  # noqa: F401
 
 # ruff: noqa: F811
@@ -178,3 +179,15 @@ def test_a_thousand_tables_list_quickly_and_damage_hides_no_other(lake):
     lake.rows("ALTER TABLE t1 RENAME TO renamed; CREATE TABLE newer (n INT)")
     oids = {name: oid for oid, name, _ in first}
     assert served.rows("SELECT 'renamed'::regclass::oid, 't2'::regclass::oid") == [(oids["t1"], oids["t2"])]
+
+
+def test_tables_in_a_bucket_are_listed_with_those_of_the_transaction(lake, bucket, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL_S3", bucket.server.url)
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", KEY_ID)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
+    tables = "CREATE TABLE a (n INT PRIMARY KEY); CREATE TABLE b (n INT); CREATE TABLE c (n INT);"
+    lake.run("--warehouse", f"s3://{bucket.name}/lake/", "sql", "-c", tables + OWNER)
+    assert Served(lake.serve().postgres_port).rows(f"""
+        BEGIN; ALTER TABLE b ADD COLUMN m INT; DROP TABLE c; CREATE TABLE d (k INT);
+        SELECT table_name || '.' || column_name FROM information_schema.columns WHERE table_schema {OWN}
+        ORDER BY 1""") == [("a.n",), ("b.m",), ("b.n",), ("d.k",)]

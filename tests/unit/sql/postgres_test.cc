@@ -53,6 +53,15 @@ TEST(PostgresDialect, TakesEveryPrefixOfAQuery) {
   }
 }
 
+TEST(PostgresDialect, TakesLongChainsAndDeepBracketsInItsStride) {
+  std::string casts = "SELECT oid";
+  for (int i = 0; i < 200; ++i) casts += "::int";
+  EXPECT_THAT(FromPostgres(casts + " FROM pg_am"), ::testing::HasSubstr(sql::pg::kRelationFunction));
+  std::string calls = "SELECT ";
+  for (int i = 0; i < 200'000; ++i) calls += "quote_ident(";
+  EXPECT_EQ(FromPostgres(calls), calls);
+}
+
 TEST_F(PostgresSql, AQueryOfTheCatalogHasPostgresOperators) {
   const std::string operators = R"(SELECT 'abc' ~ 'b', 'abc' !~ 'b', 7 / 2, 'a_' LIKE 'a\_', 'abc' SIMILAR TO 'b')";
   EXPECT_THAT(Ask(operators + " FROM pg_database"), ElementsAre("true|false|3|true|false"));
@@ -110,6 +119,12 @@ TEST_F(PostgresSql, AColumnNeedsNoQuotesWhereOnlyDuckDbReservesItsName) {
   Ask("UPDATE t SET at = 2, show = '{3,NULL}' WHERE at IS NOT NULL");
   EXPECT_THAT(Ask("SELECT at, show FROM t ORDER BY at"), ElementsAre("2|[3, NULL]"));
   EXPECT_THAT(NamesOf("SELECT datname name, oid source FROM pg_database"), ElementsAre("name", "source"));
+}
+
+TEST_F(PostgresSql, AnAggregateKeepsItsOrderAndFilter) {
+  EXPECT_THAT(
+      Ask("SELECT json_agg(name ORDER BY name DESC) FILTER (WHERE name ~ '^Asia/Tok|^UTC$') FROM pg_timezone_names"),
+      ElementsAre(R"(["UTC","Asia/Tokyo"])"));
 }
 
 TEST_F(PostgresSql, AnyFunctionCanBeATable) {
@@ -195,6 +210,12 @@ TEST_F(PostgresSql, PublicIsOnTheSearchPathOnlyIfItExists) {
   EXPECT_THAT(Ask(set), ElementsAre("main"));
   Sql("CREATE DATABASE public");
   EXPECT_THAT(Ask(set), ElementsAre("public, main"));
+}
+
+TEST_F(PostgresSql, TheFirstDatabaseOfTheSearchPathThatExistsIsTheCurrentOne) {
+  Sql("CREATE DATABASE Sales; CREATE TABLE t (a INT)");
+  Ask("SELECT set_config('search_path', 'absent, sales', false)");
+  EXPECT_THAT(Ask("SELECT current_schema(), current_schemas(false), count(*) FROM t"), ElementsAre("Sales|[Sales]|0"));
 }
 
 TEST(PostgresTypes, EachThatCanBeHeldComesBackAsItselfOrAsItsKin) {
