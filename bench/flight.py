@@ -1,6 +1,5 @@
 """A large result over Flight SQL, beside the same rows made in the reader's own process."""
 
-import re
 import sys
 from pathlib import Path
 
@@ -20,8 +19,7 @@ def over_flight(program: Path, lake: Path, threads: int, runs: int) -> tuple[Run
     """The reader's run, and the server's peak memory."""
     with session.serving(program, lake, threads) as server:
         run = Engine("ADBC", [*READER, "--server", session.flight_url(lake)]).run(*[QUERY] * runs)
-        (peak,) = re.findall(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{server}/status").read_text())
-        return run, int(peak) * 1024
+        return run, session.peak_bytes(server)
 
 
 def measure(program: Path, data: Dataset, scratch: Path, threads: int, repeats: int) -> None:

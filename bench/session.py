@@ -12,6 +12,14 @@ import engine
 from engine import BenchError, Engine, Rows
 
 
+def peak_bytes(pid: int) -> int:
+    """Of the process and its children."""
+    children = Path(f"/proc/{pid}/task/{pid}/children")
+    pids = [pid, *(children.read_text().split() if children.exists() else [])]
+    statuses = "".join(Path(f"/proc/{one}/status").read_text() for one in pids)
+    return 1024 * sum(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses)))
+
+
 class Session:
     def __init__(self, name: str, process: subprocess.Popen[str]) -> None:
         self.name = name
@@ -29,12 +37,7 @@ class Session:
         raise BenchError(f"{self.name} failed at: {statement}\n{''.join(lines)[-4000:]}")
 
     def peak_bytes(self) -> int:
-        """Of the process and its children."""
-        pid = self.process.pid
-        children = Path(f"/proc/{pid}/task/{pid}/children")
-        pids = [pid, *(children.read_text().split() if children.exists() else [])]
-        statuses = "".join(Path(f"/proc/{one}/status").read_text() for one in pids)
-        return 1024 * sum(map(int, re.findall(r"VmHWM:\s*(\d+)", statuses)))
+        return peak_bytes(self.process.pid)
 
 
 @contextmanager
@@ -47,10 +50,10 @@ def session(on: Engine) -> Iterator[Session]:
 
 
 @contextmanager
-def serving(program: Path, lake: Path, threads: int) -> Iterator[int]:
+def serving(program: Path, lake: Path, threads: int, *options: str | Path) -> Iterator[int]:
     """Gives the server's process id."""
     addresses = ["--http", "127.0.0.1:0", "--flight", "127.0.0.1:0", "--postgres", "127.0.0.1:0"]
-    command: list[str | Path] = [program, "--lake", lake, "--threads", str(threads), "serve", *addresses]
+    command: list[str | Path] = [program, "--lake", lake, "--threads", str(threads), "serve", *addresses, *options]
     with lake.with_suffix(".log").open("w") as log, subprocess.Popen(command, stderr=log) as server:
         try:
             yield server.pid
@@ -60,10 +63,18 @@ def serving(program: Path, lake: Path, threads: int) -> Iterator[int]:
             server.terminate()
 
 
-def flight_url(lake: Path) -> str:
+def said_by_server(lake: Path, start: str) -> str:
     """Waits until the lake's server says where it listens."""
     for _ in range(600):
-        if said := re.search(r"Flight SQL on (\S+)\n", lake.with_suffix(".log").read_text()):
+        if said := re.search(rf"{start} on (\S+)\n", lake.with_suffix(".log").read_text()):
             return said[1]
         time.sleep(0.1)
     raise BenchError("the server did not start")
+
+
+def flight_url(lake: Path) -> str:
+    return said_by_server(lake, "Flight SQL")
+
+
+def postgres_url(lake: Path) -> str:
+    return said_by_server(lake, "PostgreSQL's protocol")

@@ -130,6 +130,16 @@ void Writer::PutObject(const ObjectRecord& object) {
   }
 }
 
+void Writer::PutObjects(const std::vector<ObjectRecord>& objects) {
+  for (const ObjectRecord& object : objects) {
+    if (object.version == 0 || objects.size() == 1) continue;
+    // No name has a '$'.
+    Execute("UPDATE moulin_objects SET name = '$' || id WHERE id = ? AND (db <> ? OR name <> ?)",
+            {object.id.value, object.name.db, object.name.name});
+  }
+  for (const ObjectRecord& object : objects) PutObject(object);
+}
+
 void Writer::DeleteObject(const ObjectRecord& object) {
   CheckVersion(FindObject(object.id), object, NameOf(object.kind));
   Execute("DELETE FROM moulin_objects WHERE id = ?", {object.id.value});

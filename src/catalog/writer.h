@@ -28,6 +28,8 @@ class Writer : public Reader {
   void DiscardInlinedRows(ObjectId table, TxnId through, Millis now);
 
   void PutObject(const ObjectRecord& object);
+  /// One of them may take the name that another leaves.
+  void PutObjects(const std::vector<ObjectRecord>& objects);
   void DeleteObject(const ObjectRecord& object);
 
   void PutLoad(ObjectId table, const LoadRecord& load);

@@ -150,7 +150,7 @@ class Playground {
 std::vector<std::string> Texts(const std::vector<sql::Statement>& statements, bool with_places) {
   std::vector<std::string> texts;
   texts.reserve(statements.size());
-  for (const auto& [text, line, column] : statements) {
+  for (const auto& [text, line, column, as_sent] : statements) {
     texts.push_back(with_places ? Formatted("{}:{} {}", line, column, text) : text);
   }
   return texts;

@@ -26,12 +26,14 @@ struct Target {
 std::vector<Target> IcebergTargets();
 std::vector<Target> PipeTargets();
 std::vector<Target> MirrorTargets();
+std::vector<Target> ProtocolTargets();
 Target StatementTarget();
 
 inline std::vector<Target> AllTargets() {
   std::vector<Target> targets = IcebergTargets();
   for (Target& target : PipeTargets()) targets.push_back(std::move(target));
   for (Target& target : MirrorTargets()) targets.push_back(std::move(target));
+  for (Target& target : ProtocolTargets()) targets.push_back(std::move(target));
   targets.push_back(StatementTarget());
   return targets;
 }

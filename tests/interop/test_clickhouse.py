@@ -122,4 +122,6 @@ def test_every_type_goes_both_ways(served, click, partitions):
     click(f"INSERT INTO {T} SELECT * FROM {T}")
     assert served.sql("FROM t") == [row, row]
     assert served.sql("SELECT count(DISTINCT partition) FROM t$files") == [(1,)]
-    assert served.sql("SELECT count(*) FROM t WHERE seen = '2026-03-04 23:30:00.5+00' AND s = 'éa' AND d > 12") == [(2,)]
+    assert served.sql("SELECT count(*) FROM t WHERE seen = '2026-03-04 23:30:00.5+00' AND s = 'éa' AND d > 12") == [
+        (2,)
+    ]

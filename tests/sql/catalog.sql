@@ -118,3 +118,23 @@ SELECT table_name, table_type FROM information_schema.tables WHERE table_schema 
 SELECT column_name FROM information_schema.columns WHERE table_name = 't' ORDER BY ordinal_position;
 -- id
 -- v
+
+-- test: tables and views take each other's places in one transaction
+CREATE TABLE t AS SELECT 1 AS x;
+CREATE VIEW v AS FROM t;
+CREATE VIEW w AS SELECT 0 AS x;
+BEGIN;
+CREATE TABLE next AS SELECT 2 AS x;
+CREATE INDEX i ON next (x);
+ALTER TABLE t RENAME TO last;
+ALTER TABLE next RENAME TO t;
+ALTER TABLE v RENAME TO passing;
+ALTER TABLE w RENAME TO v;
+ALTER TABLE passing RENAME TO w;
+COMMENT ON COLUMN w.x IS 'a number';
+DROP TABLE last;
+COMMIT;
+SELECT * FROM w WHERE x = 2;
+-- 2
+SELECT comment FROM duckdb_columns() WHERE table_name = 'w';
+-- a number

@@ -46,6 +46,7 @@ constexpr auto kScalarsThatReachOut = std::to_array<const char*>({
     "current_setting",       // Settings hold paths, and a proxy's password.
     "json_deserialize_sql",  // Trusts the structures that it is given.
     "json_serialize_plan",   // Binds any statement, and binding COPY or EXPORT touches files.
+    "txid_current",          // Fails inside DuckDB, with a trace of the stack.
     "write_log",
 });
 
@@ -83,6 +84,9 @@ unique_ptr<duckdb::TableRef> NoFileAsTable(ClientContext& context, duckdb::Repla
     // This fails as DuckDB would have, with its suggestions.
     duckdb::Catalog::GetEntry(context, input.catalog_name, input.schema_name,
                               {CatalogType::TABLE_ENTRY, input.table_name}, duckdb::OnEntryNotFound::THROW_EXCEPTION);
+    // The session knows the name, but not the view in which it stands.
+    throw InputError(sql_state::kNoTable,
+                     "a view reads {}, which is not in the view's database; name its database there", input.table_name);
   }
   Refuse(context, "reading a file as a table");
   return nullptr;

@@ -61,7 +61,8 @@ Plan BindLentView(duckdb::ClientContext& context, duckdb::TableFunctionBindInput
   const catalog::ObjectRecord view = state.Guarded([&] {
     const duckdb::Value& id = input.inputs[0];
     auto found = id.IsNull() ? std::nullopt : state.Transaction().GetObjects().Find(ObjectId(id.GetValue<int64_t>()));
-    if (!found || found->kind != catalog::ObjectKind::kView) throw InputError("{} is Moulin's own", kViewFunction);
+    if (!found || found->kind != catalog::ObjectKind::kView || !state.GrantsToBind().Has(Privilege::kSelect, *found))
+      throw InputError("{} is Moulin's own", kViewFunction);
     QueryToBind(state, *found, input.binder->EntryRetriever().GetAtClause() != nullptr);
     return *found;
   });

@@ -171,10 +171,8 @@ void Dependencies(Contents& contents, CatalogRows& rows) {
       continue;
     }
     add(kClassCatalog, relation.oid, kNamespaceCatalog, relation.schema->oid, 'n');
-    if (relation.companion == 0) continue;
-    add(kRewriteCatalog, relation.companion, kClassCatalog, relation.oid, 'i');
-    for (const ListedRelation* source : contents.Sources(relation))
-      add(kRewriteCatalog, relation.companion, kClassCatalog, source->oid, 'n');
+    // A view reads its sources by name and outlives them. Were they listed, dbt would take it for dropped with them.
+    if (relation.companion != 0) add(kRewriteCatalog, relation.companion, kClassCatalog, relation.oid, 'i');
   }
 }
 

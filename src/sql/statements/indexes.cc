@@ -61,7 +61,9 @@ StatementResult RefuseUniqueIndex(Tokens& tokens, Context& context) {
   tokens.Accept("IF NOT EXISTS");
   tokens.Name();
   tokens.Expect("ON");
-  if (!context.TakeNameIfOurs(tokens, true)) return {.for_duckdb = true};
+  const auto table = context.TakeNameIfOurs(tokens, true);
+  if (!table) return {.for_duckdb = true};
+  context.GetTable(*table, Privilege::kOperate);
   throw InputError("an index cannot be UNIQUE; a table's primary key is what keeps rows unique");
 }
 

@@ -84,12 +84,15 @@ void Objects::Drop(const ObjectRecord& object) {
 
 void Objects::Save(catalog::Writer& writer) const {
   // Drops come first, as they free names.
+  std::vector<ObjectRecord> kept;
   for (const auto& [id, change] : changes_) {
-    if (change.dropped) writer.DeleteObject(change.object);
+    if (change.dropped) {
+      writer.DeleteObject(change.object);
+    } else {
+      kept.push_back(change.object);
+    }
   }
-  for (const auto& [id, change] : changes_) {
-    if (!change.dropped) writer.PutObject(change.object);
-  }
+  writer.PutObjects(kept);
 }
 
 void Objects::Verify(catalog::Writer& writer) const {

@@ -43,11 +43,7 @@ OWNER = f"CREATE USER owner PASSWORD '{PASSWORD}'; GRANT admin TO owner;"
           LEFT JOIN pg_description d ON d.objoid = r.oid AND d.objsubid = a.attnum
           WHERE r.relnamespace::regnamespace::text {OWN} AND NOT pg_is_other_temp_schema(r.relnamespace)
           ORDER BY r.relname, a.attnum""",
-        f"""SELECT DISTINCT own.refobjid::regclass::text AS dependent, used.refobjid::regclass::text AS source
-          FROM pg_depend own JOIN pg_depend used ON used.objid = own.objid AND used.refobjid <> own.refobjid
-          JOIN pg_class r ON r.oid = used.refobjid JOIN pg_namespace s ON s.oid = r.relnamespace AND s.nspname {OWN}
-          WHERE own.classid = 'pg_rewrite'::regclass AND own.deptype = 'i' AND used.refclassid = 'pg_class'::regclass
-          ORDER BY 1, 2""",
+        f"SELECT view_name, table_name FROM information_schema.view_table_usage WHERE view_schema {OWN} ORDER BY 1, 2",
         """SELECT indexrelid::regclass, indisunique, indkey, indkey[0], array_upper(indkey, 1), k.*
           FROM pg_index, unnest(indkey) WITH ORDINALITY AS k(attnum, place)
           WHERE indrelid = 'sales.orders'::regclass ORDER BY indisunique, place""",

@@ -1,10 +1,12 @@
 """SQLAlchemy's reflection, and pandas on top of it."""
 
+import asyncio
 import datetime
 
 import pandas as pd
 import pytest
 import sqlalchemy
+from sqlalchemy.ext.asyncio import create_async_engine
 
 from support.shop import shop  # noqa: F401
 
@@ -59,6 +61,16 @@ def check_reflection(connection):
 def test_it_reflects_tables_and_views(engine):
     with engine.connect() as connection:
         check_reflection(connection)
+
+
+def test_it_reflects_through_asyncpg(shop):  # noqa: F811
+    async def run():
+        engine = create_async_engine(shop.url().replace("postgresql:", "postgresql+asyncpg:"))
+        async with engine.connect() as connection:
+            await connection.run_sync(check_reflection)
+        await engine.dispose()
+
+    asyncio.run(run())
 
 
 def test_pandas_writes_a_frame_and_reads_it_back(engine):

@@ -5,6 +5,7 @@ import re
 import socket
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from adbc_driver_manager import Error, OperationalError, ProgrammingError
 from pyarrow import flight
 
 from support.clients.flight import ENDLESS, SLOW, Protocol, connect, packed, rows
+from support.clients.postgres import Wire
 from support.harness import ROOT, TIMEOUT, bounds_memory, drop_file, wait_until
 
 WRITER, OTHER, READER = "w" * 32, "o" * 32, "r" * 32
@@ -295,7 +297,34 @@ def test_stopping_cancels_statements(lake):
         for result in [write.result, lambda: drain(unread)]:
             with pytest.raises(flight.FlightUnavailableError):
                 result()
-    assert server.log.read_text().splitlines()[2].endswith(" stopped")
+    assert server.log.read_text().splitlines()[3].endswith(" stopped")
+    assert lake.rows("FROM t") == []
+
+
+@pytest.mark.parametrize("then", ["pass", f"cursor.execute('{SLOW}')", f"cursor.execute('{ENDLESS}').fetchone()"])
+def test_a_client_that_is_killed_frees_its_session_its_transaction_and_its_query(lake, then):
+    server = lake.serve("--max-sessions", 1)
+    program = f"""if True:
+        import time
+        from adbc_driver_flightsql import dbapi
+        cursor = dbapi.connect("grpc://127.0.0.1:{server.flight_port}").cursor()
+        cursor.execute("INSERT INTO t VALUES (1)")
+        print("ready", flush=True)
+        {then}
+        time.sleep(600)"""
+
+    def is_admitted():
+        with Wire(server) as other:
+            return other.greeting[-1] == "Z:I"
+
+    with subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE, text=True) as client:
+        try:
+            assert client.stdout.readline() == "ready\n"
+            time.sleep(1)
+            assert not is_admitted()
+        finally:
+            client.kill()
+    wait_until(is_admitted, 10)
     assert lake.rows("FROM t") == []
 
 
@@ -309,8 +338,9 @@ def test_a_server_goes_on_without_flight_if_the_default_port_is_taken(lake):
     with socket.socket() as holder:
         # If this fails, the port is taken all the same.
         succeeds(lambda: (holder.bind(("127.0.0.1", 8815)), holder.listen()), OSError)
-        server = lake.start("serve", "--http", "127.0.0.1:0", stderr=subprocess.PIPE)
+        server = lake.start("serve", "--http", "127.0.0.1:0", "--postgres", "127.0.0.1:0", stderr=subprocess.PIPE)
         assert "warning cannot listen on 127.0.0.1:8815" in server.stderr.readline()
+        assert "PostgreSQL's protocol on" in server.stderr.readline()
         assert "listening on" in server.stderr.readline()
 
 

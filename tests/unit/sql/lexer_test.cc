@@ -11,9 +11,9 @@ using ::testing::FieldsAre;
 using ::testing::IsEmpty;
 
 TEST(Splitter, ASemicolonInsideQuotesOrCommentsEndsNothing) {
-  EXPECT_THAT(
-      SplitScript("a ';' \"b;\" `c;` $x$;$x$ E'\\';' /* ; /* ; */ ; */ d; -- e;\n  f"),
-      ElementsAre(FieldsAre("a ';' \"b;\" `c;` $x$;$x$ E'\\';' /* ; /* ; */ ; */ d", 1, 1), FieldsAre("f", 2, 3)));
+  EXPECT_THAT(SplitScript("a ';' \"b;\" `c;` $x$;$x$ E'\\';' /* ; /* ; */ ; */ d; -- e;\n  f"),
+              ElementsAre(FieldsAre("a ';' \"b;\" `c;` $x$;$x$ E'\\';' /* ; /* ; */ ; */ d", 1, 1, ""),
+                          FieldsAre("f", 2, 3, "")));
 }
 
 TEST(Splitter, EmptyStatementsAndAByteOrderMarkAreNoStatements) {
@@ -24,7 +24,7 @@ TEST(Splitter, AStatementIsPendingUntilItsQuoteIsClosed) {
   StatementSplitter splitter;
   EXPECT_THAT(splitter.Add("SELECT 'a;\n"), IsEmpty());
   EXPECT_TRUE(splitter.Pending());
-  EXPECT_THAT(splitter.Add("b';\n"), ElementsAre(FieldsAre("SELECT 'a;\nb'", 1, 1)));
+  EXPECT_THAT(splitter.Add("b';\n"), ElementsAre(FieldsAre("SELECT 'a;\nb'", 1, 1, "")));
   EXPECT_FALSE(splitter.Pending());
 }
 
@@ -42,7 +42,7 @@ TEST(Splitter, AQuoteOrCommentOfManyLinesIsReadOnce) {
 
 TEST(Splitter, ALongLineIsNotMovedForEachOfItsStatements) {
   EXPECT_THAT(SplitScript(std::string(200'000, ';') + "a;" + std::string(5'000'000, ' ')),
-              ElementsAre(FieldsAre("a", 1, 200'001)));
+              ElementsAre(FieldsAre("a", 1, 200'001, "")));
 }
 
 }  // namespace

@@ -11,6 +11,14 @@ TEST(Redaction, HidesTheSettingsOfAConnectionButNotItsReferences) {
   EXPECT_TRUE(HoldsSecrets("SELECT 1; CREATE CONNECTION c TYPE KAFKA sasl.password = 'x';"));
 }
 
+TEST(Redaction, HidesAUsersPasswordHoweverItWasTyped) {
+  EXPECT_EQ(Redacted("CREATE USER update WITH PASSWORD 'p'"), "CREATE USER update WITH PASSWORD '******'");
+  EXPECT_EQ(Redacted("alter user u password hunter2"), "alter user u password '******'");
+  EXPECT_EQ(Redacted("CREATE USER IF NOT EXISTS u IDENTIFIED BY 'p'").find("'p'"), std::string::npos);
+  EXPECT_FALSE(HoldsSecrets("ALTER USER u RENAME TO v"));
+  EXPECT_FALSE(HoldsSecrets("CREATE ROLE r;"));
+}
+
 TEST(Redaction, HidesTheMapOfReadKafkaAndNothingElseInAQuery) {
   EXPECT_EQ(Redacted("FROM read_kafka('b', 'token', 'x', MAP('kafka.sasl.password', 'p', 'kafka.client.id', 'me'))"),
             "FROM read_kafka('b', 'token', 'x', MAP('kafka.sasl.password', '******', 'kafka.client.id', 'me'))");

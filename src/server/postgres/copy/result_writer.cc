@@ -87,7 +87,8 @@ void ResultWriter::PutSized(std::string& out, std::vector<duckdb::Vector>& cells
 void ResultWriter::PutCell(std::string& out, std::string_view text, bool forces_quote) const {
   const bool is_csv = copy_->kind == CopyFormat::Kind::kCsv;
   const auto is_special = [&](unsigned char c) { return is_special_.at(c); };
-  if (std::ranges::none_of(text, is_special) && !(is_csv && (forces_quote || text == copy_->null || text == "\\."))) {
+  const bool reads_as_end = columns_.size() == 1 && text == "\\.";
+  if (std::ranges::none_of(text, is_special) && !(is_csv && (forces_quote || text == copy_->null || reads_as_end))) {
     out += text;
     return;
   }

@@ -9,6 +9,7 @@
 namespace moulin::server::postgres {
 namespace {
 
+namespace pg_oid = sql::pg_oid;
 using duckdb::LogicalType;
 using duckdb::string_t;
 using duckdb::Vector;
@@ -90,58 +91,65 @@ class Decoder {
   // These two give text where a cast does the rest.
 
   Vector Text(uint32_t oid) {
-    using namespace sql::pg_oid;
     switch (oid) {
-      case kBool:
+      case pg_oid::kBool:
         return Each(LogicalType::BOOLEAN, ParseBoolean);
-      case kInt2:
-      case kInt4:
-      case kInt8:
-      case kOid:
+      case pg_oid::kInt2:
+      case pg_oid::kInt4:
+      case pg_oid::kInt8:
+      case pg_oid::kOid:
         return Each(LogicalType::BIGINT, ParseWhole);
-      case kBytea:
+      case pg_oid::kBytea:
         return Each(LogicalType::BLOB, ParseBytea);
-      case kDate:
-      case kTime:
-      case kTimestamp:
-      case kTimestampTz:
+      case pg_oid::kInterval:
+        return Each(LogicalType::VARCHAR, [](std::string_view cell) {
+          std::string text(Checked(cell));
+          std::erase(text, '+');
+          return text;
+        });
+      case pg_oid::kDate:
+      case pg_oid::kTime:
+      case pg_oid::kTimestamp:
+      case pg_oid::kTimestampTz:
         return Each(LogicalType::VARCHAR,
-                    [&](std::string_view cell) { return TimeForDuckDb(Checked(cell), oid == kTimestampTz); });
+                    [&](std::string_view cell) { return TimeForDuckDb(Checked(cell), oid == pg_oid::kTimestampTz); });
       default:
         return Each(LogicalType::VARCHAR, Checked);
     }
   }
 
   Vector Binary(uint32_t oid) {
-    using namespace sql::pg_oid;
     switch (oid) {
-      case kBool:
+      case pg_oid::kBool:
         return Each(LogicalType::BOOLEAN, [](std::string_view cell) { return Whole<char>(cell) != 0; });
-      case kInt2:
+      case pg_oid::kInt2:
         return Each(LogicalType::SMALLINT, Whole<int16_t>);
-      case kInt4:
-        return Each(LogicalType::INTEGER, Whole<int32_t>);
-      case kOid:
+      case pg_oid::kInt4:
+        // A column that is declared smallint is stored as an integer.
+        return Each(LogicalType::INTEGER, [](std::string_view cell) {
+          return cell.size() == 2 ? Whole<int16_t>(cell) : Whole<int32_t>(cell);
+        });
+      case pg_oid::kOid:
         return Each(LogicalType::UINTEGER, Whole<uint32_t>);
-      case kInt8:
+      case pg_oid::kInt8:
         return Each(LogicalType::BIGINT, Whole<int64_t>);
-      case kFloat4:
+      case pg_oid::kFloat4:
         return Each(LogicalType::FLOAT, Whole<float>);
-      case kFloat8:
+      case pg_oid::kFloat8:
         return Each(LogicalType::DOUBLE, Whole<double>);
-      case kBytea:
+      case pg_oid::kBytea:
         return Each(LogicalType::BLOB, [](std::string_view cell) { return cell; });
-      case kNumeric:
+      case pg_oid::kNumeric:
         return Each(LogicalType::VARCHAR, NumericAsText);
-      case kBit:
-      case kVarbit:
+      case pg_oid::kBit:
+      case pg_oid::kVarbit:
         return Each(LogicalType::VARCHAR, BitsAsText);
-      case kUuid:
+      case pg_oid::kUuid:
         return Each(LogicalType::UUID, [](std::string_view cell) {
           Whole<std::array<char, 16>>(cell);
           return duckdb::BaseUUID::FromBlob(duckdb::const_data_ptr_cast(cell.data()));
         });
-      case kJsonb:
+      case pg_oid::kJsonb:
         return Each(LogicalType::VARCHAR, [](std::string_view cell) {
           if (!cell.starts_with('\1')) throw InputError(sql_state::kBadBinary, "these bytes are no jsonb");
           return Checked(cell.substr(1));
@@ -209,14 +217,13 @@ class Decoder {
   }
 
   Vector BinaryTime(uint32_t oid) {
-    using namespace sql::pg_oid;
     const auto timestamp = [](std::string_view cell) { return SinceUnixEpoch(cell, kEpochMicros); };
     switch (oid) {
-      case kDate:
+      case pg_oid::kDate:
         return Each(LogicalType::DATE, [](std::string_view cell) { return SinceUnixEpoch(cell, kEpochDays); });
-      case kTime:
+      case pg_oid::kTime:
         return Each(LogicalType::TIME, [](std::string_view cell) { return TimeOfDay(Whole<int64_t>(cell)); });
-      case kTimeTz:
+      case pg_oid::kTimeTz:
         return Each(LogicalType::TIME_TZ, [](std::string_view cell) {
           ByteReader reader = BinaryOf(cell);
           const duckdb::dtime_t time(TimeOfDay(reader.Take<int64_t>()));
@@ -225,11 +232,11 @@ class Decoder {
             throw InputError(sql_state::kOutOfRange, "a zone is out of range");
           return duckdb::dtime_tz_t(time, static_cast<int32_t>(offset));
         });
-      case kTimestamp:
+      case pg_oid::kTimestamp:
         return Each(LogicalType::TIMESTAMP, timestamp);
-      case kTimestampTz:
+      case pg_oid::kTimestampTz:
         return Each(LogicalType::TIMESTAMP_TZ, timestamp);
-      case kInterval:
+      case pg_oid::kInterval:
         return Each(LogicalType::INTERVAL, [](std::string_view cell) {
           ByteReader reader = BinaryOf(cell);
           duckdb::interval_t interval{};
@@ -292,9 +299,9 @@ Vector Decode(duckdb::ClientContext& context, Vector& cells, size_t count, const
     Vector json = decoder.Cast(std::move(values), *exact);
     return wanted ? decoder.Cast(std::move(json), *wanted) : std::move(json);
   }
-  const LogicalType target = wanted                              ? *wanted
-                             : type.oid == sql::pg_oid::kNumeric ? NarrowestDecimal(values, count)
-                                                                 : exact.value_or(values.GetType());
+  const LogicalType target = wanted                         ? *wanted
+                             : type.oid == pg_oid::kNumeric ? NarrowestDecimal(values, count)
+                                                            : exact.value_or(values.GetType());
   return decoder.Cast(std::move(values), target);
 }
 

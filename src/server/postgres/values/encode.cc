@@ -6,10 +6,12 @@
 #include "server/postgres/values/cells.h"
 #include "server/postgres/values/numeric.h"
 #include "server/postgres/wire/bytes.h"
+#include "sql/postgres/arrays.h"
 
 namespace moulin::server::postgres {
 namespace {
 
+namespace pg_oid = sql::pg_oid;
 using duckdb::LogicalType;
 using duckdb::string_t;
 using duckdb::Vector;
@@ -101,33 +103,34 @@ class Encoder {
       : context_(context), values_(values), count_(count) {}
 
   Vector Text(uint32_t oid) {
-    using namespace sql::pg_oid;
     const auto time_text = [&](const LogicalType& type) {
       Vector typed = As(type);
       return Encoder(context_, typed, count_).TimeText("");
     };
     switch (oid) {
-      case kBool:
+      case pg_oid::kBool:
         return Each<bool>(LogicalType::BOOLEAN, [](std::string& out, bool value) { out += value ? 't' : 'f'; });
-      case kFloat4:
+      case pg_oid::kFloat4:
         return Each<float>(LogicalType::FLOAT, PutFloatText<float>);
-      case kFloat8:
+      case pg_oid::kFloat8:
         return Each<double>(LogicalType::DOUBLE, PutFloatText<double>);
-      case kBytea:
+      case pg_oid::kBytea:
         return Each<string_t>(LogicalType::BLOB, PutByteaText);
-      case kDate:
+      case pg_oid::kDate:
         return time_text(LogicalType::DATE);
-      case kTimestamp:
+      case pg_oid::kTimestamp:
         return time_text(LogicalType::TIMESTAMP);
-      case kTimestampTz:
+      case pg_oid::kTimestampTz:
         return ZonedText();
-      case kInterval:
+      case pg_oid::kInterval:
         return Each<duckdb::interval_t>(LogicalType::INTERVAL, PutIntervalText);
-      case kJson:
+      case pg_oid::kJson:
         return As(LogicalType::JSON());
-      case kInt2:
-      case kInt4:
-      case kInt8:
+      case pg_oid::kNumeric:
+        return NumericText();
+      case pg_oid::kInt2:
+      case pg_oid::kInt4:
+      case pg_oid::kInt8:
         return Each<int64_t>(LogicalType::BIGINT, [](std::string& out, int64_t value) { PutDigits(out, value); });
       default:
         return As(LogicalType::VARCHAR);
@@ -135,36 +138,35 @@ class Encoder {
   }
 
   Vector Binary(uint32_t oid) {
-    using namespace sql::pg_oid;
     switch (oid) {
-      case kBool:
+      case pg_oid::kBool:
         return Each<bool>(LogicalType::BOOLEAN, Put<bool>);
-      case kInt2:
+      case pg_oid::kInt2:
         return Each<int16_t>(LogicalType::SMALLINT, Put<int16_t>);
-      case kInt4:
+      case pg_oid::kInt4:
         return Each<int32_t>(LogicalType::INTEGER, Put<int32_t>);
-      case kOid:
+      case pg_oid::kOid:
         return Each<uint32_t>(LogicalType::UINTEGER, Put<uint32_t>);
-      case kInt8:
+      case pg_oid::kInt8:
         return Each<int64_t>(LogicalType::BIGINT, Put<int64_t>);
-      case kFloat4:
+      case pg_oid::kFloat4:
         return Each<float>(LogicalType::FLOAT, Put<float>);
-      case kFloat8:
+      case pg_oid::kFloat8:
         return Each<double>(LogicalType::DOUBLE, Put<double>);
-      case kBytea:
+      case pg_oid::kBytea:
         return As(LogicalType::BLOB);
-      case kNumeric:
+      case pg_oid::kNumeric:
         return Each<string_t>(LogicalType::VARCHAR,
                               [](std::string& out, const string_t& text) { PutNumeric(out, columnar::View(text)); });
-      case kVarbit:
+      case pg_oid::kVarbit:
         return Each<string_t>(LogicalType::VARCHAR,
                               [](std::string& out, const string_t& text) { PutBits(out, columnar::View(text)); });
-      case kUuid:
+      case pg_oid::kUuid:
         return Each<duckdb::hugeint_t>(LogicalType::UUID, [](std::string& out, duckdb::hugeint_t value) {
           out.resize(16);
           duckdb::BaseUUID::ToBlob(value, duckdb::data_ptr_cast(out.data()));
         });
-      case kChar:
+      case pg_oid::kChar:
         return Each<string_t>(LogicalType::VARCHAR, [](std::string& out, const string_t& text) {
           out += text.Empty() ? '\0' : *text.GetData();
         });
@@ -212,29 +214,28 @@ class Encoder {
 
  private:
   Vector BinaryTime(uint32_t oid) {
-    using namespace sql::pg_oid;
     const auto put_timestamp = [](std::string& out, duckdb::timestamp_t time) {
       const bool is_finite = duckdb::Timestamp::IsFinite(time) && time.value > INT64_MIN + kEpochMicros;
       Put<int64_t>(out, is_finite ? time.value - kEpochMicros : time.value > 0 ? INT64_MAX : INT64_MIN);
     };
     switch (oid) {
-      case kDate:
+      case pg_oid::kDate:
         return Each<duckdb::date_t>(LogicalType::DATE, [](std::string& out, duckdb::date_t date) {
           const bool is_finite = duckdb::Date::IsFinite(date) && date.days > INT32_MIN + kEpochDays;
           Put<int32_t>(out, is_finite ? date.days - kEpochDays : date.days > 0 ? INT32_MAX : INT32_MIN);
         });
-      case kTime:
+      case pg_oid::kTime:
         return Each<int64_t>(LogicalType::TIME, Put<int64_t>);
-      case kTimeTz:
+      case pg_oid::kTimeTz:
         return Each<duckdb::dtime_tz_t>(LogicalType::TIME_TZ, [](std::string& out, duckdb::dtime_tz_t time) {
           Put<int64_t>(out, time.time().micros);
           Put<int32_t>(out, -time.offset());
         });
-      case kTimestamp:
+      case pg_oid::kTimestamp:
         return Each<duckdb::timestamp_t>(LogicalType::TIMESTAMP, put_timestamp);
-      case kTimestampTz:
+      case pg_oid::kTimestampTz:
         return Each<duckdb::timestamp_t>(LogicalType::TIMESTAMP_TZ, put_timestamp);
-      case kInterval:
+      case pg_oid::kInterval:
         return Each<duckdb::interval_t>(LogicalType::INTERVAL, [](std::string& out, duckdb::interval_t interval) {
           Put(out, interval.micros);
           Put(out, interval.days);
@@ -248,6 +249,18 @@ class Encoder {
   Vector TimeText(std::string_view zone) {
     return Each<string_t>(LogicalType::VARCHAR, [&](std::string& out, const string_t& text) {
       PutTimeText(out, columnar::View(text), zone);
+    });
+  }
+
+  Vector NumericText() {
+    const LogicalType& type = values_.GetType();
+    if (type.id() != duckdb::LogicalTypeId::DECIMAL ||
+        duckdb::DecimalType::GetScale(type) < duckdb::DecimalType::GetWidth(type))
+      return As(LogicalType::VARCHAR);
+    // DuckDB has no zero before the point of such a type.
+    return Each<string_t>(LogicalType::VARCHAR, [](std::string& out, const string_t& text) {
+      out += columnar::View(text);
+      out.insert(out.find('.'), "0");
     });
   }
 
@@ -298,6 +311,10 @@ Vector Encode(duckdb::ClientContext& context, Vector& values, size_t count, cons
   if (count == 0) return Vector(LogicalType::BLOB);
   Encoder encoder(context, values, count);
   if (type.element != 0) return encoder.Array(*sql::FindPostgresType(type.element), format);
+  if (const uint32_t element = sql::BinaryElementOf(type); element != 0 && format == WireFormat::kBinary) {
+    Vector lists = sql::SplitVectors(values, count);
+    return Encoder(context, lists, count).Array(*sql::FindPostgresType(element), format);
+  }
   return format == WireFormat::kText ? encoder.Text(type.oid) : encoder.Binary(type.oid);
 }
 

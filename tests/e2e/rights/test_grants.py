@@ -1,0 +1,275 @@
+"""What each grant allows, and what it does not. tests/unit/sql/no_grants_test.cc has a user without any."""
+
+import itertools
+
+import pytest
+
+from support.clients.postgres import connect, failure, rows, served
+from support.harness import BINLOG, drop_file, wait_until
+
+NUMBERS = itertools.count()
+
+
+class Office:
+    """A database and users of one test's own. `admin`, `ann` and `bob` are connections that start in it."""
+
+    def __init__(self, server):
+        self.server, number = server, next(NUMBERS)
+        self.names = {name: f"{name}{number}" for name in ("db", "ann", "bob", "staff")}
+        self.admin = connect(server, "root", "root")
+        self.run(
+            f"""CREATE DATABASE {{db}}; USE {{db}}; CREATE ROLE {{staff}};
+            CREATE USER {{ann}} PASSWORD 'a'; CREATE USER {{bob}} PASSWORD 'b';
+            CREATE TABLE t (id INT PRIMARY KEY, region TEXT, pay TEXT) WITH ({BINLOG});
+            INSERT INTO t VALUES (1, 'north', '10'), (2, 'south', 'hidden')"""
+        )
+        self.ann, self.bob = (connect(server, self.names[x], x[0], dbname=self.names["db"]) for x in ("ann", "bob"))
+
+    def run(self, sql, connection=None):
+        return (connection or self.admin).execute(sql.format(**self.names))
+
+    def refusal(self, connection, sql):
+        error = failure(connection, sql.format(**self.names))
+        assert error.sqlstate == "42501", f"{sql}: {error}"
+        return str(error)
+
+    def volume(self, name, text):
+        folder = drop_file(self.server.root / self.names["db"] / name, "1.csv", text).parent
+        self.run(f"CREATE VOLUME {name} LOCATION '{folder}'")
+        return folder
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("grants")
+    (folder / "root").mkdir()
+    with served(
+        folder, "CREATE USER root PASSWORD 'root'; GRANT admin TO root", "--allow-root", folder / "root"
+    ) as one:
+        one.root = folder / "root"
+        yield one
+
+
+@pytest.fixture
+def office(server):
+    office = Office(server)
+    with office.admin, office.ann, office.bob:
+        yield office
+
+
+NEEDS = {
+    "FROM t AT (VERSION => 1)": {"SELECT"},
+    "FROM t$files, t$binlog, load_errors('t'), table_changes('t', 0, 1)": {"SELECT"},
+    "INSERT INTO t VALUES (3, '', '')": {"INSERT"},
+    "INSERT INTO t VALUES (3, '', '') RETURNING id": {"INSERT", "SELECT"},
+    "INSERT INTO t VALUES (3, '', '') ON CONFLICT DO UPDATE SET pay = ''": {"INSERT", "UPDATE", "SELECT"},
+    "INSERT OVERWRITE t VALUES (3, '', '')": {"INSERT", "DELETE"},
+    "INSERT INTO t$change (id, _change_action) VALUES (1, 'DELETE')": {"SELECT", "INSERT", "UPDATE", "DELETE"},
+    "UPDATE t SET pay = 'none'": {"UPDATE"},
+    "UPDATE t SET pay = region": {"UPDATE", "SELECT"},
+    "UPDATE t SET pay = (SELECT max(pay) FROM t)": {"UPDATE", "SELECT"},
+    "UPDATE t SET pay = '' WHERE id = 1": {"UPDATE", "SELECT"},
+    "DELETE FROM t": {"DELETE"},
+    "DELETE FROM t RETURNING pay": {"DELETE", "SELECT"},
+    "DELETE FROM t WHERE pay = '10'": {"DELETE", "SELECT"},
+    "MERGE INTO t USING (SELECT 1 AS id) s USING (id) WHEN MATCHED THEN DELETE": {"DELETE", "SELECT"},
+    "TRUNCATE t": {"DELETE"},
+    "OPTIMIZE t": {"OPERATE"},
+    "CALL expire_snapshots('t')": {"OPERATE"},
+}
+
+
+def test_each_statement_takes_its_privileges_and_no_others(office):
+    everything = {"SELECT", "INSERT", "UPDATE", "DELETE", "OPERATE"}
+
+    def give(privileges):
+        office.run(f"REVOKE ALL ON t FROM {{ann}}; GRANT {', '.join(privileges)} ON TABLE t TO {{ann}}")
+
+    for sql, needed in NEEDS.items():
+        for missing in needed:
+            give(everything - {missing})
+            assert f"GRANT {missing} ON TABLE" in office.refusal(office.ann, sql)
+        give(needed)
+        office.ann.execute(sql)
+    give(everything)
+    for sql in ("DROP TABLE t", "ALTER TABLE t ADD x INT", "GRANT SELECT ON t TO {bob}", "CREATE TABLE u (x INT)"):
+        office.refusal(office.ann, sql)
+
+
+def test_a_revoke_holds_from_the_next_statement_even_in_a_transaction_or_prepared(office):
+    office.run("GRANT SELECT ON t TO {staff}; GRANT {staff} TO {ann}")
+    office.ann.execute("PREPARE p AS SELECT count(*) FROM t")
+    with office.ann.transaction(force_rollback=True):
+        assert rows(office.ann, "SELECT count(*) FROM t", prepare=True) == rows(office.ann, "EXECUTE p") == [(2,)]
+        office.run("REVOKE {staff} FROM {ann}")
+        office.refusal(office.ann, "SELECT count(*) FROM t")
+    office.refusal(office.ann, "EXECUTE p")
+    office.run("DROP USER {ann}")
+    assert "has been dropped" in office.refusal(office.ann, "SELECT 1")
+
+
+def test_a_grant_on_a_database_covers_later_tables_and_a_revoke_says_what_is_left(office):
+    office.run("GRANT SELECT ON DATABASE {db} TO {staff}; GRANT {staff} TO {ann}; CREATE TABLE later AS SELECT 7 AS x")
+    assert rows(office.ann, "FROM later") == [(7,)]
+    notices = []
+    office.admin.add_notice_handler(lambda notice: notices.append(notice.message_primary))
+    office.run("REVOKE SELECT ON later FROM {ann}")
+    assert notices == ["{ann} keeps it, through what {staff} has on database {db}".format(**office.names)]
+    assert rows(office.ann, "SHOW GRANTS") == [
+        (office.names["ann"], "MEMBER", "ROLE", office.names["staff"]),
+        (office.names["staff"], "SELECT", "DATABASE", office.names["db"]),
+    ]
+    assert "already has the role" in str(failure(office.admin, "GRANT {staff} TO {staff}".format(**office.names)))
+
+
+def test_grants_follow_a_rename_and_a_replacement_but_not_a_drop(office):
+    office.run("CREATE VIEW v AS FROM t; CREATE DYNAMIC TABLE d AS FROM t; GRANT SELECT ON t, v, d TO {ann}")
+    office.run("CREATE OR REPLACE VIEW v AS SELECT 1 AS x; CREATE OR REPLACE DYNAMIC TABLE d AS SELECT 2 AS x")
+    office.run("CREATE OR REPLACE TABLE t AS SELECT 3 AS x; ALTER TABLE t RENAME TO u; CREATE TABLE t AS SELECT 4 AS x")
+    assert rows(office.ann, "FROM v, d, u") == [(1, 2, 3)]
+    office.refusal(office.ann, "FROM t")
+    office.run("DROP TABLE u; CREATE TABLE u (x INT)")
+    office.refusal(office.ann, "FROM u")
+
+
+def test_listings_show_what_is_granted_and_no_more(office):
+    office.run("CREATE TABLE other (x INT); CREATE VIEW v AS FROM other; GRANT SELECT ON t TO {ann}")
+    database = [(office.names["db"],)]
+    assert (rows(office.ann, "SHOW TABLES"), rows(office.ann, "SHOW DATABASES")) == ([("t",)], database)
+    assert rows(office.ann, "SHOW USERS")[0][0] == office.names["ann"] and len(rows(office.ann, "SHOW USERS")) == 1
+    for listing in ("tables", "columns", "table_optimizing"):
+        sql = f"SELECT DISTINCT table_name FROM information_schema.{listing} WHERE table_name IN ('t', 'v', 'other')"
+        assert (rows(office.ann, sql), rows(office.bob, sql)) == ([("t",)], [])
+
+
+def test_whoever_creates_owns_and_may_grant(office):
+    office.run("GRANT CREATE ON DATABASE {db} TO {ann}, {bob}")
+    office.run("CREATE TABLE mine AS SELECT 1 AS x; ALTER TABLE mine ADD y INT", office.ann)
+    office.ann.execute("DROP TABLE mine")
+    office.refusal(office.bob, "UNDROP TABLE mine")
+    office.run("UNDROP TABLE mine; GRANT SELECT ON mine TO {bob}", office.ann)
+    assert rows(office.bob, "FROM mine") == [(1, None)]
+    for sql in ("CREATE OR REPLACE TABLE mine (x INT)", "CREATE TABLE loot AS FROM t", "CREATE TABLE loot LIKE t"):
+        office.refusal(office.bob, sql)
+    assert "owns table" in str(failure(office.admin, "DROP USER {ann}".format(**office.names)))
+    office.run("REASSIGN OWNED BY {ann} TO {staff}; DROP USER {ann}; GRANT {staff} TO {bob}")
+    office.run("DROP TABLE mine", office.bob)
+
+
+def test_a_view_lends_its_owners_grants_and_nothing_more(office):
+    office.run("GRANT CREATE ON DATABASE {db} TO {ann}; GRANT SELECT ON t TO {ann}")
+    office.run("CREATE VIEW north AS SELECT id, pay FROM t WHERE region = 'north'", office.ann)
+    office.run("GRANT SELECT ON VIEW north TO {bob}", office.ann)
+    assert rows(office.bob, "FROM north") == [(1, "10")]
+    for sql in ("FROM t", "FROM north, t", "FROM north WHERE id IN (SELECT id FROM t)", "FROM north AT (VERSION => 1)"):
+        office.refusal(office.bob, sql)
+    office.run("REVOKE SELECT ON t FROM {ann}")
+    for connection in (office.bob, office.admin):
+        assert "TO {ann}".format(**office.names) in office.refusal(connection, "FROM north")
+
+
+def test_a_reader_cannot_change_what_a_view_means(office):
+    office.run("CREATE TABLE allowed AS SELECT 'north' AS region; CREATE DATABASE {db}_views")
+    office.run("CREATE VIEW v AS SELECT id FROM t SEMI JOIN allowed USING (region); GRANT SELECT ON v TO {ann}")
+    office.run("CREATE VIEW {db}_views.loose AS SELECT pay FROM t; GRANT SELECT ON {db}_views.loose TO {ann}")
+    assert rows(office.ann, "WITH allowed AS (SELECT 'south' AS region) FROM v") == [(1,)]
+    assert "not in the view's database" in str(failure(office.ann, "FROM {db}_views.loose".format(**office.names)))
+    office.ann.execute("CREATE TEMP VIEW allowed AS SELECT 'south' AS region")
+    assert "the temporary allowed hides" in office.refusal(office.ann, "FROM v")
+
+
+@pytest.mark.parametrize(
+    "hiding",
+    ["WHERE upper(region) = 'NORTH'", "WHERE id IN (SELECT min(id) FROM t)", "JOIN (SELECT 1 AS id) USING (id)"],
+)
+def test_a_readers_expressions_never_meet_the_rows_that_a_view_hides(office, hiding):
+    office.run(f"CREATE VIEW v AS SELECT id, pay FROM t {hiding}; GRANT SELECT ON v TO {{ann}}")
+    for condition in ("pay::INT = 10", "CASE WHEN id = 2 THEN error(pay) ELSE true END", "id = 1 OR pay::INT > 0"):
+        assert rows(office.ann, f"FROM v WHERE {condition}") == [(1, "10")]
+        assert rows(office.ann, f"SELECT count(*) FROM range(1) JOIN v ON {condition}") == [(1,)]
+    assert "Filters: id=1" in " ".join(rows(office.ann, "EXPLAIN FROM v WHERE id = 1::BIGINT")[0][1].split())
+
+
+def test_a_stream_is_read_with_select_and_consumed_with_operate(office):
+    office.run("CREATE STREAM s ON t; INSERT INTO t VALUES (3, '', ''); CREATE TABLE copy (id INT)")
+    office.run("GRANT SELECT ON STREAM s TO {ann}; GRANT INSERT ON copy TO {ann}; GRANT SELECT ON t TO {bob}")
+    office.refusal(office.bob, "FROM s")
+    assert "GRANT OPERATE ON STREAM" in office.refusal(office.ann, "INSERT INTO copy SELECT id FROM s")
+    office.run("GRANT OPERATE ON STREAM s TO {ann}; GRANT CREATE ON DATABASE {db} TO {bob}")
+    assert office.ann.execute("INSERT INTO copy SELECT id FROM s").rowcount == 1
+    office.bob.execute("CREATE STREAM own ON t")
+    office.run("REVOKE SELECT ON t FROM {bob}; INSERT INTO t VALUES (4, '', '')")
+    for sql in ("FROM own", "FROM own$snapshot", "FROM read_stream('own')"):
+        office.refusal(office.bob, sql)
+
+
+def test_a_pipe_runs_with_its_owners_grants(office):
+    folder = office.volume("inbox", "id,region,pay\n3,east,30\n")
+    create = "CREATE PIPE p AS COPY INTO t FROM VOLUME inbox USING CSV"
+    for grant in ("CREATE ON DATABASE {db}", "SELECT ON VOLUME inbox", "INSERT ON TABLE t"):
+        assert grant.split(" {")[0].rsplit(" ", 1)[0] in office.refusal(office.ann, create)
+        office.run(f"GRANT {grant} TO {{ann}}")
+    office.refusal(office.ann, create + " PURGE = true")
+    office.refusal(office.ann, f"CREATE VOLUME mine LOCATION '{folder}'")
+    office.ann.execute(create)
+    wait_until(lambda: rows(office.admin, "FROM t WHERE id = 3"))
+    office.run("REVOKE INSERT ON t FROM {ann}")
+    drop_file(folder, "2.csv", "id,region,pay\n4,west,40\n")
+    problems = "SELECT message FROM information_schema.problems"
+    assert "GRANT INSERT ON TABLE" in wait_until(lambda: rows(office.ann, problems))[0][0]
+    assert rows(office.admin, "FROM t WHERE id = 4") == rows(office.bob, problems) == []
+    office.run("GRANT INSERT ON t TO {ann}; ALTER PIPE p REFRESH")
+    assert rows(office.admin, "SELECT pay FROM t WHERE id = 4") == [("40",)] and rows(office.ann, problems) == []
+
+
+def test_an_operator_of_a_pipe_is_not_shown_the_rows_in_its_errors(office):
+    office.volume("inbox", "id,region,pay\nhidden,east,30\n")
+    office.run("CREATE PIPE p AS COPY INTO t FROM VOLUME inbox USING CSV; GRANT OPERATE ON PIPE p TO {ann}")
+    assert "hidden" in str(failure(office.admin, "ALTER PIPE p REFRESH"))
+    views = ["SHOW PIPES", "DESC PIPE p", "FROM information_schema.pipes", "FROM information_schema.problems"]
+    shown = [str(failure(office.ann, "ALTER PIPE p REFRESH")), *(str(rows(office.ann, sql)) for sql in views)]
+    assert all("only to the owner" in text and "hidden" not in text for text in shown), shown
+    assert rows(office.ann, "SHOW JOBS") == []
+    office.run("GRANT SELECT ON t TO {ann}")
+    assert "hidden" in str(rows(office.ann, views[-1]))
+    office.ann.execute("ALTER PIPE p SKIP")
+    office.refusal(office.ann, "DROP PIPE p")
+
+
+def test_a_dynamic_table_runs_with_its_owners_grants(office):
+    office.run("GRANT CREATE ON DATABASE {db} TO {ann}")
+    create = "CREATE DYNAMIC TABLE d TARGET_LAG = DOWNSTREAM AS SELECT count(*) AS n FROM t"
+    office.refusal(office.ann, create)
+    office.run("GRANT SELECT ON t TO {ann}")
+    office.run(create + "; GRANT SELECT, OPERATE ON d TO {bob}", office.ann)
+    office.run("INSERT INTO t VALUES (3, '', '')")
+    office.bob.execute("REFRESH DYNAMIC TABLE d")
+    office.run("REVOKE SELECT ON t FROM {ann}; INSERT INTO t VALUES (4, '', '')")
+    office.refusal(office.admin, "REFRESH DYNAMIC TABLE d")
+    errors = "SELECT error FROM information_schema.dynamic_tables"
+    assert "GRANT SELECT" in rows(office.ann, errors)[0][0] and "only to the owner" in rows(office.bob, errors)[0][0]
+    assert rows(office.bob, "FROM d") == [(3,)]
+
+
+def test_a_dynamic_table_on_a_lent_view_follows_that_view(office):
+    office.run("CREATE VIEW v AS SELECT id, pay FROM t WHERE upper(region) = 'NORTH'")
+    office.run("GRANT SELECT ON v TO {ann}; GRANT CREATE ON DATABASE {db} TO {ann}")
+    office.ann.execute("CREATE DYNAMIC TABLE d AS SELECT id FROM v WHERE pay::INT > 5")
+    office.run("INSERT INTO t VALUES (3, 'north', '30'), (4, 'south', 'hidden')")
+    office.ann.execute("REFRESH DYNAMIC TABLE d")
+    assert rows(office.ann, "FROM d ORDER BY id") == [(1,), (3,)]
+
+
+def test_the_history_has_who_ran_what_at_what_cost_and_users_see_their_own(office):
+    office.run("GRANT SELECT ON t TO {ann}; OPTIMIZE t")
+    rows(office.ann, "SELECT pay FROM t WHERE id > %s", [0])
+    failure(office.bob, "FROM t")
+    history = """SELECT user_name, client, query_text, status, rows, bytes_read > 0, seconds > 0, error_message
+        FROM information_schema.query_history WHERE start_time > now() - INTERVAL 1 HOUR"""
+    ann = (office.names["ann"], "postgres", "SELECT pay FROM t WHERE id > $1", "SUCCEEDED", 2, True, True, None)
+    assert rows(office.ann, history) == [ann]
+    (bob,) = rows(office.bob, history)
+    assert bob[3] == "FAILED" and "permission denied" in bob[-1]
+    assert {ann, bob} <= set(rows(office.admin, history))
+    wait_until(lambda: ann in office.server.lake.rows(history))
+    assert ("command line",) in rows(office.admin, "SELECT client FROM information_schema.query_history")
