@@ -29,9 +29,9 @@ ENV PATH=/opt/moulin/bin:$PATH MOULIN_LAKE=/var/lib/moulin/lake
 USER 10001
 WORKDIR /var/lib/moulin
 VOLUME /var/lib/moulin
-EXPOSE 8181 8815
+EXPOSE 8181 8815 5433
 # The image has no curl. With TLS, check from outside instead.
 HEALTHCHECK --interval=10s CMD ["bash", "-c", "exec 3<>/dev/tcp/127.0.0.1/8181 && printf 'GET /healthz HTTP/1.0\\r\\n\\r\\n' >&3 && grep -qx ok <&3"]
 ENTRYPOINT ["moulin"]
 # These addresses are not loopback, so it starts only with MOULIN_TOKENS or --token-file.
-CMD ["serve", "--http", "0.0.0.0:8181", "--flight", "0.0.0.0:8815"]
+CMD ["serve", "--http", "0.0.0.0:8181", "--flight", "0.0.0.0:8815", "--postgres", "0.0.0.0:5433"]

@@ -10,6 +10,7 @@ services:
       - serve
       - --http=0.0.0.0:8181
       - --flight=0.0.0.0:8815
+      - --postgres=0.0.0.0:5433
       - --allow-root=s3://lake/inbox
     environment:
       MOULIN_LAKE: postgresql://moulin@postgres/moulin
@@ -20,7 +21,7 @@ services:
       AWS_SECRET_ACCESS_KEY: ${MINIO_PASSWORD:?give a password of 8 or more characters}
       AWS_REGION: us-east-1
       AWS_EC2_METADATA_DISABLED: "true"
-    ports: ["127.0.0.1:8181:8181", "127.0.0.1:8815:8815"]
+    ports: ["127.0.0.1:8181:8181", "127.0.0.1:8815:8815", "127.0.0.1:5433:5433"]
     depends_on:
       postgres: { condition: service_healthy }
       minio: { condition: service_healthy }

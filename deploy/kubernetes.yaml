@@ -24,6 +24,7 @@ spec:
             - serve
             - --http=0.0.0.0:8181
             - --flight=0.0.0.0:8815
+            - --postgres=0.0.0.0:5433
             - --max-optimizers=0
           env:
             - { name: MOULIN_LAKE, valueFrom: { secretKeyRef: { name: moulin, key: lake } } }
@@ -36,6 +37,7 @@ spec:
           ports:
             - { name: http, containerPort: 8181 }
             - { name: flight, containerPort: 8815 }
+            - { name: postgres, containerPort: 5433 }
           readinessProbe:
             httpGet: { path: /healthz, port: http }
           resources:
@@ -56,6 +58,7 @@ spec:
   ports:
     - { name: http, port: 8181, targetPort: http }
     - { name: flight, port: 8815, targetPort: flight }
+    - { name: postgres, port: 5433, targetPort: postgres }
 ---
 apiVersion: apps/v1
 kind: Deployment

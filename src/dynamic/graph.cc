@@ -235,7 +235,7 @@ RefreshRecord Create(const table::Lake& lake, const OpenSession& open_session, c
     if (old) Drop(transaction, DynamicTable::From(*old));
     DynamicTable table{objects.Create(catalog::ObjectKind::kDynamicTable, transaction.FreeName(creation.name), ""),
                        creation.declared};
-    if (old) MoveGrants(objects, old->id, table.record.id);
+    if (old && creation.inherits_grants) MoveGrants(objects, old->id, table.record.id);
     return table;
   };
   RefreshRecord record;

@@ -36,6 +36,8 @@ struct Creation {
   Layout layout;
   /// If not, it is an error that the name is taken.
   bool replaces = false;
+  /// Whether it gets the grants on the one that it replaces.
+  bool inherits_grants = true;
 };
 
 /// Makes a dynamic table together with its rows, after refreshing what it reads.

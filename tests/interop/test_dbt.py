@@ -117,7 +117,7 @@ def test_a_project_is_built_again_and_again(lake, server, dbt):
         DELETE FROM raw.orders WHERE id = 3; ALTER TABLE raw.orders ADD COLUMN note TEXT""")
     dbt("build")
     second = state()
-    assert second == dict.fromkeys(("replaced", "merged"), [(1, 30), *first[1:], (4, 4)]) | {
+    assert second == {key: [(1, 30), *first[1:], (4, 4)] for key in ("replaced", "merged")} | {
         "appended": sorted([*first, (1, 30), (4, 4)]),
         "by_time": [(1, False), (1, True), (2, True), (3, False), (4, True)],
         "by_value": [(11, False), (20.5, False), (24.5, True), (30, True)],
@@ -127,8 +127,8 @@ def test_a_project_is_built_again_and_again(lake, server, dbt):
     assert lake.rows("SELECT count(note) FROM shop.replaced") == [(0,)]
 
     dbt("build", "--full-refresh")
-    assert state() == second | dict.fromkeys(("appended", "replaced", "merged"), [(1, 30), (2, 20.5), (4, 4)])
-    assert lake.rows("SELECT name FROM (SHOW TABLES IN shop) WHERE name LIKE '%dbt%'") == []
+    assert state() == second | {key: [(1, 30), (2, 20.5), (4, 4)] for key in ("appended", "replaced", "merged")}
+    assert lake.rows("SHOW TABLES IN shop LIKE '%dbt%'") == []
     with connect(server, "ann", "ann") as ann:
         assert rows(ann, "SELECT count(*) FROM shop.totals") == [(2,)]
         assert failure(ann, "FROM shop.orders").sqlstate == "42501"

@@ -153,7 +153,8 @@ void Context::Begin() {
     throw InputError(sql_state::kInTransaction, "a transaction has already begun; COMMIT or ROLLBACK it first");
   explicit_ = std::make_unique<table::Transaction>(lake_);
   resumes_ = std::exchange(deferred_, false);
-  changed_lake_ = false;
+  lake_changes_ = 0;
+  last_dropped_.reset();
   duckdb_changes_ = 0;
   // So that temporary tables follow the lake's.
   Control("BEGIN");
@@ -224,13 +225,20 @@ void Context::RollbackTo(const std::string& savepoint) {
 
 bool Context::StepOutOfTransaction() {
   if (!Begun()) return true;
-  if (!resumes_ || aborted_ || changed_lake_ || duckdb_changes_ > 0 || !savepoints_.empty()) return false;
+  if (!resumes_ || aborted_ || lake_changes_ > 0 || duckdb_changes_ > 0 || !savepoints_.empty()) return false;
   Commit();
   return deferred_ = true;
 }
 
+bool Context::TakeBackDrop(const catalog::Name& name) {
+  if (!explicit_ || !resumes_ || lake_changes_ != 1 || duckdb_changes_ > 0 || !savepoints_.empty()) return false;
+  if (!last_dropped_ || !table::SameName(*last_dropped_, name)) return false;
+  Rollback();
+  return deferred_ = true;
+}
+
 void Context::NoteWrite() {
-  changed_lake_ = true;
+  ++lake_changes_;
   if (before_write) before_write();
 }
 

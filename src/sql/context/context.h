@@ -74,6 +74,10 @@ class Context final : public load::QueryEngine {
   /// For a statement that commits by itself: makes the open transaction a deferred one again. False if it was none, may
   /// have changed something, or has a savepoint.
   bool StepOutOfTransaction();
+  /// Notes that the running statement drops a dynamic table.
+  void NoteDrop(const catalog::Name& name) { last_dropped_ = name; }
+  /// Steps out of a transaction that has only dropped this one, and undoes the drop. False for any other.
+  bool TakeBackDrop(const catalog::Name& name);
   /// Called before any statement that may change the lake.
   void NoteWrite();
   bool Begun() const { return explicit_ || aborted_; }
@@ -167,7 +171,9 @@ class Context final : public load::QueryEngine {
   bool aborted_ = false;
   /// How many statements of the open transaction may have changed something of DuckDB's own, such as a temporary table.
   int64_t duckdb_changes_ = 0;
-  bool changed_lake_ = false;
+  /// How many may have changed the lake.
+  int64_t lake_changes_ = 0;
+  std::optional<catalog::Name> last_dropped_;
   /// Oldest first. While there is one, an error leaves the transaction for RollbackTo to go on with.
   std::vector<SavedState> savepoints_;
   std::mutex statement_mutex_;

@@ -167,14 +167,16 @@ void WithUpstreamVeiled(Context& context, const std::function<void()>& refresh) 
 
 StatementResult CreateDynamicTable(Tokens& tokens, Context& context, IfExists if_exists) {
   dynamic::Creation creation = TakeCreation(tokens, context);
-  creation.replaces = if_exists == IfExists::kReplace;
+  // dbt replaces one by DROP and CREATE in a transaction. The two become one commit.
+  creation.inherits_grants = !context.TakeBackDrop(creation.name);
+  creation.replaces = if_exists == IfExists::kReplace || !creation.inherits_grants;
   BeginOwnCommits(tokens, context, "CREATE DYNAMIC TABLE");
   bool is_kept = false;
   context.InScratchTransaction([&] {
     context.GetGrants().NeedToCreateIn(creation.name.db);
     const auto existing = context.Transaction().Snapshot().FindTable(creation.name);
     if (existing && creation.replaces) context.GetGrants().Need(Privilege::kOwn, *existing);
-    is_kept = existing && if_exists == IfExists::kKeep;
+    is_kept = existing && if_exists == IfExists::kKeep && !creation.replaces;
   });
   if (is_kept) return {};
   StatementResult result;
@@ -301,6 +303,7 @@ StatementResult DropDynamicTable(Tokens& tokens, Context& context) {
   if (!tokens.Accept("CASCADE")) tokens.Accept("RESTRICT");
   table::Transaction& transaction = context.Transaction();
   if (!if_exists || transaction.FindTable(name)) Drop(transaction, GetDynamic(context, name, Privilege::kOwn), purge);
+  if (!purge) context.NoteDrop(name);
   return {};
 }
 

@@ -9,6 +9,7 @@ import tarfile
 
 import pytest
 
+from support.clients.postgres import connect, failure, rows
 from support.harness import ROOT, Lake, drop_file, in_sqlite
 from support.servers.kafka import ids, shared_broker
 from support.stored_lakes import ARCHIVES, changed_answers, sources_of_mirrors, unpack, version_of
@@ -154,3 +155,12 @@ def test_its_dynamic_tables_go_on_where_they_were(archive, lake):
     lake.rows("DELETE FROM sales WHERE id = 2; REFRESH DYNAMIC TABLE popular")
     assert lake.rows("FROM by_item ORDER BY item") == [("jug", 2), ("pan", 9)]
     assert lake.rows("FROM popular") == [("pan",)]
+
+
+@pytest.mark.parametrize("archive", [path for path in ARCHIVES if version_of(path) >= 6], ids=lambda path: path.name)
+def test_its_users_keep_their_passwords_and_grants(archive, lake):
+    unpack(archive, lake)
+    with connect(lake.serve("--vcluster", "etl"), "ann", "stored") as ann:
+        assert rows(ann, "FROM jugs ORDER BY id") == [(1,), (2,)]
+        assert failure(ann, "FROM sales").sqlstate == "42501"
+        ann.execute("DROP TABLE firsts")

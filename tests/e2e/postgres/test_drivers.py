@@ -3,6 +3,8 @@
 import asyncio
 import datetime
 import io
+import re
+import sys
 import threading
 import uuid
 from decimal import Decimal
@@ -15,7 +17,7 @@ import psycopg2.extras
 import pytest
 
 from support.clients.postgres import ENDLESS, SLOW, connect, failure, rows, served, settings_of
-from support.harness import bounds_memory
+from support.harness import ROOT, bounds_memory, printed_by
 from support.limits import MIB
 
 COLUMNS = """id BIGINT PRIMARY KEY, name TEXT, price DECIMAL(10, 2), ok BOOLEAN, day DATE, seen TIMESTAMPTZ,
@@ -235,3 +237,21 @@ def test_asyncpg_copies_streams_cancels_and_follows_an_altered_table(server, con
         assert await own.fetchval("SHOW transaction_isolation") == "repeatable read"
 
     with_asyncpg(server, work)
+
+
+def test_a_materialized_view_is_dropped_and_made_again_in_one_transaction(server):
+    with connect(server) as own:
+        own.execute("CREATE ROLE readers; CREATE MATERIALIZED VIEW again AS SELECT 1 AS x")
+        own.execute("GRANT SELECT ON again TO readers")
+        replace = "BEGIN; DROP MATERIALIZED VIEW again; CREATE MATERIALIZED VIEW IF NOT EXISTS again AS {}; COMMIT"
+        assert failure(own, replace.format("FROM absent")).sqlstate == "42P01"
+        own.execute("ROLLBACK")
+        assert rows(own, "FROM again") == [(1,)]
+        own.execute(replace.format("SELECT 2 AS x"))
+        assert (rows(own, "FROM again"), rows(own, "SHOW GRANTS FOR readers")) == ([(2,)], [])
+
+
+def test_the_manuals_program_prints_what_it_shows(lake, tmp_path):
+    page = (ROOT / "docs/guides/connect-a-tool.md").read_text().replace(":5433", f":{lake.serve().postgres_port}")
+    ((program, shown),) = re.findall(r"```py\n(.*?)```\n\n```text\n(.*?)```", page, re.DOTALL)
+    assert printed_by([sys.executable, "-c", program], tmp_path).stdout == shown

@@ -23,7 +23,8 @@ def secret(lake):
 
 
 def on_loopback(text, port):
-    return re.sub(r"(0\.0\.0\.0|moulin[\w.]*):8181", f"127.0.0.1:{port}", text).replace("0.0.0.0:8815", "127.0.0.1:0")
+    text = re.sub(r"0\.0\.0\.0:(8815|5433)", "127.0.0.1:0", text)
+    return re.sub(r"(0\.0\.0\.0|moulin[\w.]*):8181", f"127.0.0.1:{port}", text)
 
 
 def start_pod(lake, deployment, secret, port):

@@ -172,7 +172,30 @@ bool RowCutter::TakeTextCell(std::span<char>& line, std::optional<std::string_vi
   return has_more;
 }
 
+bool RowCutter::TakePlainCells(std::string_view line) {
+  const char opens = format_.kind == CopyFormat::Kind::kCsv ? format_.quote : '\\';
+  if (line.find(opens) != std::string_view::npos) return false;
+  if (ends_.size() <= line.size()) ends_.resize(line.size() + 1);
+  // Without a branch, since where a cell ends cannot be predicted.
+  uint32_t* end = ends_.data();
+  const char delimiter = format_.delimiter;
+  for (uint32_t at = 0; at < line.size(); ++at) {
+    *end = at;
+    end += line[at] == delimiter ? 1 : 0;
+  }
+  *end++ = static_cast<uint32_t>(line.size());
+  if (end - ends_.data() != std::ssize(columns_)) return false;
+  for (size_t column = 0, start = 0; column < columns_.size(); start = ends_[column++] + 1) {
+    const std::string_view cell = line.substr(start, ends_[column] - start);
+    SetCell(column, cell == format_.null && !never_null_[column] ? std::nullopt : std::optional(cell));
+  }
+  return true;
+}
+
 void RowCutter::TakeCells(std::span<char> line) {
+  constexpr size_t kLongestPlainLine = 1 << 16;
+  BeginRow();
+  if (line.size() <= kLongestPlainLine && TakePlainCells(AsText(line))) return EndRow();
   bool has_more = true;
   for (size_t column = 0; column < columns_.size(); ++column) {
     if (!has_more) Fail(Formatted("it has no value for column '{}'", columns_[column]));
@@ -211,6 +234,7 @@ bool RowCutter::TakeTuple(std::span<char>& rest) {
   const auto count = reader.Take<int16_t>();
   has_ended_ = count == -1;
   if (!has_ended_ && count != std::ssize(columns_)) Fail(Formatted("it has {} values, not {}", count, columns_.size()));
+  if (!has_ended_) BeginRow();
   for (int column = 0; column < count; ++column) {
     if (reader.Left() < 4) return false;
     const auto size = reader.Take<int32_t>();
@@ -223,22 +247,27 @@ bool RowCutter::TakeTuple(std::span<char>& rest) {
   return true;
 }
 
+void RowCutter::BeginRow() {
+  if (!rows_.batches.empty() && batch_rows_ < columnar::kBatchRows) return;
+  duckdb::DataChunk& batch = *rows_.batches.emplace_back(std::make_unique<duckdb::DataChunk>());
+  batch.Initialize(duckdb::Allocator::DefaultAllocator(),
+                   duckdb::vector<duckdb::LogicalType>(columns_.size(), duckdb::LogicalType::BLOB));
+  cells_.clear();
+  for (duckdb::Vector& column : batch.data) cells_.push_back(columnar::FlatData<duckdb::string_t>(column));
+  batch_rows_ = 0;
+}
+
 void RowCutter::SetCell(size_t column, std::optional<std::string_view> cell) {
-  if (column == 0 && (rows_.batches.empty() || rows_.batches.back()->size() == columnar::kBatchRows)) {
-    rows_.batches.push_back(std::make_unique<duckdb::DataChunk>());
-    rows_.batches.back()->Initialize(duckdb::Allocator::DefaultAllocator(),
-                                     duckdb::vector<duckdb::LogicalType>(columns_.size(), duckdb::LogicalType::BLOB));
-  }
-  duckdb::DataChunk& batch = *rows_.batches.back();
   if (cell) {
-    duckdb::FlatVector::GetDataUnsafe<duckdb::string_t>(batch.data[column])[batch.size()] = columnar::Unowned(*cell);
+    // In place, as a copy would have to wait for the bytes that were just written.
+    std::construct_at(cells_[column] + batch_rows_, cell->data(), static_cast<uint32_t>(cell->size()));
   } else {
-    duckdb::FlatVector::SetNull(batch.data[column], batch.size(), true);
+    duckdb::FlatVector::SetNull(rows_.batches.back()->data[column], batch_rows_, true);
   }
 }
 
 void RowCutter::EndRow() {
-  rows_.batches.back()->SetCardinality(rows_.batches.back()->size() + 1);
+  rows_.batches.back()->SetCardinality(++batch_rows_);
   ++line_;
 }
 

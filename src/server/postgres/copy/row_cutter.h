@@ -40,7 +40,11 @@ class RowCutter {
   bool TakeCsvCell(std::span<char>& line, size_t column, std::optional<std::string_view>& cell) const;
   bool TakeTextCell(std::span<char>& line, std::optional<std::string_view>& cell) const;
   void TakeCells(std::span<char> line);
+  /// Takes a line that has no quote or escape, and as many cells as it should. False, with nothing taken, for any
+  /// other.
+  bool TakePlainCells(std::string_view line);
   void CheckHeader(std::span<char> line) const;
+  void BeginRow();
   void SetCell(size_t column, std::optional<std::string_view> cell);
   void EndRow();
   [[noreturn]] void Fail(std::string_view problem) const;
@@ -53,6 +57,11 @@ class RowCutter {
   std::string pending_;
   size_t enough_;
   CutRows rows_;
+  /// Of each column, in the last batch.
+  std::vector<duckdb::string_t*> cells_;
+  size_t batch_rows_ = 0;
+  /// Where the cells of a plain line end.
+  std::vector<uint32_t> ends_;
   /// The one that is being taken.
   int64_t line_ = 1;
   /// As the first line has it.

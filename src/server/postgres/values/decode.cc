@@ -1,3 +1,4 @@
+#include "columnar/copy_values.h"
 #include "columnar/vectors.h"
 #include "common/text/text.h"
 #include "common/text/utf8.h"
@@ -90,7 +91,8 @@ class Decoder {
 
   // These two give text where a cast does the rest.
 
-  Vector Text(uint32_t oid) {
+  /// Unless `is_kept`, the text may point into the cells.
+  Vector Text(uint32_t oid, bool is_kept) {
     switch (oid) {
       case pg_oid::kBool:
         return Each(LogicalType::BOOLEAN, ParseBoolean);
@@ -111,10 +113,11 @@ class Decoder {
       case pg_oid::kTime:
       case pg_oid::kTimestamp:
       case pg_oid::kTimestampTz:
+        if (All(IsPlainTime)) return AsTheyAre(is_kept);
         return Each(LogicalType::VARCHAR,
                     [&](std::string_view cell) { return TimeForDuckDb(Checked(cell), oid == pg_oid::kTimestampTz); });
       default:
-        return Each(LogicalType::VARCHAR, Checked);
+        return All(IsAscii) ? AsTheyAre(is_kept) : Each(LogicalType::VARCHAR, Checked);
     }
   }
 
@@ -216,6 +219,38 @@ class Decoder {
     return text;
   }
 
+  static bool IsAscii(std::string_view text) {
+    return (std::accumulate(text.begin(), text.end(), char{0}, std::bit_or<char>()) & 0x80) == 0;
+  }
+
+  /// Whether it has neither a zone nor an era.
+  static bool IsPlainTime(std::string_view text) {
+    constexpr size_t kDate = std::string_view("2000-01-01").size();
+    int others = 0;
+    for (size_t i = 0; i < text.size(); ++i) {
+      const char c = text[i];
+      others +=
+          (c >= '0' && c <= ':') || c == '.' || (c == '-' && (i == 4 || i == 7)) || (c == ' ' && i == kDate) ? 0 : 1;
+    }
+    return others == 0 && (text.find(':') > kDate || text.find('-') == std::string_view::npos);
+  }
+
+  bool All(bool (*test)(std::string_view)) const {
+    bool all = true;
+    columnar::ForEachStored<string_t>(
+        cells_, count_, [&](size_t /*row*/, const string_t& cell) { all = all && test(columnar::View(cell)); });
+    return all;
+  }
+
+  Vector AsTheyAre(bool is_kept) {
+    cells_.Flatten(count_);
+    Vector texts(LogicalType::VARCHAR, count_);
+    std::copy_n(columnar::FlatData<string_t>(cells_), count_, columnar::FlatData<string_t>(texts));
+    duckdb::FlatVector::Validity(texts).Copy(duckdb::FlatVector::Validity(cells_), count_);
+    if (is_kept) columnar::OwnLongStrings(texts, 0, count_);
+    return texts;
+  }
+
   Vector BinaryTime(uint32_t oid) {
     const auto timestamp = [](std::string_view cell) { return SinceUnixEpoch(cell, kEpochMicros); };
     switch (oid) {
@@ -256,7 +291,8 @@ class Decoder {
     using Parsed = decltype(parse(std::string_view()));
     Vector values(type, count_);
     duckdb::ValidityMask& validity = duckdb::FlatVector::Validity(values);
-    validity.SetAllInvalid(count_);
+    cells_.Flatten(count_);
+    validity.Copy(duckdb::FlatVector::Validity(cells_), count_);
     try {
       columnar::ForEachStored<string_t>(cells_, count_, [&](size_t row, const string_t& cell) {
         row_ = row;
@@ -267,7 +303,6 @@ class Decoder {
         } else {
           duckdb::FlatVector::GetDataUnsafe<Parsed>(values)[row] = value;
         }
-        validity.SetValidUnsafe(row);
       });
     } catch (const InputError& error) {
       throw BadCellError(row_, error.State(), error.what());
@@ -293,7 +328,8 @@ Vector Decode(duckdb::ClientContext& context, Vector& cells, size_t count, const
     Vector lists = decoder.Array(*sql::FindPostgresType(type.element), format, wanted);
     return wanted ? decoder.Cast(std::move(lists), *wanted) : std::move(lists);
   }
-  Vector values = format == WireFormat::kText ? decoder.Text(type.oid) : decoder.Binary(type.oid);
+  const bool keeps_text = !wanted || !duckdb::TypeIsConstantSize(wanted->InternalType());
+  Vector values = format == WireFormat::kText ? decoder.Text(type.oid, keeps_text) : decoder.Binary(type.oid);
   // A struct or a map is read from JSON by other rules than from text.
   if (exact && exact->IsJSONType()) {
     Vector json = decoder.Cast(std::move(values), *exact);
