@@ -18,14 +18,15 @@ namespace {
 constexpr const char* kTokenVariable = "MOULIN_TOKENS";
 constexpr size_t kShortestToken = 16;
 
-/// Then the user's id, a dot and a signature.
-constexpr std::string_view kUserToken = "moulin-user.";
+/// Then the user's id, an underscore and a signature. Iceberg's Java library takes a token with two dots for a JWT, and
+/// fails if the part between them is not Base64.
+constexpr std::string_view kUserToken = "moulin-user_";
 
 std::string TokenOf(const table::Role& user) {
   std::string signature = ToBase64(sql::Hmac(user.verifier, "token"));
   // It may be put in a form or a URL as it is.
   std::erase_if(signature, [](char c) { return c == '+' || c == '/' || c == '='; });
-  return Formatted("{}{}.{}", kUserToken, user.record.id.value, signature);
+  return Formatted("{}{}_{}", kUserToken, user.record.id.value, signature);
 }
 
 }  // namespace
@@ -118,7 +119,7 @@ sql::SessionRights Access::Authorize(std::string_view authorization) const {
 
 sql::SessionRights Access::AuthorizeBearer(const std::string& token) const {
   if (const Token* known = FindToken(token)) return RightsOf(*known);
-  const std::vector<std::string> parts = Split(token, '.');
+  const std::vector<std::string> parts = Split(token, '_');
   if (token.starts_with(kUserToken) && parts.size() == 3) {
     const auto record = lake_.Catalog().Snapshot()->FindObject(ObjectId(ParseInteger(parts[1]).value_or(0)));
     const table::Role user =

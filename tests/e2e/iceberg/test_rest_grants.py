@@ -39,6 +39,12 @@ def allow(lake, *privileges):
     lake.rows(f"REVOKE ALL ON TABLE t FROM ann; GRANT {', '.join(('SELECT', *privileges))} ON TABLE t TO ann")
 
 
+def test_a_users_token_does_not_look_like_a_jwt(rest):
+    """Iceberg's Java library would decode it, and fail on some."""
+    assert "." not in rest.headers["Authorization"]
+    assert rest.call("GET", "namespaces")["namespaces"] == []
+
+
 def test_a_user_without_grants_gets_nothing_from_any_route(lake, rest):
     lake.rows("CREATE DATABASE d; CREATE TABLE d.t (id INT PRIMARY KEY); CREATE VIEW d.v AS SELECT 1")
     named = {"namespace": ["d"], "name": "t"}
