@@ -70,6 +70,8 @@ class Lake {
   /// Zero for `admin`.
   ObjectId Role() const { return role_; }
 
+  /// Where the warehouse is now, which for a lake that was moved is not where the metadata says.
+  const std::string& WarehouseNow() const { return places_.warehouse; }
   /// Whether a file is part of the lake itself, and so is never loaded or purged.
   bool Owns(const std::string& url) const;
   /// Throws InputError if the paths in the metadata lead to another copy of the lake, among whose files a program that

@@ -64,7 +64,7 @@ class TableChange {
     iceberg::CheckRequirements(commit.requirements, nullptr);
     const TableMetadata proposed = iceberg::Updated({}, commit.updates, lake_.Now());
     read_ = std::make_shared<Table>(StagedTable(lake_, transaction.FreeName(commit.table), proposed));
-    CheckFolderIsFree(transaction.Snapshot(), *read_);
+    CheckFolderIsFree(lake_, transaction.Snapshot(), *read_);
     created_ = proposed;
     created_->location = read_->Base().location;
     Prepare({}, *created_, transaction.GetObjects());
@@ -143,7 +143,7 @@ class TableChange {
 
   void Prepare(const TableMetadata& seen, const TableMetadata& proposed, const Objects& objects) {
     start_ = HeadOf(seen);
-    CheckNewStatistics(seen, proposed);
+    CheckNewStatistics(lake_, seen, proposed);
     history_ = ProposedHistory(lake_, *read_, seen, proposed);
     definition_ = read_->definition;
     if (commit_.store == Store::kChange) {

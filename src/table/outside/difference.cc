@@ -38,8 +38,8 @@ Files Without(Files files, const std::set<std::string>& paths) {
   return files;
 }
 
-void CheckNewFile(const iceberg::DataFile& file, const iceberg::TableMetadata& store) {
-  CheckInFolder(file.path, store);
+void CheckNewFile(const Lake& lake, const iceberg::DataFile& file, const iceberg::TableMetadata& store) {
+  CheckInFolder(lake, file.path, store);
   if (!EqualsIgnoreCase(file.format, "PARQUET")) {
     throw InputError("{} is {}, and tables here hold only Parquet; set write-format to parquet", file.path,
                      file.format);
@@ -113,7 +113,7 @@ Difference DifferenceOf(const Lake& lake, const iceberg::TableMetadata& store, c
   difference.added = Without(new_files, PathsOf(old_files));
   difference.removed = Without(old_files, PathsOf(new_files));
   for (const FilePtr& file : difference.added) {
-    CheckNewFile(*file, store);
+    CheckNewFile(lake, *file, store);
     if (IsEquality(file) && !key.empty() && std::ranges::is_permutation(file->equality_ids, key)) {
       difference.deleted_keys.push_back(file);
     }
@@ -140,7 +140,7 @@ Difference DifferenceOf(const Lake& lake, const iceberg::TableMetadata& store, c
 std::vector<std::string> NewMetadata(const Lake& lake, const iceberg::TableMetadata& store,
                                      const iceberg::SnapshotPtr& before, const iceberg::SnapshotPtr& after) {
   if (!after) return {};
-  CheckInFolder(after->manifest_list, store);
+  CheckInFolder(lake, after->manifest_list, store);
   std::set<std::string> known;
   const auto old_manifests = lake.ReadManifestList(ManifestListOf(before));
   for (const iceberg::ManifestFile& manifest : *old_manifests) known.insert(manifest.path);
@@ -148,7 +148,7 @@ std::vector<std::string> NewMetadata(const Lake& lake, const iceberg::TableMetad
   const auto manifests = lake.ReadManifestList(after->manifest_list);
   for (const iceberg::ManifestFile& manifest : *manifests) {
     if (known.contains(manifest.path)) continue;
-    CheckInFolder(manifest.path, store);
+    CheckInFolder(lake, manifest.path, store);
     // A commit that is tried again brings the same manifest, whose entries then inherit another sequence number.
     lake.Engine().Cached().Erase<Entries>(manifest.path);
     urls.push_back(manifest.path);

@@ -78,7 +78,8 @@ void CheckRemovals(const Lake& lake, const Difference& difference, const Snapsho
     if (std::ranges::count(difference.metadata, manifest.path) == 0) continue;
     const auto entries = lake.ReadManifest(manifest);
     for (const iceberg::ManifestEntry& entry : *entries) {
-      if (!entry.IsLive() && !removed.contains(entry.file.path)) CheckInFolder(entry.file.path, *difference.store);
+      if (!entry.IsLive() && !removed.contains(entry.file.path))
+        CheckInFolder(lake, entry.file.path, *difference.store);
     }
   }
 }

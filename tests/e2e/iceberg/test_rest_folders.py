@@ -208,3 +208,22 @@ def test_a_new_tables_folder_cannot_be_a_link(rest):
     metadata = staged(rest, "fresh")
     path_of(metadata["location"]).parent.symlink_to(path_of(rest.load("other")["location"]).parent)
     assert "is taken" in rest.refused("POST", table_path("fresh"), creation(metadata), 400)
+
+
+def test_links_are_looked_for_where_a_moved_lake_is_now(make_lake):
+    first, moved = make_lake("first"), make_lake("moved")
+    first.rows(f"CREATE TABLE t {COLUMNS}; CREATE TABLE other {COLUMNS}")
+    rest = Rest(first.serve())
+    writer = Writer(rest.load())
+    data = path_of(writer.append([(9, "x")]))
+    body, elsewhere = writer.commit("append"), path_of(rest.load("other")["location"]) / data.name
+    first.stop_processes()
+    data.rename(elsewhere)
+    data.symlink_to(elsewhere.relative_to(data.parent, walk_up=True))
+    first.path.rename(moved.path)
+    rest = Rest(moved.serve())
+    assert OUTSIDE in rest.refused("POST", table_path(), body, 400)
+    data = moved.path / data.relative_to(first.path)
+    data.resolve().rename(data)
+    rest.call("POST", table_path(), body)
+    assert moved.rows("FROM t") == [(9, "x")]
