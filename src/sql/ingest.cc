@@ -44,26 +44,47 @@ format::LoadTarget ColumnsOf(const table::Table& table, const Heading& given) {
   return target;
 }
 
-columnar::RowBuffer Fitted(columnar::Engine& engine, const GivenRows& rows, const columnar::Fields& columns) {
-  // A client's values are exact, so none is cut or decoded, as none in a key is.
-  const format::ValueRules rules{.bytes = format::BytesForm::kUtf8, .is_key = true};
-  columnar::RowBufferWriter out(engine, columns);
-  size_t before = 0;
-  for (const auto& kept : rows.batches) {
-    const auto batch = kept->Load();
-    auto fitted = columnar::NewBatch(columns, batch->size());
-    for (size_t i = 0; i < columns.size(); ++i) {
-      const format::Faults faults = format::CastVector(engine, batch->data[i], batch->size(), columns[i].type, rules,
-                                                       columns[i].name, fitted->data[i]);
+/// A client's batch in the table's types. It is cast as it is read, so on the statement's threads, and is not kept
+/// twice.
+class FittedBatch final : public columnar::KeptBatch {
+ public:
+  FittedBatch(columnar::Engine& engine, std::shared_ptr<const KeptBatch> given,
+              std::shared_ptr<const columnar::Fields> columns, int64_t rows_before)
+      : engine_(engine), given_(std::move(given)), columns_(std::move(columns)), rows_before_(rows_before) {
+    rows = given_->rows;
+    bytes = given_->bytes;
+  }
+
+  std::shared_ptr<duckdb::DataChunk> Load() const override {
+    // A client's values are exact, so none is cut or decoded, as none in a key is.
+    const format::ValueRules rules{.bytes = format::BytesForm::kUtf8, .is_key = true};
+    const auto batch = given_->Load();
+    auto fitted = columnar::NewBatch(*columns_, batch->size());
+    for (size_t i = 0; i < columns_->size(); ++i) {
+      const iceberg::Field& column = (*columns_)[i];
+      const format::Faults faults =
+          format::CastVector(engine_, batch->data[i], batch->size(), column.type, rules, column.name, fitted->data[i]);
       if (faults.empty()) continue;
-      throw InputError("row {}, column '{}{}': {}", before + faults[0].row + 1, columns[i].name, faults[0].path,
+      throw InputError("row {}, column '{}{}': {}", rows_before_ + faults[0].row + 1, column.name, faults[0].path,
                        faults[0].error);
     }
     fitted->SetCardinality(*batch);
-    before += batch->size();
-    out.Adopt(std::move(fitted));
+    return fitted;
   }
-  return out.Finish();
+
+ private:
+  columnar::Engine& engine_;
+  std::shared_ptr<const KeptBatch> given_;
+  std::shared_ptr<const columnar::Fields> columns_;
+  int64_t rows_before_;
+};
+
+columnar::RowBuffer Fitted(columnar::Engine& engine, const GivenRows& rows, const columnar::Fields& columns) {
+  const auto shared = std::make_shared<const columnar::Fields>(columns);
+  columnar::RowBuffer fitted(columns);
+  for (const auto& batch : rows.batches)
+    fitted.Add(std::make_shared<FittedBatch>(engine, batch, shared, fitted.Rows()));
+  return fitted;
 }
 
 }  // namespace

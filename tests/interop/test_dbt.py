@@ -15,22 +15,25 @@ DBT = Path(__file__).parents[2] / ".env/dbt"
 SET_UP = """CREATE DATABASE raw; CREATE DATABASE shop; CREATE USER dbt PASSWORD 'dbt'; CREATE USER ann PASSWORD 'ann';
     GRANT SELECT ON DATABASE raw TO dbt; GRANT CREATE ON DATABASE shop TO dbt;
     CREATE TABLE raw.orders (id INT PRIMARY KEY, country TEXT, amount DECIMAL(9, 2), updated_at TIMESTAMP);
-    INSERT INTO raw.orders VALUES (1, 'NO', 10, '2026-01-01'), (2, 'CI', 20.5, '2026-01-01'), (3, 'NO', 1, '2026-01-01')"""
+    INSERT INTO raw.orders VALUES
+      (1, 'NO', 10, '2026-01-01'), (2, 'CI', 20.5, '2026-01-01'), (3, 'NO', 1, '2026-01-01')"""
 NEW_ORDERS = """select * from {{ ref('orders') }}
     {% if is_incremental() %} where updated_at > (select max(updated_at) from {{ this }}) {% endif %}"""
 PROJECT = {
     "dbt_project.yml": """{name: shop, profile: shop, flags: {send_anonymous_usage_stats: false},
         models: {+persist_docs: {relation: true, columns: true}}}""",
-    "seeds/countries.csv": "code,name,joined,share,in_europe\nNO,Norway,2020-01-01,0.5,true\nCI,Côte d'Ivoire,,1,false\n",
+    "seeds/countries.csv": "code,name,joined,share,near\nNO,Norway,2020-01-01,0.5,true\nCI,Côte d'Ivoire,,1,false\n",
     "models/orders.sql": "select * from {{ source('raw', 'orders') }}",
     "models/named.sql": """{{ config(materialized='ephemeral') }}
         select o.*, c.name from {{ ref('orders') }} o join {{ ref('countries') }} c on c.code = o.country""",
-    "models/totals.sql": """{{ config(materialized='table', indexes=[{'columns': ['name']}], grants={'select': ['ann']}) }}
+    "models/totals.sql": """{{ config(materialized='table', indexes=[{'columns': ['name']}],
+        grants={'select': ['ann']}) }}
         select name, sum(amount) as total from {{ ref('named') }} group by name""",
     "models/best.sql": "select name from {{ ref('totals') }} order by total desc limit 1",
     "models/contracted.sql": "{{ config(materialized='table') }} select id, country from {{ ref('orders') }}",
     "models/appended.sql": "{{ config(materialized='incremental') }}" + NEW_ORDERS,
-    "models/replaced.sql": "{{ config(materialized='incremental', unique_key='id', on_schema_change='sync_all_columns') }}"
+    "models/replaced.sql": """{{ config(materialized='incremental', unique_key='id',
+        on_schema_change='sync_all_columns') }}"""
     + NEW_ORDERS,
     "models/merged.sql": "{{ config(materialized='incremental', unique_key='id', incremental_strategy='merge') }}"
     + NEW_ORDERS,

@@ -113,11 +113,11 @@ class Decoder {
       case pg_oid::kTime:
       case pg_oid::kTimestamp:
       case pg_oid::kTimestampTz:
-        if (All(IsPlainTime)) return AsTheyAre(is_kept);
+        if (All<IsPlainTime>()) return AsTheyAre(is_kept);
         return Each(LogicalType::VARCHAR,
                     [&](std::string_view cell) { return TimeForDuckDb(Checked(cell), oid == pg_oid::kTimestampTz); });
       default:
-        return All(IsAscii) ? AsTheyAre(is_kept) : Each(LogicalType::VARCHAR, Checked);
+        return All<IsAscii>() ? AsTheyAre(is_kept) : Each(LogicalType::VARCHAR, Checked);
     }
   }
 
@@ -235,10 +235,11 @@ class Decoder {
     return others == 0 && (text.find(':') > kDate || text.find('-') == std::string_view::npos);
   }
 
-  bool All(bool (*test)(std::string_view)) const {
+  template <bool (*Test)(std::string_view)>
+  bool All() const {
     bool all = true;
     columnar::ForEachStored<string_t>(
-        cells_, count_, [&](size_t /*row*/, const string_t& cell) { all = all && test(columnar::View(cell)); });
+        cells_, count_, [&](size_t /*row*/, const string_t& cell) { all = all && Test(columnar::View(cell)); });
     return all;
   }
 
