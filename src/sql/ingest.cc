@@ -62,6 +62,12 @@ class FittedBatch final : public columnar::KeptBatch {
     auto fitted = columnar::NewBatch(*columns_, batch->size());
     for (size_t i = 0; i < columns_->size(); ++i) {
       const iceberg::Field& column = (*columns_)[i];
+      if (batch->data[i].GetType() == fitted->data[i].GetType() && !column.type.IsNested() &&
+          column.type.id != iceberg::TypeId::kFixed &&
+          batch->data[i].GetVectorType() == duckdb::VectorType::FLAT_VECTOR) {
+        fitted->data[i].Reference(batch->data[i]);
+        continue;
+      }
       const format::Faults faults =
           format::CastVector(engine_, batch->data[i], batch->size(), column.type, rules, column.name, fitted->data[i]);
       if (faults.empty()) continue;

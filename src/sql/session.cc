@@ -246,7 +246,7 @@ Description Session::Describe(const Statement& statement) {
 }
 
 void Session::Commit() {
-  Attempt({}, *context_, nullptr, [&] { context_->Commit(); });
+  Outlet::RecordFailure(*context_, "COMMIT", [&] { Attempt({}, *context_, nullptr, [&] { context_->Commit(); }); });
 }
 
 void Session::PromiseToRead(bool promises) { context_->State().rights.promised_to_read = promises; }

@@ -13,7 +13,7 @@ from support.harness import wait_until
 
 DBT = Path(__file__).parents[2] / ".env/dbt"
 SET_UP = """CREATE DATABASE raw; CREATE DATABASE shop; CREATE USER dbt PASSWORD 'dbt'; CREATE USER ann PASSWORD 'ann';
-    GRANT SELECT ON DATABASE raw TO dbt; GRANT CREATE ON DATABASE shop TO dbt;
+    CREATE ROLE bob; GRANT SELECT ON DATABASE raw TO dbt; GRANT CREATE ON DATABASE shop TO dbt;
     CREATE TABLE raw.orders (id INT PRIMARY KEY, country TEXT, amount DECIMAL(9, 2), updated_at TIMESTAMP);
     INSERT INTO raw.orders VALUES
       (1, 'NO', 10, '2026-01-01'), (2, 'CI', 20.5, '2026-01-01'), (3, 'NO', 1, '2026-01-01')"""
@@ -21,7 +21,7 @@ NEW_ORDERS = """select * from {{ ref('orders') }}
     {% if is_incremental() %} where updated_at > (select max(updated_at) from {{ this }}) {% endif %}"""
 PROJECT = {
     "dbt_project.yml": """{name: shop, profile: shop, flags: {send_anonymous_usage_stats: false},
-        models: {+persist_docs: {relation: true, columns: true}}}""",
+        models: {+persist_docs: {relation: true, columns: true}, +grants: {select: [bob]}}}""",
     "seeds/countries.csv": "code,name,joined,share,near\nNO,Norway,2020-01-01,0.5,true\nCI,Côte d'Ivoire,,1,false\n",
     "models/orders.sql": "select * from {{ source('raw', 'orders') }}",
     "models/named.sql": """{{ config(materialized='ephemeral') }}

@@ -38,10 +38,28 @@ void PostgresClient::Discard() {
 sql::Session& PostgresClient::Session() {
   if (!running_) return *session_;
   running_->Hurry();
-  running_->AwaitEnd(Cancelled);
-  activity_.SetBackground(running_ = nullptr);
+  Retire();
   CheckCancelled();
   return *session_;
+}
+
+void PostgresClient::Retire() {
+  running_->AwaitEnd(Cancelled);
+  if (HasFailed()) untold_failure_ = running_->Failure();
+  activity_.SetBackground(running_ = nullptr);
+}
+
+catalog::Versions PostgresClient::RoleVersions() const {
+  if (rights_.role == table::kAdmin) return {};
+  const auto snapshot = lake_.Catalog().Snapshot();
+  catalog::Versions versions;
+  for (std::vector<ObjectId> unread = {rights_.role}; !unread.empty();) {
+    const auto record = snapshot->FindObject(unread.back());
+    unread.pop_back();
+    if (record && versions.emplace(record->id, record->version).second)
+      std::ranges::copy(table::Role::From(*record).roles, std::back_inserter(unread));
+  }
+  return versions;
 }
 
 void PostgresClient::NoteSettings() {
@@ -70,9 +88,7 @@ std::shared_ptr<StatementRun> PostgresClient::StartApart(StatementRun::Work work
 void PostgresClient::Close(const std::shared_ptr<StatementRun>& run) {
   if (!run) return;
   run->Close();
-  if (run != running_) return;
-  run->AwaitEnd(Cancelled);
-  activity_.SetBackground(running_ = nullptr);
+  if (run == running_) Retire();
 }
 
 void PostgresClient::CheckNotFailed() const {
@@ -98,8 +114,10 @@ bool PostgresClient::End(bool commits) {
     }
     NoteSettings();
   });
+  const std::exception_ptr untold = std::exchange(untold_failure_, nullptr);
   if (!commits || HasFailed()) {
     if (session.InTransaction()) session.Rollback();
+    if (commits && untold) std::rethrow_exception(untold);
     return false;
   }
   if (session.InTransaction()) session.Commit();
@@ -113,6 +131,7 @@ void PostgresClient::EndImplicit() {
 void PostgresClient::Fail() {
   const CancelScope shield = CancelScope::Shield();
   Close(running_);
+  untold_failure_ = nullptr;
   if (block_ == Block::kExplicit) {
     session_->Abort();
   } else {

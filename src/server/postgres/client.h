@@ -27,6 +27,8 @@ class PostgresClient {
   duckdb::ClientContext& DuckDb() const { return session_->DuckDb(); }
   columnar::Engine& Engine() const { return lake_.Engine(); }
   sql::PostgresSettings& Settings() { return sql::PostgresSettings::Of(Session().DuckDb()); }
+  /// Those of the user and its roles, which change with their grants.
+  catalog::Versions RoleVersions() const;
   /// For the next message's work.
   Millis TimeLimit() const { return time_limit_; }
 
@@ -63,6 +65,8 @@ class PostgresClient {
   bool IsBusy() const { return running_ && !running_->Done(); }
   bool HasFailed() const { return !IsBusy() && session_->Transaction() == sql::TransactionState::kAborted; }
   void NoteSettings();
+  /// Waits until the query that works apart has ended.
+  void Retire();
 
   const table::Lake& lake_;
   sql::SessionRights rights_;
@@ -72,6 +76,8 @@ class PostgresClient {
   Properties first_settings_;
   std::unique_ptr<sql::Session> session_;
   std::shared_ptr<StatementRun> running_;
+  /// That of a query which failed apart and undid the transaction, until the client has been sent an error.
+  std::exception_ptr untold_failure_;
   Block block_ = Block::kNone;
   /// The values of the settings that the transaction has changed, from before it.
   Properties settings_before_;

@@ -4,14 +4,21 @@ namespace moulin::server::postgres {
 
 Cursor::Cursor(PostgresClient& client, sql::Statement statement, std::optional<sql::GivenRows> parameters)
     : client_(client),
-      run_(client.StartApart([&session = client.Session(), statement = std::move(statement),
-                              parameters = std::move(parameters)](StatementRun& run) {
-        RunSink sink(run, true);
-        session.Execute(statement, sink, parameters ? &*parameters : nullptr);
-      })),
+      statement_(std::move(statement)),
+      roles_(client.RoleVersions()),
+      run_(client.StartApart(
+          [&session = client.Session(), statement = statement_, parameters = std::move(parameters)](StatementRun& run) {
+            RunSink sink(run, true);
+            session.Execute(statement, sink, parameters ? &*parameters : nullptr);
+          })),
       start_(run_->AwaitStart(Cancelled)) {}
 
 int64_t Cursor::Fetch(sql::ResultSink* sink, int64_t count) {
+  if (catalog::Versions roles = client_.RoleVersions(); roles != roles_) {
+    // This fails if a grant that it needs has been revoked.
+    client_.Session().Describe(statement_);
+    roles_ = std::move(roles);
+  }
   if (sink != nullptr && !start_.columns.names.empty()) {
     sink->Expect(client_.DuckDb(), start_.columns.types, !start_.written);
     sink->Begin(start_.columns.names);

@@ -25,6 +25,9 @@ class Cursor {
 
  private:
   PostgresClient& client_;
+  sql::Statement statement_;
+  /// As they were when the statement was last allowed.
+  catalog::Versions roles_;
   std::shared_ptr<StatementRun> run_;
   ResultStart start_;
   std::deque<Batches::value_type> batches_;

@@ -9,6 +9,7 @@
 #include "server/rest/new_table.h"
 #include "server/rest/reports.h"
 #include "server/rest/shown.h"
+#include "sql/access/new_names.h"
 #include "sql/pipes/pipe_names.h"
 #include "table/commit/pending_commit.h"
 #include "table/commit/transaction.h"
@@ -67,7 +68,8 @@ catalog::TableRecord GetTableToRead(const RestCall& call, table::Transaction& tr
 void CheckFree(const RestCall& call, const Name& name) {
   table::Transaction transaction(call.lake);
   catalog::Reader& snapshot = transaction.Snapshot();
-  call.GrantsIn(transaction).Need(sql::Privilege::kCreate, GetDatabase(snapshot, name.db));
+  GetDatabase(snapshot, name.db);
+  NeedToTakeName(call.GrantsIn(transaction), transaction, name);
   if (snapshot.FindTable(name))
     throw Refusal(409, "AlreadyExistsException", "Table already exists: " + name.ToString());
   for (const auto kind : {catalog::ObjectKind::kView, catalog::ObjectKind::kStream}) {

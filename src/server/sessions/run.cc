@@ -230,6 +230,11 @@ bool StatementRun::Done() const {
   return done_;
 }
 
+std::exception_ptr StatementRun::Failure() const {
+  const std::scoped_lock lock(mutex_);
+  return failure_;
+}
+
 Time StatementRun::Attended() const {
   const std::scoped_lock lock(mutex_);
   return attended_;

@@ -83,6 +83,8 @@ class StatementRun {
   /// Enforces the limit and any stop. Call it often.
   void Tend();
   bool Done() const;
+  /// Null unless it is Done, and has failed.
+  std::exception_ptr Failure() const;
   /// When a call last waited for it.
   Time Attended() const;
 

@@ -1,18 +1,9 @@
 #include "sql/access/pipe_grants.h"
 
-#include "common/text/text.h"
 #include "format/file_reader.h"
+#include "sql/access/new_names.h"
 
 namespace moulin::sql {
-namespace {
-
-/// Whether its query may say, by `_change_action`, that a row deletes.
-bool MayGiveActions(const load::Copy& copy) {
-  return std::ranges::any_of(std::array{"_change_action", "*", "columns"},
-                             [&](const char* part) { return Lower(copy.query).find(part) != std::string::npos; });
-}
-
-}  // namespace
 
 void NeedToCopy(const Grants& grants, table::Transaction& transaction, const load::Copy& copy) {
   using enum Privilege;
@@ -28,10 +19,10 @@ void NeedToCopy(const Grants& grants, table::Transaction& transaction, const loa
   }
   const table::TablePtr table =
       copy.schema_evolution ? transaction.FindTable(copy.table) : transaction.GetTable(copy.table);
-  if (!table) return grants.NeedToCreateIn(copy.table.db);
+  if (!table) return NeedToTakeName(grants, transaction, copy.table);
   grants.Need(copy.schema_evolution ? kOwn : kInsert, table->record);
-  const bool has_changes =
-      format::IsChangeFormat(copy.source.format) || (table->definition.HasKey() && MayGiveActions(copy));
+  // Any file may say of a row that it deletes its key.
+  const bool has_changes = format::IsChangeFormat(copy.source.format) || table->definition.HasKey();
   if (has_changes) grants.Need(kUpdate, table->record);
   if (has_changes || copy.overwrite) grants.Need(kDelete, table->record);
 }

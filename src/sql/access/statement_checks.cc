@@ -1,6 +1,8 @@
 #include "sql/access/statement_checks.h"
 
 #include <duckdb.hpp>
+#include <duckdb/parser/expression/function_expression.hpp>
+#include <duckdb/parser/parsed_expression_iterator.hpp>
 #include <duckdb/parser/parser.hpp>
 #include <duckdb/parser/statement/alter_statement.hpp>
 #include <duckdb/parser/statement/create_statement.hpp>
@@ -91,6 +93,17 @@ void Check(const SessionRights& rights, const duckdb::SQLStatement& statement) {
   rights.CheckWrite(what);
 }
 
+/// Whether it surely reads no column. `a.f()` may be `f(a)`, and a star or a subquery names none.
+bool ReadsNoColumn(const duckdb::ParsedExpression& value) {
+  using enum duckdb::ExpressionClass;
+  constexpr std::array kPlain = {CONSTANT, PARAMETER, DEFAULT, CAST, OPERATOR, COMPARISON, CONJUNCTION, CASE};
+  bool is_plain = value.GetExpressionClass() == FUNCTION ? value.Cast<duckdb::FunctionExpression>().schema.empty()
+                                                         : std::ranges::count(kPlain, value.GetExpressionClass()) > 0;
+  duckdb::ParsedExpressionIterator::EnumerateChildren(
+      value, [&](const duckdb::ParsedExpression& child) { is_plain = is_plain && ReadsNoColumn(child); });
+  return is_plain;
+}
+
 }  // namespace
 
 void CheckOwnStatement(const SessionRights& rights, Right needed, const std::string& phrase) {
@@ -125,8 +138,7 @@ bool WritesBlindly(const duckdb::SQLStatement& statement) {
   if (statement.type != StatementType::UPDATE_STATEMENT) return false;
   const auto& update = statement.Cast<duckdb::UpdateStatement>();
   return is_plain(update) && !update.from_table && !update.set_info->condition &&
-         std::ranges::all_of(update.set_info->expressions,
-                             [](const auto& value) { return value->IsScalar() && !value->HasSubquery(); });
+         std::ranges::all_of(update.set_info->expressions, [](const auto& value) { return ReadsNoColumn(*value); });
 }
 
 }  // namespace moulin::sql

@@ -114,6 +114,7 @@ void Context::InTransaction(const std::function<void()>& body) {
     }
   };
   if (deferred_) Begin();
+  last_dropped_.reset();
   return explicit_ ? run(*explicit_) : table::RunTransaction(lake_, run);
 }
 
@@ -153,7 +154,6 @@ void Context::Begin() {
     throw InputError(sql_state::kInTransaction, "a transaction has already begun; COMMIT or ROLLBACK it first");
   explicit_ = std::make_unique<table::Transaction>(lake_);
   resumes_ = std::exchange(deferred_, false);
-  lake_changes_ = 0;
   last_dropped_.reset();
   duckdb_changes_ = 0;
   // So that temporary tables follow the lake's.
@@ -174,7 +174,10 @@ void Context::Commit() {
     throw InputError(sql_state::kAborted, "the transaction was rolled back by an earlier error");
   }
   try {
-    std::exchange(explicit_, nullptr)->Commit();
+    const auto transaction = std::exchange(explicit_, nullptr);
+    if (Rights().role != kAdmin && transaction->Changed() && !lake_.Catalog().Snapshot()->FindObject(Rights().role))
+      throw ForbiddenError("permission denied: user {} has been dropped", Rights().user);
+    transaction->Commit();
   } catch (...) {
     Control("ROLLBACK");
     throw;
@@ -225,20 +228,19 @@ void Context::RollbackTo(const std::string& savepoint) {
 
 bool Context::StepOutOfTransaction() {
   if (!Begun()) return true;
-  if (!resumes_ || aborted_ || lake_changes_ > 0 || duckdb_changes_ > 0 || !savepoints_.empty()) return false;
+  if (!resumes_ || aborted_ || explicit_->Changed() || duckdb_changes_ > 0 || !savepoints_.empty()) return false;
   Commit();
   return deferred_ = true;
 }
 
 bool Context::TakeBackDrop(const catalog::Name& name) {
-  if (!explicit_ || !resumes_ || lake_changes_ != 1 || duckdb_changes_ > 0 || !savepoints_.empty()) return false;
+  if (!explicit_ || aborted_ || !resumes_ || duckdb_changes_ > 0 || !savepoints_.empty()) return false;
   if (!last_dropped_ || !table::SameName(*last_dropped_, name)) return false;
   Rollback();
   return deferred_ = true;
 }
 
 void Context::NoteWrite() {
-  ++lake_changes_;
   if (before_write) before_write();
 }
 

@@ -74,7 +74,7 @@ class Context final : public load::QueryEngine {
   /// For a statement that commits by itself: makes the open transaction a deferred one again. False if it was none, may
   /// have changed something, or has a savepoint.
   bool StepOutOfTransaction();
-  /// Notes that the running statement drops a dynamic table.
+  /// Notes that the running statement drops a dynamic table, as the transaction's first change.
   void NoteDrop(const catalog::Name& name) { last_dropped_ = name; }
   /// Steps out of a transaction that has only dropped this one, and undoes the drop. False for any other.
   bool TakeBackDrop(const catalog::Name& name);
@@ -171,8 +171,7 @@ class Context final : public load::QueryEngine {
   bool aborted_ = false;
   /// How many statements of the open transaction may have changed something of DuckDB's own, such as a temporary table.
   int64_t duckdb_changes_ = 0;
-  /// How many may have changed the lake.
-  int64_t lake_changes_ = 0;
+  /// By the last statement of the open transaction.
   std::optional<catalog::Name> last_dropped_;
   /// Oldest first. While there is one, an error leaves the transaction for RollbackTo to go on with.
   std::vector<SavedState> savepoints_;

@@ -129,13 +129,20 @@ void RegisterLentViews(duckdb::DatabaseInstance& database) {
 std::string QueryToBind(StatementState& state, const catalog::ObjectRecord& view, bool is_past) {
   const Grants& reader = state.GrantsToBind();
   reader.Need(Privilege::kSelect, view);
-  if (view.role == state.RightsToBind().role) return View::From(view).duckdb_query;
+  // Below a lent view, no name may depend on the reader's search path.
+  if (view.role == state.RightsToBind().role && !BindScope::IsInView()) return View::From(view).duckdb_query;
   // Its owner may since have changed the rows that decide what it shows.
   if (is_past && !reader.ActsAs(view.role)) reader.NeedAdmin("an earlier version of another's view");
   return Formatted("FROM system.main.{}({})", kViewFunction, view.id.value);
 }
 
 void PassHarmlessFilters(duckdb::Optimizer& optimizer, Plan& plan) {
+  if (plan->type == duckdb::LogicalOperatorType::LOGICAL_EXPLAIN) {
+    // A plan has values and counts of the rows that the view leaves out.
+    StatementState::Of(optimizer.context).Guarded([] {
+      throw ForbiddenError("permission denied: EXPLAIN of another's view takes SELECT on all that the view reads");
+    });
+  }
   // Each round passes one of the views that are stacked. DuckDB may derive again what has been moved.
   constexpr int kMostRounds = 8;
   for (int round = 0; round < kMostRounds; ++round) {

@@ -300,6 +300,8 @@ class WriteOperator final : public duckdb::PhysicalOperator {
 };
 
 void NeedToWrite(StatementState& state, const Target& target, const WritePlan& plan) {
+  // It may have been prepared while the session could write.
+  state.rights.CheckWrite(plan.operation);
   Privileges needed;
   for (const WriteAction& action : plan.actions) {
     if (action.type == MergeActionType::MERGE_INSERT) needed.insert(Privilege::kInsert);

@@ -49,8 +49,10 @@ size_t LoginHeadOf(const std::vector<Token>& tokens) {
   const auto says = [&](size_t at, std::string_view word) {
     return at < tokens.size() && EqualsIgnoreCase(tokens[at].text, word);
   };
-  if ((!says(0, "CREATE") && !says(0, "ALTER")) || (!says(1, "USER") && !says(1, "ROLE"))) return 0;
-  const size_t head = says(2, "IF") ? 6 : 3;
+  const size_t noun = says(1, "OR") ? 3 : 1;
+  if ((!says(0, "CREATE") && !says(0, "ALTER")) || (!says(noun, "USER") && !says(noun, "ROLE"))) return 0;
+  // IF EXISTS, or IF NOT EXISTS.
+  const size_t head = noun + 2 + (!says(noun + 1, "IF") ? 0 : says(noun + 2, "NOT") ? 3 : 2);
   return says(head, "RENAME") ? 0 : head;
 }
 
@@ -97,6 +99,7 @@ std::string Redacted(std::string_view sql) {
 }
 
 bool MayShowSecrets(std::string_view sql) {
+  if (LoginHeadOf(Lex(sql)) > 0) return true;
   // Where a quote is out of place, any token may be part of a secret.
   return (IsSecretName(sql) || HasLogin(std::string(sql)) || Lower(sql).find("identified") != std::string::npos) &&
          (HoldsSecrets(sql) || std::ranges::count(Lex(sql), TokenKind::kUnclosed, &Token::kind) > 0);

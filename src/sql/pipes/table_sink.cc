@@ -60,6 +60,10 @@ void AdoptNewTarget(table::Transaction& transaction, connector::Pipe& pipe, cons
   std::vector<ObjectId>& named = pipe.state.named;
   const table::TablePtr target = transaction.FindTable(connector::TableWrittenBy(pipe.state));
   if (!target || named.empty() || std::ranges::count(named, target->record.id) > 0) return;
+  if (target->record.role != pipe.record.role && target->record.role != table::kAdmin) {
+    throw InputError("{} has been created again by another user; if pipe {} is to write it, replace the pipe",
+                     target->Name(), pipe.Name());
+  }
   const stream::Offsets& offsets = stream.state.offsets;
   if (offsets.rest.consumed_at && !offsets.AnyUnseeded() &&
       !stream::HasRows(transaction.GetLake(), transaction.Read(target->record.id))) {

@@ -24,9 +24,20 @@ Grants::Grants(table::Transaction& transaction, catalog::Reader& roles, ObjectId
   }
 }
 
+bool Grants::Owns(const Securable& object) const {
+  if (!ActsAs(object.owner) || IsAdmin() || &roles_snapshot_ == &transaction_.Snapshot()) return ActsAs(object.owner);
+  // It may have been handed over since the transaction began.
+  const auto [owner, is_new] = owners_.try_emplace(object.id, object.owner);
+  if (is_new) {
+    if (const auto record = roles_snapshot_.FindObject(object.id)) owner->second = record->role;
+    if (const auto table = roles_snapshot_.FindTable(object.id)) owner->second = table->role;
+  }
+  return ActsAs(owner->second);
+}
+
 bool Grants::HasOnItself(Privilege privilege, const Securable& object) const {
   const auto found = grants_.find(object.id);
-  return ActsAs(object.owner) || (found != grants_.end() && found->second.contains(privilege));
+  return Owns(object) || (found != grants_.end() && found->second.contains(privilege));
 }
 
 bool Grants::Has(Privilege privilege, const Securable& object) const {

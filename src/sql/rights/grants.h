@@ -58,6 +58,7 @@ class Grants {
   void NeedToRead(const catalog::ObjectRecord& stream) const;
 
  private:
+  bool Owns(const Securable& object) const;
   bool HasOnItself(Privilege privilege, const Securable& object) const;
 
   table::Transaction& transaction_;
@@ -65,6 +66,8 @@ class Grants {
   std::string name_;
   std::set<ObjectId> roles_;
   std::map<ObjectId, Privileges> grants_;
+  /// As the newer snapshot has them.
+  mutable std::map<ObjectId, ObjectId> owners_;
   /// By name in lower case.
   mutable std::map<std::string, std::optional<Securable>> databases_;
   mutable std::optional<std::set<std::string>> databases_with_seen_;

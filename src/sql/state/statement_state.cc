@@ -101,6 +101,8 @@ BindScope::BindScope(SessionRights given, std::string database)
 
 BindScope::~BindScope() { bind_scope = outer_; }
 
+bool BindScope::IsInView() { return bind_scope != nullptr && !bind_scope->current_database.empty(); }
+
 std::vector<catalog::ObjectRecord> SeenObjects(StatementState& state, catalog::ObjectKind kind) {
   std::vector<catalog::ObjectRecord> objects = state.Transaction().GetObjects().List(kind);
   std::erase_if(objects, [&](const catalog::ObjectRecord& object) { return !state.GrantsToBind().Sees(object); });

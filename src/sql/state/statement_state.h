@@ -109,6 +109,9 @@ class BindScope {
   BindScope(const BindScope&) = delete;
   ~BindScope();
 
+  /// Whether this thread is inside one that has a database, as that of another's view has.
+  static bool IsInView();
+
   const SessionRights rights;
   const std::string current_database;
 

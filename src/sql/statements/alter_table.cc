@@ -46,6 +46,7 @@ class Alteration {
     if (tokens_.Accept("DROP")) return Drop();
     if (tokens_.Accept("RENAME")) return Rename();
     if (tokens_.Accept("ALTER") || tokens_.Accept("MODIFY")) return Alter();
+    if (tokens_.Sees("OWNER")) throw InputError("to hand a table over, write GRANT OWNERSHIP ON t TO role");
     tokens_.Fail("SET, UNSET, ADD COLUMN, ADD PRIMARY KEY, DROP COLUMN, RENAME COLUMN, ALTER COLUMN or RENAME TO");
   }
 
@@ -118,7 +119,7 @@ class Alteration {
       const bool bare = tokens_.Peek(1).text != ".";
       new_name_ = context_.TakeName(tokens_);
       if (bare) new_name_->db = table_->record.name.db;
-      context_.GetGrants().NeedToCreateIn(new_name_->db);
+      NeedToTakeName(context_, *new_name_);
       if (!table::SameName(*new_name_, table_->record.name))
         CheckMayRename(context_.Transaction(), table_->record.name);
       return;

@@ -149,7 +149,7 @@ columnar::RowBuffer RunQuery(Context& context, CreateTable& create) {
 StatementResult RunCreateTable(Tokens& tokens, Context& context, IfExists if_exists) {
   const auto name = context.TakeNameIfOurs(tokens, false);
   if (!name) return {.for_duckdb = true};
-  context.GetGrants().NeedToCreateIn(name->db);
+  NeedToTakeName(context, *name);
   CreateTable create = Parse(tokens, context);
   table::Transaction& transaction = context.Transaction();
   const table::TablePtr existing = transaction.FindTable(*name);
@@ -204,9 +204,15 @@ StatementResult DropTable(Tokens& tokens, Context& context) {
 
 StatementResult Undrop(Tokens& tokens, Context& context) {
   const catalog::Name name = context.TakeName(tokens);
-  context.GetGrants().NeedToCreateIn(name.db);
+  NeedToTakeName(context, name);
   context.Transaction().UndropTable(name);
-  context.GetTable(name, Privilege::kOwn);
+  const ObjectId id = context.GetTable(name, Privilege::kOwn)->record.id;
+  // A later database of the same name does not make its owner the table's.
+  const auto dropped = context.Transaction().Snapshot().FindTable(id);
+  const Millis database_made = context.Objects().Get(catalog::ObjectKind::kDatabase, {"", name.db}).created_at;
+  if (dropped && dropped->dropped_at && *dropped->dropped_at <= database_made &&
+      !context.GetGrants().ActsAs(dropped->role))
+    context.NeedAdmin("restoring another's table of a dropped database");
   return {};
 }
 

@@ -104,6 +104,7 @@ StatementResult CreateView(Tokens& tokens, Context& context, IfExists if_exists)
   view.duckdb_query = ConfinedQuery(context.Rights(), translated.sql);
   const auto replaced = context.Objects().Find(ObjectKind::kView, *name);
   if (!MakeWayFor(context, ObjectKind::kView, *name, if_exists)) return {};
+  NeedToTakeName(context, *name);
   const catalog::Name stored = context.Transaction().FreeName(*name);
   context.Objects().Create(ObjectKind::kView, stored, view.Encode());
   KeepGrants(context, replaced);
@@ -123,10 +124,11 @@ StatementResult AlterView(Tokens& tokens, Context& context) {
 
 StatementResult RenameView(Tokens& tokens, Context& context, const catalog::Name& name) {
   catalog::ObjectRecord view = context.GetObject(ObjectKind::kView, name, Privilege::kOwn);
-  context.GetGrants().NeedToCreateIn(name.db);
+  if (tokens.Sees("OWNER")) tokens.Fail("RENAME TO; to hand a view over, write GRANT OWNERSHIP ON v TO role");
   tokens.Expect("RENAME TO");
   CheckMayRename(context.Transaction(), view.name);
   view.name = context.Transaction().FreeName({view.name.db, tokens.Name()});
+  NeedToTakeName(context, view.name);
   context.Objects().Update(view);
   return {};
 }

@@ -173,7 +173,7 @@ StatementResult CreateDynamicTable(Tokens& tokens, Context& context, IfExists if
   BeginOwnCommits(tokens, context, "CREATE DYNAMIC TABLE");
   bool is_kept = false;
   context.InScratchTransaction([&] {
-    context.GetGrants().NeedToCreateIn(creation.name.db);
+    NeedToTakeName(context, creation.name);
     const auto existing = context.Transaction().Snapshot().FindTable(creation.name);
     if (existing && creation.replaces) context.GetGrants().Need(Privilege::kOwn, *existing);
     is_kept = existing && if_exists == IfExists::kKeep && !creation.replaces;
@@ -302,8 +302,9 @@ StatementResult DropDynamicTable(Tokens& tokens, Context& context) {
   const bool purge = tokens.Accept("PURGE") || tokens.Accept("FORCE");
   if (!tokens.Accept("CASCADE")) tokens.Accept("RESTRICT");
   table::Transaction& transaction = context.Transaction();
-  if (!if_exists || transaction.FindTable(name)) Drop(transaction, GetDynamic(context, name, Privilege::kOwn), purge);
-  if (!purge) context.NoteDrop(name);
+  if (if_exists && !transaction.FindTable(name)) return {};
+  if (!purge && !transaction.Changed()) context.NoteDrop(name);
+  Drop(transaction, GetDynamic(context, name, Privilege::kOwn), purge);
   return {};
 }
 
@@ -352,10 +353,11 @@ StatementResult DescribeDynamicTable(Tokens& tokens, Context& context) {
 
 StatementResult RenameDynamicTable(Tokens& tokens, Context& context, const catalog::Name& name) {
   DynamicTable table = GetDynamic(context, name, Privilege::kOwn);
-  context.GetGrants().NeedToCreateIn(name.db);
   tokens.Expect("RENAME TO");
   CheckMayRename(context.Transaction(), table.record.name);
-  Rename(context.Transaction(), std::move(table), tokens.Name());
+  const std::string new_name = tokens.Name();
+  NeedToTakeName(context, {name.db, new_name});
+  Rename(context.Transaction(), std::move(table), new_name);
   return {};
 }
 

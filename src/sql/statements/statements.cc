@@ -3,6 +3,7 @@
 #include "common/text/text.h"
 #include "dynamic/lifecycle.h"
 #include "pipe/lifecycle.h"
+#include "sql/access/new_names.h"
 #include "sql/statements/indexes.h"
 
 namespace moulin::sql {
@@ -58,6 +59,10 @@ void DropObject(Context& context, const catalog::ObjectRecord& object) {
   if (object.kind == catalog::ObjectKind::kDynamicTable)
     return dynamic::Drop(context.Transaction(), dynamic::DynamicTable::From(object));
   context.Objects().Drop(object);
+}
+
+void NeedToTakeName(Context& context, const catalog::Name& name) {
+  NeedToTakeName(context.GetGrants(), context.Transaction(), name);
 }
 
 bool MakeWayFor(Context& context, catalog::ObjectKind kind, const catalog::Name& name, IfExists if_exists) {

@@ -82,4 +82,7 @@ std::string UserName(const Context& context);
 /// The result of SHOW CREATE.
 StatementResult CreateStatement(const std::string& sql);
 
+/// For a table, a view or a stream. Throws ForbiddenError.
+void NeedToTakeName(Context& context, const catalog::Name& name);
+
 }  // namespace moulin::sql

@@ -33,7 +33,7 @@ StatementResult CreateStream(Tokens& tokens, Context& context, IfExists if_exist
       tokens.Fail("COMMENT or PROPERTIES");
     }
   }
-  context.GetGrants().NeedToCreateIn(name.db);
+  NeedToTakeName(context, name);
   const auto existing = context.Objects().Find(ObjectKind::kStream, name);
   if (existing && if_exists == IfExists::kReplace) {
     connector::CheckFeedsNoPipe(context.Transaction(), Stream::From(*existing),

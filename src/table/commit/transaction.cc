@@ -360,6 +360,11 @@ std::set<ObjectId> Transaction::WrittenTables() const {
   return ids;
 }
 
+bool Transaction::Changed() const {
+  return objects_.Changed() || !steps_.empty() || !after_steps_.empty() ||
+         std::ranges::any_of(tables_, [](const auto& table) { return table.second->Changed(); });
+}
+
 std::function<void()> Transaction::Savepoint() {
   std::map<ObjectId, Work> works;
   for (const auto& [id, work] : tables_) works.emplace(id, *work);

@@ -80,6 +80,8 @@ class Transaction {
   void Truncate(ObjectId table, const std::string& operation);
   /// Tables that were given rows or emptied.
   std::set<ObjectId> WrittenTables() const;
+  /// Whether a commit would do anything.
+  bool Changed() const;
 
   /// Returns what undoes all changes from now on, as often as it is called.
   std::function<void()> Savepoint();

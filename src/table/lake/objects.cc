@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "common/text/text.h"
+#include "table/lake/role.h"
 
 namespace moulin::table {
 
@@ -89,7 +90,8 @@ void Objects::Save(catalog::Writer& writer) const {
     if (change.dropped) {
       writer.DeleteObject(change.object);
     } else {
-      kept.push_back(change.object);
+      const bool is_role = change.object.kind == ObjectKind::kRole;
+      kept.push_back(is_role ? MergedRole(snapshot_, writer, change.object) : change.object);
     }
   }
   writer.PutObjects(kept);

@@ -64,6 +64,34 @@ bool HasUsers(catalog::Reader& snapshot) {
                              [](const catalog::ObjectRecord& record) { return Role::From(record).is_user; });
 }
 
+catalog::ObjectRecord MergedRole(catalog::Reader& snapshot, catalog::Reader& now,
+                                 const catalog::ObjectRecord& changed) {
+  const auto old_record = snapshot.FindObject(changed.id);
+  const auto new_record = now.FindObject(changed.id);
+  if (!old_record || !new_record || new_record->version == changed.version) return changed;
+  Role before = Role::From(*old_record);
+  Role mine = Role::From(changed);
+  Role merged = Role::From(*new_record);
+  const auto merge = [&](const auto& old_part, const auto& my_part, auto& part) {
+    if (my_part == old_part) return;
+    if (part != old_part)
+      throw ConflictError("{} {} was changed by another commit; try again", mine.Noun(), mine.Name());
+    part = my_part;
+  };
+  merge(before.verifier, mine.verifier, merged.verifier);
+  merge(before.record.name.name, mine.record.name.name, merged.record.name.name);
+  merge(before.roles, mine.roles, merged.roles);
+  for (const auto& grant : before.grants) mine.grants.try_emplace(grant.first);
+  for (const auto& [object, privileges] : mine.grants) {
+    // Both may have forgotten the grants on what is long gone.
+    const bool is_forgotten = privileges.empty() && !merged.grants.contains(object);
+    if (is_forgotten && !snapshot.FindObject(object) && !snapshot.FindTable(object)) continue;
+    merge(before.grants[object], privileges, merged.grants[object]);
+  }
+  std::erase_if(merged.grants, [](const auto& grant) { return grant.second.empty(); });
+  return merged.Encoded();
+}
+
 void MoveGrants(Objects& objects, ObjectId from, ObjectId to) {
   for (Role& role : AllRoles(objects)) {
     auto grant = role.grants.extract(from);

@@ -56,6 +56,10 @@ Role GetRole(const Objects& objects, const std::string& name);
 std::optional<Role> FindUser(catalog::Reader& snapshot, const std::string& name);
 bool HasUsers(catalog::Reader& snapshot);
 
+/// A role as a transaction that read `snapshot` has `changed` it, with what others have committed since. Throws
+/// ConflictError if both changed the same part, such as the grants on one object.
+catalog::ObjectRecord MergedRole(catalog::Reader& snapshot, catalog::Reader& now, const catalog::ObjectRecord& changed);
+
 /// Gives what replaces an object the grants that were on that.
 void MoveGrants(Objects& objects, ObjectId from, ObjectId to);
 

@@ -251,6 +251,30 @@ def test_a_materialized_view_is_dropped_and_made_again_in_one_transaction(server
         assert (rows(own, "FROM again"), rows(own, "SHOW GRANTS FOR readers")) == ([(2,)], [])
 
 
+@pytest.mark.parametrize(
+    "change",
+    ["EXECUTE add(1)", "ALTER DYNAMIC TABLE d SUSPEND", "CREATE INDEX i ON t (name)", "COMMENT ON TABLE t IS 'x'"],
+)
+def test_no_change_is_committed_or_lost_by_a_statement_that_commits_itself(connection, change):
+    connection.execute("CREATE OR REPLACE DYNAMIC TABLE d AS SELECT 1 AS x")
+    connection.execute("CREATE OR REPLACE DYNAMIC TABLE e AS SELECT 1 AS x")
+    connection.execute("PREPARE add AS INSERT INTO t (id) VALUES ($1)")
+    drop, create = "DROP DYNAMIC TABLE e", "CREATE DYNAMIC TABLE e AS SELECT 2 AS x"
+    for steps in ([change, "OPTIMIZE t"], [change, drop, create], [drop, change, create]):
+        assert failure(connection, "; ".join(["BEGIN", *steps])).sqlstate == "25001"
+        connection.execute("ROLLBACK")
+    assert failure(connection, f"BEGIN READ ONLY; {change}").sqlstate == "25006"
+    connection.execute("ROLLBACK; BEGIN; FROM t; OPTIMIZE t; COMMIT")
+    assert (rows(connection, "FROM t"), rows(connection, "FROM e")) == ([], [(1,)])
+
+
+def test_a_commit_fails_if_a_cursor_undoes_the_transaction(connection):
+    fails_late = "SELECT if(range = 9000000, 'x', '1')::BIGINT FROM range(10000000)"
+    connection.execute(f"BEGIN; INSERT INTO t (id) VALUES (1); DECLARE c CURSOR WITH HOLD FOR {fails_late}")
+    assert failure(connection, "COMMIT").sqlstate == "22P02"
+    assert rows(connection, "FROM t") == []
+
+
 def test_the_manuals_program_prints_what_it_shows(lake, tmp_path):
     page = (ROOT / "docs/guides/connect-a-tool.md").read_text().replace(":5433", f":{lake.serve().postgres_port}")
     ((program, shown),) = re.findall(r"```py\n(.*?)```\n\n```text\n(.*?)```", page, re.DOTALL)

@@ -8,6 +8,7 @@ from support.clients.postgres import connect, failure, rows, served
 from support.harness import BINLOG, drop_file, wait_until
 
 NUMBERS = itertools.count()
+WRITES = ("INSERT", "UPDATE", "DELETE")
 
 
 class Office:
@@ -66,6 +67,7 @@ NEEDS = {
     "INSERT OVERWRITE t VALUES (3, '', '')": {"INSERT", "DELETE"},
     "INSERT INTO t$change (id, _change_action) VALUES (1, 'DELETE')": {"SELECT", "INSERT", "UPDATE", "DELETE"},
     "UPDATE t SET pay = 'none'": {"UPDATE"},
+    "UPDATE t SET pay = region.upper()": {"UPDATE", "SELECT"},
     "UPDATE t SET pay = region": {"UPDATE", "SELECT"},
     "UPDATE t SET pay = (SELECT max(pay) FROM t)": {"UPDATE", "SELECT"},
     "UPDATE t SET pay = '' WHERE id = 1": {"UPDATE", "SELECT"},
@@ -156,6 +158,24 @@ def test_whoever_creates_owns_and_may_grant(office):
     office.run("DROP TABLE mine", office.bob)
 
 
+def test_a_former_owner_has_nothing_left(office):
+    office.run("GRANT CREATE ON DATABASE {db} TO {ann}; GRANT SELECT ON t TO {ann}")
+    office.ann.execute("CREATE TABLE mine (x INT); CREATE DYNAMIC TABLE d AS FROM t")
+    with office.ann.transaction(force_rollback=True):
+        office.ann.execute("FROM mine")
+        office.run("GRANT OWNERSHIP ON mine, d TO admin")
+        office.refusal(office.ann, "GRANT ALL ON mine TO {ann}")
+    office.run("DROP DYNAMIC TABLE d")
+    office.refusal(office.ann, "UNDROP TABLE d")
+
+
+def test_a_new_database_does_not_inherit_the_tables_of_a_dropped_one(office):
+    office.run("GRANT CREATE ON DATABASE moulin TO {ann}; CREATE DATABASE {db}_old; CREATE TABLE {db}_old.t (x INT)")
+    office.run("DROP DATABASE {db}_old CASCADE")
+    office.run("CREATE DATABASE {db}_old", office.ann)
+    office.refusal(office.ann, "UNDROP TABLE {db}_old.t")
+
+
 def test_a_view_lends_its_owners_grants_and_nothing_more(office):
     office.run("GRANT CREATE ON DATABASE {db} TO {ann}; GRANT SELECT ON t TO {ann}")
     office.run("CREATE VIEW north AS SELECT id, pay FROM t WHERE region = 'north'", office.ann)
@@ -187,7 +207,66 @@ def test_a_readers_expressions_never_meet_the_rows_that_a_view_hides(office, hid
     for condition in ("pay::INT = 10", "CASE WHEN id = 2 THEN error(pay) ELSE true END", "id = 1 OR pay::INT > 0"):
         assert rows(office.ann, f"FROM v WHERE {condition}") == [(1, "10")]
         assert rows(office.ann, f"SELECT count(*) FROM range(1) JOIN v ON {condition}") == [(1,)]
-    assert "Filters: id=1" in " ".join(rows(office.ann, "EXPLAIN FROM v WHERE id = 1::BIGINT")[0][1].split())
+    for explain in ("EXPLAIN", "EXPLAIN ANALYZE"):
+        office.refusal(office.ann, f"{explain} FROM v WHERE pay = 'hidden'")
+
+
+def test_a_lookup_through_a_lent_view_reads_little(office):
+    office.run("INSERT INTO t SELECT range, 'north', md5(range::TEXT) FROM range(200000); OPTIMIZE t")
+    office.run("CREATE VIEW v AS FROM t WHERE upper(region) = 'NORTH'; GRANT SELECT ON v TO {ann}")
+    for condition in ("id = 7::BIGINT", "id + 0 * id = 7"):
+        assert len(rows(office.ann, f"FROM v WHERE {condition}")) == 1
+    (little,), (all,) = rows(office.ann, "SELECT bytes_read FROM information_schema.query_history ORDER BY start_time")
+    assert 10 * little < all
+
+
+def test_neither_a_search_path_nor_a_new_table_changes_what_anothers_sql_means(office):
+    office.run("CREATE TABLE main.{db}_t AS SELECT 'open' AS x; CREATE DATABASE {db}_views; USE {db}_views")
+    office.run("CREATE VIEW inside AS FROM {db}_t; CREATE VIEW v AS FROM inside; GRANT SELECT ON v TO {ann}")
+    office.run("CREATE TABLE {db}.{db}_t AS SELECT 'hidden' AS x; GRANT CREATE ON DATABASE {db}_views TO {ann}")
+    assert rows(office.ann, "FROM {db}_views.v".format(**office.names)) == [("open",)]
+    office.run("USE {db}_views; CREATE TABLE mine (x TEXT); CREATE VIEW my_view AS FROM mine", office.ann)
+    for start in ("ALTER TABLE mine RENAME TO", "ALTER VIEW my_view RENAME TO"):
+        assert "choose another" in office.refusal(office.ann, start + " {db}_t")
+    for kind in ("TABLE", "VIEW", "DYNAMIC TABLE"):
+        assert "choose another" in office.refusal(office.ann, f"CREATE {kind} {{db}}_t AS FROM mine")
+
+
+def test_a_pipe_does_not_write_a_table_that_another_made_in_its_targets_place(office):
+    office.run("CREATE STREAM s ON t; CREATE TABLE copy (pay TEXT); GRANT CREATE ON DATABASE {db} TO {ann}")
+    office.run("CREATE PIPE p AS INSERT INTO copy SELECT pay FROM s")
+    office.run("DROP TABLE copy")
+    office.ann.execute("CREATE TABLE copy AS SELECT 'bait' AS pay")
+    office.run("INSERT INTO t VALUES (3, '', 'hidden')")
+    assert "by another user" in str(failure(office.admin, "ALTER PIPE p REFRESH"))
+    assert rows(office.ann, "FROM copy") == [("bait",)]
+
+
+def test_grants_on_different_objects_commit_side_by_side(office):
+    office.run("GRANT CREATE ON DATABASE {db} TO {ann}; GRANT USAGE ON SCHEMA {db} TO {bob}")
+    office.ann.execute("CREATE TABLE mine AS SELECT 1 AS x")
+    with office.ann.transaction():
+        office.run("GRANT SELECT ON mine TO {bob}", office.ann)
+        office.run("GRANT SELECT ON t TO {bob}; ALTER USER {bob} PASSWORD 'new'")
+    assert rows(office.bob, "SELECT count(*) FROM mine, t") == [(2,)]
+    connect(office.server, office.names["bob"], "new").close()
+    # The replacement would bring back a grant that was revoked meanwhile.
+    office.ann.execute("BEGIN; CREATE OR REPLACE TABLE mine (x INT)")
+    office.run("REVOKE SELECT ON mine FROM {bob}")
+    assert failure(office.ann, "COMMIT").sqlstate == "40001"
+    office.refusal(office.bob, "FROM mine")
+
+
+def test_what_is_open_gives_nothing_more_once_access_is_gone(office):
+    office.run("GRANT SELECT ON t TO {staff}; GRANT {staff} TO {ann}; GRANT DELETE ON t TO {bob}")
+    office.ann.execute("DECLARE c CURSOR WITH HOLD FOR FROM t")
+    office.run("GRANT INSERT ON t TO {staff}")
+    assert len(rows(office.ann, "FETCH c")) == 1
+    office.bob.execute("BEGIN; DELETE FROM t")
+    office.run("REVOKE SELECT ON t FROM {staff}; DROP USER {bob}")
+    office.refusal(office.ann, "FETCH c")
+    office.refusal(office.bob, "COMMIT")
+    assert len(rows(office.admin, "FROM t")) == 2
 
 
 def test_a_stream_is_read_with_select_and_consumed_with_operate(office):
@@ -206,7 +285,7 @@ def test_a_stream_is_read_with_select_and_consumed_with_operate(office):
 def test_a_pipe_runs_with_its_owners_grants(office):
     folder = office.volume("inbox", "id,region,pay\n3,east,30\n")
     create = "CREATE PIPE p AS COPY INTO t FROM VOLUME inbox USING CSV"
-    for grant in ("CREATE ON DATABASE {db}", "SELECT ON VOLUME inbox", "INSERT ON TABLE t"):
+    for grant in ("CREATE ON DATABASE {db}", "SELECT ON VOLUME inbox", *(f"{x} ON TABLE t" for x in WRITES)):
         assert grant.split(" {")[0].rsplit(" ", 1)[0] in office.refusal(office.ann, create)
         office.run(f"GRANT {grant} TO {{ann}}")
     office.refusal(office.ann, create + " PURGE = true")

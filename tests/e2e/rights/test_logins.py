@@ -161,7 +161,10 @@ def test_a_password_is_nowhere_but_as_a_verifier(lake):
             "PASSWORD 'a'planted'",
             "'planted'",
         ):
-            shown += [str(failure(connection, f"{start} {rest}")) for start in ("ALTER USER ann", "CREATE USER bob")]
+            shown += [
+                str(failure(connection, f"{start} {rest}"))
+                for start in ("ALTER USER ann", "CREATE OR REPLACE USER bob")
+            ]
             shown.append(lake.error(f"CREATE USER bob {rest}"))
         shown.append(str(failure(connection, "ALTRE USER ann PASSWORD 'planted'")))
         connection.execute("ALTER USER ann PASSWORD 'planted'")

@@ -1,4 +1,5 @@
 #include "common/text/text.h"
+#include "dynamic/model/dynamic_table.h"
 #include "sql/statements/show.h"
 #include "sql/statements/statements.h"
 
@@ -113,6 +114,8 @@ std::optional<Privileges> TakePrivileges(Tokens& tokens) {
   if (tokens.Accept("ALL PRIVILEGES") || tokens.Accept("ALL")) return std::nullopt;
   Privileges privileges;
   do {
+    // PostgreSQL's scripts grant these, which every user has here.
+    if (tokens.Accept("USAGE") || tokens.Accept("CONNECT")) continue;
     const Privileges known = Securable().Grantable();
     const auto named =
         std::ranges::find_if(known, [&](Privilege privilege) { return tokens.Accept(NameOf(privilege)); });
@@ -134,6 +137,9 @@ bool SeesPrivileges(const Tokens& tokens) {
 void Give(Context& context, const Securable& object, ObjectId role) {
   if (auto record = context.Objects().Find(object.id)) {
     record->role = role;
+    // Its table can outlive it, for UNDROP.
+    if (record->kind == ObjectKind::kDynamicTable)
+      context.Transaction().GiveTable(dynamic::DynamicTable::From(*record).progress.table, role);
     return context.Objects().Update(*record);
   }
   if (object.kind == Securable::Kind::kLake) throw InputError("the lake stays admin's; GRANT admin instead");
