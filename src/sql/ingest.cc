@@ -4,11 +4,13 @@
 #include <duckdb/common/type_visitor.hpp>
 #include <duckdb/planner/binder.hpp>
 
+#include "columnar/vectors.h"
 #include "common/format.h"
 #include "common/text/text.h"
 #include "format/values/name_index.h"
 #include "format/values/vector_cast.h"
 #include "sql/exchange/errors.h"
+#include "table/model/change_columns.h"
 
 namespace moulin::sql {
 namespace {
@@ -62,12 +64,6 @@ class FittedBatch final : public columnar::KeptBatch {
     auto fitted = columnar::NewBatch(*columns_, batch->size());
     for (size_t i = 0; i < columns_->size(); ++i) {
       const iceberg::Field& column = (*columns_)[i];
-      if (batch->data[i].GetType() == fitted->data[i].GetType() && !column.type.IsNested() &&
-          column.type.id != iceberg::TypeId::kFixed &&
-          batch->data[i].GetVectorType() == duckdb::VectorType::FLAT_VECTOR) {
-        fitted->data[i].Reference(batch->data[i]);
-        continue;
-      }
       const format::Faults faults =
           format::CastVector(engine_, batch->data[i], batch->size(), column.type, rules, column.name, fitted->data[i]);
       if (faults.empty()) continue;
@@ -93,15 +89,87 @@ columnar::RowBuffer Fitted(columnar::Engine& engine, const GivenRows& rows, cons
   return fitted;
 }
 
+/// A client's batch as staged rows, which shares its values.
+class StagedBatch final : public columnar::KeptBatch {
+ public:
+  struct Shape {
+    /// For each of the table's columns, which of the client's it is.
+    std::vector<size_t> places;
+    /// A full batch of the staging columns.
+    std::unique_ptr<duckdb::DataChunk> marks;
+  };
+
+  StagedBatch(std::shared_ptr<const KeptBatch> given, std::shared_ptr<const Shape> shape)
+      : given_(std::move(given)), shape_(std::move(shape)) {
+    rows = given_->rows;
+    bytes = given_->bytes + static_cast<int64_t>(rows * shape_->marks->ColumnCount() * sizeof(duckdb::string_t));
+  }
+
+  std::shared_ptr<duckdb::DataChunk> Load() const override {
+    const auto given = given_->Load();
+    auto staged = std::make_shared<duckdb::DataChunk>();
+    staged->data.reserve(shape_->places.size() + shape_->marks->ColumnCount());
+    for (const size_t place : shape_->places) staged->data.emplace_back(given->data[place]);
+    for (duckdb::Vector& mark : shape_->marks->data) staged->data.emplace_back(mark);
+    staged->SetCardinality(*given);
+    return staged;
+  }
+
+ private:
+  std::shared_ptr<const KeptBatch> given_;
+  std::shared_ptr<const Shape> shape_;
+};
+
+/// Absent unless each of the table's columns is given once, and needs no cast or check.
+std::optional<std::vector<size_t>> PlacesOfAll(const table::Table& table, const Heading& given) {
+  const columnar::Fields& columns = table.definition.columns;
+  if (given.names.size() != columns.size() || !table.definition.json.empty()) return std::nullopt;
+  std::vector<size_t> places;
+  for (size_t i = 0; i < columns.size(); ++i) {
+    const size_t place = std::ranges::find(given.names, columns[i].name) - given.names.begin();
+    if (place == given.names.size() || given.types[place] != columnar::ToDuckDb(columns[i].type) ||
+        columns[i].type.IsNested() || columns[i].type.id == iceberg::TypeId::kFixed) {
+      return std::nullopt;
+    }
+    places.push_back(place);
+  }
+  return places;
+}
+
+catalog::Name NameOfTarget(Context& context, const IngestTarget& target) {
+  return {target.temporary ? "temp" : (target.name.db.empty() ? CurrentDatabase(context.DuckDb()) : target.name.db),
+          target.name.name};
+}
+
 }  // namespace
+
+bool StageAsGiven(Context& context, const IngestTarget& target, const GivenRows& rows) {
+  if (target.temporary || target.if_there != IngestTarget::IfThere::kAppend) return false;
+  const table::TablePtr table = context.Transaction().FindTable(NameOfTarget(context, target));
+  auto places = table ? PlacesOfAll(*table, rows.columns) : std::nullopt;
+  const auto is_large = [](const auto& batch) { return batch->rows > columnar::kBatchRows; };
+  if (!places || std::ranges::any_of(rows.batches, is_large)) return false;
+  context.Rights().CheckWrite("INSERT");
+  context.GetGrants().Need(Privilege::kInsert, table->record);
+  context.NoteWrite();
+
+  auto marks = columnar::NewBatch(table::WithStagingColumns({}));
+  marks->data[0].Reference(duckdb::Value(std::string(NameOf(table::Action::kInsert))));
+  marks->data[1].Reference(duckdb::Value(LogicalType::VARCHAR));
+  marks->SetCardinality(columnar::kBatchRows);
+  marks->Flatten();
+  const auto shape = std::make_shared<const StagedBatch::Shape>(std::move(*places), std::move(marks));
+  columnar::RowBuffer staged(table::WithStagingColumns(table->definition.columns));
+  for (const auto& batch : rows.batches) staged.Add(std::make_shared<StagedBatch>(batch, shape));
+  context.Transaction().Stage(table->record.id, staged, "INSERT");
+  return true;
+}
 
 Statement PlanIngest(Context& context, const IngestTarget& target, const GivenRows& rows) {
   using IfThere = IngestTarget::IfThere;
   if (target.name.name.empty()) throw InputError("name the table that the rows are for");
   if (rows.columns.names.empty()) throw InputError("the rows for table {} have no columns", target.name.name);
-  const catalog::Name name = {
-      target.temporary ? "temp" : (target.name.db.empty() ? CurrentDatabase(context.DuckDb()) : target.name.db),
-      target.name.name};
+  const catalog::Name name = NameOfTarget(context, target);
   const table::TablePtr table = target.temporary ? nullptr : context.Transaction().FindTable(name);
   const bool there = target.temporary ? context.IsTemporary(name.name) : table != nullptr;
   if (table) context.GetGrants().NeedToSee(table->record);

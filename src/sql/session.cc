@@ -216,6 +216,7 @@ void Session::Ingest(const IngestTarget& target, const GivenRows& rows, ResultSi
     Attempt({}, *context_, nullptr, [&] {
       context_->CheckNotAborted();
       outcome = Transact(*context_, [&] {
+        if (StageAsGiven(*context_, target, rows)) return StatementResult();
         const Statement statement = PlanIngest(*context_, target, rows);
         Tokens tokens(statement);
         return RunInside(statement, tokens, FindSyntax(tokens), *context_, outlet);

@@ -34,7 +34,7 @@ class Session {
   Description Describe(const Statement& statement);
 
   /// Begins a transaction for a client that is always in one. A statement that commits by itself may run in it until
-  /// something has been changed.
+  /// a table has been read or something changed.
   void BeginDeferred();
   /// Whether it may be such a statement.
   static bool CommitsItself(const Statement& statement);

@@ -228,13 +228,16 @@ void Context::RollbackTo(const std::string& savepoint) {
 
 bool Context::StepOutOfTransaction() {
   if (!Begun()) return true;
-  if (!resumes_ || aborted_ || explicit_->Changed() || duckdb_changes_ > 0 || !savepoints_.empty()) return false;
+  if (!resumes_ || aborted_ || explicit_->Changed() || explicit_->HasReadRows() || duckdb_changes_ > 0 ||
+      !savepoints_.empty())
+    return false;
   Commit();
   return deferred_ = true;
 }
 
 bool Context::TakeBackDrop(const catalog::Name& name) {
-  if (!explicit_ || aborted_ || !resumes_ || duckdb_changes_ > 0 || !savepoints_.empty()) return false;
+  if (!explicit_ || aborted_ || !resumes_ || explicit_->HasReadRows() || duckdb_changes_ > 0 || !savepoints_.empty())
+    return false;
   if (!last_dropped_ || !table::SameName(*last_dropped_, name)) return false;
   Rollback();
   return deferred_ = true;

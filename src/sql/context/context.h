@@ -71,8 +71,8 @@ class Context final : public load::QueryEngine {
   void Release(const std::string& savepoint);
   /// Also makes an aborted transaction fit for use.
   void RollbackTo(const std::string& savepoint);
-  /// For a statement that commits by itself: makes the open transaction a deferred one again. False if it was none, may
-  /// have changed something, or has a savepoint.
+  /// For a statement that commits by itself: makes the open transaction a deferred one again. False if it was none, has
+  /// read a table or changed something, or has a savepoint.
   bool StepOutOfTransaction();
   /// Notes that the running statement drops a dynamic table, as the transaction's first change.
   void NoteDrop(const catalog::Name& name) { last_dropped_ = name; }

@@ -5,6 +5,7 @@
 
 #include "catalog/json_encoding.h"
 #include "common/error.h"
+#include "common/threads/cancellation.h"
 
 namespace moulin::table {
 
@@ -72,6 +73,18 @@ void Reporter::Wake() {
 }
 
 void Reporter::Run(const std::stop_token& stop) {
+  // A process that is ending waits only so long for the catalog to take its last reports.
+  std::stop_source give_up;
+  std::jthread timer;
+  const std::stop_callback at_end(stop, [&] {
+    timer = std::jthread([&](const std::stop_token& done) {
+      std::mutex unshared;
+      std::unique_lock lock(unshared);
+      std::condition_variable_any().wait_for(lock, done, std::chrono::seconds(10), [] { return false; });
+      give_up.request_stop();
+    });
+  });
+  const CancelScope scope(give_up.get_token());
   std::unique_lock lock(mutex_);
   while (wake_.wait(lock, stop, [&] { return !waiting_.empty() || !queries_.empty(); })) {
     wake_.wait_for(lock, stop, std::chrono::seconds(1), [] { return false; });

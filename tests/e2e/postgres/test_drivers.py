@@ -264,7 +264,7 @@ def test_no_change_is_committed_or_lost_by_a_statement_that_commits_itself(conne
         assert failure(connection, "; ".join(["BEGIN", *steps])).sqlstate == "25001"
         connection.execute("ROLLBACK")
     assert failure(connection, f"BEGIN READ ONLY; {change}").sqlstate == "25006"
-    connection.execute("ROLLBACK; BEGIN; FROM t; OPTIMIZE t; COMMIT")
+    connection.execute("ROLLBACK; BEGIN; FROM pg_tables; OPTIMIZE t; COMMIT")
     assert (rows(connection, "FROM t"), rows(connection, "FROM e")) == ([], [(1,)])
 
 

@@ -200,7 +200,7 @@ def test_indexes_are_listed_and_bad_ones_refused(lake):
         "CREATE INDEX k ON t (z, l)": "on one column",
         "CREATE INDEX k ON t USING BTREE (z)": "BITMAP",
         "CREATE UNIQUE INDEX k ON t (z)": "primary key",
-        "BEGIN; CREATE INDEX k ON t USING BITMAP (z)": "commits by itself",
+        "BEGIN; DROP INDEX i ON t": "commits by itself",
         "DROP INDEX i": "both have an index 'i'",
         "DROP INDEX k ON t": "no index 'k'",
     }.items():
