@@ -156,6 +156,7 @@ void Context::Begin() {
   resumes_ = std::exchange(deferred_, false);
   last_dropped_.reset();
   duckdb_changes_ = 0;
+  state_.has_scanned_table = false;
   // So that temporary tables follow the lake's.
   Control("BEGIN");
 }
@@ -228,7 +229,7 @@ void Context::RollbackTo(const std::string& savepoint) {
 
 bool Context::StepOutOfTransaction() {
   if (!Begun()) return true;
-  if (!resumes_ || aborted_ || explicit_->Changed() || explicit_->HasReadRows() || duckdb_changes_ > 0 ||
+  if (!resumes_ || aborted_ || explicit_->Changed() || state_.has_scanned_table || duckdb_changes_ > 0 ||
       !savepoints_.empty())
     return false;
   Commit();
@@ -236,7 +237,7 @@ bool Context::StepOutOfTransaction() {
 }
 
 bool Context::TakeBackDrop(const catalog::Name& name) {
-  if (!explicit_ || aborted_ || !resumes_ || explicit_->HasReadRows() || duckdb_changes_ > 0 || !savepoints_.empty())
+  if (!explicit_ || aborted_ || !resumes_ || state_.has_scanned_table || duckdb_changes_ > 0 || !savepoints_.empty())
     return false;
   if (!last_dropped_ || !table::SameName(*last_dropped_, name)) return false;
   Rollback();

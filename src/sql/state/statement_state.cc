@@ -64,6 +64,7 @@ const Grants& StatementState::GrantsOf(ObjectId role) {
 
 void StatementState::NoteScan(const Relation& relation) {
   const std::scoped_lock lock(mutex_);
+  if (relation.table || relation.read) has_scanned_table = true;
   if (relation.read) stream_reads.insert(relation.read);
 }
 

@@ -84,6 +84,8 @@ class StatementState final : public duckdb::ClientContextState {
   std::string unstable_call;
   /// Set by the session for an UPDATE or a DELETE that uses no value of any table, and so needs no SELECT.
   bool writes_blindly = false;
+  /// Since the last BEGIN, by a plan that was to run. A listing of columns only binds.
+  bool has_scanned_table = false;
   /// Whether its plan may have a view that hides rows from its reader.
   bool has_barrier = false;
   /// What the session's scans have read of files. They add to it as they end.

@@ -365,10 +365,6 @@ bool Transaction::Changed() const {
          std::ranges::any_of(tables_, [](const auto& table) { return table.second->Changed(); });
 }
 
-bool Transaction::HasReadRows() const {
-  return std::ranges::any_of(tables_, [](const auto& table) { return table.second->read; });
-}
-
 std::function<void()> Transaction::Savepoint() {
   std::map<ObjectId, Work> works;
   for (const auto& [id, work] : tables_) works.emplace(id, *work);

@@ -82,7 +82,6 @@ class Transaction {
   std::set<ObjectId> WrittenTables() const;
   /// Whether a commit would do anything.
   bool Changed() const;
-  bool HasReadRows() const;
 
   /// Returns what undoes all changes from now on, as often as it is called.
   std::function<void()> Savepoint();
