@@ -38,11 +38,11 @@ std::string OnTheWire(std::string_view lines) {
 std::vector<std::string> Conversations() {
   std::vector<std::string> seeds = {
       "QBEGIN READ ONLY; SET LOCAL TIME ZONE 'UTC'; SHOW DateStyle; SAVEPOINT s; ROLLBACK TO s; COMMIT; DISCARD ALL~",
-      "Ps~SELECT $1 + 1, "
-      "$2~~\2~~~\27~~\3\361\nDSs~\nBp~s~~\2~\1~~~\2~~~\4~~~\7~~~\5{a,b}~\1~\1\nDPp~\nEp~~~~\1\nH\nCPp~\nS",
+      ("Ps~SELECT $1 + 1, "
+       "$2~~\2~~~\27~~\3\361\nDSs~\nBp~s~~\2~\1~~~\2~~~\4~~~\7~~~\5{a,b}~\1~\1\nDPp~\nEp~~~~\1\nH\nCPp~\nS"),
       "QBEGIN; DECLARE c BINARY CURSOR FOR VALUES (1), (2), (3); FETCH 1 FROM c; MOVE ABSOLUTE 2 c; CLOSE c; END~",
-      "QCREATE TEMP TABLE t (a INT, b TEXT[], c DATE); COPY t FROM STDIN (FORMAT csv, HEADER, ESCAPE '\\')~\n"
-      "da,b,c^1,\"{x,\\\"y\\\"}\",2026-01-02^\nd,,^\nc\nQCOPY t TO STDOUT (NULL 'nil')~",
+      ("QCREATE TEMP TABLE t (a INT, b TEXT[], c DATE); COPY t FROM STDIN (FORMAT csv, HEADER, ESCAPE '\\')~\n"
+       "da,b,c^1,\"{x,\\\"y\\\"}\",2026-01-02^\nd,,^\nc\nQCOPY t TO STDOUT (NULL 'nil')~"),
       "QCREATE TEMP TABLE t (a BYTEA, b DOUBLE)~\nQCOPY t (a, b) FROM STDIN~\nd\\\\x00ff\t1e3^\\101\\n\t\\N^\\.^\nc",
       "QCREATE TEMP TABLE t (a INT); COPY t FROM STDIN BINARY~\ndPGCOPY^\377\r^~~~~~~~~~~\1~~~\4~~~\7\377\377\nc"};
   for (std::string& seed : seeds) seed = "~\3~~user~u~options~-c application_name=a~~\n" + seed + "\nX";

@@ -97,7 +97,8 @@ void StatementState::Throw(const duckdb::ErrorData& error) {
 
 BindScope::BindScope(SessionRights given, std::string database)
     : rights(std::move(given)),
-      current_database(database.empty() && bind_scope != nullptr ? bind_scope->current_database : std::move(database)),
+      current_database(database.empty() && bind_scope != nullptr ? std::string(bind_scope->current_database)
+                                                                 : std::move(database)),
       outer_(std::exchange(bind_scope, this)) {}
 
 BindScope::~BindScope() { bind_scope = outer_; }

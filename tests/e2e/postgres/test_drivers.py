@@ -165,17 +165,17 @@ def test_a_large_result_streams_in_bounded_memory(lake):
     def peak():
         return int(Path(f"/proc/{server.pid}/status").read_text().split("VmHWM:")[1].split()[0]) << 10
 
-    large = "SELECT repeat('x', 1000) || range FROM range(400000)"
+    large = "SELECT repeat('x', 1000) || range FROM range(1600000)"
     with connect(server) as connection:
         rows(connection, "SELECT 1")
         before = peak()
         with connection.cursor().copy(f"COPY ({large}) TO STDOUT") as copy:
-            assert sum(1 for _ in copy) == 400_000
+            assert sum(1 for _ in copy) == 1_600_000
         with connection.transaction(), connection.cursor("large") as cursor:
             cursor.itersize = 5000
-            assert sum(1 for _ in cursor.execute(large)) == 400_000
-    # Half of one result. DuckDB's own buffer holds some dozens of batches.
-    assert peak() - before < 200 * MIB
+            assert sum(1 for _ in cursor.execute(large)) == 1_600_000
+    # A quarter of one result. DuckDB's own buffer holds some dozens of batches.
+    assert peak() - before < 400 * MIB
 
 
 def test_psycopg2(server, connection):

@@ -16,7 +16,7 @@ ResultWriter::ResultWriter(std::vector<SentColumn> columns, std::optional<CopyFo
   if (!copy_) return;
   if (copy_->kind == CopyFormat::Kind::kBinary) signature_ = std::string(kCopySignature) + std::string(8, '\0');
   std::vector<std::string> names;
-  for (const SentColumn& column : columns_) names.push_back(column.name);
+  std::ranges::transform(columns_, std::back_inserter(names), &SentColumn::name);
   quoted_ = copy_->force_quote.Among(names);
   const std::string special =
       copy_->kind == CopyFormat::Kind::kCsv ? std::string{'\n', '\r', copy_->quote} : "\\" + std::string(kControls);

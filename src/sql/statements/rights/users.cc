@@ -16,7 +16,7 @@ std::string TakeVerifier(Tokens& tokens) {
   const bool is_named = tokens.Accept("PASSWORD");
   tokens.Accept("=");
   if (is_named && tokens.Accept("NULL") && tokens.AtEnd()) return "";
-  const std::string password = is_named && tokens.Peek().kind == TokenKind::kString ? tokens.Take().text : "";
+  std::string password = is_named && tokens.Peek().kind == TokenKind::kString ? tokens.Take().text : "";
   tokens.Accept("LOGIN");
   if (password.empty() || password.size() > kLongest || !tokens.AtEnd()) {
     throw InputError(
