@@ -69,6 +69,12 @@ unique_ptr<duckdb::Expression> GuardScalarFunction(duckdb::FunctionBindExpressio
   return nullptr;
 }
 
+/// The statement that uses stored SQL may hold secrets.
+unique_ptr<duckdb::Expression> GuardCurrentQuery(duckdb::FunctionBindExpressionInput& input) {
+  StatementState::Of(input.context).Guarded([] { BindScope::RefuseInStoredSql("current_query"); });
+  return nullptr;
+}
+
 template <size_t... Places>
 void GuardScalarFunctions(duckdb::ExtensionLoader& loader, std::index_sequence<Places...> /*places*/) {
   for (const auto& [name, guard] : {std::pair(kScalarsThatReachOut.at(Places), &GuardScalarFunction<Places>)...}) {
@@ -136,6 +142,8 @@ void GuardFunctions(ClientContext& context) {
           function.bind_operator = GuardTableFunction;
       });
   GuardScalarFunctions(loader, std::make_index_sequence<kScalarsThatReachOut.size()>());
+  for (auto& function : loader.GetFunction("current_query").functions.functions)
+    function.SetBindExpressionCallback(GuardCurrentQuery);
   // After our own, which is the first.
   auto& scans = duckdb::DBConfig::GetConfig(database).replacement_scans;
   scans.emplace(scans.begin() + 1, NoFileAsTable);

@@ -182,6 +182,7 @@ void TakeDefault(Tokens& tokens, Context& context, const iceberg::Field& column,
   try {
     duckdb::Vector trial(definition.json.contains(column.id) ? duckdb::LogicalType::JSON()
                                                              : columnar::ToDuckDb(column.type));
+    const BindScope stored(context.Rights(), CurrentDatabase(context.DuckDb()));
     context.EvaluateDefault(sql, 1, trial);
   } catch (const InputError& error) {
     constexpr size_t kMostShown = 100;

@@ -130,7 +130,7 @@ std::string QueryToBind(StatementState& state, const catalog::ObjectRecord& view
   const Grants& reader = state.GrantsToBind();
   reader.Need(Privilege::kSelect, view);
   // Below a lent view, no name may depend on the reader's search path.
-  if (view.role == state.RightsToBind().role && !BindScope::IsInView()) return View::From(view).duckdb_query;
+  if (view.role == state.RightsToBind().role && !BindScope::IsInStoredSql()) return View::From(view).duckdb_query;
   // Its owner may since have changed the rows that decide what it shows.
   if (is_past && !reader.ActsAs(view.role)) reader.NeedAdmin("an earlier version of another's view");
   return Formatted("FROM system.main.{}({})", kViewFunction, view.id.value);

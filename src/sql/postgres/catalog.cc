@@ -43,7 +43,9 @@ auto WithContents(ClientContext& context, const Work& work) {
 
 void NoteSessionCall(ClientContext& context, const std::string& name) {
   const auto lock = LockLookups(context);
-  StatementState::Of(context).unstable_call = name;
+  StatementState& state = StatementState::Of(context);
+  if (name != "current_user" && name != "session_user") state.Guarded([&] { BindScope::RefuseInStoredSql(name); });
+  state.unstable_call = name;
 }
 
 /// A table or view of the user's with the same bare name.

@@ -82,7 +82,11 @@ void StatementState::Throw(const duckdb::ErrorData& error) {
         "Parser Error: syntax error in a statement that holds a secret, and so is not quoted; look at its quotes and "
         "brackets");
   }
-  if (error.Type() == duckdb::ExceptionType::INTERNAL) throw BugError("{}", shown(error.Message()));
+  if (error.Type() == duckdb::ExceptionType::INTERNAL) {
+    // The trace of the stack has the machine's paths.
+    const std::string text = shown(error.Message());
+    throw BugError("{}", rights.confined ? text.substr(0, text.find('\n')) : text);
+  }
   if (error.Type() == duckdb::ExceptionType::OUT_OF_MEMORY) {
     throw OutOfMemoryError("{}; raise --memory, or lower --threads",
                            error.RawMessage().substr(0, error.RawMessage().find('\n')));
@@ -103,7 +107,12 @@ BindScope::BindScope(SessionRights given, std::string database)
 
 BindScope::~BindScope() { bind_scope = outer_; }
 
-bool BindScope::IsInView() { return bind_scope != nullptr && !bind_scope->current_database.empty(); }
+bool BindScope::IsInStoredSql() { return bind_scope != nullptr && !bind_scope->current_database.empty(); }
+
+void BindScope::RefuseInStoredSql(std::string_view function) {
+  if (IsInStoredSql())
+    throw InputError("{}() is about the session, so a default or a view of another user's cannot call it", function);
+}
 
 std::vector<catalog::ObjectRecord> SeenObjects(StatementState& state, catalog::ObjectKind kind) {
   std::vector<catalog::ObjectRecord> objects = state.Transaction().GetObjects().List(kind);

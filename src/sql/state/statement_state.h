@@ -111,8 +111,10 @@ class BindScope {
   BindScope(const BindScope&) = delete;
   ~BindScope();
 
-  /// Whether this thread is inside one that has a database, as that of another's view has.
-  static bool IsInView();
+  /// Whether this thread is inside one that has a database, as those of another's view and of a default have.
+  static bool IsInStoredSql();
+  /// Throws InputError if so. For a function by which the SQL's author would reach the session of whoever runs it.
+  static void RefuseInStoredSql(std::string_view function);
 
   const SessionRights rights;
   const std::string current_database;

@@ -199,6 +199,24 @@ def test_a_reader_cannot_change_what_a_view_means(office):
 
 
 @pytest.mark.parametrize(
+    "call",
+    [
+        "lake_pg_call('set_config', 'search_path', 'elsewhere', false)",
+        "lake_pg_call('pg_table_size', 't')",
+        "current_query()",
+    ],
+)
+def test_stored_sql_does_not_reach_the_session_of_whoever_runs_it(office, call):
+    office.run("GRANT CREATE ON DATABASE {db} TO {ann}")
+    only_for_others = f"if(current_user = '{office.names['ann']}', '', {call}::TEXT)"
+    office.ann.execute(f"CREATE VIEW v AS SELECT {only_for_others} AS x")
+    assert "is about the session" in str(failure(office.admin, "FROM v"))
+    assert "is about the session" in str(failure(office.ann, f"CREATE TABLE u (x TEXT DEFAULT {only_for_others})"))
+    office.ann.execute("CREATE TABLE u (id INT, writer TEXT DEFAULT current_user)")
+    assert rows(office.admin, "INSERT INTO u (id) VALUES (1) RETURNING writer") == [("root",)]
+
+
+@pytest.mark.parametrize(
     "hiding",
     ["WHERE upper(region) = 'NORTH'", "WHERE id IN (SELECT min(id) FROM t)", "JOIN (SELECT 1 AS id) USING (id)"],
 )
