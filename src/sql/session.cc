@@ -260,6 +260,8 @@ void Session::Abort() { context_->Abort(); }
 
 TransactionState Session::Transaction() const { return context_->GetTransactionState(); }
 
+size_t Session::Savepoints() const { return context_->Savepoints(); }
+
 std::vector<std::string> Session::Databases() {
   std::vector<std::string> names;
   context_->ReadOnly([&] {

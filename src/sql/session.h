@@ -45,6 +45,8 @@ class Session {
   /// Undoes the transaction as an error does.
   void Abort();
   TransactionState Transaction() const;
+  /// How many the transaction has.
+  size_t Savepoints() const;
   bool InTransaction() const { return Transaction() != TransactionState::kNone; }
 
   // These see the transaction's changes, and neither start nor undo it.

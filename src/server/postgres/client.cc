@@ -25,7 +25,6 @@ void PostgresClient::Discard() {
   Close(running_);
   session_ = std::make_unique<sql::Session>(lake_, rights_);
   block_ = Block::kNone;
-  settings_before_.clear();
   sql::PostgresSettings& settings = Settings();
   settings.user = rights_.user;
   settings.backend_pid = process_;
@@ -108,10 +107,7 @@ bool PostgresClient::End(bool commits) {
   bool is_kept = false;
   const ScopeExit end([&] {
     block_ = Block::kNone;
-    Settings().EndTransaction();
-    for (const auto& [name, value] : std::exchange(settings_before_, {})) {
-      if (!is_kept) Settings().Set(name, value);
-    }
+    Settings().EndTransaction(is_kept);
     NoteSettings();
   });
   const std::exception_ptr untold = std::exchange(untold_failure_, nullptr);
@@ -141,7 +137,6 @@ void PostgresClient::Fail() {
 
 void PostgresClient::Assign(const Assignment& assignment) {
   sql::PostgresSettings& settings = Settings();
-  const std::optional<std::string> before = assignment.name.empty() ? std::nullopt : settings.Get(assignment.name);
   if (assignment.name.empty()) {
     settings.ResetAll();
   } else if (!assignment.value) {
@@ -151,8 +146,14 @@ void PostgresClient::Assign(const Assignment& assignment) {
   } else {
     settings.Set(assignment.name, *assignment.value);
   }
-  if (before && !assignment.is_local) settings_before_.emplace(assignment.name, *before);
   NoteSettings();
+}
+
+size_t PostgresClient::FollowSavepoints(bool undoes) {
+  const size_t count = Session().Savepoints();
+  Settings().FollowSavepoints(count, undoes);
+  NoteSettings();
+  return count;
 }
 
 void PostgresClient::RespondReady(std::string& out) {

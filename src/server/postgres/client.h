@@ -53,6 +53,8 @@ class PostgresClient {
 
   /// Until the transaction is rolled back.
   void Assign(const Assignment& assignment);
+  /// Call it after a statement about a savepoint, which `undoes` if it rolls back. Returns how many there now are.
+  size_t FollowSavepoints(bool undoes);
   /// Starts again with a new session.
   void Discard();
 
@@ -79,8 +81,6 @@ class PostgresClient {
   /// That of a query which failed apart and undid the transaction, until the client has been sent an error.
   std::exception_ptr untold_failure_;
   Block block_ = Block::kNone;
-  /// The values of the settings that the transaction has changed, from before it.
-  Properties settings_before_;
   /// As the client was last told them.
   std::map<std::string, std::optional<std::string>> reported_;
   Millis time_limit_ = 0;

@@ -41,7 +41,14 @@ class Portals::Run {
     Respond(portals_.socket_.Output(), Response::kEmptyQuery);
   }
 
-  void operator()(const SqlCommand& command) { Query(command.tag); }
+  void operator()(const SqlCommand& command) {
+    Query(command.tag);
+    if (command.tag == "SAVEPOINT" || command.tag == "RELEASE" || command.tag == "ROLLBACK")
+      portals_.FollowSavepoints(command.tag == "ROLLBACK");
+    if (statement_.CommitsItself() && client_.Session().Transaction() == sql::TransactionState::kDeferred)
+      portals_.committed_alone_ = command.tag;
+  }
+
   void operator()(const ShowCommand& /*show*/) { Query("SHOW"); }
 
   void operator()(const BeginCommand& begin) {
@@ -56,7 +63,10 @@ class Portals::Run {
     if (!client_.InBlock()) Warn("there is no transaction in progress", sql_state::kNoTransaction);
     const std::optional<std::string> read_only =
         end.chains ? client_.Settings().Get("transaction_read_only") : std::nullopt;
+    const std::string kept = portals_.committed_alone_;
     const bool has_committed = portals_.EndTransaction(end.commits);
+    if (!has_committed && !kept.empty())
+      Warn(kept + " commits by itself, so it is not rolled back", sql_state::kInTransaction);
     if (end.chains) {
       client_.Begin();
       client_.Assign({"transaction_read_only", read_only, true});
@@ -267,6 +277,7 @@ void Portals::AddPortal(const std::string& name, std::shared_ptr<Portal> portal)
                        kMostKeptBytes >> 20);
     }
   }
+  portal->savepoints = savepoints_;
   portals_[name] = std::move(portal);
 }
 
@@ -334,12 +345,23 @@ void Portals::Execute(const sql::Statement& statement, bool is_last) {
 
 bool Portals::EndTransaction(bool commits) {
   std::erase_if(portals_, [](const auto& named) { return !named.second->holds; });
+  savepoints_ = 0;
+  committed_alone_.clear();
   bool has_committed = false;
   const ScopeExit settle([&] {
     std::erase_if(portals_, [&](const auto& named) { return !has_committed && !named.second->has_outlasted; });
-    for (const auto& [name, portal] : portals_) portal->has_outlasted = true;
+    for (const auto& [name, portal] : portals_) {
+      portal->has_outlasted = true;
+      portal->savepoints = 0;
+    }
   });
   return has_committed = client_.End(commits);
+}
+
+void Portals::FollowSavepoints(bool undoes) {
+  savepoints_ = client_.FollowSavepoints(undoes);
+  std::erase_if(portals_, [&](const auto& named) { return undoes && named.second->savepoints >= savepoints_; });
+  for (const auto& [name, portal] : portals_) portal->savepoints = std::min(portal->savepoints, savepoints_);
 }
 
 void Portals::Sync() {

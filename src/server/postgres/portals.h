@@ -22,6 +22,8 @@ struct Portal {
   /// Whether it outlasts its transaction.
   bool holds = false;
   bool has_outlasted = false;
+  /// How many of the transaction's savepoints were set before it was made.
+  size_t savepoints = 0;
 };
 
 /// How a portal is to be run.
@@ -64,6 +66,8 @@ class Portals {
   ToldColumns ColumnsToTell(Prepared& statement);
   /// As PostgresClient::End.
   bool EndTransaction(bool commits);
+  /// As PostgresClient::FollowSavepoints.
+  void FollowSavepoints(bool undoes);
 
   Socket& socket_;
   PostgresClient& client_;
@@ -71,6 +75,9 @@ class Portals {
   std::map<std::string, std::shared_ptr<Prepared>> statements_;
   size_t statement_bytes_ = 0;
   std::map<std::string, std::shared_ptr<Portal>> portals_;
+  size_t savepoints_ = 0;
+  /// The tag of the transaction's last statement that has committed by itself.
+  std::string committed_alone_;
 };
 
 }  // namespace moulin::server::postgres

@@ -69,6 +69,7 @@ class Context final : public load::QueryEngine {
   void Savepoint(const std::string& name);
   /// Forgets it, and those after it.
   void Release(const std::string& savepoint);
+  size_t Savepoints() const { return savepoints_.size(); }
   /// Also makes an aborted transaction fit for use.
   void RollbackTo(const std::string& savepoint);
   /// For a statement that commits by itself: makes the open transaction a deferred one again. False if it was none, has

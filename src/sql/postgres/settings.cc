@@ -86,17 +86,44 @@ std::vector<PostgresSetting> PostgresSettings::All() const {
 Millis PostgresSettings::StatementTimeout() const { return pg::DurationOf(Get("statement_timeout").value_or("0")); }
 
 void PostgresSettings::Set(const std::string& name, const std::string& value) {
+  Remember(name);
   Store(name, value);
   before_local_.erase(Lower(name));
 }
 
 void PostgresSettings::SetLocal(const std::string& name, const std::string& value) {
   const std::string before = Get(name).value_or("");
+  Remember(name);
   Store(name, value);
   before_local_.emplace(Lower(name), before);
 }
 
-void PostgresSettings::EndTransaction() {
+void PostgresSettings::Remember(const std::string& name) {
+  const std::string key = Lower(name);
+  const bool is_stored = values_.contains(key) || key == "timezone" || key == "search_path";
+  const auto local = before_local_.find(key);
+  undo_.back().try_emplace(key, Before{is_stored ? Get(key) : std::nullopt,
+                                       local != before_local_.end() ? std::optional(local->second) : std::nullopt});
+}
+
+void PostgresSettings::Undo() {
+  for (const auto& [key, before] : std::exchange(undo_.back(), {})) {
+    values_.erase(key);
+    before_local_.erase(key);
+    if (before.value) Store(key, *before.value);
+    if (before.before_local) before_local_.emplace(key, *before.before_local);
+  }
+}
+
+void PostgresSettings::FollowSavepoints(size_t count, bool undoes) {
+  for (; undo_.size() > count + 1; undo_.pop_back()) undo_[undo_.size() - 2].merge(undo_.back());
+  undo_.resize(count + 1);
+  if (undoes) Undo();
+}
+
+void PostgresSettings::EndTransaction(bool commits) {
+  FollowSavepoints(0, !commits);
+  undo_.back().clear();
   for (const auto& [name, value] : std::exchange(before_local_, {})) Store(name, value);
   values_.erase("transaction_read_only");
 }
@@ -107,6 +134,9 @@ void PostgresSettings::Reset(const std::string& name) {
 }
 
 void PostgresSettings::ResetAll() {
+  for (const auto* changed : {&values_, &initial_}) {
+    for (const auto& [name, value] : *changed) Remember(name);
+  }
   std::erase_if(values_, [](const auto& set) { return set.first != "transaction_read_only"; });
   before_local_.clear();
   for (const auto& [name, value] : initial_) Store(name, value);
@@ -115,6 +145,7 @@ void PostgresSettings::ResetAll() {
 }
 
 void PostgresSettings::KeepAsInitial() {
+  undo_.back().clear();
   initial_ = values_;
   for (const char* name : {"timezone", "search_path"}) initial_[name] = Get(name).value_or("");
 }

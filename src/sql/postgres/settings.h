@@ -42,8 +42,10 @@ class PostgresSettings final : public duckdb::ClientContextState {
   void Set(const std::string& name, const std::string& value);
   /// As Set, until EndTransaction.
   void SetLocal(const std::string& name, const std::string& value);
-  /// Undoes SetLocal, which `set_config(name, value, true)` calls too.
-  void EndTransaction();
+  /// Undoes SetLocal, which `set_config(name, value, true)` calls too, and all other changes unless it `commits`.
+  void EndTransaction(bool commits);
+  /// Follows a statement after which the transaction has `count` savepoints. If it `undoes`, all since the last is.
+  void FollowSavepoints(size_t count, bool undoes);
 
   void Reset(const std::string& name);
   void ResetAll();
@@ -56,6 +58,15 @@ class PostgresSettings final : public duckdb::ClientContextState {
   std::function<std::vector<std::string>()> databases;
 
  private:
+  /// What undoes the changes of one setting.
+  struct Before {
+    std::optional<std::string> value;
+    std::optional<std::string> before_local;
+  };
+
+  void Remember(const std::string& name);
+  /// Undoes the changes since the last savepoint.
+  void Undo();
   std::string InitialValue(const std::string& name) const;
   void Store(const std::string& name, const std::string& value);
   void StoreSearchPath(const std::string& value);
@@ -65,6 +76,8 @@ class PostgresSettings final : public duckdb::ClientContextState {
   std::map<std::string, std::string> values_;
   std::map<std::string, std::string> initial_;
   std::map<std::string, std::string> before_local_;
+  /// As of the transaction's start, and then of each savepoint.
+  std::vector<std::map<std::string, Before>> undo_ = decltype(undo_)(1);
 };
 
 }  // namespace moulin::sql

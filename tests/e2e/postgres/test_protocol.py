@@ -141,6 +141,37 @@ def test_a_setting_ends_with_a_rollback_or_if_it_is_local(wire):
     assert wire.ask(query("FROM mine"))[0] == "E:42P01"
 
 
+SETTING_STEPS = [
+    ("BEGIN; SET a.b = 1; SAVEPOINT s; SET a.b = 2; SAVEPOINT t; SET a.b = 3; ROLLBACK TO t", "2"),
+    ("SET LOCAL a.b = 4; RELEASE t; ROLLBACK TO s", "1"),
+    ("SET LOCAL a.b = 5; SAVEPOINT t; SET a.b = 6; ROLLBACK TO t", "5"),
+    ("COMMIT", "1"),
+    ("BEGIN; SELECT set_config('a.b', '7', false); ROLLBACK", "1"),
+    ("BEGIN; RESET ALL; ROLLBACK", "1"),
+    ("BEGIN; SAVEPOINT s; SET a.b = 8; RELEASE s; COMMIT", "8"),
+]
+
+
+def test_settings_follow_savepoints(wire):
+    for sql, value in SETTING_STEPS:
+        wire.ask(query(sql))
+        assert wire.ask(query("SHOW a.b"))[1] == f"D:{value}", sql
+
+
+def test_a_rollback_to_a_savepoint_closes_the_cursors_made_since(wire):
+    declare = "DECLARE {} CURSOR FOR FROM t".format
+    wire.ask(query(f"BEGIN; INSERT INTO t VALUES (1); SAVEPOINT s; {declare('kept')}; RELEASE s; SAVEPOINT t"))
+    wire.ask(query(f"UPDATE t SET id = 2; {declare('undone')}; ROLLBACK TO t"))
+    assert wire.ask(query("FETCH kept"))[1] == "D:1"
+    assert wire.ask(query("FETCH undone"))[0] == "E:34000"
+
+
+def test_a_rollback_tells_what_it_cannot_undo(wire):
+    assert wire.ask(query("BEGIN; OPTIMIZE t; ROLLBACK"))[-3:] == ["N:25001", "C:ROLLBACK", "Z:I"]
+    assert wire.fields["M"] == "OPTIMIZE commits by itself, so it is not rolled back"
+    assert wire.ask(query("BEGIN; ROLLBACK")) == ["C:BEGIN", "C:ROLLBACK", "Z:I"]
+
+
 def test_portals_give_their_rows_in_turns(wire):
     wire.ask(query("BEGIN"))
     wire.ask(parse("SELECT range + $1 FROM range(3)", "s"), SYNC)

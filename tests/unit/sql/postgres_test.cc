@@ -197,7 +197,7 @@ TEST_F(PostgresSql, SettingsGoBackAtTheEndOfATransactionAndAtAReset) {
   Settings().KeepAsInitial();
   Ask("SELECT set_config('TimeZone', 'UTC', true), set_config('app.a', 'b', false)");
   EXPECT_THAT(Sql("SELECT hour(to_timestamp(0))"), ElementsAre("0"));
-  Settings().EndTransaction();
+  Settings().EndTransaction(true);
   EXPECT_THAT(Ask("SELECT hour(to_timestamp(0)), current_setting('app.a')"), ElementsAre("9|b"));
   Settings().Set("TimeZone", "UTC");
   Settings().ResetAll();
