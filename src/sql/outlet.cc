@@ -2,31 +2,11 @@
 
 #include <chrono>
 
-#include "common/text/secrets.h"
 #include "sql/parse/redaction.h"
 #include "table/lake/reporter.h"
 
 namespace moulin::sql {
 namespace {
-
-/// The start of a text, as the history keeps it.
-std::string Kept(std::string_view text) {
-  constexpr size_t kMostBytes = 4096;
-  if (text.size() <= kMostBytes) return ValidUtf8(text);
-  size_t end = kMostBytes;
-  while (end > 0 && (text[end] & 0xC0) == 0x80) --end;
-  return ValidUtf8(text.substr(0, end)) + " ...";
-}
-
-std::string WithoutSecrets(std::string_view statement) {
-  // A secret that begins in what is kept may end after it.
-  const std::string_view start = statement.substr(0, 64 << 10);
-  const std::vector<Token> tokens = Lex(start);
-  const bool is_unclear = std::ranges::count(tokens, TokenKind::kUnclosed, &Token::kind) > 0 && MayShowSecrets(start);
-  return is_unclear ? Formatted("{} {}", Kept(tokens.front().kind == TokenKind::kWord ? tokens.front().text : ""),
-                                kHiddenSecret)
-                    : Kept(Redacted(start));
-}
 
 /// Times a statement from when it is made.
 class HistoryEntry {
@@ -43,12 +23,12 @@ class HistoryEntry {
                                    .role = rights.role,
                                    .user = ValidUtf8(rights.user),
                                    .client = rights.client,
-                                   .text = WithoutSecrets(statement),
+                                   .text = AbridgedStatement(statement),
                                    .started_at = started_at_,
                                    .micros = (std::chrono::steady_clock::now() - start_) / std::chrono::microseconds(1),
                                    .rows = rows,
                                    .bytes_read = *context_.State().bytes_read,
-                                   .error = Kept(error)});
+                                   .error = Abridged(error)});
   }
 
  private:

@@ -1,6 +1,7 @@
 #include "server/postgres/activity.h"
 
 #include "common/scope_exit.h"
+#include "sql/parse/redaction.h"
 
 namespace moulin::server::postgres {
 
@@ -29,6 +30,24 @@ void Activity::Watch(Millis limit, const std::function<void()>& work) {
 void Activity::SetBackground(std::shared_ptr<StatementRun> run) {
   const std::scoped_lock lock(mutex_);
   background_.swap(run);
+}
+
+void Activity::NoteStatement(std::string_view text, Millis now) {
+  const std::scoped_lock lock(mutex_);
+  shown_.state = "active";
+  shown_.statement = text.substr(0, sql::kStatementHeadBytes);
+  shown_.statement_started_at = now;
+}
+
+void Activity::NoteReady(char status, const std::string& application) {
+  const std::scoped_lock lock(mutex_);
+  shown_.state = status == 'I' ? "idle" : status == 'T' ? "idle in transaction" : "idle in transaction (aborted)";
+  shown_.application = application;
+}
+
+sql::ServedSession Activity::Shown() {
+  const std::scoped_lock lock(mutex_);
+  return shown_;
 }
 
 void Activity::StopLocked(const std::exception_ptr& why) {

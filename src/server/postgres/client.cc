@@ -6,11 +6,12 @@
 namespace moulin::server::postgres {
 
 PostgresClient::PostgresClient(const table::Lake& lake, sql::SessionRights rights, const Limits& limits,
-                               Activity& activity, int32_t process, Properties settings)
+                               Activity& activity, sql::ServedSessions& served, int32_t process, Properties settings)
     : lake_(lake),
       rights_(std::move(rights)),
       limits_(limits),
       activity_(activity),
+      served_(served),
       process_(process),
       first_settings_(std::move(settings)) {
   Discard();
@@ -28,6 +29,7 @@ void PostgresClient::Discard() {
   sql::PostgresSettings& settings = Settings();
   settings.user = rights_.user;
   settings.backend_pid = process_;
+  settings.served = &served_;
   settings.databases = [this] { return session_->Databases(); };
   for (const auto& [name, value] : first_settings_) settings.Set(name, value);
   settings.KeepAsInitial();
@@ -165,7 +167,9 @@ void PostgresClient::RespondReady(std::string& out) {
       if (std::exchange(told, value) != value) Outgoing(out, Response::kParameterStatus).Text(name).Text(value);
     }
   }
-  Outgoing(out, Response::kReady).Add(!InBlock() ? 'I' : HasFailed() ? 'E' : 'T');
+  const char status = !InBlock() ? 'I' : HasFailed() ? 'E' : 'T';
+  activity_.NoteReady(status, reported_["application_name"].value_or(""));
+  Outgoing(out, Response::kReady).Add(status);
 }
 
 }  // namespace moulin::server::postgres

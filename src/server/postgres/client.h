@@ -18,7 +18,7 @@ class PostgresClient {
  public:
   /// `settings` are those that it connected with. Throws InputError if one is wrong.
   PostgresClient(const table::Lake& lake, sql::SessionRights rights, const Limits& limits, Activity& activity,
-                 int32_t process, Properties settings);
+                 sql::ServedSessions& served, int32_t process, Properties settings);
   ~PostgresClient();
 
   /// A query that is still at work first sets its rows aside.
@@ -32,6 +32,8 @@ class PostgresClient {
   /// For the next message's work.
   Millis TimeLimit() const { return time_limit_; }
 
+  /// For others to see.
+  void NoteStatement(std::string_view text) { activity_.NoteStatement(text, lake_.Now()); }
   /// Call it before a statement of the session's. More may follow it in its transaction unless it `is_last`.
   void Enter(bool is_last, bool commits_itself = false);
   /// Has `work` go on on a thread of its own, from which its rows are pulled.
@@ -74,6 +76,7 @@ class PostgresClient {
   sql::SessionRights rights_;
   const Limits& limits_;
   Activity& activity_;
+  sql::ServedSessions& served_;
   int32_t process_;
   Properties first_settings_;
   std::unique_ptr<sql::Session> session_;

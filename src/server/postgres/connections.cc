@@ -76,7 +76,7 @@ void Connections::RunSession(Socket& socket, Startup startup) {
   sessions_.Add();
   const ScopeExit leave([&] { sessions_.Remove(); });
 
-  Activity activity(socket);
+  Activity activity(socket, rights);
   const Entry entry{RandomKey(), &activity};
   int32_t process = 0;
   for (const std::scoped_lock lock(mutex_); process == 0 || !open_.emplace(process, entry).second;)
@@ -85,10 +85,30 @@ void Connections::RunSession(Socket& socket, Startup startup) {
     const std::scoped_lock lock(mutex_);
     open_.erase(process);
   });
-  PostgresClient client(lake_, std::move(rights), access_.GetLimits(), activity, process,
+  PostgresClient client(lake_, std::move(rights), access_.GetLimits(), activity, *this, process,
                         std::move(startup.parameters));
   Outgoing(socket.Output(), Response::kBackendKey).Add(process).Add(entry.secret);
-  Converse(socket, client, activity, access_.GetLimits());
+  try {
+    const CancelScope scope(activity.EndToken());
+    Converse(socket, client, activity, access_.GetLimits());
+  } catch (const CancelledError&) {
+    if (!activity.EndToken().stop_requested()) throw;
+    throw FatalError(SqlState{"57P01"}, "terminating connection due to administrator command");
+  }
+}
+
+std::vector<sql::ServedSession> Connections::List() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<sql::ServedSession> all;
+  all.reserve(open_.size());
+  for (const auto& [process, entry] : open_) all.emplace_back(entry.activity->Shown()).process = process;
+  return all;
+}
+
+void Connections::Stop(int32_t process, bool ends) {
+  const std::scoped_lock lock(mutex_);
+  if (const auto found = open_.find(process); found != open_.end())
+    ends ? found->second.activity->End() : found->second.activity->Cancel();
 }
 
 void Connections::Tend() {

@@ -11,13 +11,16 @@
 
 namespace moulin::server::postgres {
 
-/// Serves connections, each on its caller's thread, and lets one cancel another's statement. Safe on any thread.
-class Connections {
+/// Serves connections, each on its caller's thread, and lets one see and stop another. Safe on any thread.
+class Connections final : public sql::ServedSessions {
  public:
   Connections(const table::Lake& lake, const Access& access, SessionCount& sessions);
 
   /// Takes over a socket, and returns when its client has left or the caller is cancelled. Never throws.
   void Serve(int descriptor);
+
+  std::vector<sql::ServedSession> List() override;
+  void Stop(int32_t process, bool ends) override;
 
  private:
   struct Entry {

@@ -34,7 +34,9 @@ sql::Heading Chosen(const sql::Heading& all, const std::vector<std::string>& nam
 class Portals::Run {
  public:
   Run(Portals& portals, Portal& portal, const RunWishes& wishes)
-      : portals_(portals), client_(portals.client_), portal_(portal), statement_(*portal.statement), wishes_(wishes) {}
+      : portals_(portals), client_(portals.client_), portal_(portal), statement_(*portal.statement), wishes_(wishes) {
+    client_.NoteStatement(statement_.AsSent());
+  }
 
   void operator()(const EmptyCommand& /*empty*/) {
     NewReply().DescribeNothing();

@@ -25,6 +25,7 @@ class Prepared {
   explicit Prepared(const sql::Statement& statement, std::vector<uint32_t> types = {});
 
   const ClientCommand& GetCommand() const { return command_; }
+  const std::string& AsSent() const { return sql_.as_sent; }
   size_t Bytes() const { return (2 * sql_.text.size()) + sql_.as_sent.size() + (4 * types_.size()); }
   bool CommitsItself() const { return commits_itself_; }
   /// What the session runs for it. Its text is empty if there is nothing.

@@ -4,8 +4,10 @@
 #include <array>
 #include <ranges>
 
+#include "common/format.h"
 #include "common/text/secrets.h"
 #include "common/text/text.h"
+#include "common/text/utf8.h"
 #include "sql/parse/lexer.h"
 
 namespace moulin::sql {
@@ -96,6 +98,23 @@ std::string Redacted(std::string_view sql) {
     text.replace(secret.begin, secret.end - secret.begin, QuoteString(kHiddenSecret));
   }
   return text;
+}
+
+std::string Abridged(std::string_view text) {
+  constexpr size_t kMostBytes = 4096;
+  if (text.size() <= kMostBytes) return ValidUtf8(text);
+  size_t end = kMostBytes;
+  while (end > 0 && (text[end] & 0xC0) == 0x80) --end;
+  return ValidUtf8(text.substr(0, end)) + " ...";
+}
+
+std::string AbridgedStatement(std::string_view sql) {
+  const std::string_view start = sql.substr(0, kStatementHeadBytes);
+  const std::vector<Token> tokens = Lex(start);
+  const bool is_unclear = std::ranges::count(tokens, TokenKind::kUnclosed, &Token::kind) > 0 && MayShowSecrets(start);
+  return is_unclear ? Formatted("{} {}", Abridged(tokens.front().kind == TokenKind::kWord ? tokens.front().text : ""),
+                                kHiddenSecret)
+                    : Abridged(Redacted(start));
 }
 
 bool MayShowSecrets(std::string_view sql) {

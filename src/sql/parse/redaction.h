@@ -13,6 +13,13 @@ bool HoldsSecrets(std::string_view sql);
 /// `sql` with its secrets hidden.
 std::string Redacted(std::string_view sql);
 
+/// The start of a text, as histories and listings show it.
+std::string Abridged(std::string_view text);
+/// How much of a statement AbridgedStatement looks at. A secret that begins in what is shown may end after it.
+inline constexpr size_t kStatementHeadBytes = 64 << 10;
+/// The same for a statement, with its secrets hidden.
+std::string AbridgedStatement(std::string_view sql);
+
 /// Whether an error that quotes some of `sql` could show a secret.
 bool MayShowSecrets(std::string_view sql);
 

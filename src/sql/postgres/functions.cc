@@ -76,6 +76,17 @@ Value SleepFor(const FunctionCall& call) {
   return "";
 }
 
+Value StopSession(const FunctionCall& call, bool ends) {
+  ServedSessions* served = SettingsOf(call).served;
+  const std::vector<ServedSession> all = served != nullptr ? served->List() : std::vector<ServedSession>();
+  const auto found = std::ranges::find(all, call.Number(0), &ServedSession::process);
+  if (served == nullptr || found == all.end()) return ValueOf(false);
+  if (!Oversees(StatementState::Of(call.contents.Client()), *found))
+    throw ForbiddenError("permission denied: stopping another user's session takes the role admin");
+  served->Stop(found->process, ends);
+  return ValueOf(true);
+}
+
 Value QuoteOrNull(const FunctionCall& call) { return call.arguments[0] ? QuoteString(call.Text(0)) : "NULL"; }
 
 /// PostgreSQL's format(), with `%s`, `%I` and `%L`, and positions as in `%1$s`.
@@ -117,6 +128,7 @@ std::vector<CatalogFunction> SessionFunctions() {
       {"getdatabaseencoding", 0, "", "text", [](Call) { return Value("UTF8"); }},
       {"parse_ident", 1, "tb", "_text", [](Call call) { return ValueOf(SplitNames(call.Text(0), '.')); }},
       {"pg_backend_pid", 0, "", "int4", [](Call call) { return ValueOf(SettingsOf(call).backend_pid); }},
+      {"pg_cancel_backend", 1, "i", "bool", [](Call call) { return StopSession(call, false); }, false, true},
       {"pg_char_to_encoding", 1, "t", "int4",
        [](Call call) {
          return Value(call.Text(0) == "UTF8" ? 6 : call.Text(0) == "SQL_ASCII" ? 0 : -1);
@@ -131,6 +143,7 @@ std::vector<CatalogFunction> SessionFunctions() {
       {"pg_advisory_unlock_all", 0, "", "text", [](Call) { return Value(""); }},
       {"pg_size_pretty", 1, "i", "text", PrettySize},
       {"pg_sleep", 1, "f", "text", SleepFor, false, true},
+      {"pg_terminate_backend", 1, "i", "bool", [](Call call) { return StopSession(call, true); }, false, true},
       {"quote_ident", 1, "t", "text", [](Call call) { return Value(QuoteIfNeeded(call.Text(0))); }},
       {"quote_literal", 1, "t", "text", QuoteOrNull},
       {"quote_nullable", 1, "t", "text", QuoteOrNull, true},

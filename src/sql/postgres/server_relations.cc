@@ -1,5 +1,6 @@
 #include <duckdb/parser/parser.hpp>
 
+#include "sql/parse/redaction.h"
 #include "sql/postgres/relations.h"
 #include "sql/postgres/settings.h"
 #include "sql/state/statement_state.h"
@@ -60,13 +61,22 @@ void Settings(Contents& contents, CatalogRows& rows) {
   }
 }
 
-void OwnActivity(Contents& contents, CatalogRows& rows) {
-  const PostgresSettings& settings = PostgresSettings::Of(contents.Client());
-  const ListedRole& user = contents.GetRoles().User();
-  rows.push_back({{"pid", settings.backend_pid},
-                  {"usesysid", user.oid},
-                  {"usename", user.name},
-                  {"application_name", settings.Get("application_name")}});
+void Activities(Contents& contents, CatalogRows& rows) {
+  ServedSessions* served = PostgresSettings::Of(contents.Client()).served;
+  if (served == nullptr) return;
+  const std::vector<ListedRole>& roles = contents.GetRoles().All();
+  for (const ServedSession& session : served->List()) {
+    if (!Oversees(StatementState::Of(contents.Client()), session)) continue;
+    const auto role = std::ranges::find(roles, session.rights.role, &ListedRole::id);
+    rows.push_back({{"pid", session.process},
+                    {"usesysid", role != roles.end() ? role->oid : 0},
+                    {"usename", session.rights.user},
+                    {"application_name", session.application},
+                    {"state", session.state},
+                    {"query", AbridgedStatement(session.statement)}});
+    if (const auto time = session.statement_started_at)
+      rows.back().emplace_back("query_start", duckdb::Value::TIMESTAMPTZ(duckdb::timestamp_tz_t(*time * 1000)));
+  }
 }
 
 void AllRoles(Contents& contents, CatalogRows& rows) {
@@ -130,9 +140,9 @@ std::vector<CatalogRelation> ServerRelations() {
       {"pg_stat_activity", 12226,
        "datid oid=5, datname name=moulin, pid int4, leader_pid int4, usesysid oid, usename name, application_name, "
        "client_addr, client_hostname, client_port int4, backend_start timestamptz, xact_start timestamptz, query_start "
-       "timestamptz, state_change timestamptz, wait_event_type, wait_event, state=active, backend_xid int4, "
+       "timestamptz, state_change timestamptz, wait_event_type, wait_event, state, backend_xid int4, "
        "backend_xmin int4, query_id int8, query, backend_type=client backend",
-       OwnActivity},
+       Activities},
       {"pg_tablespace", 1213, "oid oid=1663, spcname name=pg_default, spcowner oid=10, spcacl _text, spcoptions _text",
        OneUsualRow},
       {kTimeZones, 12126, "name, abbrev, utc_offset interval, is_dst bool"},

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/clock.h"
+#include "sql/postgres/served_sessions.h"
 
 namespace moulin::sql {
 
@@ -54,6 +55,8 @@ class PostgresSettings final : public duckdb::ClientContextState {
 
   std::string user;
   int32_t backend_pid = 0;
+  /// Null outside a server.
+  ServedSessions* served = nullptr;
   /// Lists the lake's databases outside a statement. Without it, `search_path` takes all for absent there.
   std::function<std::vector<std::string>()> databases;
 

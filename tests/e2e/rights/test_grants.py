@@ -1,10 +1,12 @@
 """What each grant allows, and what it does not. tests/unit/sql/no_grants_test.cc has a user without any."""
 
+import concurrent.futures
 import itertools
 
+import psycopg
 import pytest
 
-from support.clients.postgres import connect, failure, rows, served
+from support.clients.postgres import SLOW, connect, failure, rows, served
 from support.harness import BINLOG, drop_file, wait_until
 
 NUMBERS = itertools.count()
@@ -355,6 +357,31 @@ def test_a_dynamic_table_on_a_lent_view_follows_that_view(office):
     office.run("INSERT INTO t VALUES (3, 'north', '30'), (4, 'south', 'hidden')")
     office.ann.execute("REFRESH DYNAMIC TABLE d")
     assert rows(office.ann, "FROM d ORDER BY id") == [(1,), (3,)]
+
+
+def test_users_see_and_stop_their_own_sessions_and_admins_all(office):
+    ann, bob = office.ann.info.backend_pid, office.bob.info.backend_pid
+    shown = f"SELECT usename, state, query FROM pg_stat_activity WHERE pid = {ann}"
+    office.run("BEGIN; ALTER USER {ann} PASSWORD 'a'", office.ann)
+    [(user, state, statement)] = rows(office.admin, shown)
+    assert (user, state) == (office.names["ann"], "idle in transaction")
+    assert statement.startswith("ALTER USER") and "'a'" not in statement
+    assert rows(office.bob, "SELECT pid, state FROM pg_stat_activity") == [(bob, "active")]
+    for function in ("pg_cancel_backend", "pg_terminate_backend"):
+        office.refusal(office.bob, f"SELECT {function}({ann})")
+    office.ann.execute("ROLLBACK")
+
+    with connect(office.server, office.names["ann"], "a") as other, concurrent.futures.ThreadPoolExecutor() as pool:
+        for stopper, function, expected in [
+            (other, "pg_cancel_backend", psycopg.errors.QueryCanceled),
+            (office.admin, "pg_terminate_backend", psycopg.errors.AdminShutdown),
+        ]:
+            stopped = pool.submit(failure, office.ann, SLOW)
+            wait_until(lambda: rows(other, shown) == [(user, "active", SLOW)])
+            assert rows(stopper, f"SELECT {function}(pid) FROM pg_stat_activity WHERE pid = '{ann}'") == [(True,)]
+            assert isinstance(stopped.result(), expected)
+    wait_until(lambda: rows(office.admin, f"SELECT pg_terminate_backend({bob})") == [(False,)])
+    assert isinstance(failure(office.bob, "SELECT 1"), psycopg.errors.AdminShutdown)
 
 
 def test_the_history_has_who_ran_what_at_what_cost_and_users_see_their_own(office):
