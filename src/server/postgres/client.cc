@@ -109,6 +109,7 @@ bool PostgresClient::End(bool commits) {
   bool is_kept = false;
   const ScopeExit end([&] {
     block_ = Block::kNone;
+    savepoints_ = 0;
     Settings().EndTransaction(is_kept);
     NoteSettings();
   });
@@ -151,11 +152,10 @@ void PostgresClient::Assign(const Assignment& assignment) {
   NoteSettings();
 }
 
-size_t PostgresClient::FollowSavepoints(bool undoes) {
-  const size_t count = Session().Savepoints();
-  Settings().FollowSavepoints(count, undoes);
+void PostgresClient::FollowSavepoints(bool undoes) {
+  savepoints_ = Session().Savepoints();
+  Settings().FollowSavepoints(savepoints_, undoes);
   NoteSettings();
-  return count;
 }
 
 void PostgresClient::RespondReady(std::string& out) {

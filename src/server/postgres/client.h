@@ -55,8 +55,9 @@ class PostgresClient {
 
   /// Until the transaction is rolled back.
   void Assign(const Assignment& assignment);
-  /// Call it after a statement about a savepoint, which `undoes` if it rolls back. Returns how many there now are.
-  size_t FollowSavepoints(bool undoes);
+  /// Call it after a statement about a savepoint, which `undoes` if it rolls back.
+  void FollowSavepoints(bool undoes);
+  size_t Savepoints() const { return savepoints_; }
   /// Starts again with a new session.
   void Discard();
 
@@ -84,6 +85,7 @@ class PostgresClient {
   /// That of a query which failed apart and undid the transaction, until the client has been sent an error.
   std::exception_ptr untold_failure_;
   Block block_ = Block::kNone;
+  size_t savepoints_ = 0;
   /// As the client was last told them.
   std::map<std::string, std::optional<std::string>> reported_;
   Millis time_limit_ = 0;

@@ -279,7 +279,7 @@ void Portals::AddPortal(const std::string& name, std::shared_ptr<Portal> portal)
                        kMostKeptBytes >> 20);
     }
   }
-  portal->savepoints = savepoints_;
+  portal->savepoints = client_.Savepoints();
   portals_[name] = std::move(portal);
 }
 
@@ -347,7 +347,6 @@ void Portals::Execute(const sql::Statement& statement, bool is_last) {
 
 bool Portals::EndTransaction(bool commits) {
   std::erase_if(portals_, [](const auto& named) { return !named.second->holds; });
-  savepoints_ = 0;
   committed_alone_.clear();
   bool has_committed = false;
   const ScopeExit settle([&] {
@@ -361,9 +360,10 @@ bool Portals::EndTransaction(bool commits) {
 }
 
 void Portals::FollowSavepoints(bool undoes) {
-  savepoints_ = client_.FollowSavepoints(undoes);
-  std::erase_if(portals_, [&](const auto& named) { return undoes && named.second->savepoints >= savepoints_; });
-  for (const auto& [name, portal] : portals_) portal->savepoints = std::min(portal->savepoints, savepoints_);
+  client_.FollowSavepoints(undoes);
+  const size_t count = client_.Savepoints();
+  std::erase_if(portals_, [&](const auto& named) { return undoes && named.second->savepoints >= count; });
+  for (const auto& [name, portal] : portals_) portal->savepoints = std::min(portal->savepoints, count);
 }
 
 void Portals::Sync() {

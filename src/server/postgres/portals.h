@@ -75,7 +75,6 @@ class Portals {
   std::map<std::string, std::shared_ptr<Prepared>> statements_;
   size_t statement_bytes_ = 0;
   std::map<std::string, std::shared_ptr<Portal>> portals_;
-  size_t savepoints_ = 0;
   /// The tag of the transaction's last statement that has committed by itself.
   std::string committed_alone_;
 };
