@@ -133,7 +133,15 @@ TEST_F(PostgresSql, AnyFunctionCanBeATable) {
               ElementsAre("5|1|b=c|2"));
 }
 
+class OneSession final : public sql::ServedSessions {
+ public:
+  std::vector<sql::ServedSession> List() override { return {{.statement = "FROM t", .statement_started_at = 1}}; }
+  void Stop(int32_t process, bool /*ends*/) override { ADD_FAILURE() << "a listing stopped " << process; }
+};
+
 TEST_F(PostgresSql, EveryRelationGivesValuesOnlyToItsOwnColumns) {
+  OneSession served;
+  Settings().served = &served;
   Sql("CREATE TABLE t (id INT PRIMARY KEY, a DECIMAL(9, 2) DEFAULT 1 COMMENT 'b'); CREATE VIEW v AS FROM t;"
       "CREATE DYNAMIC TABLE d AS FROM v; CREATE USER u PASSWORD NULL; CREATE ROLE r; GRANT r TO u");
   table::Transaction transaction(Lake());
