@@ -8,7 +8,7 @@
 
 #include "server/postgres/wire/socket.h"
 #include "server/sessions/run.h"
-#include "sql/postgres/served_sessions.h"
+#include "sql/state/served_sessions.h"
 
 namespace moulin::server::postgres {
 

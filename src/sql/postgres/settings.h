@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "common/clock.h"
-#include "sql/postgres/served_sessions.h"
+#include "sql/state/served_sessions.h"
 
 namespace moulin::sql {
 
