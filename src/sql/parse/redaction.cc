@@ -87,21 +87,65 @@ std::vector<Token> SecretsOf(std::string_view sql) {
   return secrets;
 }
 
+constexpr std::string_view kSpaces = " \t\r\n";
+
+/// That of `scheme://user:password@host`, even if it has an unescaped `@` or `/`.
+void HideUrlPasswords(std::string& text) {
+  std::string shown;
+  size_t done = 0;
+  for (size_t end = 0, start = 0; (start = text.find("://", end)) != std::string::npos;) {
+    start += 3;
+    end = std::min(text.find_first_of(kSpaces, start), text.size());
+    const std::string_view url = std::string_view(text).substr(start, end - start);
+    const size_t colon = url.find(':');
+    const size_t at = url.rfind('@');
+    if (at == std::string::npos || colon > at || IsReference(url.substr(colon + 1, at - colon - 1))) continue;
+    shown.append(text, done, start + colon + 1 - done).append(kHiddenSecret);
+    done = start + at;
+  }
+  text = shown + text.substr(done);
+}
+
+/// Whether it is like `host=h password=p`, or `https://h?token=t`.
+bool HasSecretSetting(std::string_view text) {
+  for (size_t sign = 0; (sign = text.find('=')) != std::string::npos; text.remove_prefix(sign + 1)) {
+    const std::string_view before = Trim(text.substr(0, sign));
+    if (IsSecretName(before.substr(before.find_last_of(" \t\r\n/?&;") + 1))) return true;
+  }
+  return false;
+}
+
+std::string WithHidden(std::string_view sql, const std::vector<Token>& secrets) {
+  std::string text;
+  size_t done = 0;
+  for (const Token& secret : secrets) {
+    if (secret.begin < done) continue;
+    text.append(sql, done, secret.begin - done).append(QuoteString(kHiddenSecret));
+    done = secret.end;
+  }
+  return text.append(sql, done);
+}
+
 }  // namespace
 
 bool HoldsSecrets(std::string_view sql) { return !SecretsOf(sql).empty(); }
 
-std::string Redacted(std::string_view sql) {
-  std::string text(sql);
-  const std::vector<Token> secrets = SecretsOf(sql);
-  for (const Token& secret : std::views::reverse(secrets)) {
-    text.replace(secret.begin, secret.end - secret.begin, QuoteString(kHiddenSecret));
-  }
-  return text;
+std::string Redacted(std::string_view sql) { return WithHidden(sql, SecretsOf(sql)); }
+
+std::string WithPasswordsHidden(std::string_view text) {
+  std::vector<Token> secrets = Lex(text);
+  std::erase_if(secrets, [&](const Token& token) {
+    if (token.kind == TokenKind::kUnclosed) return !HasSecretSetting(text.substr(token.begin));
+    return !IsQuoted(token) || !HasSecretSetting(token.text);
+  });
+  std::string shown = WithHidden(text, secrets);
+  HideUrlPasswords(shown);
+  return shown;
 }
 
-std::string Abridged(std::string_view text) {
+std::string Abridged(std::string_view whole) {
   constexpr size_t kMostBytes = 4096;
+  const std::string text = WithPasswordsHidden(whole.substr(0, kStatementHeadBytes));
   if (text.size() <= kMostBytes) return ValidUtf8(text);
   size_t end = kMostBytes;
   while (end > 0 && (text[end] & 0xC0) == 0x80) --end;
@@ -118,7 +162,7 @@ std::string AbridgedStatement(std::string_view sql) {
 }
 
 bool MayShowSecrets(std::string_view sql) {
-  if (LoginHeadOf(Lex(sql)) > 0) return true;
+  if (LoginHeadOf(Lex(sql)) > 0 || WithPasswordsHidden(sql) != sql) return true;
   // Where a quote is out of place, any token may be part of a secret.
   return (IsSecretName(sql) || HasLogin(std::string(sql)) || Lower(sql).find("identified") != std::string::npos) &&
          (HoldsSecrets(sql) || std::ranges::count(Lex(sql), TokenKind::kUnclosed, &Token::kind) > 0);

@@ -13,8 +13,12 @@ bool HoldsSecrets(std::string_view sql);
 /// `sql` with its secrets hidden.
 std::string Redacted(std::string_view sql);
 
-/// The start of a text, as histories and listings show it.
-std::string Abridged(std::string_view text);
+/// Hides what looks like a password in a URL or a connection string, wherever that is. It may be mere data, so this
+/// is only for text that is shown and never run.
+std::string WithPasswordsHidden(std::string_view text);
+
+/// The start of a text, as histories and listings show it, with those hidden.
+std::string Abridged(std::string_view whole);
 /// How much of a statement AbridgedStatement looks at. A secret that begins in what is shown may end after it.
 inline constexpr size_t kStatementHeadBytes = 64 << 10;
 /// The same for a statement, with its secrets hidden.

@@ -23,7 +23,7 @@ StatementResult Copy(Tokens& tokens, Context& context) {
     throw InputError("a database is loaded by a pipe: put CREATE PIPE name AS before this statement");
   catalog::JobRecord& job = context.job.emplace();
   job = {.type = "COPY",
-         .text = Redacted(tokens.TextSince(0)),
+         .text = WithPasswordsHidden(Redacted(tokens.TextSince(0))),
          .started_at = context.Objects().Now(),
          .cluster = context.cluster.name};
   const connector::SourceType& source = connector::SourceNamed(copy.source.type);

@@ -30,5 +30,23 @@ TEST(Redaction, HidesTheMapOfReadKafkaAndNothingElseInAQuery) {
       "SELECT kafka_time, j ->> 'a.token', 'x' FROM read_kafka('b', 't') WHERE password = 'x' AND f('a.token', 'y')"));
 }
 
+TEST(Redaction, ListingsHideThePasswordOfAUrlOrAConnectionStringInAnyStatement) {
+  for (const char* sql : {
+           "ATTACH 'postgresql://ann:hunter2@db:5432/x' AS p",
+           "CREATE CONNECTION c TYPE postgres URL 'postgresql://ann:hunter2@db/x'",
+           "CREATE CONNECTION c TYPE postgres URL = postgresql://ann:a@b/hunter2@db/x",
+           "FROM postgres_scan('host=db password = hunter2', 'public', 't')",
+           "FROM read_csv('https://files/a.csv?a=b&access_token=hunter2')",
+           "ATTACH 'jdbc:postgresql://db/x?user=ann&password=hunter2",
+       }) {
+    EXPECT_EQ(AbridgedStatement(sql).find("hunter2"), std::string::npos) << AbridgedStatement(sql);
+    EXPECT_TRUE(MayShowSecrets(sql)) << sql;
+  }
+  EXPECT_EQ(Abridged("cannot reach a://b:c@d or e://f:g@h"), "cannot reach a://b:******@d or e://f:******@h");
+  const std::string plain = "FROM 's3://b/secrets/a=1.csv' WHERE url IN ('http://h:80/', 'ssh://ann@h:22', 'a:b@c')";
+  EXPECT_EQ(AbridgedStatement(plain), plain);
+  EXPECT_FALSE(HoldsSecrets("FROM t WHERE url LIKE '%://%:%@%'"));
+}
+
 }  // namespace
 }  // namespace moulin::sql
