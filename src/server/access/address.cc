@@ -1,6 +1,10 @@
 #include "server/access/address.h"
 
 #include <arpa/inet.h>
+#include <netdb.h>
+#include <sys/socket.h>
+
+#include <array>
 
 #include "common/error.h"
 #include "common/text/properties.h"
@@ -19,6 +23,23 @@ Address Address::Parse(const std::string& text) {
 
 std::string Address::ToString() const {
   return host.find(':') == std::string::npos ? Formatted("{}:{}", host, port) : Formatted("[{}]:{}", host, port);
+}
+
+std::optional<Address> PeerOf(int socket) {
+  sockaddr_storage address = {};
+  auto* generic = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  std::array<char, NI_MAXHOST> host{};
+  std::array<char, NI_MAXSERV> port{};
+  if (getpeername(socket, generic, &size) != 0 || (address.ss_family != AF_INET && address.ss_family != AF_INET6) ||
+      getnameinfo(generic, size, host.data(), host.size(), port.data(), port.size(), NI_NUMERICHOST | NI_NUMERICSERV) !=
+          0) {
+    return std::nullopt;
+  }
+  constexpr std::string_view kIpv4InIpv6 = "::ffff:";
+  std::string_view name = host.data();
+  if (name.starts_with(kIpv4InIpv6)) name.remove_prefix(kIpv4InIpv6.size());
+  return Address{std::string(name), std::stoi(port.data())};
 }
 
 bool IsLoopback(const std::string& host) {

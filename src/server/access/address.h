@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 namespace moulin::server {
@@ -13,6 +14,9 @@ struct Address {
   static Address Parse(const std::string& text);
   std::string ToString() const;
 };
+
+/// That of a socket's other end, as a number. Absent unless it is connected over IP.
+std::optional<Address> PeerOf(int socket);
 
 /// Whether `host` is `localhost` or a loopback number. No name is looked up, since its answer could change.
 bool IsLoopback(const std::string& host);

@@ -1,9 +1,5 @@
 #include "server/flight/peers.h"
 
-#include <netdb.h>
-#include <sys/socket.h>
-
-#include <array>
 #include <filesystem>
 
 #include "common/text/text.h"
@@ -17,19 +13,8 @@ constexpr int kNotLookedFor = -1;
 
 /// Whether `socket` is open, and has its other end at `peer`.
 bool LeadsTo(int socket, const std::string& peer) {
-  sockaddr_storage address = {};
-  auto* generic = reinterpret_cast<sockaddr*>(&address);
-  socklen_t size = sizeof address;
-  std::array<char, NI_MAXHOST> host{};
-  std::array<char, NI_MAXSERV> port{};
-  if (getpeername(socket, generic, &size) != 0 || getnameinfo(generic, size, host.data(), host.size(), port.data(),
-                                                              port.size(), NI_NUMERICHOST | NI_NUMERICSERV) != 0) {
-    return false;
-  }
-  constexpr std::string_view kIpv4InIpv6 = "::ffff:";
-  std::string_view name = host.data();
-  if (name.starts_with(kIpv4InIpv6)) name.remove_prefix(kIpv4InIpv6.size());
-  return Address{std::string(name), std::stoi(port.data())}.ToString() == peer;
+  const std::optional<Address> address = PeerOf(socket);
+  return address && address->ToString() == peer;
 }
 
 }  // namespace

@@ -5,6 +5,13 @@
 
 namespace moulin::server::postgres {
 
+Activity::Activity(const Socket& socket, const sql::SessionRights& rights, Millis now)
+    : socket_(socket), shown_{.rights = rights, .started_at = now, .state_changed_at = now} {
+  const Address peer = socket.Peer();
+  shown_.host = peer.host;
+  shown_.port = peer.port;
+}
+
 void Activity::Watch(Millis limit, const std::function<void()>& work) {
   std::unique_lock lock(mutex_);
   const CancelScope scope(stop_.emplace().get_token());
@@ -36,13 +43,20 @@ void Activity::NoteStatement(std::string_view text, Millis now) {
   const std::scoped_lock lock(mutex_);
   shown_.state = "active";
   shown_.statement = text.substr(0, sql::kStatementHeadBytes);
-  shown_.statement_started_at = now;
+  shown_.statement_started_at = shown_.state_changed_at = now;
+  if (!shown_.transaction_started_at) shown_.transaction_started_at = now;
 }
 
-void Activity::NoteReady(char status, const std::string& application) {
+void Activity::NoteReady(char status, const std::string& application, Millis now) {
   const std::scoped_lock lock(mutex_);
   shown_.state = status == 'I' ? "idle" : status == 'T' ? "idle in transaction" : "idle in transaction (aborted)";
+  shown_.state_changed_at = now;
   shown_.application = application;
+}
+
+void Activity::NoteTransactionEnd() {
+  const std::scoped_lock lock(mutex_);
+  shown_.transaction_started_at.reset();
 }
 
 sql::ServedSession Activity::Shown() {

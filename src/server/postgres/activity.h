@@ -15,7 +15,7 @@ namespace moulin::server::postgres {
 /// What one connection is doing, as other threads may see and stop it. Safe on any thread.
 class Activity {
  public:
-  Activity(const Socket& socket, const sql::SessionRights& rights) : socket_(socket), shown_{.rights = rights} {}
+  Activity(const Socket& socket, const sql::SessionRights& rights, Millis now);
 
   /// Runs `work` until it is cancelled, has taken `limit`, or its client has gone. It then throws why.
   void Watch(Millis limit, const std::function<void()>& work);
@@ -24,7 +24,8 @@ class Activity {
 
   void NoteStatement(std::string_view text, Millis now);
   /// `status` is the protocol's letter for the state of the transaction.
-  void NoteReady(char status, const std::string& application);
+  void NoteReady(char status, const std::string& application, Millis now);
+  void NoteTransactionEnd();
   /// Without its process.
   sql::ServedSession Shown();
 

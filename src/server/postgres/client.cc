@@ -64,8 +64,13 @@ catalog::Versions PostgresClient::RoleVersions() const {
 }
 
 void PostgresClient::NoteSettings() {
-  const Millis own = Settings().StatementTimeout();
-  time_limit_ = own > 0 ? std::min(own, limits_.statement_time) : limits_.statement_time;
+  const auto least = [&](const char* setting, Millis of_server) {
+    const Millis own = Settings().TimeLimit(setting);
+    return own > 0 ? std::min(own, of_server) : of_server;
+  };
+  time_limit_ = least("statement_timeout", limits_.statement_time);
+  idle_limit_ = least("idle_session_timeout", limits_.idle_time);
+  idle_limit_in_block_ = least("idle_in_transaction_session_timeout", limits_.idle_time);
 }
 
 void PostgresClient::Enter(bool is_last, bool commits_itself) {
@@ -110,6 +115,7 @@ bool PostgresClient::End(bool commits) {
   const ScopeExit end([&] {
     block_ = Block::kNone;
     savepoints_ = 0;
+    activity_.NoteTransactionEnd();
     Settings().EndTransaction(is_kept);
     NoteSettings();
   });
@@ -168,7 +174,7 @@ void PostgresClient::RespondReady(std::string& out) {
     }
   }
   const char status = !InBlock() ? 'I' : HasFailed() ? 'E' : 'T';
-  activity_.NoteReady(status, reported_["application_name"].value_or(""));
+  activity_.NoteReady(status, reported_["application_name"].value_or(""), lake_.Now());
   Outgoing(out, Response::kReady).Add(status);
 }
 

@@ -31,6 +31,8 @@ class PostgresClient {
   catalog::Versions RoleVersions() const;
   /// For the next message's work.
   Millis TimeLimit() const { return time_limit_; }
+  /// For the wait for that message.
+  Millis IdleLimit() const { return InBlock() ? idle_limit_in_block_ : idle_limit_; }
 
   /// For others to see.
   void NoteStatement(std::string_view text) { activity_.NoteStatement(text, lake_.Now()); }
@@ -89,6 +91,8 @@ class PostgresClient {
   /// As the client was last told them.
   std::map<std::string, std::optional<std::string>> reported_;
   Millis time_limit_ = 0;
+  Millis idle_limit_ = 0;
+  Millis idle_limit_in_block_ = 0;
 };
 
 }  // namespace moulin::server::postgres

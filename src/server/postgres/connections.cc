@@ -76,7 +76,7 @@ void Connections::RunSession(Socket& socket, Startup startup) {
   sessions_.Add();
   const ScopeExit leave([&] { sessions_.Remove(); });
 
-  Activity activity(socket, rights);
+  Activity activity(socket, rights, lake_.Now());
   const Entry entry{RandomKey(), &activity};
   int32_t process = 0;
   for (const std::scoped_lock lock(mutex_); process == 0 || !open_.emplace(process, entry).second;)

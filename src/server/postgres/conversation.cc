@@ -24,15 +24,15 @@ class Conversation {
 
  private:
   Request Peek() {
-    socket_.deadline = Deadline::clock::now() + std::chrono::milliseconds(limits_.idle_time);
+    socket_.deadline = Deadline::clock::now() + std::chrono::milliseconds(client_.IdleLimit());
     try {
       const Request request = PeekRequest(socket_, limits_.message_bytes);
       socket_.deadline = Deadline::clock::now() + std::chrono::milliseconds(limits_.idle_time);
       return request;
     } catch (const TimeoutError&) {
       throw FatalError(SqlState{client_.InBlock() ? "25P03" : "57P05"},
-                       "the session was idle for more than the server's limit of {:g} s",
-                       static_cast<double>(limits_.idle_time) / kSecond);
+                       "the session was idle for more than its limit of {:g} s",
+                       static_cast<double>(client_.IdleLimit()) / kSecond);
     }
   }
 

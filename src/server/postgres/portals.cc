@@ -44,6 +44,7 @@ class Portals::Run {
   }
 
   void operator()(const SqlCommand& command) {
+    if (command.tag == "USE") client_.Settings().Remember("search_path");
     Query(command.tag);
     if (command.tag == "SAVEPOINT" || command.tag == "RELEASE" || command.tag == "ROLLBACK")
       portals_.FollowSavepoints(command.tag == "ROLLBACK");

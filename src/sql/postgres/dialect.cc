@@ -24,6 +24,7 @@ class TokenRewriter {
   std::string Run() {
     const size_t start = StartOfWhatRunsOnce();
     for (size_t at = start; at < end_; ++at) Visit(at);
+    if (!stopper_.empty() && drops_rows_) RefuseStop();
     if (edits_.empty() && signs_.empty()) return sql_;
     std::string result;
     size_t done = 0;
@@ -113,6 +114,7 @@ class TokenRewriter {
     if (name.empty() || edits_.contains(at)) return;
     if (IsUnquotedColumn(at)) return Edit(at, 1, QuoteName(token.text));
     if (depth_ == 0 && IsAny(at, {"SELECT", "FROM", "WHERE", "GROUP", "ORDER"})) in_select_list_ = Is(at, "SELECT");
+    if (depth_ == 0 && IsAny(at, {"LIMIT", "OFFSET", "FETCH", "HAVING", "QUALIFY", "FILTER"})) drops_rows_ = true;
     if (name == pg::kCatalogSchema && Is(at + 1, ".")) return Qualified(at);
     if (name == pg::kStandardSchema && Is(at + 1, ".")) signs_.emplace(at, pg::Sign::kMaybe);
     const bool is_qualified = Is(at - 1, ".") && edits_.contains(at - 1);
@@ -158,6 +160,19 @@ class TokenRewriter {
     const bool is_column = depth_ == 0 && in_select_list_ && IsAny(first - 1, {"SELECT", ","});
     if (is_column && (close + 1 == end_ || IsAny(close + 1, {",", "FROM"}))) Edit(close, 1, ") AS " + QuoteName(name));
     signs_.emplace(at, pg::Sign::kFunction);
+    if (name != "pg_cancel_backend" && name != "pg_terminate_backend") return;
+    stopper_ = name;
+    const bool is_counted = depth_ == 1 && in_select_list_ && Is(first - 1, "(") && Is(first - 2, "count") &&
+                            IsAny(first - 3, {"SELECT", ","});
+    if (!is_column && !is_counted) RefuseStop();
+  }
+
+  /// DuckDB computes a column for rows that a later step drops, and not at all if nothing reads it.
+  [[noreturn]] void RefuseStop() const {
+    throw InputError(sql_state::kNotSupported,
+                     "here {0}() could stop other sessions than those chosen; choose them in a subquery, and call it "
+                     "outside: SELECT {0}(pid) FROM (SELECT pid FROM pg_stat_activity WHERE ... LIMIT 1)",
+                     stopper_);
   }
 
   /// `ANY('{a,b}')`, where nothing tells DuckDB that the string is a list, or of what.
@@ -237,6 +252,10 @@ class TokenRewriter {
   /// The depths of the open brackets that follow CAST.
   std::set<int> casts_;
   bool in_select_list_ = false;
+  /// The function by which it stops sessions, if it does.
+  std::string stopper_;
+  /// Whether the outermost query may drop a row after it has computed its columns.
+  bool drops_rows_ = false;
 };
 
 }  // namespace

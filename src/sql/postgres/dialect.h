@@ -9,7 +9,7 @@ namespace moulin::sql {
 /// PostgreSQL's own functions, such as `current_setting`, `ANY('{a,b}')` and `'\x00ff'::bytea` work in any query or
 /// write. A query that reads PostgreSQL's catalog also gets PostgreSQL's operators, casts and names of columns. All
 /// else keeps its meaning, and text that is stored, as a view's is, stays as it is. What does not parse is left for the
-/// session to report.
+/// session to report. Throws InputError if it could stop other sessions than it means to.
 std::string FromPostgres(const std::string& sql);
 
 }  // namespace moulin::sql

@@ -84,6 +84,12 @@ Value StopSession(const FunctionCall& call, bool ends) {
   if (!Oversees(StatementState::Of(call.contents.Client()), *found))
     throw ForbiddenError("permission denied: stopping another user's session takes the role admin");
   served->Stop(found->process, ends);
+  const Millis wait = call.arguments.size() > 1 ? std::min<Millis>(call.Number(1), INT32_MAX) : 0;
+  const Deadline end = Deadline::clock::now() + std::chrono::milliseconds(std::max<Millis>(wait, 0));
+  while (wait > 0 && std::ranges::count(served->List(), found->process, &ServedSession::process) > 0) {
+    if (Deadline::clock::now() >= end) return ValueOf(false);
+    Sleep(std::chrono::milliseconds(10));
+  }
   return ValueOf(true);
 }
 
@@ -143,7 +149,7 @@ std::vector<CatalogFunction> SessionFunctions() {
       {"pg_advisory_unlock_all", 0, "", "text", [](Call) { return Value(""); }},
       {"pg_size_pretty", 1, "i", "text", PrettySize},
       {"pg_sleep", 1, "f", "text", SleepFor, false, true},
-      {"pg_terminate_backend", 1, "i", "bool", [](Call call) { return StopSession(call, true); }, false, true},
+      {"pg_terminate_backend", 1, "ii", "bool", [](Call call) { return StopSession(call, true); }, false, true},
       {"quote_ident", 1, "t", "text", [](Call call) { return Value(QuoteIfNeeded(call.Text(0))); }},
       {"quote_literal", 1, "t", "text", QuoteOrNull},
       {"quote_nullable", 1, "t", "text", QuoteOrNull, true},

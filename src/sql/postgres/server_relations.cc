@@ -61,6 +61,10 @@ void Settings(Contents& contents, CatalogRows& rows) {
   }
 }
 
+duckdb::Value TimeOf(std::optional<Millis> time) {
+  return time ? duckdb::Value::TIMESTAMPTZ(duckdb::timestamp_tz_t(*time * 1000)) : duckdb::Value();
+}
+
 void Activities(Contents& contents, CatalogRows& rows) {
   ServedSessions* served = PostgresSettings::Of(contents.Client()).served;
   if (served == nullptr) return;
@@ -72,10 +76,14 @@ void Activities(Contents& contents, CatalogRows& rows) {
                     {"usesysid", role != roles.end() ? role->oid : 0},
                     {"usename", session.rights.user},
                     {"application_name", session.application},
+                    {"client_addr", session.host},
+                    {"client_port", session.port},
+                    {"backend_start", TimeOf(session.started_at)},
+                    {"xact_start", TimeOf(session.transaction_started_at)},
+                    {"query_start", TimeOf(session.statement_started_at)},
+                    {"state_change", TimeOf(session.state_changed_at)},
                     {"state", session.state},
                     {"query", AbridgedStatement(session.statement)}});
-    if (const auto time = session.statement_started_at)
-      rows.back().emplace_back("query_start", duckdb::Value::TIMESTAMPTZ(duckdb::timestamp_tz_t(*time * 1000)));
   }
 }
 

@@ -83,7 +83,7 @@ std::vector<PostgresSetting> PostgresSettings::All() const {
   return all;
 }
 
-Millis PostgresSettings::StatementTimeout() const { return pg::DurationOf(Get("statement_timeout").value_or("0")); }
+Millis PostgresSettings::TimeLimit(const std::string& name) const { return pg::DurationOf(Get(name).value_or("0")); }
 
 void PostgresSettings::Set(const std::string& name, const std::string& value) {
   Remember(name);

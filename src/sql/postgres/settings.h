@@ -35,8 +35,8 @@ class PostgresSettings final : public duckdb::ClientContextState {
   std::optional<std::string> Get(const std::string& name) const;
   /// By name.
   std::vector<PostgresSetting> All() const;
-  /// Zero for none.
-  Millis StatementTimeout() const;
+  /// That of a setting such as `statement_timeout`. Zero for none.
+  Millis TimeLimit(const std::string& name) const;
 
   /// `value` has no quotes around it, and a list has commas. Throws InputError for a setting that is unknown or fixed,
   /// and for a value that cannot be honoured. Needs no transaction.
@@ -47,6 +47,9 @@ class PostgresSettings final : public duckdb::ClientContextState {
   void EndTransaction(bool commits);
   /// Follows a statement after which the transaction has `count` savepoints. If it `undoes`, all since the last is.
   void FollowSavepoints(size_t count, bool undoes);
+
+  /// Call it before a setting is changed by other means, so that a rollback undoes that too.
+  void Remember(const std::string& name);
 
   void Reset(const std::string& name);
   void ResetAll();
@@ -67,7 +70,6 @@ class PostgresSettings final : public duckdb::ClientContextState {
     std::optional<std::string> before_local;
   };
 
-  void Remember(const std::string& name);
   /// Undoes the changes since the last savepoint.
   void Undo();
   std::string InitialValue(const std::string& name) const;

@@ -14,6 +14,11 @@ struct ServedSession {
   int32_t process = 0;
   SessionRights rights;
   std::string application;
+  std::string host;
+  int port = 0;
+  Millis started_at = 0;
+  std::optional<Millis> transaction_started_at;
+  Millis state_changed_at = 0;
   /// Such as "active" or "idle in transaction".
   std::string state = "idle";
   /// The head of the last that it began, with its secrets.

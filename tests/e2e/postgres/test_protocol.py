@@ -158,6 +158,23 @@ def test_settings_follow_savepoints(wire):
         assert wire.ask(query("SHOW a.b"))[1] == f"D:{value}", sql
 
 
+def test_a_rollback_undoes_a_use(wire):
+    wire.ask(query("CREATE DATABASE shop"))
+    for end, database in [("ROLLBACK", "main"), ("ROLLBACK TO s; COMMIT", "main"), ("COMMIT", "shop")]:
+        wire.ask(query(f"BEGIN; SAVEPOINT s; USE shop; {end}"))
+        assert wire.ask(query("SELECT current_schema()"))[1] == f"D:{database}"
+
+
+def test_a_session_may_set_its_own_limits_on_being_idle(lake):
+    server = lake.serve()
+    with Wire(server) as idle, Wire(server) as in_transaction, Wire(server) as outside:
+        outside.ask(query("SET idle_in_transaction_session_timeout = 1"))
+        idle.ask(query("SET idle_session_timeout = '200ms'"))
+        in_transaction.ask(query("BEGIN; SET idle_in_transaction_session_timeout = '200ms'"))
+        assert (idle.ask(), in_transaction.ask()) == (["E:57P05"], ["E:25P03"])
+        assert outside.ask(query("SELECT 1"))[1] == "D:1"
+
+
 def test_a_rollback_to_a_savepoint_closes_the_cursors_made_since(wire):
     declare = "DECLARE {} CURSOR FOR FROM t".format
     wire.ask(query(f"BEGIN; INSERT INTO t VALUES (1); SAVEPOINT s; {declare('kept')}; RELEASE s; SAVEPOINT t"))

@@ -384,6 +384,38 @@ def test_users_see_and_stop_their_own_sessions_and_admins_all(office):
     assert isinstance(failure(office.bob, "SELECT 1"), psycopg.errors.AdminShutdown)
 
 
+def test_only_the_sessions_that_a_query_chooses_are_stopped(office):
+    ann, bob = office.ann.info.backend_pid, office.bob.info.backend_pid
+    both = f"FROM pg_stat_activity WHERE pid IN ({ann}, {bob})"
+    for unclear in [
+        f"SELECT pg_terminate_backend(pid) {both} ORDER BY query_start LIMIT 1",
+        f"SELECT count(*) FROM (SELECT pg_terminate_backend(pid) {both})",
+        f"SELECT count(pg_cancel_backend(pid)) FILTER (WHERE false) {both}",
+        f"SELECT pid {both} AND pg_catalog.pg_terminate_backend(pid)",
+        f"SELECT pid = {ann} AND pg_terminate_backend(pid) {both}",
+    ]:
+        assert "choose them in a subquery" in str(failure(office.admin, unclear)), unclear
+    office.ann.execute("BEGIN")
+    times = """backend_start <= xact_start AND xact_start <= query_start AND query_start <= state_change
+        AND state_change < now() + INTERVAL 1 SECOND"""
+    shown = f"SELECT client_addr, client_port > 0, xact_start IS NULL, {times} {both} ORDER BY pid = {bob}"
+    assert [row[:3] for row in rows(office.admin, shown)] == [("127.0.0.1", True, False), ("127.0.0.1", True, True)]
+    assert rows(office.admin, shown)[0][3]
+    oldest = f"SELECT count(pg_terminate_backend(pid, 30000)) FROM (SELECT pid {both} ORDER BY xact_start LIMIT 1)"
+    assert rows(office.admin, oldest) == [(1,)]
+    assert rows(office.admin, f"SELECT pid {both}") == [(bob,)]
+    assert isinstance(failure(office.ann, "COMMIT"), psycopg.errors.AdminShutdown)
+
+
+def test_a_password_in_a_url_is_neither_listed_nor_stored(office):
+    url = "'postgresql://a:hunter2@127.0.0.1:1/x'"
+    for statement in (f"ATTACH {url} AS p", f"CREATE CONNECTION c TYPE postgres URL {url}", f"SELECT {url}::INT"):
+        failure(office.ann, statement)
+        assert "hunter2" not in str(rows(office.admin, "SELECT query FROM pg_stat_activity"))
+    history = str(rows(office.ann, "SELECT query_text, error_message FROM information_schema.query_history"))
+    assert "postgresql://a:******@" in history and "hunter2" not in history
+
+
 def test_the_history_has_who_ran_what_at_what_cost_and_users_see_their_own(office):
     office.run("GRANT SELECT ON t TO {ann}; OPTIMIZE t")
     rows(office.ann, "SELECT pay FROM t WHERE id > %s", [0])

@@ -185,7 +185,7 @@ TEST_F(PostgresSql, SettingsTakeOnlyWhatCanBeHonoured) {
     Settings().Set(name, given);
     EXPECT_EQ(Settings().Get(name), shown);
   }
-  EXPECT_EQ(Settings().StatementTimeout(), 2 * kMinute);
+  EXPECT_EQ(Settings().TimeLimit("statement_timeout"), 2 * kMinute);
   for (const auto& [name, given] :
        std::vector<std::pair<const char*, const char*>>{{"client_encoding", "LATIN1"},
                                                         {"DateStyle", "German"},

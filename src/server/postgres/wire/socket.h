@@ -8,6 +8,7 @@
 
 #include "common/error.h"
 #include "common/threads/cancellation.h"
+#include "server/access/address.h"
 
 namespace moulin::server::postgres {
 
@@ -40,6 +41,7 @@ class Socket {
 
   /// Whether the client has closed its end. Safe on any thread.
   bool IsHungUp() const;
+  Address Peer() const { return PeerOf(descriptor_).value_or(Address()); }
 
   Deadline deadline = Deadline::max();
 
