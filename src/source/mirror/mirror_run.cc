@@ -66,14 +66,16 @@ class MirrorRun final : public connector::BatchReader {
   }
 
   connector::StagedChanges Stage(table::Transaction& transaction, connector::Pipe& /*pipe*/) override {
+    if (MirrorProgress::Read(transaction.Snapshot(), run_.pipe) != session_.state.progress)
+      throw ConflictError("conflict: another process has run the mirror meanwhile; try again");
     staged_ = step_->tables;
     if (!staged_ && (step_->settles || !step_->copied.empty())) staged_ = Tables();
     LakeTables lake(transaction, run_.pipe, database_);
     const int64_t rows = StageCopied(transaction, lake) + StageLog(transaction, lake);
     if (staged_) lake.Reconcile(Tables(), *staged_);
     step_->progress.version = session_.state.progress.version + (staged_ ? 1 : 0);
-    connector::StagedChanges staged{MovesOf(transaction.Snapshot(), run_.pipe, session_.state.progress, step_->progress,
-                                            staged_ ? &*staged_ : nullptr)};
+    connector::StagedChanges staged{
+        MovesOf(transaction.Snapshot(), run_.pipe, step_->progress, staged_ ? &*staged_ : nullptr)};
     if (rows == 0) return staged;
     staged.job = {.input_bytes = step_->bytes, .rows = rows};
     staged.outcomes = {{.name = database_, .status = load::kLoaded, .rows_loaded = rows}};

@@ -34,8 +34,7 @@ void AmendState(const PipeRun& run, const std::function<void(Pipe&, MirrorState&
     ++pipe->state.checkpoints_moved;
     LakeTables(transaction, run.pipe, pipe->state.output.db).Reconcile(before.tables, after.tables);
     SavePipe(transaction, *pipe);
-    MoveOnCommit(transaction,
-                 MovesOf(transaction.Snapshot(), run.pipe, before.progress, after.progress, &after.tables));
+    MoveOnCommit(transaction, MovesOf(transaction.Snapshot(), run.pipe, after.progress, &after.tables));
   });
 }
 

@@ -4,6 +4,7 @@ import contextlib
 import os
 import random
 import signal
+import sqlite3
 import subprocess
 import threading
 import time
@@ -170,6 +171,36 @@ def test_a_copy_that_is_killed_goes_on_and_stops_no_writer(mirror, source, lake)
     assert [tuple(map(int, row)) for row in lake.rows(totals + "d.t")] == source.run(totals + "t")
     read = lake.value("SELECT sum(rows_produced) FROM information_schema.job_history WHERE job_type = 'PIPE'")
     assert int(read) < count + 10_000
+
+
+def is_being_written(lake):
+    with contextlib.closing(sqlite3.connect(lake.path / "catalog.db", timeout=0)) as catalog:
+        try:
+            catalog.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError:
+            return True
+    return False
+
+
+@on("postgres")
+def test_a_run_that_another_overtakes_is_a_conflict(mirror, source, lake):
+    count = 400_000
+    source.run("CREATE TABLE t (id INT PRIMARY KEY)", f"INSERT INTO t SELECT n FROM {source.numbers(count)}")
+    mirror.create()
+    reader = lake.session()
+    slow = lake.start("sql", "-c", "ALTER PIPE p REFRESH", stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    slow.send_signal(signal.SIGSTOP)
+    writers = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND backend_xid IS NOT NULL"
+    # It is frozen after it has begun, at a moment when it holds nothing that the other run would wait for.
+    while not reader.rows("FROM information_schema.mirror_tables") or is_being_written(lake) or source.run(writers):
+        slow.send_signal(signal.SIGCONT)
+        time.sleep(0.005)
+        slow.send_signal(signal.SIGSTOP)
+        time.sleep(0.05)
+    mirror.refresh("DELETE FROM t WHERE id = 1")
+    slow.send_signal(signal.SIGCONT)
+    assert "conflict: another process has run the mirror meanwhile" in slow.communicate()[1]
+    assert lake.value("SELECT count(*) FROM d.t") == count - 1
 
 
 @on("postgres", "mysql")

@@ -69,11 +69,9 @@ MirrorState MirrorState::Read(catalog::Reader& reader, ObjectId pipe) {
   return {MirrorProgress::Read(reader, pipe), Decoded<std::vector<MirroredTable>>(TablesOf(pipe).Read(reader))};
 }
 
-std::vector<connector::CheckpointMove> MovesOf(catalog::Reader& snapshot, ObjectId pipe, const MirrorProgress& before,
-                                               const MirrorProgress& progress,
+std::vector<connector::CheckpointMove> MovesOf(catalog::Reader& snapshot, ObjectId pipe, const MirrorProgress& progress,
                                                const std::vector<MirroredTable>* tables) {
   const std::string stored = ProgressOf(pipe).Read(snapshot);
-  if (Decoded<MirrorProgress>(stored) != before) throw UnavailableError("another process has run the mirror meanwhile");
   std::vector<connector::CheckpointMove> moves = {{ProgressOf(pipe), stored, catalog::ToJson(progress)}};
   if (tables != nullptr) moves.push_back({TablesOf(pipe), TablesOf(pipe).Read(snapshot), catalog::ToJson(*tables)});
   return moves;

@@ -98,9 +98,8 @@ struct MirrorState {
   static MirrorState Read(catalog::Reader& reader, ObjectId pipe);
 };
 
-/// Those that store `progress`, and `tables` unless that is null. The commit conflicts unless `before` is stored.
-std::vector<connector::CheckpointMove> MovesOf(catalog::Reader& snapshot, ObjectId pipe, const MirrorProgress& before,
-                                               const MirrorProgress& progress,
+/// Those that store `progress`, and `tables` unless that is null. The commit conflicts if they have moved since.
+std::vector<connector::CheckpointMove> MovesOf(catalog::Reader& snapshot, ObjectId pipe, const MirrorProgress& progress,
                                                const std::vector<MirroredTable>* tables);
 
 }  // namespace moulin::mirror
