@@ -77,6 +77,15 @@ def in_sqlite(lake, sql, *parameters):
         return catalog.execute(sql, parameters).fetchall()
 
 
+def catalog_is_free(lake):
+    with contextlib.closing(sqlite3.connect(lake.path / "catalog.db", timeout=0)) as catalog:
+        try:
+            catalog.execute("BEGIN IMMEDIATE")
+        except sqlite3.OperationalError:
+            return False
+    return True
+
+
 def values(records):
     return [tuple(record.values()) for record in records]
 

@@ -4,19 +4,17 @@ Every table here has no key, or sums its writes, so that a repeat cannot hide be
 statement each; test_torture.py has every role at once.
 """
 
-import contextlib
 import fcntl
 import json
 import os
 import signal
-import sqlite3
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pyarrow.parquet as pq
 import pytest
 
-from support.harness import on_disk
+from support.harness import catalog_is_free, on_disk
 from support.kills import NO_KEY, ROWS, SUMMED, Feed, begin, finish, kill_during
 
 pytestmark = on_disk
@@ -96,15 +94,6 @@ def held_locks(lake):
             except BlockingIOError:
                 held.add(path)
     return held
-
-
-def catalog_is_free(lake):
-    with contextlib.closing(sqlite3.connect(lake.path / "catalog.db", timeout=0)) as catalog:
-        try:
-            catalog.execute("BEGIN IMMEDIATE")
-        except sqlite3.OperationalError:
-            return False
-    return True
 
 
 def freeze_in_lock(lake, prepare, statement):

@@ -4,7 +4,6 @@ import contextlib
 import os
 import random
 import signal
-import sqlite3
 import subprocess
 import threading
 import time
@@ -13,6 +12,7 @@ import psycopg2
 import pymysql
 import pytest
 
+from support.harness import catalog_is_free
 from support.sources import Mirror, on
 
 SOURCE_ERRORS = (psycopg2.Error, pymysql.Error)
@@ -173,15 +173,6 @@ def test_a_copy_that_is_killed_goes_on_and_stops_no_writer(mirror, source, lake)
     assert int(read) < count + 10_000
 
 
-def is_being_written(lake):
-    with contextlib.closing(sqlite3.connect(lake.path / "catalog.db", timeout=0)) as catalog:
-        try:
-            catalog.execute("BEGIN IMMEDIATE")
-        except sqlite3.OperationalError:
-            return True
-    return False
-
-
 @on("postgres")
 def test_a_run_that_another_overtakes_is_a_conflict(mirror, source, lake):
     count = 400_000
@@ -192,7 +183,7 @@ def test_a_run_that_another_overtakes_is_a_conflict(mirror, source, lake):
     slow.send_signal(signal.SIGSTOP)
     writers = "SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND backend_xid IS NOT NULL"
     # It is frozen after it has begun, at a moment when it holds nothing that the other run would wait for.
-    while not reader.rows("FROM information_schema.mirror_tables") or is_being_written(lake) or source.run(writers):
+    while not reader.rows("FROM information_schema.mirror_tables") or not catalog_is_free(lake) or source.run(writers):
         slow.send_signal(signal.SIGCONT)
         time.sleep(0.005)
         slow.send_signal(signal.SIGSTOP)
