@@ -36,7 +36,7 @@ void Listing::Add(const std::vector<Item>& row) {
   for (size_t i = 0; i < columns_.size(); ++i) {
     Value& value = added.at(i).value;
     if (columns_[i].type.id != TypeId::kTimestampTz || value.IsNull()) continue;
-    value = Value::TIMESTAMPTZ(duckdb::timestamp_tz_t(value.GetValue<int64_t>() * 1000));
+    value = TimeValue(value.GetValue<int64_t>());
   }
 }
 
@@ -67,6 +67,10 @@ columnar::RowBuffer Listing::Rows(columnar::Engine& engine) const {
   return out.Finish();
 }
 
-std::string TimeText(Millis time) { return Value::TIMESTAMPTZ(duckdb::timestamp_tz_t(time * 1000)).ToString(); }
+Value TimeValue(std::optional<Millis> time) {
+  return time ? Value::TIMESTAMPTZ(duckdb::timestamp_tz_t(*time * 1000)) : Value();
+}
+
+std::string TimeText(Millis time) { return TimeValue(time).ToString(); }
 
 }  // namespace moulin::sql

@@ -58,6 +58,8 @@ class Listing {
   std::vector<std::vector<Item>> rows_;
 };
 
+/// A TIMESTAMPTZ, or NULL.
+duckdb::Value TimeValue(std::optional<Millis> time);
 /// As "2026-05-09 13:00:00.123+00".
 std::string TimeText(Millis time);
 

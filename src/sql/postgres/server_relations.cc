@@ -1,5 +1,6 @@
 #include <duckdb/parser/parser.hpp>
 
+#include "sql/exchange/listing.h"
 #include "sql/parse/redaction.h"
 #include "sql/postgres/relations.h"
 #include "sql/postgres/settings.h"
@@ -61,10 +62,6 @@ void Settings(Contents& contents, CatalogRows& rows) {
   }
 }
 
-duckdb::Value TimeOf(std::optional<Millis> time) {
-  return time ? duckdb::Value::TIMESTAMPTZ(duckdb::timestamp_tz_t(*time * 1000)) : duckdb::Value();
-}
-
 void Activities(Contents& contents, CatalogRows& rows) {
   ServedSessions* served = PostgresSettings::Of(contents.Client()).served;
   if (served == nullptr) return;
@@ -78,10 +75,10 @@ void Activities(Contents& contents, CatalogRows& rows) {
                     {"application_name", session.application},
                     {"client_addr", session.host},
                     {"client_port", session.port},
-                    {"backend_start", TimeOf(session.started_at)},
-                    {"xact_start", TimeOf(session.transaction_started_at)},
-                    {"query_start", TimeOf(session.statement_started_at)},
-                    {"state_change", TimeOf(session.state_changed_at)},
+                    {"backend_start", TimeValue(session.started_at)},
+                    {"xact_start", TimeValue(session.transaction_started_at)},
+                    {"query_start", TimeValue(session.statement_started_at)},
+                    {"state_change", TimeValue(session.state_changed_at)},
                     {"state", session.state},
                     {"query", AbridgedStatement(session.statement)}});
   }
