@@ -12,17 +12,8 @@ from support.harness import Lake
 from support.servers.kafka import shared_broker
 from support.servers.postgres import postgres
 from support.sources import Source
+from torture.arguments import positive
 from torture.run import Torture
-
-
-def positive(kind):
-    def number(text):
-        if not kind(text) > 0:
-            raise ValueError
-        return kind(text)
-
-    number.__name__ = f"positive {kind.__name__}"
-    return number
 
 
 def parse_arguments():
