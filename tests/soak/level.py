@@ -1,7 +1,8 @@
 """The rule by which a measure is level.
 
 A stretch of the run is cut into thirds. The median of the last may be above that of the first by a tenth, plus the
-measure's allowance for noise. A median is not moved by the teeth that cleanup and kills leave.
+measure's allowance for noise. A median is not moved by the teeth that cleanup and kills leave, so where one
+tooth would do harm, there is a ceiling too.
 """
 
 from statistics import median
@@ -9,8 +10,6 @@ from typing import NamedTuple
 
 GROWTH = 0.1
 FEWEST_SAMPLES = 3
-# Of any one read, also just after a kill.
-LONGEST_LAG = 60
 
 # Allowances. A kill would hide a leak of the process, so these are judged within its long life.
 OF_THE_PROCESS = {"memory, MB": 10, "descriptors": 4, "threads": 2}
@@ -22,7 +21,9 @@ OF_THE_LAKE = {
     "log that the source keeps, MB": 16,
 }
 LAGS = {f"lag of {what}, s": what for what in ("mirror", "third level", "topic", "PyIceberg")}
-LAG_ALLOWANCE = 1
+LAG_ALLOWANCE, LONGEST_LAG = 1, 60
+# For every sample of the run. The log's is eight times the size to which Moulin cuts it back.
+CEILINGS = dict.fromkeys(LAGS, LONGEST_LAG) | {"catalog's log, MB": 67}
 # It is not level before a week is over, so it is only shown.
 NOT_JUDGED = "catalog's histories, MB"
 
@@ -56,8 +57,8 @@ def judge(tally, series, settled, long_life):
     rules += [(NOT_JUDGED, settled, None), *((name, settled, LAG_ALLOWANCE) for name in LAGS)]
     figures = [found for name, *rule in rules if (found := figure(tally, name, series[name], *rule))]
     for found in figures:
-        if found.name in LAGS and found.highest > LONGEST_LAG:
-            tally.find("stall", f"{found.name}: {found.highest:.0f}")
+        if found.highest > CEILINGS.get(found.name, found.highest):
+            tally.find("too high", f"{found.name}: {found.highest:.0f}, over {CEILINGS[found.name]}")
     return figures
 
 

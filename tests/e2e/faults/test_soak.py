@@ -21,7 +21,7 @@ USUAL = {
     "files": 30_000,
     "files, MB": 500,
     "catalog but for its histories, MB": 3,
-    "catalog's log, MB": 30,
+    "catalog's log, MB": 10,
     "log that the source keeps, MB": 1,
     level.NOT_JUDGED: 10,
 } | dict.fromkeys(level.LAGS, 0.5)
@@ -55,9 +55,13 @@ def test_planted_growth_is_found(name, each_minute):
     assert findings(name, lambda at: each_minute * at / 60) == [("not level", name)]
 
 
-def test_teeth_and_a_warm_up_are_level_but_one_stall_is_not():
+def test_teeth_and_a_warm_up_are_level():
     assert findings() == findings("files", lambda at: 50 * min(at, 600)) == []
-    assert findings("lag of topic, s", lambda at: 61 * (at == 100)) == [("stall", "lag of topic, s")]
+
+
+@pytest.mark.parametrize("name", level.CEILINGS)
+def test_one_sample_over_a_ceiling_is_found(name):
+    assert findings(name, lambda at: 70 * (at == 100)) == [("too high", name)]
 
 
 def test_a_measure_without_samples_is_not_level():
