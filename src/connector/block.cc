@@ -2,6 +2,7 @@
 
 #include "catalog/sql_name.h"
 #include "common/format.h"
+#include "common/text/text.h"
 
 namespace moulin::connector {
 
@@ -33,6 +34,43 @@ std::string RemedyFor(const Block& block, const catalog::Name& pipe) {
       break;
   }
   return "mend that, and the pipe goes on by itself; to change its statement, use CREATE OR REPLACE PIPE";
+}
+
+std::vector<table::Fix> FixesFor(const Block& block, const catalog::Name& pipe) {
+  const std::string alter = "ALTER PIPE " + AsSql(pipe);
+  const std::string skip = Formatted("{} SKIP {}", alter, QuoteString(block.place));
+  switch (block.kind) {
+    case BlockKind::kBadFile:
+      return {RetryFix(pipe), SkipFileFix(pipe, block.place)};
+    case BlockKind::kOrder:
+      return {{"Order files by time", alter + " SET 'order' = 'modified'"},
+              {"Order files by name", alter + " SET 'order' = 'name'"}};
+    case BlockKind::kBadMessage:
+      return {RetryFix(pipe), {"Skip the message", skip, "The table will not get the change in this message."}};
+    case BlockKind::kLostMessages:
+      return {{"Accept the loss", skip, "The table will not get the messages that the broker has deleted."}};
+    case BlockKind::kLostLog:
+      return {RetryFix(pipe),
+              {"Copy all tables again", alter + " RESYNC",
+               "The tables become what the source has now, and lose any rows that it lacks."}};
+    case BlockKind::kOpenFile:
+    case BlockKind::kStatement:
+      break;
+  }
+  return {RetryFix(pipe)};
+}
+
+table::Fix ResumeFix(const catalog::Name& pipe) {
+  return {"Resume the pipe", Formatted("ALTER PIPE {} SET PIPE_EXECUTION_PAUSED = false", AsSql(pipe))};
+}
+
+table::Fix RetryFix(const catalog::Name& pipe) {
+  return {"Try again now", Formatted("ALTER PIPE {} REFRESH", AsSql(pipe))};
+}
+
+table::Fix SkipFileFix(const catalog::Name& pipe, const std::string& url) {
+  return {"Skip the file", Formatted("ALTER PIPE {} SKIP {}", AsSql(pipe), QuoteString(url)),
+          "The rows of this file will not be loaded."};
 }
 
 }  // namespace moulin::connector

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <string>
+#include <vector>
 
 #include "catalog/records.h"
 #include "common/error.h"
+#include "table/model/problem.h"
 
 namespace moulin::connector {
 
@@ -45,5 +47,11 @@ class LostLogError : public InputError {
 
 /// What a person can do about it.
 std::string RemedyFor(const Block& block, const catalog::Name& pipe);
+std::vector<table::Fix> FixesFor(const Block& block, const catalog::Name& pipe);
+
+table::Fix ResumeFix(const catalog::Name& pipe);
+table::Fix RetryFix(const catalog::Name& pipe);
+/// It names the file, so that it cannot pass another at which the pipe has come to wait since.
+table::Fix SkipFileFix(const catalog::Name& pipe, const std::string& url);
 
 }  // namespace moulin::connector

@@ -8,25 +8,36 @@
 namespace moulin::connector {
 namespace {
 
+/// A pipe that fills the table from files or a topic, and would not do so again.
+std::optional<Pipe> LoaderOf(table::Transaction& transaction, const catalog::Name& table) {
+  for (const Pipe& pipe : AllPipes(transaction)) {
+    if (pipe.Loads() && table::SameName(CopyOf(transaction, pipe).table, table)) return pipe;
+  }
+  return std::nullopt;
+}
+
+/// Empties the table, and resets each stream that feeds it.
+std::string RefillScript(table::Transaction& transaction, const catalog::Name& table) {
+  std::string resets;
+  for (const Pipe& pipe : AllPipes(transaction)) {
+    if (pipe.state.sink_type == kTableSink && table::SameName(TableWrittenBy(pipe.state), table))
+      resets += Formatted("ALTER STREAM {} RESET; ", AsSql(pipe.state.input));
+  }
+  return Formatted("BEGIN; TRUNCATE {}; {}COMMIT", AsSql(table), resets);
+}
+
 std::string HowToRefill(table::Transaction& transaction, const Pipe& pipe) {
   const catalog::Name table = TableWrittenBy(pipe.state);
   const std::string by_hand =
       Formatted("drop the pipe, take out of {} what the pipe wrote, reset the stream, and create the pipe again",
                 table.ToString());
-  std::string resets;
-  for (const Pipe& other : AllPipes(transaction)) {
-    if (other.Loads() && table::SameName(CopyOf(transaction, other).table, table)) {
-      return Formatted("pipe {} writes {}, which pipe {} loads too, so {}", pipe.Name(), table.ToString(), other.Name(),
-                       by_hand);
-    }
-    if (other.state.sink_type == kTableSink && table::SameName(TableWrittenBy(other.state), table)) {
-      resets += Formatted("ALTER STREAM {} RESET; ", AsSql(other.state.input));
-    }
+  if (const std::optional<Pipe> loader = LoaderOf(transaction, table)) {
+    return Formatted("pipe {} writes {}, which pipe {} loads too, so {}", pipe.Name(), table.ToString(), loader->Name(),
+                     by_hand);
   }
   return Formatted(
-      "pipe {0} writes {1}, which has to start afresh too. If {1} has rows that must stay, {2}. Otherwise run BEGIN; "
-      "TRUNCATE {3}; {4}COMMIT",
-      pipe.Name(), table.ToString(), by_hand, AsSql(table), resets);
+      "pipe {0} writes {1}, which has to start afresh too. If {1} has rows that must stay, {2}. Otherwise run {3}",
+      pipe.Name(), table.ToString(), by_hand, RefillScript(transaction, table));
 }
 
 }  // namespace
@@ -74,6 +85,36 @@ std::string HowToReseed(table::Transaction& transaction, const stream::Stream& s
 
 std::string StaleRemedy(table::Transaction& transaction, const stream::Stream& stream) {
   return stream::StaleRemedy(transaction.FindTable(stream.state.table).get(), HowToReseed(transaction, stream));
+}
+
+std::vector<table::Fix> StaleFixes(table::Transaction& transaction, const stream::Stream& stream) {
+  const std::string name = AsSql(stream.record.name);
+  const table::TablePtr table = transaction.FindTable(stream.state.table);
+  const std::optional<Pipe> pipe = PipeFedBy(transaction, stream);
+  std::vector<table::Fix> fixes;
+  const auto dropped = table ? std::nullopt : transaction.Snapshot().FindTable(stream.state.table);
+  if (dropped && !transaction.Snapshot().FindTable(dropped->name))
+    fixes.push_back({"Restore its table", "UNDROP TABLE " + AsSql(dropped->name)});
+  const bool can_reseed =
+      table ? table->HasBinlog() : transaction.Snapshot().FindTable(stream.state.table_name).has_value();
+  if (!pipe) {
+    if (can_reseed) {
+      fixes.push_back({"Reset the stream", Formatted("ALTER STREAM {} RESET", name),
+                       "Its next read is the whole table, with no deletes. First empty whatever it has filled."});
+    }
+    fixes.push_back({"Drop the stream", "DROP STREAM " + name, "Whatever reads the stream will fail."});
+  } else if (pipe->state.sink_type == kTableSink) {
+    const catalog::Name target = TableWrittenBy(pipe->state);
+    if (can_reseed && !LoaderOf(transaction, target)) {
+      fixes.push_back({"Refill its target", RefillScript(transaction, target),
+                       Formatted("All rows of {} are removed, and only those that its streams give come back.",
+                                 target.ToString())});
+    }
+  } else {
+    fixes.push_back({"Drop its pipe", "DROP PIPE " + AsSql(pipe->record.name),
+                     "The pipe sends nothing more until you create it again."});
+  }
+  return fixes;
 }
 
 void CheckNotStale(table::Transaction& transaction, const stream::Stream& stream) {

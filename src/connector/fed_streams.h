@@ -5,9 +5,11 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "connector/pipe.h"
 #include "stream/stream.h"
+#include "table/model/problem.h"
 
 namespace moulin::connector {
 
@@ -28,6 +30,7 @@ std::string HowToReseed(table::Transaction& transaction, const stream::Stream& s
 
 /// What to do about a stale stream.
 std::string StaleRemedy(table::Transaction& transaction, const stream::Stream& stream);
+std::vector<table::Fix> StaleFixes(table::Transaction& transaction, const stream::Stream& stream);
 
 /// Throws InputError with that remedy if the stream is stale.
 void CheckNotStale(table::Transaction& transaction, const stream::Stream& stream);

@@ -5,6 +5,7 @@
 #include "connector/pipe.h"
 #include "load/ledger/ledger.h"
 #include "load/ledger/load_problems.h"
+#include "volume/volume.h"
 
 namespace moulin::pipe {
 namespace {
@@ -19,38 +20,73 @@ void AddProblemsOf(const connector::Pipe& pipe, Millis now, std::vector<Problem>
   const catalog::Name& name = pipe.record.name;
   const connector::PipeState& state = pipe.state;
   if (!state.invalid_reason.empty()) {
-    problems.push_back({ProblemKind::kPipeInvalid, name, std::max(state.invalid_since, pipe.record.modified_at),
+    const table::Fix resume = connector::ResumeFix(name);
+    problems.push_back({ProblemKind::kPipeInvalid,
+                        name,
+                        std::max(state.invalid_since, pipe.record.modified_at),
                         state.invalid_reason,
-                        Formatted("mend that, then run ALTER PIPE {} SET PIPE_EXECUTION_PAUSED = false", AsSql(name))});
+                        "mend that, then run " + resume.statement,
+                        {resume}});
   }
   for (const connector::Block& block : state.blocks) {
-    problems.push_back({ProblemKind::kPipeBlocked, name, block.since, block.reason, connector::RemedyFor(block, name)});
+    problems.push_back({ProblemKind::kPipeBlocked, name, block.since, block.reason, connector::RemedyFor(block, name),
+                        connector::FixesFor(block, name)});
   }
   if (pipe.Runs() && !state.outage.empty() && now - state.outage_since >= kLongOutage) {
-    problems.push_back({ProblemKind::kOutage, name, state.outage_since, state.outage,
-                        "restore what it cannot reach; the pipe then goes on by itself"});
+    problems.push_back({ProblemKind::kOutage,
+                        name,
+                        state.outage_since,
+                        state.outage,
+                        "restore what it cannot reach; the pipe then goes on by itself",
+                        {connector::RetryFix(name)}});
   }
 }
 
-Problem Shown(const load::LoadProblem& problem, const catalog::Name& table) {
+/// The pipe that brings a file to a table. Null if a COPY did, or the pipe has been dropped.
+const connector::Pipe* FindLoader(table::Transaction& transaction, const std::vector<connector::Pipe>& pipes,
+                                  ObjectId table, const std::string& url) {
+  for (const connector::Pipe& pipe : pipes) {
+    if (!pipe.Loads() || pipe.state.table != table || pipe.state.input.name.empty()) continue;
+    if (!transaction.GetObjects().Find(catalog::ObjectKind::kVolume, pipe.state.input)) continue;
+    if (url.starts_with(ValidUtf8(volume::GetVolume(transaction, pipe.state.input).location) + "/")) return &pipe;
+  }
+  return nullptr;
+}
+
+Problem Shown(const load::LoadProblem& problem, const catalog::Name& table, const connector::Pipe* loader) {
   const std::string name = QuoteString(AsSql(table));
+  const table::Fix dismiss{
+      "Dismiss the table's errors", Formatted("CALL dismiss_errors({})", name),
+      Formatted("All rejected rows and all failed or skipped files of {} are given up.", table.ToString())};
   if (problem.kind == ProblemKind::kRowsRejected && problem.rows == 0) {
-    return {problem.kind, table, problem.since, problem.error,
-            Formatted("have the source send its rows again, then run CALL dismiss_errors({})", name)};
+    return {problem.kind,
+            table,
+            problem.since,
+            problem.error,
+            "have the source send its rows again, then run " + dismiss.statement,
+            {dismiss}};
   }
   if (problem.kind == ProblemKind::kRowsRejected) {
-    return {problem.kind, table, problem.since,
+    const table::Fix retry{"Retry the rows", Formatted("CALL retry_errors({})", name)};
+    return {problem.kind,
+            table,
+            problem.since,
             Formatted("{} of {} {} not loaded; the first: {}", Counted(problem.rows, "row"), problem.place,
                       problem.rows == 1 ? "was" : "were", problem.error),
-            Formatted("see load_errors({0}); alter the table and run CALL retry_errors({0}), or give them up with "
-                      "CALL dismiss_errors({0})",
-                      name)};
+            Formatted("see load_errors({}); alter the table and run {}, or give them up with {}", name, retry.statement,
+                      dismiss.statement),
+            {retry, dismiss}};
   }
-  return {problem.kind, table, problem.since, Formatted("{} was not loaded: {}", problem.place, problem.error),
-          Formatted("{}, or give it up with ALTER PIPE ... SKIP 'file' or CALL dismiss_errors({})",
+  const table::Fix give_up = loader != nullptr ? connector::SkipFileFix(loader->record.name, problem.place) : dismiss;
+  return {problem.kind,
+          table,
+          problem.since,
+          Formatted("{} was not loaded: {}", problem.place, problem.error),
+          Formatted("{}, or give it up with {}{}",
                     problem.kind == ProblemKind::kFileFailed ? "mend the file"
                                                              : "deliver the rows that are still wanted in a new file",
-                    name)};
+                    loader != nullptr ? give_up.statement + " or " : "", dismiss.statement),
+          {give_up}};
 }
 
 /// Those of a pipe that fills a database.
@@ -60,10 +96,13 @@ void AddSkippedFiles(table::Transaction& transaction, const connector::Pipe& pip
   for (const auto& [name, problem] : load::LoadProblems(transaction.Snapshot(), database->id)) {
     if (BlockAt(pipe, problem.place) != nullptr) continue;
     problems.push_back(
-        {problem.kind, pipe.record.name, problem.since,
+        {problem.kind,
+         pipe.record.name,
+         problem.since,
          Formatted("{} was not loaded: {}", problem.place, problem.error),
          Formatted("deliver the changes that are still wanted in a new file, and run ALTER PIPE {} SKIP {}",
-                   AsSql(pipe.record.name), QuoteString(problem.place))});
+                   AsSql(pipe.record.name), QuoteString(problem.place)),
+         {connector::SkipFileFix(pipe.record.name, problem.place)}});
   }
 }
 
@@ -72,8 +111,8 @@ void AddSkippedFiles(table::Transaction& transaction, const connector::Pipe& pip
 std::vector<Problem> ProblemsOfLoading(table::Transaction& transaction) {
   std::vector<Problem> problems;
   std::set<std::pair<ObjectId, std::string>> waited_at;
-  for (catalog::ObjectRecord& record : transaction.GetObjects().List(catalog::ObjectKind::kPipe)) {
-    const connector::Pipe pipe = connector::Pipe::From(std::move(record));
+  const std::vector<connector::Pipe> pipes = connector::AllPipes(transaction);
+  for (const connector::Pipe& pipe : pipes) {
     AddProblemsOf(pipe, transaction.GetObjects().Now(), problems);
     if (const auto own = SourceOf(pipe.state).problems)
       std::ranges::move(own(transaction, pipe), std::back_inserter(problems));
@@ -83,7 +122,7 @@ std::vector<Problem> ProblemsOfLoading(table::Transaction& transaction) {
   for (const catalog::TableRecord& table : transaction.Tables()) {
     for (const auto& [name, problem] : load::LoadProblems(transaction.Snapshot(), table.id)) {
       if (problem.kind == ProblemKind::kFileFailed && waited_at.contains({table.id, problem.place})) continue;
-      problems.push_back(Shown(problem, table.name));
+      problems.push_back(Shown(problem, table.name, FindLoader(transaction, pipes, table.id, problem.place)));
     }
   }
   return problems;

@@ -10,9 +10,12 @@
 namespace moulin::stream {
 
 /// What to do about a stale stream. That depends on the pipe that it feeds, of which this room knows nothing.
-using Remedy = std::function<std::string(table::Transaction&, const Stream&)>;
+struct StaleAdvice {
+  std::function<std::string(table::Transaction&, const Stream&)> remedy;
+  std::function<std::vector<table::Fix>(table::Transaction&, const Stream&)> fixes;
+};
 
 /// Streams that are stale, or have used three quarters of one of their binlog's limits. It folds nothing.
-std::vector<table::Problem> ProblemsOfStreams(table::Transaction& transaction, const Remedy& stale_remedy);
+std::vector<table::Problem> ProblemsOfStreams(table::Transaction& transaction, const StaleAdvice& advice);
 
 }  // namespace moulin::stream

@@ -146,29 +146,41 @@ std::vector<table::Problem> ProblemsOfDynamicTables(const table::Lake& lake, cat
   for (const auto& [id, standing] : standings) {
     const DynamicTable& table = standing.table;
     const std::string name = AsSql(table.record.name);
+    const table::Fix refresh{"Refresh now", "REFRESH DYNAMIC TABLE " + name};
     const DynamicTable* awaited = standing.waits_for ? &standings.at(*standing.waits_for).table : nullptr;
     if (!table.progress.error.empty()) {
       problems.push_back(
-          {table::ProblemKind::kRefreshFailed, table.record.name, table.progress.failing_since,
+          {table::ProblemKind::kRefreshFailed,
+           table.record.name,
+           table.progress.failing_since,
            "its refresh failed, so it keeps its old rows: " + table.progress.error,
            Formatted("mend its sources, or give it another query with CREATE OR REPLACE DYNAMIC TABLE; a "
                      "server tries again by itself, as does REFRESH DYNAMIC TABLE {}",
-                     name)});
+                     name),
+           {refresh}});
     } else if (awaited != nullptr && awaited->declared.is_suspended && !table.declared.is_suspended) {
+      const table::Fix resume{"Resume its source",
+                              Formatted("ALTER DYNAMIC TABLE {} RESUME", AsSql(awaited->record.name))};
       problems.push_back(
-          {table::ProblemKind::kLagMissed, table.record.name, standing.behind_since.value_or(lake.Now()),
+          {table::ProblemKind::kLagMissed,
+           table.record.name,
+           standing.behind_since.value_or(lake.Now()),
            Formatted("it is not refreshed, as it reads {}, which is suspended and behind", awaited->Name()),
-           Formatted("run ALTER DYNAMIC TABLE {} RESUME, or suspend {} too", AsSql(awaited->record.name), name)});
+           Formatted("run {}, or suspend {} too", resume.statement, name),
+           {resume}});
     } else if (const auto late = LateFrom(standing); late && *late < lake.Now()) {
       problems.push_back(
-          {table::ProblemKind::kLagMissed, table.record.name, *late,
+          {table::ProblemKind::kLagMissed,
+           table.record.name,
+           *late,
            Formatted("it lacks changes that are older than its {} allows", table.ScheduleClause()),
            awaited != nullptr
                ? Formatted("mend {}, which it reads", awaited->Name())
                : Formatted(
                      "see that `moulin serve` runs for its vcluster; if refreshes take too long, as "
                      "information_schema.dynamic_table_refreshes shows, allow more with ALTER DYNAMIC TABLE {} SET",
-                     name)});
+                     name),
+           {refresh}});
     }
   }
   return problems;

@@ -12,14 +12,19 @@ table::Problem ProblemOf(const table::MaintenanceFailure& failure, const catalog
     return table::Problem{table::ProblemKind::kMaintenanceFailing, name, failure.since,
                           Formatted("{} keeps failing: {}", work, failure.error), remedy};
   };
-  MaintenanceKind kind = failure.kind;
   const std::string retried = "mend the cause; moulin serve then tries again by itself";
-  if (kind == kDeletion) return problem("deleting expired files", retried + ", or run VACUUM");
+  const auto done_by = [&](const std::string& work, const std::string& statement) {
+    table::Problem with_fix = problem(work, Formatted("{}, or run {}", retried, statement));
+    with_fix.fixes = {{"Try again now", statement}};
+    return with_fix;
+  };
+  MaintenanceKind kind = failure.kind;
+  if (kind == kDeletion) return done_by("deleting expired files", "VACUUM");
   if (kind == kReading) return problem("reading the table", "run moulin check, and restore the files that it names");
   const std::string task = Formatted("its {} task", NameOf(kind));
-  if (kind == kFold) return problem(task, Formatted("{}, or run OPTIMIZE {}", retried, catalog::AsSql(name)));
-  if (kind == kRewrite) return problem(task, Formatted("{}, or run OPTIMIZE {} MAJOR", retried, catalog::AsSql(name)));
-  if (kind == kCleanup) return problem(task, Formatted("{}, or run VACUUM {}", retried, catalog::AsSql(name)));
+  if (kind == kFold) return done_by(task, "OPTIMIZE " + catalog::AsSql(name));
+  if (kind == kRewrite) return done_by(task, Formatted("OPTIMIZE {} MAJOR", catalog::AsSql(name)));
+  if (kind == kCleanup) return done_by(task, "VACUUM " + catalog::AsSql(name));
   return problem(task, retried);
 }
 

@@ -92,7 +92,8 @@ void AddProblemsOfLog(table::Transaction& transaction, const Pipe& pipe, const M
     // A running pipe has moved since its position was read, and finds a loss by itself.
     if (pipe.state.paused && pipe.state.blocks.empty()) {
       problems.push_back({table::ProblemKind::kPipeBlocked, name, progress.as_of, standing->loss,
-                          connector::RemedyFor({connector::BlockKind::kLostLog}, name)});
+                          connector::RemedyFor({connector::BlockKind::kLostLog}, name),
+                          connector::FixesFor({connector::BlockKind::kLostLog}, name)});
     }
     return;
   }
@@ -113,14 +114,18 @@ void AddProblemsOfLog(table::Transaction& transaction, const Pipe& pipe, const M
   if (!is_unread &&
       (standing->oldest_writer.empty() || standing->retained_bytes <= std::max<int64_t>(limit("1GB"), 256 << 20)))
     return;
-  const std::string run = Formatted("have it run, with moulin serve or ALTER PIPE {} {}", AsSql(name),
-                                    pipe.state.paused ? "SET PIPE_EXECUTION_PAUSED = false" : "REFRESH");
+  const table::Fix go_on = pipe.state.paused ? connector::ResumeFix(name) : connector::RetryFix(name);
+  const std::string run = "have it run, with moulin serve or " + go_on.statement;
+  std::vector<table::Fix> fixes;
+  if (is_unread) fixes.push_back(go_on);
+  fixes.push_back({"Drop the pipe", "DROP PIPE " + AsSql(name), "Its tables stay, and no longer follow the source."});
   problems.push_back(
       {table::ProblemKind::kLogRetained, name, progress.as_of,
        Formatted("the source keeps {} MB of its log for this pipe{}, and its disk fills",
                  standing->retained_bytes.value_or(0) >> 20, pipe.state.paused ? ", which is paused" : ""),
        Formatted("{}; or DROP PIPE {}; to allow more, set {}", is_unread ? run : end_oldest, AsSql(name),
-                 kLogLimitOption)});
+                 kLogLimitOption),
+       fixes});
 }
 
 }  // namespace
@@ -179,15 +184,23 @@ std::vector<table::Problem> ProblemsOf(table::Transaction& transaction, const Pi
     const std::string skip =
         Formatted("ALTER PIPE {} SKIP {}", AsSql(pipe.record.name), QuoteString(table.shape.FullName()));
     if (table.phase == TablePhase::kLeftOut) {
-      problems.push_back({table::ProblemKind::kTableLeftOut, name, table.since,
+      problems.push_back({table::ProblemKind::kTableLeftOut,
+                          name,
+                          table.since,
                           Formatted("{} is {} mirrored: {}", table.shape.FullName(),
                                     table.table == ObjectId() ? "not" : "no longer", table.obstacle.reason),
-                          Formatted("give it up with {}, or: {}", skip, table.obstacle.remedy)});
+                          Formatted("give it up with {}, or: {}", skip, table.obstacle.remedy),
+                          {{"Give the table up", skip, "The mirror will no longer follow this table."}}});
     } else if (table.phase == TablePhase::kDropped) {
       problems.push_back(
-          {table::ProblemKind::kSourceTableDropped, name, table.since,
+          {table::ProblemKind::kSourceTableDropped,
+           name,
+           table.since,
            Formatted("the source has dropped {}, and its copy keeps the rows that it last had", table.shape.FullName()),
-           Formatted("run DROP TABLE {}, or keep it with {}", AsSql(name), skip)});
+           Formatted("run DROP TABLE {}, or keep it with {}", AsSql(name), skip),
+           {{"Keep the copy", skip},
+            {"Drop the copy", "DROP TABLE " + AsSql(name),
+             "The copy is dropped, and only UNDROP TABLE brings it back."}}});
     }
   }
   AddProblemsOfLog(transaction, pipe, state, problems);

@@ -4,8 +4,10 @@
 #include <tuple>
 
 #include "common/error.h"
+#include "common/text/text.h"
 #include "connector/fed_streams.h"
 #include "dynamic/model/standing.h"
+#include "iceberg/json/json_writer.h"
 #include "optimize/plan/problems.h"
 #include "pipe/problems.h"
 #include "sql/access/pipe_grants.h"
@@ -65,25 +67,51 @@ Sight SightOfProblem(StatementState& state, table::ProblemKind kind, const catal
   return sights.empty() ? Sight::kNothing : std::ranges::min(sights);
 }
 
+/// Empty for the lake, and for a mirror's table that has no copy.
+std::string TypeOfObject(table::Transaction& transaction, table::ProblemKind kind, const catalog::Name& name) {
+  using enum table::ProblemKind;
+  const bool is_pipe = transaction.GetObjects().Find(catalog::ObjectKind::kPipe, name).has_value();
+  if (kind == kPipeBlocked || kind == kPipeInvalid || kind == kLogRetained || (kind == kOutage && is_pipe))
+    return "pipe";
+  if (kind == kStreamStale || kind == kStreamNearlyStale || kind == kOutage) return "stream";
+  if (kind == kRefreshFailed || kind == kLagMissed) return "dynamic table";
+  if (transaction.Snapshot().FindTable(name)) return "table";
+  return is_pipe ? "pipe" : "";
+}
+
+std::string JsonOfFixes(const std::vector<table::Fix>& fixes) {
+  iceberg::JsonWriter out;
+  out.BeginArray();
+  for (const auto& [label, statement, loss] : fixes) {
+    out.BeginObject().Key("label").String(label).Key("statement").String(ValidUtf8(statement));
+    if (!loss.empty()) out.Key("loss").String(ValidUtf8(loss));
+    out.EndObject();
+  }
+  return out.EndArray().Finish();
+}
+
 }  // namespace
 
 Listing Problems(StatementState& state) {
   table::Transaction& transaction = state.Transaction();
   std::vector<table::Problem> problems = pipe::ProblemsOfLoading(transaction);
-  std::ranges::move(stream::ProblemsOfStreams(transaction, connector::StaleRemedy), std::back_inserter(problems));
+  std::ranges::move(stream::ProblemsOfStreams(transaction, {connector::StaleRemedy, connector::StaleFixes}),
+                    std::back_inserter(problems));
   std::ranges::move(optimize::ProblemsOfMaintenance(transaction.Snapshot()), std::back_inserter(problems));
   std::ranges::move(dynamic::ProblemsOfDynamicTables(transaction.GetLake(), transaction.Snapshot()),
                     std::back_inserter(problems));
   std::ranges::sort(problems, {}, [](const table::Problem& problem) {
     return std::tie(problem.since, problem.kind, problem.object.db, problem.object.name, problem.message);
   });
-  Listing listing("kind text, db_name text, object_name text, since time, message text, remedy text");
-  for (const auto& [kind, object, since, message, remedy] : problems) {
+  Listing listing(
+      "kind text, db_name text, object_name text, since time, message text, remedy text, object_type text, fixes text");
+  for (const auto& [kind, object, since, message, remedy, fixes] : problems) {
     const Sight sight = SightOfProblem(state, kind, object);
     if (sight == Sight::kNothing) continue;
     const bool is_whole = sight == Sight::kAll;
     listing.Add({NameOf(kind), TextOrNull(object.db), TextOrNull(object.name), since, is_whole ? message : kHiddenError,
-                 is_whole ? remedy : "tell the owner"});
+                 is_whole ? remedy : "tell the owner", TextOrNull(TypeOfObject(transaction, kind, object)),
+                 is_whole ? JsonOfFixes(fixes) : "[]"});
   }
   return listing;
 }
