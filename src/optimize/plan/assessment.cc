@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "optimize/plan/reasons.h"
 #include "table/cleanup/snapshot_sampling.h"
 #include "table/compaction/rewrite.h"
 
@@ -18,7 +19,7 @@ Assessment Assess(const table::Lake& lake, catalog::Reader& snapshot, const tabl
     const Task task{.table = record.id,
                     .name = record.name,
                     .kind = kind,
-                    .reason = due.reason,
+                    .reason = kind == kFold ? due.reason : TaskReason(kind, due.reason),
                     .group = settings.optimizing_group,
                     .quota = settings.optimizing_quota,
                     .benefit = Benefit(usage.scans, files),
@@ -26,7 +27,7 @@ Assessment Assess(const table::Lake& lake, catalog::Reader& snapshot, const tabl
     if (due.at != kNever) assessment.foreseen.insert(kind);
     if (due.at <= lake.Now()) return assessment.tasks.push_back(task);
     assessment.next = std::min(assessment.next, due.at);
-    if (task.Merges() && assessment.waiting.empty()) assessment.waiting = due.reason;
+    if (kind == kRewrite) assessment.waiting = task.reason;
   };
 
   if (table.HasPendingChanges()) {
@@ -52,8 +53,8 @@ Assessment Assess(const table::Lake& lake, catalog::Reader& snapshot, const tabl
     // First runs are spread over an hour, so that they do not all come at once, and a restart cannot put one off for
     // ever.
     const Millis first = started_at + std::min(every, kHour) - (record.id.value % std::min(every / 2 + 1, kHour / 2));
-    consider(routine.kind,
-             {runs.contains(routine.kind) ? last(routine.kind).ended + every : first, "its time has come"});
+    consider(routine.kind, {runs.contains(routine.kind) ? last(routine.kind).ended + every : first,
+                            "that is done at regular intervals"});
   }
   Millis last_commit = 0;
   for (const table::MetadataPtr& store : table.stores) {

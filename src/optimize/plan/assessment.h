@@ -16,7 +16,7 @@ struct Assessment {
   std::vector<Task> tasks;
   /// The kinds of task that are due now or later.
   std::set<MaintenanceKind> foreseen;
-  /// Why some merging is not due yet, if any is on its way.
+  /// Why a compaction is on its way, if one is but is not due yet. A fold's reason is told from the backlog when asked.
   std::string waiting;
   /// When something else will be due, if nothing happens to the table before then.
   Millis next = kNever;

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "common/format.h"
-#include "common/text/text.h"
+#include "optimize/plan/reasons.h"
 
 namespace moulin::optimize {
 namespace {
@@ -22,12 +21,9 @@ Millis Step(Millis age) { return std::max({kSecond, std::min(age / 4, kMinute), 
 
 Due PlanFold(const table::Settings& settings, const table::Backlog& backlog, Millis oldest_change, LastRun last) {
   if (!settings.optimizing_enabled || backlog.transactions == 0) return {};
-  const std::string pending =
-      Formatted("{} pending in {}", Counted(backlog.transactions, "transaction"), Counted(backlog.files, "file"));
   const Millis by_age = oldest_change + Bounded(settings.minor_interval);
-  if (backlog.files >= settings.minor_file_count && Rested(last) < by_age) return {Rested(last), pending};
-  return {by_age, Formatted("{}; it folds at {}, or once a change is {} s old", pending,
-                            Counted(settings.minor_file_count, "file"), settings.minor_interval / kSecond)};
+  const bool is_large = backlog.files >= settings.minor_file_count;
+  return {is_large ? std::min(Rested(last), by_age) : by_age, FoldReason(settings, backlog)};
 }
 
 Due Spaced(std::string reason, LastRun last) {

@@ -112,7 +112,7 @@ bool Scheduler::Look(ObjectId id, TableMemory& memory) {
     throw;
   } catch (const std::exception& error) {
     constexpr Millis kLongestRest = 10 * kSecond;
-    notes_[id] = {"the table cannot be read", ValidUtf8(columnar::MessageOf(error))};
+    notes_[id] = {"The table cannot be read.", ValidUtf8(columnar::MessageOf(error))};
     report_(record->name.ToString(), notes_[id].error, true);
     NoteMaintenanceFailure(lake_, id, kReading, notes_[id].error);
     memory.rested_at = lake_.Now() + std::min(RetryPause(++memory.failures), kLongestRest);

@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/text/text.h"
 #include "compute/servers.h"
+#include "optimize/plan/reasons.h"
 #include "optimize/service/scheduler.h"
 
 namespace moulin::sql {
@@ -29,7 +30,7 @@ struct Standing {
   std::string error;
 };
 
-Standing StandingOf(const table::Table& table, const optimize::Status& published,
+Standing StandingOf(const table::Table& table, const table::Backlog& backlog, const optimize::Status& published,
                     const std::vector<compute::ServerInfo>& servers) {
   const Task* first = nullptr;
   const auto rank = [](const Task& task) {
@@ -39,24 +40,26 @@ Standing StandingOf(const table::Table& table, const optimize::Status& published
     if (task.table == table.record.id && (first == nullptr || rank(task) > rank(*first))) first = &task;
   }
   if (first != nullptr && first->attempt > 1) {
-    return {
-        "failed",
-        Formatted("its {} has failed {}, and is tried again", NameOf(first->kind), Counted(first->attempt - 1, "time")),
-        first->outcome.error};
+    return {"failed",
+            Formatted("Its {} task has failed {}, and is tried again.", NameOf(first->kind),
+                      Counted(first->attempt - 1, "time")),
+            first->outcome.error};
   }
-  if (first != nullptr)
-    return {first->optimizer.empty() ? "queued" : "running", NameOf(first->kind) + ": " + first->reason};
+  if (first != nullptr) return {first->optimizer.empty() ? "queued" : "running", first->reason};
   const auto note = published.notes.find(table.record.id);
   if (note != published.notes.end()) {
     return {note->second.error.empty() ? "waiting" : "failed", note->second.reason, note->second.error};
   }
-  if (!table.settings.optimizing_enabled) return {"disabled", "self-optimizing.enabled is false"};
+  if (!table.settings.optimizing_enabled)
+    return {"disabled", "It is left alone because self-optimizing.enabled is false."};
   const std::string& group = table.settings.optimizing_group;
   const auto serves = [&](const auto& server) {
     return server.cluster.empty() || EqualsIgnoreCase(server.cluster, group);
   };
-  if (std::ranges::none_of(servers, serves)) return {"waiting", "no moulin serve is running for the cluster " + group};
-  return {"idle", "nothing is due"};
+  if (std::ranges::none_of(servers, serves))
+    return {"waiting", Formatted("It waits because no moulin serve is running for the cluster {}.", group)};
+  if (backlog.transactions > 0) return {"waiting", optimize::FoldReason(table.settings, backlog)};
+  return {"idle", "Nothing is due."};
 }
 
 struct FileCounts {
@@ -109,15 +112,15 @@ Listing TableOptimizing(table::Transaction& transaction) {
     if (record.IsHidden()) continue;
     try {
       const table::TablePtr table = lake.Load(record);
-      const Standing standing = StandingOf(*table, published, servers);
       const FileCounts files = FilesOf(lake, *table);
+      const Standing standing = StandingOf(*table, files.backlog, published, servers);
       listing.Add({record.name.db, record.name.name, standing.status, standing.reason, table->settings.optimizing_group,
                    files.data, files.small, files.deletes, files.bytes, files.rows, files.dead,
                    files.backlog.transactions, files.backlog.rows, files.backlog.files,
                    table::UsageOf(transaction.Snapshot(), record.id, lake.Now() - kHour).scans,
                    table->settings.optimizing_quota, published.use[record.id], TextOrNull(standing.error)});
     } catch (const CorruptError& error) {
-      std::vector<Item> row = {record.name.db, record.name.name, "failed", "the table cannot be read"};
+      std::vector<Item> row = {record.name.db, record.name.name, "failed", "The table cannot be read."};
       row.resize(listing.Columns().size() - 1, std::nullopt);
       row.emplace_back(error.what());
       listing.Add(row);

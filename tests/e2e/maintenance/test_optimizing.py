@@ -76,13 +76,14 @@ def test_each_table_says_why_it_is_or_is_not_being_optimized(lake):
     sql(create("off", "'self-optimizing.enabled' = 'false'"))
     sql(create("etl", "'self-optimizing.group' = 'etl'"))
     sql(create("later").replace("= '1'", "= '1h'"))
-    assert standing(sql) == ("waiting", "no moulin serve is running for the cluster DEFAULT", None)
+    unserved = "It waits because no moulin serve is running for the cluster {}."
+    assert standing(sql) == ("waiting", unserved.format("DEFAULT"), None)
     server = lake.serve("--vcluster", "default")
-    wait_until(lambda: folds(sql) and standing(sql) == ("idle", "nothing is due", None))
+    wait_until(lambda: folds(sql) and standing(sql) == ("idle", "Nothing is due.", None))
     assert [fold[:3] for fold in folds(sql)] == [("t", "succeeded", 1)]
-    assert standing(sql, "off") == ("disabled", "self-optimizing.enabled is false", None)
-    assert standing(sql, "etl") == ("waiting", "no moulin serve is running for the cluster ETL", None)
-    later = "1 transaction pending in 1 file; it folds at 12 files, or once a change is 3600 s old"
+    assert standing(sql, "off") == ("disabled", "It is left alone because self-optimizing.enabled is false.", None)
+    assert standing(sql, "etl") == ("waiting", unserved.format("ETL"), None)
+    later = "It has 1 commit to fold, in 1 file. A fold starts at 12 files, or once a change is 1 hour old."
     assert standing(sql, "later") == ("waiting", later, None)
     server.kill()
     wait_until(lambda: "no moulin serve" in standing(sql, "later")[1])
