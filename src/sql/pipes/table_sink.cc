@@ -8,7 +8,7 @@
 #include "sql/context/column_matching.h"
 #include "sql/context/kept_settings.h"
 #include "sql/parse/redaction.h"
-#include "sql/pipes/pipe_names.h"
+#include "sql/state/named_relations.h"
 #include "stream/changes.h"
 
 namespace moulin::sql {

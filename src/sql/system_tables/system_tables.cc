@@ -9,6 +9,7 @@
 #include "sql/system_tables/optimizing_tables.h"
 #include "sql/system_tables/problems_table.h"
 #include "sql/system_tables/sight.h"
+#include "sql/system_tables/view_sources.h"
 #include "stream/status.h"
 #include "table/lake/reporter.h"
 #include "volume/volume.h"
@@ -109,6 +110,7 @@ const std::map<std::string, SystemTable>& SystemTables() {
       {"table_optimizing", About({kTable, "table_name", {"last_error"}}, TableOptimizing)},
       {"table_stream_consumption", Consumption},
       {"table_streams", About({kStream, "stream_name"}, Streams)},
+      {"view_sources", ViewSources},
   };
   return kTables;
 }
