@@ -82,7 +82,7 @@ moulin_room(server DUCKDB USES moulin_sql httplib::httplib OpenSSL::SSL spdlog::
 target_compile_options(moulin_iceberg PRIVATE $<$<STREQUAL:${MOULIN_SANITIZER},address>:-O1>)
 
 set(page "${PROJECT_SOURCE_DIR}/src/server/dashboard/page")
-file(GLOB page_files CONFIGURE_DEPENDS "${page}/*")
+file(GLOB_RECURSE page_files CONFIGURE_DEPENDS "${page}/*")
 add_custom_command(OUTPUT page_files.cc DEPENDS ${page_files} cmake/Embed.cmake VERBATIM
   COMMAND "${CMAKE_COMMAND}" "-DFOLDER=${page}" -DOUTPUT=page_files.cc -P "${PROJECT_SOURCE_DIR}/cmake/Embed.cmake")
 add_library(moulin_page STATIC "${PROJECT_BINARY_DIR}/page_files.cc")

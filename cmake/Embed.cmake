@@ -1,6 +1,6 @@
 # cmake -DFOLDER=... -DOUTPUT=... -P Embed.cmake writes the text files of a folder as the source behind
 # server/dashboard/page_files.h.
-file(GLOB names RELATIVE "${FOLDER}" "${FOLDER}/*")
+file(GLOB_RECURSE names RELATIVE "${FOLDER}" "${FOLDER}/*")
 set(entries "")
 foreach(name IN LISTS names)
   file(READ "${FOLDER}/${name}" text)

@@ -3,6 +3,7 @@ import re
 
 import pytest
 
+from support.dashboard import browser, running_browser  # noqa: F401
 from support.feeds import feed, file_feed, topic_feed  # noqa: F401
 from support.harness import BUILD, Lake
 from support.servers.postgres import postgres

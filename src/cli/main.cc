@@ -176,7 +176,7 @@ int Main(int argc, char** argv) {
   std::function<int()> lakeless;
   AddLakeOptions(app, lake);
   AddSql(app, command, lakeless);
-  AddServe(app, command);
+  AddServe(app, lake.location, command);
   AddOptimizer(app, lake, lakeless);
   AddTail(app, command, lakeless);
   AddReplicate(app, lake, command);

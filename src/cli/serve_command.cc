@@ -95,7 +95,7 @@ int RunServe(const table::Lake& lake, const server::ServeOptions& options) {
 }
 
 /// Adds the options of a command that serves, once it has done `prepare`.
-void AddServing(CLI::App& serve, std::function<int(const table::Lake&)>& command,
+void AddServing(CLI::App& serve, const std::string& lake_location, std::function<int(const table::Lake&)>& command,
                 const std::function<void(const table::Lake&)>& prepare) {
   const auto options = std::make_shared<server::ServeOptions>();
   AddAddress(serve, "--http", options->http, "The Iceberg REST catalog and /healthz; port 0 is any free one");
@@ -108,11 +108,12 @@ void AddServing(CLI::App& serve, std::function<int(const table::Lake&)>& command
   AddOptimizing(serve, options->optimizing);
   AddAccess(serve, options->access);
   AddLimits(serve, options->access.limits);
-  serve.callback([&command, options, prepare] {
+  serve.callback([&command, &lake_location, options, prepare] {
     if (options->optimizing.min_threads > options->optimizing.max_threads) {
       throw CLI::ValidationError("--min-optimizers", "it cannot be more than --max-optimizers");
     }
-    command = [options, prepare](const table::Lake& lake) {
+    command = [&lake_location, options, prepare](const table::Lake& lake) {
+      options->lake_location = lake_location;
       if (prepare) prepare(lake);
       return RunServe(lake, *options);
     };
@@ -121,9 +122,9 @@ void AddServing(CLI::App& serve, std::function<int(const table::Lake&)>& command
 
 }  // namespace
 
-void AddServe(CLI::App& app, std::function<int(const table::Lake&)>& command) {
+void AddServe(CLI::App& app, const std::string& lake_location, std::function<int(const table::Lake&)>& command) {
   AddServing(*app.add_subcommand("serve", "Run pipes, keep tables optimized and answer clients, until stopped"),
-             command, nullptr);
+             lake_location, command, nullptr);
 
   const auto options = std::make_shared<MirrorOptions>();
   CLI::App* mirror =
@@ -146,7 +147,7 @@ void AddServe(CLI::App& app, std::function<int(const table::Lake&)>& command) {
       ->allow_extra_args(false);
   mirror->add_flag("--ignore-cascades", options->ignores_cascades,
                    "Accept that MySQL's binlog lacks what foreign keys do");
-  AddServing(*mirror, command, [options](const table::Lake& lake) { SetUpMirror(lake, *options); });
+  AddServing(*mirror, lake_location, command, [options](const table::Lake& lake) { SetUpMirror(lake, *options); });
 }
 
 }  // namespace moulin::cli

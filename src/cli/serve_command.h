@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 
 #include "table/lake/lake.h"
 
@@ -11,6 +12,6 @@ class App;
 namespace moulin::cli {
 
 /// Adds `serve` and `mirror`, with their options. If one is the command given, parsing sets `command` to what runs it.
-void AddServe(CLI::App& app, std::function<int(const table::Lake&)>& command);
+void AddServe(CLI::App& app, const std::string& lake_location, std::function<int(const table::Lake&)>& command);
 
 }  // namespace moulin::cli

@@ -79,14 +79,29 @@ void Simplify(Request& request) {
   request.ranges.clear();
 }
 
+/// Without its body, which may not have been read yet.
+dashboard::PageRequest PageRequestOf(const Request& request) {
+  return {.method = request.method,
+          .target = request.target,
+          .host = request.get_header_value("Host"),
+          .authorization = request.get_header_value("Authorization"),
+          .cookies = request.get_header_value("Cookie"),
+          .is_secure = request.get_header_value("Origin").starts_with("https://")};
+}
+
+bool IsAnyLogin(const Request& request) {
+  return rest::IsLogin(request.method, request.target) ||
+         (request.method == "POST" && dashboard::IsLogin(request.target));
+}
+
 }  // namespace
 
 class HttpServer::Service final : public httplib::Server {
  public:
-  Service(const table::Lake& lake, const Access& access, const Address& address, Optimizing& optimizing)
-      : lake_(lake), access_(access), routes_(lake), optimizing_(optimizing) {
+  Service(const dashboard::Site& site, const Address& address, Optimizing& optimizing)
+      : lake_(site.lake), access_(site.access), site_(site), routes_(lake_), optimizing_(optimizing) {
     new_task_queue = [] { return new httplib::ThreadPool(kThreads); };
-    set_payload_max_length(access.GetLimits().request_bytes);
+    set_payload_max_length(access_.GetLimits().request_bytes);
     set_tcp_nodelay(true);
     set_pre_routing_handler([this](const Request& request, Response& response) {
       try {
@@ -160,24 +175,26 @@ class HttpServer::Service final : public httplib::Server {
       Refuse(response, StatusCode::Forbidden_403, "requests from other sites' pages are refused");
       return false;
     }
+    const bool reads = request.method == "GET" || request.method == "HEAD";
+    const bool is_for_anyone = reads && (request.path == kHealthPath || dashboard::IsPublic(request.target));
     try {
-      const bool reads = request.method == "GET" || request.method == "HEAD";
-      const bool needs_none = (request.path == kHealthPath && reads) || rest::IsLogin(request.method, request.target);
-      if (!needs_none) admitted = access_.Authorize(request.get_header_value("Authorization"));
+      if (!is_for_anyone && !IsAnyLogin(request)) {
+        admitted = dashboard::Serves(request.target) ? dashboard::Authorize(site_, PageRequestOf(request))
+                                                     : access_.Authorize(request.get_header_value("Authorization"));
+      }
     } catch (const UnauthenticatedError& error) {
-      // Basic is what makes a browser ask for a login.
-      const bool for_people = dashboard::Serves(request.target);
-      response.set_header("WWW-Authenticate",
-                          for_people ? R"(Basic realm="Moulin: a user, or a token as the password")" : "Bearer");
+      // Never Basic, for which a browser would ask for a password, and go on sending it after a logout.
+      response.set_header("WWW-Authenticate", "Bearer");
       Refuse(response, StatusCode::Unauthorized_401, error.what());
       return false;
     }
     const uint64_t length = request.get_header_value_u64("Content-Length");
     // Or anyone could have a body held in memory.
-    const bool needless = request.path == kHealthPath && (length > 0 || request.has_header("Transfer-Encoding"));
-    const bool is_large_login = rest::IsLogin(request.method, request.target) &&
-                                (length > rest::kMostLoginBytes || request.has_header("Transfer-Encoding") ||
-                                 request.has_header("Content-Encoding"));
+    const bool needless =
+        (is_for_anyone || request.path == kHealthPath) && (length > 0 || request.has_header("Transfer-Encoding"));
+    const bool is_large_login =
+        IsAnyLogin(request) && (length > rest::kMostLoginBytes || request.has_header("Transfer-Encoding") ||
+                                request.has_header("Content-Encoding"));
     if (length <= payload_max_length_ && !needless && !is_large_login) return true;
     response.status = needless ? StatusCode::BadRequest_400 : StatusCode::PayloadTooLarge_413;
     return false;
@@ -209,6 +226,10 @@ class HttpServer::Service final : public httplib::Server {
       login_calls_.Serve(response, [&] {
         Answer(response, rest::LogIn(access_, request.target, request.body, request.get_header_value("Authorization")));
       });
+    } else if (dashboard::IsLogin(request.target)) {
+      login_calls_.Serve(response, [&] { AnswerDashboard(request, response); });
+    } else if (dashboard::IsPublic(request.target)) {
+      AnswerDashboard(request, response);
     } else if (dashboard::Serves(request.target)) {
       dashboard_calls_.Serve(response, [&] { AnswerDashboard(request, response); });
     } else {
@@ -217,14 +238,13 @@ class HttpServer::Service final : public httplib::Server {
   }
 
   void AnswerDashboard(const Request& request, Response& response) const {
-    dashboard::PageResponse answer =
-        dashboard::Handle(lake_, access_.GetLimits(),
-                          {.method = request.method,
-                           .target = request.target,
-                           .body = request.body,
-                           .rights = admitted.value(),
-                           .abandoned = [&] { return stopping_.stop_requested() || request.is_connection_closed(); }});
+    dashboard::PageRequest asked = PageRequestOf(request);
+    asked.body = request.body;
+    asked.rights = admitted;
+    asked.abandoned = [&] { return stopping_.stop_requested() || request.is_connection_closed(); };
+    dashboard::PageResponse answer = dashboard::Handle(site_, asked);
     response.status = answer.status;
+    if (!answer.cookie.empty()) response.set_header("Set-Cookie", answer.cookie);
     response.set_content(std::move(answer.body), answer.content_type);
     response.set_header("Content-Security-Policy", dashboard::kContentSecurityPolicy);
     response.set_header("X-Frame-Options", "DENY");
@@ -244,6 +264,7 @@ class HttpServer::Service final : public httplib::Server {
 
   const table::Lake& lake_;
   const Access& access_;
+  dashboard::Site site_;
   rest::Routes routes_;
   Optimizing& optimizing_;
   TlsContext tls_ = access_.GetTls() ? LoadTls(*access_.GetTls()) : nullptr;
@@ -254,8 +275,8 @@ class HttpServer::Service final : public httplib::Server {
   int port_ = 0;
 };
 
-HttpServer::HttpServer(const table::Lake& lake, const Access& access, const Address& address, Optimizing& optimizing)
-    : service_(std::make_unique<Service>(lake, access, address, optimizing)),
+HttpServer::HttpServer(const dashboard::Site& site, const Address& address, Optimizing& optimizing)
+    : service_(std::make_unique<Service>(site, address, optimizing)),
       thread_([this] { service_->listen_after_bind(); }) {
   service_->wait_until_ready();
 }

@@ -3,8 +3,7 @@
 #include <memory>
 #include <thread>
 
-#include "server/access/access.h"
-#include "table/lake/lake.h"
+#include "server/dashboard/routes.h"
 
 namespace moulin::server {
 
@@ -15,7 +14,7 @@ class Optimizing;
 class HttpServer {
  public:
   /// Throws UnavailableError if it cannot listen.
-  HttpServer(const table::Lake& lake, const Access& access, const Address& address, Optimizing& optimizing);
+  HttpServer(const dashboard::Site& site, const Address& address, Optimizing& optimizing);
   ~HttpServer();
 
   int Port() const;

@@ -19,7 +19,7 @@ struct Server::Parts {
         pipes(served, options.cluster),
         optimizing(served, options.optimizing, pipes.ServerId(), [this] { return pipes.OptimizingShare(); }),
         refresher(served, [this] { return pipes.OptimizingShare(); }),
-        http(served, access, options.http, optimizing),
+        http({served, access, options.lake_location}, options.http, optimizing),
         flight(served, access, sessions, options.flight, options.flight_required),
         postgres(served, access, sessions, options.postgres, options.postgres_required) {}
 

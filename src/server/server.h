@@ -10,6 +10,8 @@
 namespace moulin::server {
 
 struct ServeOptions {
+  /// As `--lake` gave it, for the commands that the dashboard spells out.
+  std::string lake_location;
   Address http = {"127.0.0.1", 8181};
   Address flight = {"127.0.0.1", 8815};
   Address postgres = {"127.0.0.1", 5433};

@@ -29,6 +29,16 @@ std::string TokenOf(const table::Role& user) {
   return Formatted("{}{}_{}", kUserToken, user.record.id.value, signature);
 }
 
+/// One without a verifier if there is no such user.
+table::Role UserWithId(const table::Lake& lake, ObjectId id) {
+  const auto record = lake.Catalog().Snapshot()->FindObject(id);
+  return record && record->kind == catalog::ObjectKind::kRole ? table::Role::From(*record) : table::Role();
+}
+
+std::string SealOf(const std::string& credential, const std::string& key) {
+  return ToBase64(sql::Hmac(key, credential));
+}
+
 }  // namespace
 
 Access::Access(const table::Lake& lake, AccessOptions options, const std::vector<Address>& listened)
@@ -121,9 +131,7 @@ sql::SessionRights Access::AuthorizeBearer(const std::string& token) const {
   if (const Token* known = FindToken(token)) return RightsOf(*known);
   const std::vector<std::string> parts = Split(token, '_');
   if (token.starts_with(kUserToken) && parts.size() == 3) {
-    const auto record = lake_.Catalog().Snapshot()->FindObject(ObjectId(ParseInteger(parts[1]).value_or(0)));
-    const table::Role user =
-        record && record->kind == catalog::ObjectKind::kRole ? table::Role::From(*record) : table::Role();
+    const table::Role user = UserWithId(lake_, ObjectId(ParseInteger(parts[1]).value_or(0)));
     if (!user.verifier.empty() && sql::IsSameSecret(token, TokenOf(user))) return RightsOf(user);
   }
   LoginTurns::Pause();
@@ -158,6 +166,22 @@ std::string Access::TokenFor(const sql::SessionRights& user) const {
   const auto record = lake_.Catalog().Snapshot()->FindObject(user.role);
   if (!record) throw UnauthenticatedError("the user has been dropped");
   return TokenOf(table::Role::From(*record));
+}
+
+std::string Access::Seal(ObjectId role, const std::string& password, const std::string& key) const {
+  return SealOf(role == sql::kAdmin ? password : UserWithId(lake_, role).verifier, key);
+}
+
+std::optional<sql::SessionRights> Access::Unseal(ObjectId role, const std::string& seal, const std::string& key) const {
+  if (role != sql::kAdmin) {
+    const table::Role user = UserWithId(lake_, role);
+    const bool holds = !user.verifier.empty() && sql::IsSameSecret(seal, SealOf(user.verifier, key));
+    return holds ? std::optional(RightsOf(user)) : std::nullopt;
+  }
+  for (const Token& token : tokens_) {
+    if (sql::IsSameSecret(seal, SealOf(token.text, key))) return RightsOf(token);
+  }
+  return std::nullopt;
 }
 
 sql::Verifier Access::ChallengeFor(const std::string& user) const {

@@ -75,6 +75,11 @@ class Access {
   /// A token that stands for a user who has logged in, on any server of the lake, until its password is changed.
   std::string TokenFor(const sql::SessionRights& user) const;
 
+  /// Stands for a login that has just passed as `role`, but only together with `key`.
+  std::string Seal(ObjectId role, const std::string& password, const std::string& key) const;
+  /// That login's rights, for as long as its password or token holds.
+  std::optional<sql::SessionRights> Unseal(ObjectId role, const std::string& seal, const std::string& key) const;
+
   /// The salt and the iterations for a SCRAM login. They do not tell whether there is such a user.
   sql::Verifier ChallengeFor(const std::string& user) const;
   /// Ends that login, where the password may be a token too. Returns the server's signature with the rights.

@@ -3,6 +3,8 @@
 #include "common/format.h"
 #include "common/text/text.h"
 #include "iceberg/json/json_writer.h"
+#include "server/access/browser_logins.h"
+#include "server/dashboard/login.h"
 #include "server/dashboard/metrics.h"
 #include "server/dashboard/page_files.h"
 #include "server/dashboard/script.h"
@@ -13,6 +15,9 @@ namespace {
 
 constexpr std::string_view kFolder = "/dashboard/";
 constexpr std::string_view kSqlPath = "/dashboard/sql";
+constexpr std::string_view kVisitorPath = "/dashboard/visitor";
+constexpr std::string_view kLoginPath = "/dashboard/login";
+constexpr std::string_view kLogoutPath = "/dashboard/logout";
 constexpr std::string_view kMetricsPath = "/metrics";
 constexpr size_t kMostScriptBytes = 256 << 10;
 constexpr ScriptLimits kConsoleLimits = {.rows = 10'000, .bytes = 8 << 20, .time = kMinute};
@@ -29,6 +34,8 @@ struct Fault {
 Fault FaultOf(const std::exception_ptr& failure) {
   try {
     std::rethrow_exception(failure);
+  } catch (const UnauthenticatedError& error) {
+    return {401, error.what()};
   } catch (const sql::ForbiddenError& error) {
     return {403, error.what()};
   } catch (const InputError& error) {
@@ -70,7 +77,7 @@ PageResponse Sql(const table::Lake& lake, const Limits& limits, const PageReques
     return Failure(413, Formatted("the SQL is over {} bytes; send it with `moulin sql`", kMostScriptBytes));
   ScriptLimits script_limits = kConsoleLimits;
   script_limits.time = std::min(script_limits.time, limits.statement_time);
-  sql::SessionRights rights = request.rights;
+  sql::SessionRights rights = request.rights.value();
   rights.client = "dashboard";
   rights.polls = true;
   const ScriptOutcome outcome = RunScript(lake, rights, request.body, script_limits, request.abandoned);
@@ -80,10 +87,16 @@ PageResponse Sql(const table::Lake& lake, const Limits& limits, const PageReques
   iceberg::JsonWriter out;
   out.BeginObject().Key("results").BeginArray();
   for (const Result& result : outcome.results) Write(result, out);
-  out.EndArray().Key("now").Number(lake.Now()).Key("read_only").Bool(request.rights.read_only);
+  out.EndArray().Key("now").Number(lake.Now()).Key("read_only").Bool(rights.read_only);
+  out.Key("user").String(ValidUtf8(rights.user));
   if (outcome.failure) {
     out.Key("error").BeginObject().Key("message").String(ValidUtf8(fault.message));
-    out.Key("code").Number(fault.status).EndObject();
+    out.Key("code").Number(fault.status);
+    if (const std::optional<sql::Statement>& failed = outcome.failed) {
+      out.Key("statement").BeginObject().Key("line").Number(failed->line).Key("column").Number(failed->column);
+      out.Key("bytes").Number(std::ssize(failed->text)).EndObject();
+    }
+    out.EndObject();
   }
   return {fault.status, out.EndObject().Finish()};
 }
@@ -96,14 +109,18 @@ PageResponse PageFile(std::string_view name) {
   return {200, std::string(file->second), kTypes.at(name.substr(name.rfind('.'))) + "; charset=utf-8"};
 }
 
-PageResponse Dispatch(const table::Lake& lake, const Limits& limits, const PageRequest& request) {
+PageResponse Dispatch(const Site& site, const PageRequest& request) {
   const std::string_view path = PathOf(request.target);
-  const std::string_view wanted = path == kSqlPath ? "POST" : "GET";
+  const std::string_view wanted = path == kSqlPath || IsLogin(path) ? "POST" : "GET";
   if ((request.method == "HEAD" ? "GET" : request.method) != wanted)
     return Failure(405, Formatted("{} takes {}", path, wanted));
-  if (path == kSqlPath) return Sql(lake, limits, request);
+  if (path == kLoginPath) return LogIn(site, request);
+  if (path == kLogoutPath) return LogOut(site, request);
+  if (path == kVisitorPath) return Visitor(site, request.rights.value());
+  if (path == kSqlPath) return Sql(site.lake, site.access.GetLimits(), request);
   if (path == kMetricsPath)
-    return {200, Metrics(lake, request.rights, request.abandoned), "text/plain; version=0.0.4; charset=utf-8"};
+    return {200, Metrics(site.lake, request.rights.value(), request.abandoned),
+            "text/plain; version=0.0.4; charset=utf-8"};
   return PageFile(path == "/" ? "index.html" : path.substr(kFolder.size()));
 }
 
@@ -114,12 +131,27 @@ bool Serves(std::string_view target) {
   return path == "/" || path == kMetricsPath || path.starts_with(kFolder);
 }
 
-PageResponse Handle(const table::Lake& lake, const Limits& limits, const PageRequest& request) {
+bool IsLogin(std::string_view target) { return PathOf(target) == kLoginPath || PathOf(target) == kLogoutPath; }
+
+bool IsPublic(std::string_view target) {
+  const std::string_view path = PathOf(target);
+  return path == "/" || IsLogin(path) ||
+         (path.starts_with(kFolder) && PageFiles().contains(path.substr(kFolder.size())));
+}
+
+sql::SessionRights Authorize(const Site& site, const PageRequest& request) {
+  const std::string ticket = TicketOf(request);
+  if (ticket.empty() || site.access.IsOpen()) return site.access.Authorize(request.authorization);
+  return BrowserLogins(site.lake, site.access).RightsOf(ticket);
+}
+
+PageResponse Handle(const Site& site, const PageRequest& request) {
   try {
-    return Dispatch(lake, limits, request);
+    return Dispatch(site, request);
   } catch (const std::exception&) {
     const Fault fault = FaultOf(std::current_exception());
-    return Failure(std::max(fault.status, 500), fault.message);
+    // A scrape that fails is never the scraper's fault.
+    return Failure(IsLogin(request.target) ? fault.status : std::max(fault.status, 500), fault.message);
   }
 }
 

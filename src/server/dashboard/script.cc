@@ -114,6 +114,7 @@ ScriptOutcome RunScript(const table::Lake& lake, const sql::SessionRights& right
     size_t room = limits.bytes;
     for (const sql::Statement& statement : sql::SplitScript(script)) {
       watchdog.Check();
+      outcome.failed = statement;
       Collector collector(limits.rows, room);
       try {
         session.Execute(statement, collector);
@@ -121,6 +122,7 @@ ScriptOutcome RunScript(const table::Lake& lake, const sql::SessionRights& right
         watchdog.Check();
         if (!collector.Abandoned()) throw;
       }
+      outcome.failed.reset();
       room -= collector.Bytes();
       outcome.results.push_back(collector.Take());
     }

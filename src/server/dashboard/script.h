@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "sql/parse/lexer.h"
 #include "sql/state/session_rights.h"
 #include "table/lake/lake.h"
 
@@ -35,6 +36,8 @@ struct ScriptOutcome {
   std::vector<Result> results;
   /// Why the next one did not. Null if all did.
   std::exception_ptr failure;
+  /// That one, unless the failure is of the whole script.
+  std::optional<sql::Statement> failed;
 };
 
 /// Runs statements in a session of their own, up to the first that fails. A transaction that they leave open is rolled

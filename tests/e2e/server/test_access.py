@@ -119,10 +119,17 @@ def test_the_body_of_a_refused_request_is_not_read_as_another(lake):
     assert databases(lake) == ["main"]
 
 
-def test_every_endpoint_but_healthz_needs_a_token(lake, tokens):
+def test_every_endpoint_but_healthz_and_the_login_page_needs_a_token(lake, tokens):
     server = lake.serve(*tokens)
     assert ask(server, "/healthz") == 200
-    for path in ["/v1/config", NAMESPACES, "/", "/metrics", "/healthz/../v1/config"]:
+    for path in [
+        "/v1/config",
+        NAMESPACES,
+        "/dashboard/visitor",
+        "/dashboard/app.js/../visitor",
+        "/metrics",
+        "/healthz/../v1/config",
+    ]:
         for token in [None, "wrong", WRITER[:-1], WRITER + "0", WRITER.upper()]:
             assert ask(server, path, token=token) == 401, (path, token)
     assert ask(server, "/healthz", NEW) == 401

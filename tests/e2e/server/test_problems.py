@@ -35,6 +35,10 @@ def kinds(lake):
     return sorted(lake.rows(f"SELECT kind, object_name {PROBLEMS}"))
 
 
+def sentence(text):
+    return text[0].upper() + text[1:]
+
+
 def statement_in(remedy, start):
     return re.search(rf"{start}[^,;:]*", remedy)[0]
 
@@ -60,10 +64,12 @@ def shown(lake, browser):
         if browser:
             browser.open(f"http://127.0.0.1:{server.port}/")
             browser.find(".tile")
-            assert [row[:2] + row[3:] for row in browser.rows("Problems")] == [
-                [p["kind"].replace("_", " "), p["object_name"] or "the lake", p["message"], p["remedy"]]
+            parts = (browser.texts(f".problem {part}") for part in (".badge", ".name", ".message", ".remedy"))
+            assert sorted(zip(*parts, strict=True)) == sorted(
+                (p["kind"].replace("_", " "), p["object_name"] or "the lake", p["message"], sentence(p["remedy"]))
                 for p in problems
-            ]
+            )
+            assert len(browser.texts(".problem .action")) == sum(len(json.loads(p["fixes"])) for p in problems)
             browser.open("about:blank")
             assert browser.complaints() == []
         lake.stop_processes()

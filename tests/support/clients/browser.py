@@ -22,9 +22,13 @@ FLAGS = """
 FLAGS.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 
 
+# WebDriver's names of keys.
+CONTROL, ENTER, TAB, ESCAPE, DOWN, BACKSPACE = "\ue009", "\ue007", "\ue004", "\ue00c", "\ue015", "\ue003"
+
+
 class Browser:
-    def __init__(self, url):
-        self.url = url
+    def __init__(self, url, downloads):
+        self.url, self.downloads = url, downloads
 
     def call(self, method, path, **body):
         response = requests.request(method, self.url + path, json=body if method == "POST" else None, timeout=TIMEOUT)
@@ -33,6 +37,9 @@ class Browser:
 
     def open(self, url):
         self.call("POST", "/url", url=url)
+
+    def reload(self):
+        self.call("POST", "/refresh")
 
     def run(self, script, *arguments):
         return self.call("POST", "/execute/sync", script=script, args=arguments)
@@ -49,10 +56,11 @@ class Browser:
         return self.run(script, heading)
 
     def find(self, selector, text=None):
-        """Waits for an element, and gives its path."""
+        """Waits for an element that is at rest, and gives its path."""
         script = """
             const [selector, text] = arguments;
-            return [...document.querySelectorAll(selector)].find(e => text == null || e.textContent == text)"""
+            return [...document.querySelectorAll(selector)]
+              .find(e => (text == null || e.textContent == text) && e.getAnimations().length == 0)"""
         return "/element/" + wait_until(lambda: self.run(script, selector, text))[ELEMENT]
 
     def click(self, selector, text=None):
@@ -63,9 +71,41 @@ class Browser:
         self.call("POST", element + "/clear")
         self.call("POST", element + "/value", text=keys)
 
-    def resize(self, width, height):
-        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
-        self.call("POST", "/goog/cdp/execute", cmd="Emulation.setDeviceMetricsOverride", params=size)
+    def paste(self, selector, text):
+        """Replaces a field's text in one step, as a paste over all of it does."""
+        self.run("arguments[0].select()", {ELEMENT: self.find(selector).removeprefix("/element/")})
+        self.devtools("Input.insertText", text=text)
+
+    def press(self, *keys):
+        """Each of `keys` is held down together, and let go before the next."""
+        steps = [(kind, key) for chord in keys for kind in ("keyDown", "keyUp") for key in chord]
+        actions = [{"type": kind, "value": key} for kind, key in steps]
+        self.call("POST", "/actions", actions=[{"type": "key", "id": "keys", "actions": actions}])
+
+    def mouse(self, *actions):
+        self.call("POST", "/actions", actions=[{"type": "pointer", "id": "mouse", "actions": actions}])
+
+    def point_at(self, selector, text=None):
+        element = self.find(selector, text).removeprefix("/element/")
+        self.mouse({"type": "pointerMove", "duration": 0, "origin": {ELEMENT: element}, "x": 0, "y": 0})
+
+    def click_in_place(self, times=1):
+        """Clicks whatever is under the pointer now."""
+        self.mouse(*[{"type": "pointerDown", "button": 0}, {"type": "pointerUp", "button": 0}] * times)
+
+    def downloaded(self, name):
+        file = self.downloads / name
+        wait_until(file.exists)
+        content = file.read_bytes()
+        file.unlink()
+        return content
+
+    def devtools(self, command, **parameters):
+        return self.call("POST", "/goog/cdp/execute", cmd=command, params=parameters)
+
+    def resize(self, width, height, mobile=False):
+        size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": mobile}
+        self.devtools("Emulation.setDeviceMetricsOverride", **size)
 
     def screenshot(self):
         return base64.b64decode(self.call("GET", "/screenshot"))
@@ -89,8 +129,9 @@ def chromium(folder):
         # Chromium's sandbox does not start as root.
         flags = [*FLAGS, f"--user-data-dir={folder}/profile", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
         wanted = {"goog:chromeOptions": {"binary": CHROMIUM, "args": flags}, "goog:loggingPrefs": {"browser": "ALL"}}
-        browser = Browser(f"http://127.0.0.1:{port}/session")
+        browser = Browser(f"http://127.0.0.1:{port}/session", folder / "downloads")
         browser.url += "/" + browser.call("POST", "", capabilities={"alwaysMatch": wanted})["sessionId"]
+        browser.devtools("Browser.setDownloadBehavior", behavior="allow", downloadPath=str(browser.downloads))
         browser.resize(1280, 800)
         yield browser
         browser.call("DELETE", "")

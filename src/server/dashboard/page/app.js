@@ -1,111 +1,63 @@
-// Shows the page that the address names, and keeps it fresh. A page has `load(names, signal)`, which gives its data,
-// and `draw(data, view)`, which gives its elements.
+// Finds out who the visitor is, and then shows the page that the address names.
 
-import { sqlConsole } from "./console.js";
-import { h, morph } from "./dom.js";
-import { dynamicTable, dynamicTables } from "./dynamic.js";
-import { clock } from "./format.js";
-import { optimizers } from "./optimizers.js";
-import { overview } from "./overview.js";
-import { pipe, pipes } from "./pipes.js";
-import { server } from "./sql.js";
-import { streams } from "./streams.js";
-import { table, tables } from "./tables.js";
-import { problem } from "./widgets.js";
+import { sqlConsole } from "./console/console.js";
+import { forgetAll, watchMemory } from "./console/memory.js";
+import { placeInAddress } from "./core/names.js";
+import { meetVisitor } from "./core/server.js";
+import { View } from "./core/view.js";
+import { drawFrame, listenToKeys } from "./frame.js";
+import { dynamicTable, dynamicTables } from "./pages/dynamic.js";
+import { showLogin } from "./pages/login.js";
+import { overview } from "./pages/overview.js";
+import { pipe } from "./pages/pipe.js";
+import { pipes } from "./pages/pipes.js";
+import { problems } from "./pages/problems.js";
+import { start } from "./pages/start.js";
+import { stream, streams } from "./pages/streams.js";
+import { table } from "./pages/table.js";
+import { tables } from "./pages/tables.js";
+import { upkeep } from "./pages/upkeep.js";
+import { failure } from "./widgets/pieces.js";
 
 const LISTS = new Map(
-  Object.entries({ "": overview, tables, dynamic: dynamicTables, pipes, streams, optimizers, sql: sqlConsole }),
+  Object.entries({ problems, tables, dynamic: dynamicTables, pipes, streams, upkeep, start, sql: sqlConsole }),
 );
-const DETAILS = new Map(Object.entries({ tables: table, dynamic: dynamicTable, pipes: pipe }));
-const LEAST_PAUSE = 2000;
+const DETAILS = new Map(Object.entries({ tables: table, dynamic: dynamicTable, pipes: pipe, streams: stream }));
+const RETRY_PAUSE = 2000;
 
 const main = document.querySelector("main");
-
-class View {
-  #page;
-  #names;
-  #parts = new Map();
-  #closing = new AbortController();
-  #data;
-  #loadError;
-  #actionError;
-  #timer;
-  #round = 0;
-
-  constructor(page, names) {
-    [this.#page, this.#names] = [page, names];
-  }
-
-  /** The user's choices for one part of the page. */
-  part(name) {
-    if (!this.#parts.has(name)) this.#parts.set(name, {});
-    return this.#parts.get(name);
-  }
-
-  set(part, choices) {
-    Object.assign(part, choices);
-    this.draw();
-  }
-
-  /** Shows the effect of a change, or its error. */
-  async act(change) {
-    this.#actionError = await change.then(
-      () => null,
-      (error) => error.message,
-    );
-    await this.refresh();
-  }
-
-  async refresh() {
-    clearTimeout(this.#timer);
-    const [round, start] = [++this.#round, performance.now()];
-    const loaded = await this.#page.load(this.#names, this.#closing.signal).then(
-      (data) => ({ data }),
-      (error) => ({ data: this.#data, error: error.message }),
-    );
-    if (round !== this.#round || this.#closing.signal.aborted) return;
-    [this.#data, this.#loadError] = [loaded.data, loaded.error];
-    this.draw();
-    // A slow server is asked less often, and a hidden page asks nothing.
-    const pause = Math.max(LEAST_PAUSE, Math.min(10 * (performance.now() - start), 30_000));
-    if (!this.#page.still || loaded.error) this.#timer = setTimeout(() => document.hidden || this.refresh(), pause);
-  }
-
-  draw() {
-    if (this.#closing.signal.aborted) return;
-    const errors = h("div", {}, problem(this.#loadError), problem(this.#actionError));
-    morph(main, h("main", {}, errors, this.#data && this.#page.draw(this.#data, this)));
-    const state = document.getElementById("state");
-    state.className = this.#loadError ? "bad" : "good";
-    state.textContent = `${server.readOnly ? "read-only · " : ""}as of ${clock(server.now)}`;
-  }
-
-  close() {
-    clearTimeout(this.#timer);
-    this.#closing.abort();
-  }
-}
-
-function decoded(part) {
-  try {
-    return decodeURIComponent(part);
-  } catch {
-    return part;
-  }
-}
-
 let view;
 
 function open() {
-  const [section = "", ...names] = location.hash.slice(2).split("/").map(decoded);
-  for (const tab of document.querySelectorAll("nav a")) tab.ariaCurrent = tab.hash === `#/${section}` ? "page" : null;
-  document.title = [names.join("."), section, "Moulin"].filter(Boolean).join(" · ");
+  const [section = "", ...names] = placeInAddress();
+  const page = (names.length >= 2 && DETAILS.get(section)) || LISTS.get(section) || overview;
+  const state = view?.state;
   view?.close();
-  main.replaceChildren();
-  view = new View((names.length === 2 && DETAILS.get(section)) || LISTS.get(section) || overview, names);
+  view = new View(main, page, names, state, (shown) => drawFrame(section, shown));
+  document.title = [names.slice(0, 2).join("."), page.title, "Moulin"].filter(Boolean).join(" · ");
+  view.draw();
   view.refresh();
 }
 
-addEventListener("hashchange", open);
-document.addEventListener("visibilitychange", () => document.hidden || view.refresh());
-open();
+async function begin() {
+  try {
+    if (!(await meetVisitor())) {
+      forgetAll();
+      return showLogin(main);
+    }
+  } catch (error) {
+    main.replaceChildren(failure(error.message));
+    return setTimeout(begin, RETRY_PAUSE);
+  }
+  watchMemory();
+  listenToKeys();
+  addEventListener("hashchange", () => {
+    open();
+    scrollTo(0, 0);
+    main.focus({ preventScroll: true });
+  });
+  document.addEventListener("visibilitychange", () => document.hidden || view.refresh());
+  open();
+}
+
+begin();
