@@ -133,7 +133,8 @@ def test_every_page_fits_a_phone_with_its_buttons_in_reach(browser, lake, inbox)
     browser.resize(360, 740, mobile=True)
     outside = """
         return [...document.querySelectorAll('header *, main *')]
-          .filter(e => !e.closest('.flow, .entries, .node, table:not(.stacks)') && e.getBoundingClientRect().right > 360)
+          .filter(e => !e.closest('.flow, .entries, .node, table:not(.stacks)'))
+          .filter(e => e.getBoundingClientRect().right > 360)
           .map(e => e.outerHTML.slice(0, 80))"""
     details = [f"tables/main/{long}{tab}" for tab in ("", "/history", "/upkeep")]
     details += [f"pipes/main/p{long}", f"streams/main/s{long}", f"dynamic/main/d{long}"]
