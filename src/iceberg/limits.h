@@ -20,6 +20,9 @@ inline constexpr int32_t kMaxFieldId = INT32_MAX - 200;
 /// Milliseconds before or after 1970, which fit in 64 bits as microseconds too.
 inline constexpr int64_t kMaxTimestamp = int64_t{1} << 52;
 
+/// The most that is unpacked in one piece: a metadata JSON, or a block of a manifest or a manifest list.
+inline constexpr size_t kMaxUnpacked = size_t{256} << 20;
+
 /// The most that a metadata file of this size may decompress to. Far above what any writer reaches.
 inline size_t ExpansionLimit(size_t file_size) {
   constexpr size_t kMebibyte = size_t{1} << 20;

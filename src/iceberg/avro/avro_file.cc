@@ -111,7 +111,7 @@ void ReadRecords(std::string_view file, const std::function<void(Decoder&, const
     if (count < 0 || count > max_records - records) throw CorruptError("a block claims {} records", count);
     const std::string_view stored = in.RawBytes();
     if (in.Take(kSyncSize) != sync) throw CorruptError("a block does not end with the file's sync marker");
-    const std::string block = DecompressBlock(codec, stored, bytes_allowed);
+    const std::string block = DecompressBlock(codec, stored, std::min(bytes_allowed, kMaxUnpacked));
     bytes_allowed -= std::min(bytes_allowed, block.size());
     checksum = Crc32(block, checksum);
     records += count;
