@@ -1,6 +1,12 @@
 """The disk that a table takes under steady updates, beside its live data."""
 
+import contextlib
+import json
 import os
+import sqlite3
+import struct
+import time
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -71,10 +77,19 @@ def describe(title: str, moulin: Engine, lake: Path) -> tuple[str, float]:
     return f"{title}: {beside_live(total, live)}; history {history / 1e6:,.1f} MB; the rest {ratio:.2f}x", ratio
 
 
+def let_pass(lake: Path, minutes: int) -> None:
+    """Has the lake remember having seen that time, so that it takes the later clock for no jump."""
+    cells = [b"clock", json.dumps({"reading": {"wall": int(1000 * (time.time() + 60 * minutes)), "boot": -1}}).encode()]
+    checksum = zlib.crc32(b"".join(b"T" + struct.pack("<q", len(cell)) + cell for cell in cells))
+    with contextlib.closing(sqlite3.connect(lake / "catalog.db")) as catalog, catalog:
+        catalog.execute("REPLACE INTO moulin_settings VALUES ('clock', ?, ?)", (cells[1].decode(), checksum))
+
+
 def later(bench: Bench, lake: Path, minutes: int) -> Engine:
     """Moulin with its clock moved on."""
     if not FAKETIME.exists():
         raise BenchError(f"{FAKETIME} is not installed")
+    let_pass(lake, minutes)
     moulin = bench.moulin(lake.name)
     clock = {"FAKETIME": f"+{minutes}m", "DONT_FAKE_MONOTONIC": "1", "NO_FAKE_STAT": "1"}
     # LD_PRELOAD cannot hold a path with spaces.

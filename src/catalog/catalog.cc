@@ -13,11 +13,17 @@ namespace {
 // Ids start with the time, so that old ones are a range of the key.
 std::string CommitId(Millis time, const std::string& unique) { return Formatted("{:016}-{}", time, unique); }
 
-Warehouse RecordedWarehouse(Reader& reader) {
+thread_local std::optional<Millis> thread_patience;
+
+void CheckHasArrived(Reader& reader) {
   if (const auto from = reader.Setting(kArrivingFrom)) {
     throw InputError("the lake {} has not finished moving here; if that move has stopped, run move-catalog again",
                      *from);
   }
+}
+
+Warehouse RecordedWarehouse(Reader& reader) {
+  CheckHasArrived(reader);
   return {reader.Setting("warehouse").value_or(""), reader.Setting("warehouse_in_lake_folder") == "true",
           reader.Setting("warehouse_left_at").value_or("")};
 }
@@ -39,6 +45,10 @@ bool MayHaveBeenRemoved(Connection& connection, const std::string& id) {
 }
 
 }  // namespace
+
+Impatience::Impatience(Millis patience) : outer_(std::exchange(thread_patience, patience)) {}
+
+Impatience::~Impatience() { thread_patience = outer_; }
 
 /// A connection from the pool, whose transaction ends when it goes back.
 class Catalog::Borrowed {
@@ -74,13 +84,17 @@ class Catalog::Pinned final : private Borrowed, public Reader {
 
 Catalog::Catalog(Backend& backend, const Clock& clock, const std::function<Warehouse()>& warehouse)
     : backend_(backend), clock_(clock) {
-  bool is_current = false;
   {
-    Pinned reader(*this);
-    is_current = reader.Setting("format_version") == std::to_string(kFormatVersion);
-    warehouse_ = RecordedWarehouse(reader);
+    std::optional<Pinned> reader(std::in_place, *this);
+    if (reader->Setting("format_version") != std::to_string(kFormatVersion)) {
+      CheckHasArrived(*reader);
+      reader.reset();
+      Migrate(backend, Borrowed(*this).Get());
+      reader.emplace(*this);
+    }
+    warehouse_ = RecordedWarehouse(*reader);
+    clock_.Load(*reader);
   }
-  if (!is_current) Migrate(backend, Borrowed(*this).Get());
   if (!warehouse_.url.empty()) return;
   const Warehouse first = warehouse();
   Commit([&](Writer& writer) {
@@ -102,20 +116,23 @@ Catalog::~Catalog() = default;
 std::unique_ptr<Reader> Catalog::Snapshot() { return std::make_unique<Pinned>(*this); }
 
 void Catalog::Commit(const std::function<void(Writer&)>& change) {
-  const Millis now = clock_.Now();
+  const LakeTime start = clock_.Time();
+  // So that a jump of the clock removes no marker that is still needed.
+  const Millis now = start.Believed();
   const std::string id = CommitId(now, NewUuid());
   const Borrowed borrowed(*this);
   Connection& connection = borrowed.Get();
-  connection.BeginWrite();
-  Writer writer(connection);
+  connection.BeginWrite(thread_patience.value_or(kMinute));
+  Writer writer(connection, start);
   // A newer program may have migrated the lake since this one opened it.
   CheckFormat(writer.Setting("format_version").value_or(""));
+  const std::optional<LakeTime> time = clock_.HasNews() ? std::optional(clock_.Save(writer)) : std::nullopt;
   change(writer);
   InsertMarker(connection, id, now);
   connection.Execute("DELETE FROM moulin_commits WHERE id < ?", {CommitId(now - kMarkerAge, "")});
   backend_.CheckLocks(connection);
   try {
-    return connection.Commit();
+    connection.Commit();
   } catch (const FullError&) {
     // There would be no room for a marker either.
     throw;
@@ -123,9 +140,19 @@ void Catalog::Commit(const std::function<void(Writer&)>& change) {
     connection.Rollback();
     if (!Landed(id)) throw;
   }
+  if (time) clock_.NoteSaved(*time);
 }
 
-std::unique_ptr<Lease> Catalog::TakeLock(const std::string& name, bool wait) { return backend_.TakeLock(name, wait); }
+std::unique_ptr<Lease> Catalog::TakeLock(const std::string& name, bool wait) {
+  if (!wait || !thread_patience) return backend_.TakeLock(name, wait);
+  constexpr std::chrono::milliseconds kPause(2);
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(*thread_patience);
+  while (true) {
+    if (auto held = backend_.TakeLock(name, false)) return held;
+    if (std::chrono::steady_clock::now() > deadline) throw BusyError("another process has the lock {}", name);
+    Sleep(kPause);
+  }
+}
 
 int64_t Catalog::FirstHeldGarbage() { return backend_.FirstHeldGarbage(); }
 
@@ -135,7 +162,7 @@ bool Catalog::Landed(const std::string& commit_id) {
     const Borrowed borrowed(*this);
     Connection& connection = borrowed.Get();
     connection.BeginWrite();
-    if (!InsertMarker(connection, commit_id, clock_.Now())) return true;
+    if (!InsertMarker(connection, commit_id, clock_.Time().Believed())) return true;
     if (MayHaveBeenRemoved(connection, commit_id)) throw UnavailableError("its reply was lost over a day ago");
     connection.Commit();
     return false;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "catalog/lake_clock.h"
 #include "catalog/lease.h"
 #include "catalog/reader.h"
 #include "catalog/writer.h"
@@ -23,6 +24,21 @@ struct Warehouse {
   std::string left_at;
 };
 
+/// While this lives, its thread waits only a moment for a lock or for the catalog's writer, and then gets a BusyError.
+/// It is for the writes that a query makes in passing, and can do without.
+class Impatience {
+ public:
+  /// Enough for a writer that is at work to end its commit.
+  static constexpr Millis kMoment = 100;
+
+  explicit Impatience(Millis patience = kMoment);
+  Impatience(const Impatience&) = delete;
+  ~Impatience();
+
+ private:
+  std::optional<Millis> outer_;
+};
+
 /// A lake's state: snapshots of it to read, and the one transaction that changes it. Safe on any thread.
 /// It must outlive its snapshots and locks.
 class Catalog {
@@ -34,6 +50,9 @@ class Catalog {
 
   /// As it was recorded when the lake was made.
   const Warehouse& GetWarehouse() const { return warehouse_; }
+
+  /// The wall clock that it was given, guarded against jumps.
+  const LakeClock& GetClock() const { return clock_; }
 
   /// The catalog as it is now. No file that it reaches is deleted while it is held, unless the process loses its
   /// leases.
@@ -56,7 +75,7 @@ class Catalog {
   bool Landed(const std::string& commit_id);
 
   Backend& backend_;
-  const Clock& clock_;
+  LakeClock clock_;
   Warehouse warehouse_;
   std::mutex mutex_;
   std::vector<std::unique_ptr<Connection>> idle_;

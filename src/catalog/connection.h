@@ -7,7 +7,15 @@
 #include <variant>
 #include <vector>
 
+#include "common/clock.h"
+#include "common/error.h"
+
 namespace moulin::catalog {
+
+/// Another process has kept a lock for longer than this one would wait.
+class BusyError : public UnavailableError {
+  using UnavailableError::UnavailableError;
+};
 
 /// NULL, an integer or text.
 using SqlValue = std::variant<std::monostate, int64_t, std::string>;
@@ -28,6 +36,11 @@ class Row {
     auto* value = std::get_if<std::string>(&cells_.at(next_++));
     return value != nullptr ? std::move(*value) : std::string();
   }
+  /// Passes over a value.
+  Row& Skip() {
+    ++next_;
+    return *this;
+  }
   const std::vector<SqlValue>& Cells() const { return cells_; }
 
  private:
@@ -44,8 +57,8 @@ class Connection {
 
   /// Every read until Rollback sees the catalog as it is now, and all garbage that is added meanwhile is held.
   virtual void BeginRead() = 0;
-  /// Waits for other writers, which then wait for this one.
-  virtual void BeginWrite() = 0;
+  /// Waits for other writers, which then wait for this one. Throws BusyError after `patience`.
+  virtual void BeginWrite(Millis patience = kMinute) = 0;
   /// Durable on return. If it throws, the transaction may have landed or not.
   virtual void Commit() = 0;
   /// Ends the transaction if there is one. Never throws.

@@ -14,7 +14,7 @@ namespace {
 void ToVersion5(Connection& /*connection*/, Dialect /*dialect*/) {}
 
 constexpr std::array kMigrations = {Migration{2, ToVersion2}, Migration{3, ToVersion3}, Migration{4, ToVersion4},
-                                    Migration{5, ToVersion5}, Migration{6, ToVersion6}};
+                                    Migration{5, ToVersion5}, Migration{6, ToVersion6}, Migration{7, ToVersion7}};
 static_assert(kMigrations.size() == kFormatVersion - 1 && kMigrations.back().to_version == kFormatVersion);
 
 }  // namespace

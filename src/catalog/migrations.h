@@ -21,10 +21,11 @@ std::span<const Migration> Migrations();
 /// older one runs, which would misread the result.
 void Migrate(Backend& backend, Connection& connection, std::span<const Migration> steps = Migrations());
 
-// The steps that change something, each in a file of its own.
+// The steps that change something, each in a file of its own under versions/.
 void ToVersion2(Connection& connection, Dialect dialect);
 void ToVersion3(Connection& connection, Dialect dialect);
 void ToVersion4(Connection& connection, Dialect dialect);
 void ToVersion6(Connection& connection, Dialect dialect);
+void ToVersion7(Connection& connection, Dialect dialect);
 
 }  // namespace moulin::catalog

@@ -50,20 +50,22 @@ int64_t Reader::Execute(const std::string& sql, const std::vector<SqlValue>& par
 }
 
 std::optional<std::string> Reader::Setting(const std::string& name) {
-  auto rows = Query("SELECT value FROM moulin_settings WHERE name = ?", {name});
-  return rows.empty() ? std::nullopt : std::optional(rows.front().Text());
+  auto rows = HasChecksum(name) ? Select(kSettingRows, "WHERE name = ?", {name})
+                                : Query("SELECT name, value FROM moulin_settings WHERE name = ?", {name});
+  return rows.empty() ? std::nullopt : std::optional(rows.front().Skip().Text());
 }
 
 std::vector<TableRecord> Reader::SelectTables(const std::string& clauses, const std::vector<SqlValue>& parameters) {
   std::vector<TableRecord> records;
-  for (Row& row :
-       Query("SELECT id, db, name, version, last_txn, watermark, oldest_txn, base_metadata, "
-             "change_metadata, binlog_metadata, created_at, dropped_at, inlined, role_id FROM moulin_tables " +
-                 clauses,
-             parameters)) {
+  for (Row& row : Query(kTableRows.select + clauses, parameters)) {
+    const std::string damage = IsSound(kTableRows, row.Cells()) ? "" : Describe(kTableRows, row.Cells()).ToString();
     records.push_back({ObjectId(row.Integer()), Name{row.Text(), row.Text()}, row.Integer(), TxnId(row.Integer()),
                        TxnId(row.Integer()), TxnId(row.Integer()), row.Text(), row.Text(), row.Text(), row.Integer(),
-                       row.OptionalInteger(), row.Integer(), ObjectId(row.Integer())});
+                       row.OptionalInteger(), row.Integer(), ObjectId(row.Integer()), damage});
+    if (damage.empty()) continue;
+    TableRecord& damaged = records.back();
+    damaged.name = {ValidUtf8(damaged.name.db), ValidUtf8(damaged.name.name)};
+    damaged.role = ObjectId();
   }
   return records;
 }
@@ -86,11 +88,8 @@ std::vector<TableRecord> Reader::DroppedTables() {
 std::vector<TransactionRecord> Reader::SelectTransactions(const std::string& clauses,
                                                           const std::vector<SqlValue>& parameters) {
   std::vector<TransactionRecord> records;
-  for (Row& row : Query("SELECT txn, committed_at, operation, row_count, direct, schema_id, base_snapshot_id, "
-                        "merge_rules FROM moulin_transactions " +
-                            clauses,
-                        parameters)) {
-    records.push_back({TxnId(row.Integer()), row.Integer(), row.Text(), row.Integer(), row.Integer() != 0,
+  for (Row& row : Select(kTransactionRows, clauses, parameters)) {
+    records.push_back({TxnId(row.Skip().Integer()), row.Integer(), row.Text(), row.Integer(), row.Integer() != 0,
                        static_cast<int>(row.Integer()), OptionalId<SnapshotId>(row.OptionalInteger()), row.Text()});
   }
   return records;
@@ -116,12 +115,10 @@ std::vector<InlinedRecord> Reader::InlinedRows(ObjectId table, TxnId after, TxnI
   return records;
 }
 
-std::vector<ObjectRecord> Reader::SelectObjects(const std::string& clauses, const std::vector<SqlValue>& parameters) {
+std::vector<ObjectRecord> Reader::SelectObjects(const std::string& clauses, const std::vector<SqlValue>& parameters,
+                                                bool leaves_out_damage) {
   std::vector<ObjectRecord> records;
-  for (Row& row :
-       Query("SELECT id, kind, db, name, version, definition, created_at, modified_at, role_id FROM moulin_objects " +
-                 clauses,
-             parameters)) {
+  for (Row& row : Select(kObjectRows, clauses, parameters, leaves_out_damage)) {
     records.push_back({ObjectId(row.Integer()), KindNamed(row.Text()), Name{row.Text(), row.Text()}, row.Integer(),
                        row.Text(), row.Integer(), row.Integer(), ObjectId(row.Integer())});
   }
@@ -136,7 +133,7 @@ std::optional<ObjectRecord> Reader::FindObject(ObjectKind kind, const Name& name
 std::optional<ObjectRecord> Reader::FindObject(ObjectId id) { return First(SelectObjects("WHERE id = ?", {id.value})); }
 
 std::vector<ObjectRecord> Reader::Objects(ObjectKind kind) {
-  return SelectObjects("WHERE kind = ? ORDER BY lower(db), lower(name)", {NameOf(kind)});
+  return SelectObjects("WHERE kind = ? ORDER BY lower(db), lower(name)", {NameOf(kind)}, true);
 }
 
 Versions Reader::AllVersions(bool with_tables) {
@@ -151,11 +148,8 @@ Versions Reader::AllVersions(bool with_tables) {
 
 std::vector<LoadRecord> Reader::SelectLoads(const std::string& clauses, const std::vector<SqlValue>& parameters) {
   std::vector<LoadRecord> records;
-  for (Row& row : Query("SELECT url, size, version, loaded_version, status, error, rows_loaded, rows_rejected, txn, "
-                        "loaded_at FROM moulin_loads " +
-                            clauses,
-                        parameters)) {
-    records.push_back({row.Text(), row.Integer(), row.Text(), row.Text(), StatusNamed(row.Text()), row.Text(),
+  for (Row& row : Select(kLoadRows, clauses, parameters)) {
+    records.push_back({row.Skip().Text(), row.Integer(), row.Text(), row.Text(), StatusNamed(row.Text()), row.Text(),
                        row.Integer(), row.Integer(), OptionalId<TxnId>(row.OptionalInteger()), row.Integer()});
   }
   return records;
@@ -176,11 +170,10 @@ std::vector<LoadRecord> Reader::Loads(ObjectId table, const std::string& prefix)
 std::vector<std::pair<std::string, std::string>> Reader::LoadedVersions(ObjectId table, const std::string& first,
                                                                         const std::string& last) {
   std::vector<std::pair<std::string, std::string>> versions;
-  for (Row& row : Query("SELECT url, loaded_version FROM moulin_loads WHERE table_id = ? AND url BETWEEN ? AND ? "
-                        "ORDER BY url",
-                        {table.value, first, last})) {
-    std::string url = row.Text();
-    versions.emplace_back(std::move(url), row.Text());
+  for (Row& row :
+       Select(kLoadRows, "WHERE table_id = ? AND url BETWEEN ? AND ? ORDER BY url", {table.value, first, last})) {
+    std::string url = row.Skip().Text();
+    versions.emplace_back(std::move(url), row.Skip().Skip().Text());
   }
   return versions;
 }
@@ -191,32 +184,35 @@ std::vector<LoadRecord> Reader::LoadsBefore(ObjectId table, Millis time) {
 
 std::vector<LoadErrorRecord> Reader::LoadErrors(ObjectId table) {
   std::vector<LoadErrorRecord> records;
-  for (Row& row : Query("SELECT url, line, column_name, error, raw, loaded_at FROM moulin_load_errors "
-                        "WHERE table_id = ? ORDER BY loaded_at, url, line NULLS FIRST",
-                        {table.value})) {
-    records.push_back({row.Text(), row.OptionalInteger(), row.Text(), row.Text(), row.Text(), row.Integer()});
+  for (Row& row :
+       Select(kLoadErrorRows, "WHERE table_id = ? ORDER BY loaded_at, url, line NULLS FIRST", {table.value})) {
+    records.push_back({row.Skip().Text(), row.OptionalInteger(), row.Text(), row.Text(), row.Text(), row.Integer()});
   }
   return records;
 }
 
 std::string Reader::Checkpoint(ObjectId owner, const std::string& name) {
-  std::vector<Row> rows =
-      Query("SELECT body FROM moulin_checkpoints WHERE owner_id = ? AND name = ?", {owner.value, name});
-  return rows.empty() ? "" : rows.front().Text();
+  std::vector<Row> rows = Select(kCheckpointRows, "WHERE owner_id = ? AND name = ?", {owner.value, name});
+  if (!rows.empty()) return rows.front().Skip().Skip().Text();
+  // A changed bit in its key would pass for having none, and the source would start over.
+  for (const Row& near :
+       Query(kCheckpointRows.select + "WHERE name = ?2 OR (owner_id = ?1 AND length(name) = length(?2))",
+             {owner.value, name})) {
+    const RowValues as_wanted = {owner.value, name, near.Cells()[2], near.Cells()[3]};
+    if (IsSound(kCheckpointRows, as_wanted)) throw CorruptError("{}", Describe(kCheckpointRows, as_wanted).ToString());
+  }
+  return "";
 }
 
 std::vector<std::string> Reader::CheckpointsNamed(const std::string& name) {
   std::vector<std::string> bodies;
-  for (Row& row : Query("SELECT body FROM moulin_checkpoints WHERE name = ?", {name})) bodies.push_back(row.Text());
+  for (Row& row : Select(kCheckpointRows, "WHERE name = ?", {name})) bodies.push_back(row.Skip().Skip().Text());
   return bodies;
 }
 
 std::vector<JobRecord> Reader::Jobs(Millis since) {
   std::vector<JobRecord> records;
-  for (Row& row :
-       Query("SELECT id, type, status, statement, started_at, ended_at, input_bytes, row_count, error, "
-             "cluster, tag, role_id FROM moulin_jobs WHERE started_at >= ? ORDER BY started_at DESC, ended_at DESC",
-             {since})) {
+  for (Row& row : Select(kJobRows, "WHERE started_at >= ? ORDER BY started_at DESC, ended_at DESC", {since})) {
     records.push_back({row.Text(), row.Text(), row.Text(), row.Text(), row.Integer(), row.Integer(), row.Integer(),
                        row.Integer(), row.Text(), row.Text(), row.Text(), ObjectId(row.Integer())});
   }
@@ -225,9 +221,10 @@ std::vector<JobRecord> Reader::Jobs(Millis since) {
 
 std::vector<std::string> Reader::QueryBatches(std::optional<ObjectId> role, Millis since) {
   std::vector<std::string> bodies;
-  const std::string select = "SELECT body FROM moulin_queries WHERE made_at >= ?";
-  for (Row& row : role ? Query(select + " AND role_id = ?", {since, role->value}) : Query(select, {since}))
-    bodies.push_back(row.Text());
+  for (Row& row : role ? Select(kQueryRows, "WHERE made_at >= ? AND role_id = ?", {since, role->value})
+                       : Select(kQueryRows, "WHERE made_at >= ?", {since})) {
+    bodies.push_back(row.Skip().Skip().Skip().Text());
+  }
   return bodies;
 }
 
@@ -235,7 +232,7 @@ int64_t Reader::LastEventId() { return Query("SELECT max(id) FROM moulin_events"
 
 std::vector<EventRecord> Reader::SelectEvents(const std::string& clauses, const std::vector<SqlValue>& parameters) {
   std::vector<EventRecord> events;
-  for (Row& row : Query("SELECT id, table_id, kind, made_at, body FROM moulin_events " + clauses, parameters)) {
+  for (Row& row : Select(kEventRows, clauses, parameters)) {
     events.push_back({row.Integer(), ObjectId(row.Integer()), row.Text(), row.Integer(), row.Text()});
   }
   return events;
@@ -252,17 +249,15 @@ std::vector<EventRecord> Reader::LastEvents(const std::string& kind, std::option
 
 std::vector<StateRecord> Reader::States(const std::string& kind) {
   std::vector<StateRecord> states;
-  for (Row& row : Query("SELECT name, made_at, body FROM moulin_states WHERE kind = ? ORDER BY name", {kind})) {
-    states.push_back({row.Text(), row.Integer(), row.Text()});
+  for (Row& row : Select(kStateRows, "WHERE kind = ? ORDER BY name", {kind})) {
+    states.push_back({row.Skip().Text(), row.Integer(), row.Text()});
   }
   return states;
 }
 
 std::vector<GarbageRecord> Reader::DueGarbage(Millis now, int64_t limit) {
   std::vector<GarbageRecord> records;
-  for (Row& row : Query("SELECT id, url, not_before FROM moulin_garbage WHERE not_before <= ? "
-                        "ORDER BY id LIMIT ?",
-                        {now, limit})) {
+  for (Row& row : Select(kGarbageRows, "WHERE not_before <= ? ORDER BY id LIMIT ?", {now, limit})) {
     GarbageRecord record{.id = row.Integer(), .url = row.Text(), .not_before = row.Integer()};
     if (record.url.ends_with(kSuspectEnding)) {
       record.kind = GarbageKind::kSuspectedOrphan;
@@ -275,6 +270,12 @@ std::vector<GarbageRecord> Reader::DueGarbage(Millis now, int64_t limit) {
     records.push_back(std::move(record));
   }
   return records;
+}
+
+std::optional<Millis> Reader::LastCommitBy(Millis time) {
+  std::vector<Row> rows =
+      Query("SELECT made_at FROM moulin_commits WHERE made_at <= ? ORDER BY id DESC LIMIT 1", {time});
+  return rows.empty() ? std::nullopt : rows.front().OptionalInteger();
 }
 
 }  // namespace moulin::catalog

@@ -7,10 +7,14 @@
 
 #include "catalog/connection.h"
 #include "catalog/records.h"
+#include "catalog/rows.h"
 
 namespace moulin::catalog {
 
 /// The catalog's queries, inside one database transaction. Safe on any thread.
+///
+/// Each row is verified, and one that fails its checksum is a CorruptError. So that others go on working, a table's
+/// record is marked instead, and lists of objects, histories and garbage leave the row out.
 class Reader {
  public:
   explicit Reader(Connection& connection) : connection_(connection) {}
@@ -38,6 +42,8 @@ class Reader {
   std::optional<ObjectRecord> FindObject(ObjectId id);
   /// By database and name.
   std::vector<ObjectRecord> Objects(ObjectKind kind);
+  /// Whether that list leaves one out.
+  bool AnyDamaged(ObjectKind kind);
 
   /// Of every object, and if `with_tables` of every table.
   Versions AllVersions(bool with_tables);
@@ -73,7 +79,19 @@ class Reader {
   /// Up to `limit` of the oldest entries whose time has come.
   std::vector<GarbageRecord> DueGarbage(Millis now, int64_t limit);
 
+  /// The date of the last commit that has a marker and is not later than `time`.
+  std::optional<Millis> LastCommitBy(Millis time);
+
+  /// Verifies the settings, tables, objects and checkpoints, or all that there is.
+  std::vector<DamagedRow> Damage(bool with_histories);
+  /// The rows that lists have left out since the last call.
+  std::vector<DamagedRow> TakeLeftOut();
+
  protected:
+  /// The rows of a table that meet `clauses`, verified, each with all its columns.
+  std::vector<Row> Select(const RowLayout& layout, const std::string& clauses, const RowValues& parameters = {},
+                          bool leaves_out_damage = false);
+  DamagedRow Describe(const RowLayout& layout, const RowValues& row);
   std::vector<Row> Query(const std::string& sql, const std::vector<SqlValue>& parameters = {});
   int64_t Execute(const std::string& sql, const std::vector<SqlValue>& parameters = {});
 
@@ -81,12 +99,16 @@ class Reader {
   std::vector<TableRecord> SelectTables(const std::string& clauses, const std::vector<SqlValue>& parameters = {});
   std::vector<TransactionRecord> SelectTransactions(const std::string& clauses,
                                                     const std::vector<SqlValue>& parameters);
-  std::vector<ObjectRecord> SelectObjects(const std::string& clauses, const std::vector<SqlValue>& parameters);
+  std::vector<ObjectRecord> SelectObjects(const std::string& clauses, const std::vector<SqlValue>& parameters,
+                                          bool leaves_out_damage = false);
   std::vector<EventRecord> SelectEvents(const std::string& clauses, const std::vector<SqlValue>& parameters);
   std::vector<LoadRecord> SelectLoads(const std::string& clauses, const std::vector<SqlValue>& parameters);
+  std::vector<DamagedRow> DamageIn(const RowLayout& layout, const std::string& clauses = "",
+                                   const RowValues& parameters = {});
 
   std::mutex mutex_;
   Connection& connection_;
+  std::vector<DamagedRow> left_out_;
 };
 
 }  // namespace moulin::catalog

@@ -25,6 +25,25 @@ struct Name {
   std::string ToString() const { return db.empty() ? name : db + "." + name; }
 };
 
+/// A row of the catalog that is not as it was written.
+struct DamagedRow {
+  /// "table", "stream" and so on. Empty, as the name then is, if it is about the whole lake.
+  std::string kind;
+  Name object;
+  std::string message;
+  std::string remedy;
+
+  std::string ToString() const { return message + "; " + remedy; }
+  bool operator==(const DamagedRow& other) const { return message == other.message; }
+};
+
+struct RepairedRow {
+  enum class Outcome : uint8_t { kMended, kDropped, kLost };
+
+  DamagedRow damage;
+  Outcome outcome = Outcome::kLost;
+};
+
 struct TableRecord {
   ObjectId id;
   Name name;
@@ -44,6 +63,8 @@ struct TableRecord {
   int64_t inlined = 0;
   /// The user or role that owns it. Zero for `admin`.
   ObjectId role;
+  /// The error, if its row fails its checksum. The rest then serves only to list it and to drop it.
+  std::string damage;
 
   /// The last transaction whose rows are in files.
   TxnId LastFiled() const { return TxnId(last_txn.value - inlined); }

@@ -29,7 +29,7 @@ CREATE TABLE IF NOT EXISTS iceberg_namespace_properties (
   property_value $PATH,
   PRIMARY KEY (catalog_name, namespace, property_key));
 
-CREATE TABLE moulin_settings (name $TEXT PRIMARY KEY, value $TEXT NOT NULL);
+CREATE TABLE moulin_settings (name $TEXT PRIMARY KEY, value $TEXT NOT NULL, checksum $INT NOT NULL DEFAULT 0);
 
 CREATE TABLE moulin_commits (id $TEXT PRIMARY KEY, made_at $INT NOT NULL, format_version $INT NOT NULL) $BY_KEY;
 
@@ -42,7 +42,8 @@ CREATE TABLE moulin_objects (
   definition $TEXT NOT NULL,
   created_at $INT NOT NULL,
   modified_at $INT NOT NULL,
-  role_id $INT NOT NULL DEFAULT 0);
+  role_id $INT NOT NULL DEFAULT 0,
+  checksum $INT NOT NULL DEFAULT 0);
 CREATE UNIQUE INDEX moulin_objects_by_name ON moulin_objects (kind, lower(db), lower(name));
 
 CREATE TABLE moulin_tables (
@@ -59,7 +60,8 @@ CREATE TABLE moulin_tables (
   created_at $INT NOT NULL,
   dropped_at $INT,
   inlined $INT NOT NULL DEFAULT 0,
-  role_id $INT NOT NULL DEFAULT 0);
+  role_id $INT NOT NULL DEFAULT 0,
+  checksum $INT NOT NULL DEFAULT 0);
 CREATE UNIQUE INDEX moulin_tables_by_name ON moulin_tables (lower(db), lower(name)) WHERE dropped_at IS NULL;
 
 CREATE TABLE moulin_transactions (
@@ -72,6 +74,7 @@ CREATE TABLE moulin_transactions (
   schema_id $INT NOT NULL,
   base_snapshot_id $INT,
   merge_rules $TEXT NOT NULL,
+  checksum $INT NOT NULL DEFAULT 0,
   PRIMARY KEY (table_id, txn)) $BY_KEY;
 
 CREATE TABLE moulin_inlined_rows (
@@ -91,7 +94,8 @@ CREATE TABLE moulin_loads (
   rows_loaded $INT NOT NULL,
   rows_rejected $INT NOT NULL,
   txn $INT,
-  loaded_at $INT NOT NULL
+  loaded_at $INT NOT NULL,
+  checksum $INT NOT NULL DEFAULT 0
   $KEYED_BY_URL;
 
 CREATE TABLE moulin_load_errors (
@@ -101,13 +105,15 @@ CREATE TABLE moulin_load_errors (
   column_name $BYTES NOT NULL,
   error $BYTES NOT NULL,
   raw $BYTES NOT NULL,
-  loaded_at $INT NOT NULL);
+  loaded_at $INT NOT NULL,
+  checksum $INT NOT NULL DEFAULT 0);
 CREATE INDEX moulin_load_errors_by_file ON moulin_load_errors (table_id, $URL);
 
 CREATE TABLE moulin_checkpoints (
   owner_id $INT NOT NULL,
   name $TEXT NOT NULL,
   body $BYTES NOT NULL,
+  checksum $INT NOT NULL DEFAULT 0,
   PRIMARY KEY (owner_id, name)) $BY_KEY;
 
 CREATE TABLE moulin_jobs (
@@ -122,7 +128,8 @@ CREATE TABLE moulin_jobs (
   error $BYTES NOT NULL,
   cluster $TEXT NOT NULL,
   tag $TEXT NOT NULL,
-  role_id $INT NOT NULL DEFAULT 0);
+  role_id $INT NOT NULL DEFAULT 0,
+  checksum $INT NOT NULL DEFAULT 0);
 CREATE INDEX moulin_jobs_by_start ON moulin_jobs (started_at);
 
 CREATE TABLE moulin_queries (
@@ -130,6 +137,7 @@ CREATE TABLE moulin_queries (
   bytes_through $INT NOT NULL,
   made_at $INT NOT NULL,
   body $TEXT NOT NULL,
+  checksum $INT NOT NULL DEFAULT 0,
   PRIMARY KEY (role_id, bytes_through));
 CREATE INDEX moulin_queries_by_time ON moulin_queries (made_at);
 
@@ -138,7 +146,8 @@ CREATE TABLE moulin_events (
   table_id $INT NOT NULL,
   kind $TEXT NOT NULL,
   made_at $INT NOT NULL,
-  body $TEXT NOT NULL);
+  body $TEXT NOT NULL,
+  checksum $INT NOT NULL DEFAULT 0);
 CREATE INDEX moulin_events_by_time ON moulin_events (kind, made_at);
 CREATE INDEX moulin_events_by_table ON moulin_events (table_id, kind, id);
 
@@ -147,12 +156,14 @@ CREATE TABLE moulin_states (
   name $TEXT NOT NULL,
   made_at $INT NOT NULL,
   body $TEXT NOT NULL,
+  checksum $INT NOT NULL DEFAULT 0,
   PRIMARY KEY (kind, name)) $BY_KEY;
 
 CREATE TABLE moulin_garbage (
   id $SERIAL,
   url $BYTES NOT NULL,
-  not_before $INT NOT NULL);
+  not_before $INT NOT NULL,
+  checksum $INT NOT NULL DEFAULT 0);
 )sql";
 
 struct Trigger {
@@ -163,7 +174,8 @@ struct Trigger {
   std::string_view refusal;
 };
 
-// Moulin moves its own row first, so a pointer that differs from that row was swapped by another engine.
+// Moulin moves its own row first, so a pointer that differs from that row was swapped by another engine. That
+// cannot work out the pointer's half of the row's checksum, which is then cleared.
 constexpr Trigger kTriggers[] = {{"moulin_guard_swap", "BEFORE UPDATE", R"sql(
   $CALL $REFUSE FROM moulin_tables
   WHERE lower(db) = lower(OLD.table_namespace $ASCII) AND dropped_at IS NULL
@@ -184,7 +196,8 @@ constexpr Trigger kTriggers[] = {{"moulin_guard_swap", "BEFORE UPDATE", R"sql(
     AND OLD.metadata_location IN (base_metadata, change_metadata, binlog_metadata))sql",
                                   "only Moulin may drop its tables"},
                                  {"moulin_follow_swap", "AFTER UPDATE OF metadata_location", R"sql(
-  UPDATE moulin_tables SET base_metadata = NEW.metadata_location, version = version + 1
+  UPDATE moulin_tables
+  SET base_metadata = NEW.metadata_location, version = version + 1, checksum = checksum & 4294967295
   WHERE lower(db) = lower(OLD.table_namespace $ASCII) AND lower(name) = lower(OLD.table_name $ASCII)
     AND dropped_at IS NULL AND base_metadata = OLD.metadata_location)sql"}};
 
@@ -194,7 +207,7 @@ ALTER TABLE iceberg_tables ADD COLUMN IF NOT EXISTS iceberg_type VARCHAR(5);
 CREATE TABLE moulin_servers (note TEXT NOT NULL, token BIGINT NOT NULL);
 
 -- Tells the lake from another, however its URL is spelled.
-INSERT INTO moulin_settings VALUES ('lake_id', gen_random_uuid());
+INSERT INTO moulin_settings (name, value) VALUES ('lake_id', gen_random_uuid());
 
 -- The functions are to find this schema's tables, whoever calls them.
 SELECT set_config('search_path', quote_ident(current_schema()), true);
@@ -219,7 +232,8 @@ std::string Spelled(std::string sql, std::initializer_list<std::pair<std::string
 }
 
 std::string CommonPart() {
-  return Formatted("{}INSERT INTO moulin_settings VALUES ('format_version', '{}');\n", kTables, kFormatVersion);
+  return Formatted("{}INSERT INTO moulin_settings (name, value) VALUES ('format_version', '{}');\n", kTables,
+                   kFormatVersion);
 }
 
 }  // namespace

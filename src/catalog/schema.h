@@ -10,7 +10,7 @@ namespace moulin::catalog {
 
 /// The version of everything that a lake stores. A program migrates a lake whose version is lower than its own, and
 /// refuses one whose version is higher.
-inline constexpr int64_t kFormatVersion = 6;
+inline constexpr int64_t kFormatVersion = 7;
 /// Throws InputError unless this program reads lakes of `version`.
 void CheckFormat(const std::string& version);
 
@@ -19,6 +19,10 @@ void CheckFormat(const std::string& version);
 inline constexpr const char* kMovedTo = "moved_to";
 /// In the new one, until the move is complete: the folder that the lake comes from.
 inline constexpr const char* kArrivingFrom = "arriving_from";
+/// Names the lake in both catalogs, so that a move replaces only a copy that it left itself.
+inline constexpr const char* kMover = "move_source";
+/// Names one copy, so that a move completes only the copy that the source gave way to.
+inline constexpr const char* kMovedCopy = "move_copy";
 
 /// What PostgreSQL's indexes hold of a file's URL, and a condition on a table and a URL that finds its row by them.
 inline constexpr const char* kUrlStart = "substr(url, 1, 2000)";

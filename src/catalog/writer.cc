@@ -23,9 +23,34 @@ void CheckVersion(const std::optional<Record>& stored, const Record& record, con
 
 }  // namespace
 
+void Writer::Insert(const RowLayout& layout, RowValues cells) {
+  cells = WithChecksum(layout, std::move(cells));
+  const bool is_counted = cells.front() == SqlValue();
+  if (is_counted) cells.erase(cells.begin());
+  Execute(is_counted ? layout.append : layout.insert, cells);
+}
+
+void Writer::Rewrite(const RowLayout& layout, const std::string& clauses, const RowValues& parameters,
+                     const std::function<void(RowValues&)>& edit) {
+  const std::vector<Row> rows = Query(layout.select + clauses, parameters);
+  if (!rows.empty()) Execute("DELETE FROM " + layout.table + " " + clauses, parameters);
+  for (const Row& row : rows) {
+    RowValues cells = row.Cells();
+    if (IsSound(layout, cells)) {
+      cells.pop_back();
+      edit(cells);
+      Insert(layout, std::move(cells));
+    } else {
+      Execute(layout.insert, cells);
+    }
+  }
+}
+
 void Writer::PutSetting(const std::string& name, const std::string& value) {
-  Execute("INSERT INTO moulin_settings VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
-          {name, value});
+  if (HasChecksum(name)) return Insert(kSettingRows, {name, value});
+  Execute(
+      "INSERT INTO moulin_settings (name, value) VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value",
+      {name, value});
 }
 
 void Writer::PutTables(const std::vector<TableRecord>& tables) {
@@ -33,6 +58,8 @@ void Writer::PutTables(const std::vector<TableRecord>& tables) {
   for (const TableRecord& table : tables) {
     const auto stored = FindTable(table.id);
     CheckVersion(stored, table, "table");
+    // A new checksum would make the damage pass for the truth.
+    if (!table.damage.empty() && !table.dropped_at) throw CorruptError("{}", table.damage);
     before.push_back(stored.value_or(TableRecord{.dropped_at = 0}));
     const bool leaves_name = table.dropped_at || table.name.ToString() != before.back().name.ToString();
     if (before.back().dropped_at || !leaves_name) continue;
@@ -44,15 +71,10 @@ void Writer::PutTables(const std::vector<TableRecord>& tables) {
 }
 
 void Writer::PutTable(const TableRecord& table, const TableRecord& before) {
-  Execute(
-      "INSERT INTO moulin_tables VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET "
-      "db = excluded.db, name = excluded.name, version = excluded.version, last_txn = excluded.last_txn, "
-      "watermark = excluded.watermark, oldest_txn = excluded.oldest_txn, base_metadata = excluded.base_metadata, "
-      "change_metadata = excluded.change_metadata, binlog_metadata = excluded.binlog_metadata, "
-      "dropped_at = excluded.dropped_at, inlined = excluded.inlined, role_id = excluded.role_id",
-      {table.id.value, table.name.db, table.name.name, table.version + 1, table.last_txn.value, table.watermark.value,
-       table.oldest_txn.value, table.base_metadata, table.change_metadata, table.binlog_metadata, table.created_at,
-       Nullable(table.dropped_at), table.inlined, table.role.value});
+  Insert(kTableRows,
+         {table.id.value, table.name.db, table.name.name, table.version + 1, table.last_txn.value,
+          table.watermark.value, table.oldest_txn.value, table.base_metadata, table.change_metadata,
+          table.binlog_metadata, table.created_at, Nullable(table.dropped_at), table.inlined, table.role.value});
   if (table.IsHidden()) return;
 
   const auto move = [&](std::string_view suffix, std::string TableRecord::* location) {
@@ -96,10 +118,9 @@ void Writer::ForgetLoading(ObjectId owner) {
 }
 
 void Writer::AddTransaction(ObjectId table, const TransactionRecord& transaction) {
-  Execute("INSERT INTO moulin_transactions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-          {table.value, transaction.id.value, transaction.committed_at, transaction.operation, transaction.rows,
-           transaction.direct ? 1 : 0, transaction.schema_id, Nullable(transaction.base_snapshot),
-           transaction.merge_rules});
+  Insert(kTransactionRows, {table.value, transaction.id.value, transaction.committed_at, transaction.operation,
+                            transaction.rows, transaction.direct ? 1 : 0, transaction.schema_id,
+                            Nullable(transaction.base_snapshot), transaction.merge_rules});
 }
 
 void Writer::ForgetTransactions(ObjectId table, TxnId before) {
@@ -111,18 +132,14 @@ void Writer::AddInlinedRows(ObjectId table, const InlinedRecord& record) {
           {table.value, record.txn.value, record.checksum, record.rows});
 }
 
-void Writer::DiscardInlinedRows(ObjectId table, TxnId through, Millis now) {
-  AddGarbage(Formatted("{}{}/{}", kInlinedStart, table.value, through.value), now);
+void Writer::DiscardInlinedRows(ObjectId table, TxnId through) {
+  AddGarbage(Formatted("{}{}/{}", kInlinedStart, table.value, through.value), 0);
 }
 
 void Writer::PutObject(const ObjectRecord& object) {
   CheckVersion(FindObject(object.id), object, NameOf(object.kind));
-  Execute(
-      "INSERT INTO moulin_objects VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET db = excluded.db, "
-      "name = excluded.name, version = excluded.version, definition = excluded.definition, "
-      "modified_at = excluded.modified_at, role_id = excluded.role_id",
-      {object.id.value, NameOf(object.kind), object.name.db, object.name.name, object.version + 1, object.definition,
-       object.created_at, object.modified_at, object.role.value});
+  Insert(kObjectRows, {object.id.value, NameOf(object.kind), object.name.db, object.name.name, object.version + 1,
+                       object.definition, object.created_at, object.modified_at, object.role.value});
   if (object.kind == ObjectKind::kDatabase) {
     // This row is how Iceberg's catalogs know of a namespace that has no tables.
     Execute("INSERT INTO iceberg_namespace_properties VALUES ('moulin', ?, 'exists', 'true') ON CONFLICT DO NOTHING",
@@ -134,8 +151,8 @@ void Writer::PutObjects(const std::vector<ObjectRecord>& objects) {
   for (const ObjectRecord& object : objects) {
     if (object.version == 0 || objects.size() == 1) continue;
     // No name has a '$'.
-    Execute("UPDATE moulin_objects SET name = '$' || id WHERE id = ? AND (db <> ? OR name <> ?)",
-            {object.id.value, object.name.db, object.name.name});
+    Rewrite(kObjectRows, "WHERE id = ? AND (db <> ? OR name <> ?)", {object.id.value, object.name.db, object.name.name},
+            [&](RowValues& row) { row[kObjectRows.Place("name")] = Formatted("${}", object.id.value); });
   }
   for (const ObjectRecord& object : objects) PutObject(object);
 }
@@ -152,9 +169,8 @@ void Writer::DeleteObject(const ObjectRecord& object) {
 
 void Writer::PutLoad(ObjectId table, const LoadRecord& load) {
   Execute("DELETE FROM moulin_loads" + kOfFile, {table.value, load.url});
-  Execute("INSERT INTO moulin_loads VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-          {table.value, load.url, load.size, load.version, load.loaded_version, NameOf(load.status), load.error,
-           load.rows_loaded, load.rows_rejected, Nullable(load.txn), load.loaded_at});
+  Insert(kLoadRows, {table.value, load.url, load.size, load.version, load.loaded_version, NameOf(load.status),
+                     load.error, load.rows_loaded, load.rows_rejected, Nullable(load.txn), load.loaded_at});
 }
 
 void Writer::DeleteLoad(ObjectId table, const std::string& url) {
@@ -163,8 +179,8 @@ void Writer::DeleteLoad(ObjectId table, const std::string& url) {
 }
 
 void Writer::AddLoadError(ObjectId table, const LoadErrorRecord& error) {
-  Execute("INSERT INTO moulin_load_errors VALUES (?, ?, ?, ?, ?, ?, ?)",
-          {table.value, error.url, Nullable(error.line), error.column, error.error, error.raw, error.loaded_at});
+  Insert(kLoadErrorRows,
+         {table.value, error.url, Nullable(error.line), error.column, error.error, error.raw, error.loaded_at});
 }
 
 void Writer::ForgetLoadErrors(ObjectId table, Millis before) {
@@ -178,38 +194,37 @@ void Writer::PutCheckpoint(ObjectId owner, const std::string& name, const std::s
   if (body.empty()) {
     Execute("DELETE FROM moulin_checkpoints WHERE owner_id = ? AND name = ?", {owner.value, name});
   } else {
-    Execute(
-        "INSERT INTO moulin_checkpoints VALUES (?, ?, ?) ON CONFLICT (owner_id, name) DO UPDATE SET body = "
-        "excluded.body",
-        {owner.value, name, body});
+    Insert(kCheckpointRows, {owner.value, name, body});
   }
 }
 
 void Writer::AddJob(const JobRecord& job) {
-  Execute("INSERT INTO moulin_jobs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-          {job.id, job.type, job.status, job.text, job.started_at, job.ended_at, job.input_bytes, job.rows, job.error,
-           job.cluster, job.tag, job.role.value});
+  Insert(kJobRows, {job.id, job.type, job.status, job.text, job.started_at, job.ended_at, job.input_bytes, job.rows,
+                    job.error, job.cluster, job.tag, job.role.value});
 }
 
-void Writer::ForgetJobs(Millis before) { Execute("DELETE FROM moulin_jobs WHERE started_at < ?", {before}); }
+void Writer::ForgetJobs(Millis before) {
+  Execute("DELETE FROM moulin_jobs WHERE started_at < ?", {time_.Surely(before)});
+}
 
 void Writer::AddQueryBatch(ObjectId role, const std::string& body, Millis now, int64_t most_bytes) {
   const int64_t through =
       Query("SELECT max(bytes_through) FROM moulin_queries WHERE role_id = ?", {role.value}).front().Integer() +
       std::ssize(body);
-  Execute("INSERT INTO moulin_queries VALUES (?, ?, ?, ?)", {role.value, through, now, body});
+  Insert(kQueryRows, {role.value, through, now, body});
   Execute("DELETE FROM moulin_queries WHERE role_id = ? AND bytes_through <= ?", {role.value, through - most_bytes});
 }
 
-void Writer::ForgetQueryBatches(Millis before) { Execute("DELETE FROM moulin_queries WHERE made_at < ?", {before}); }
+void Writer::ForgetQueryBatches(Millis before) {
+  Execute("DELETE FROM moulin_queries WHERE made_at < ?", {time_.Surely(before)});
+}
 
 void Writer::AddEvent(const EventRecord& event) {
-  Execute("INSERT INTO moulin_events (table_id, kind, made_at, body) VALUES (?, ?, ?, ?)",
-          {event.table.value, event.kind, event.at, event.body});
+  Insert(kEventRows, {SqlValue(), event.table.value, event.kind, event.at, event.body});
 }
 
 void Writer::ForgetEvents(const std::string& kind, Millis before) {
-  Execute("DELETE FROM moulin_events WHERE kind = ? AND made_at < ?", {kind, before});
+  Execute("DELETE FROM moulin_events WHERE kind = ? AND made_at < ?", {kind, time_.Surely(before)});
 }
 
 void Writer::KeepLastEvents(const std::string& kind, ObjectId table, int64_t count) {
@@ -220,10 +235,7 @@ void Writer::KeepLastEvents(const std::string& kind, ObjectId table, int64_t cou
 }
 
 void Writer::PutState(const std::string& kind, const StateRecord& state) {
-  Execute(
-      "INSERT INTO moulin_states VALUES (?, ?, ?, ?) ON CONFLICT (kind, name) DO UPDATE SET "
-      "made_at = excluded.made_at, body = excluded.body",
-      {kind, state.name, state.at, state.body});
+  Insert(kStateRows, {kind, state.name, state.at, state.body});
 }
 
 void Writer::DeleteState(const std::string& kind, const std::string& name) {
@@ -231,7 +243,7 @@ void Writer::DeleteState(const std::string& kind, const std::string& name) {
 }
 
 void Writer::AddGarbage(const std::string& url, Millis not_before) {
-  Execute("INSERT INTO moulin_garbage (url, not_before) VALUES (?, ?)", {url, not_before});
+  Insert(kGarbageRows, {SqlValue(), url, not_before});
 }
 
 void Writer::AddSuspectedOrphan(const std::string& url) { AddGarbage(url + std::string(kSuspectEnding), 0); }

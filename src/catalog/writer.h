@@ -1,7 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
+#include "catalog/backend.h"
+#include "catalog/lake_time.h"
 #include "catalog/reader.h"
 
 namespace moulin::catalog {
@@ -12,7 +15,8 @@ namespace moulin::catalog {
 /// is new, and a ConflictError is thrown if the stored one has moved on.
 class Writer : public Reader {
  public:
-  using Reader::Reader;
+  /// The histories of jobs, queries and events forget only what is surely old at `time`.
+  explicit Writer(Connection& connection, const LakeTime& time = {}) : Reader(connection), time_(time) {}
 
   void PutSetting(const std::string& name, const std::string& value);
 
@@ -25,7 +29,7 @@ class Writer : public Reader {
   void ForgetTransactions(ObjectId table, TxnId before);
   void AddInlinedRows(ObjectId table, const InlinedRecord& record);
   /// Makes garbage of them, as readers of an earlier snapshot may still come for them.
-  void DiscardInlinedRows(ObjectId table, TxnId through, Millis now);
+  void DiscardInlinedRows(ObjectId table, TxnId through);
 
   void PutObject(const ObjectRecord& object);
   /// One of them may take the name that another leaves.
@@ -57,16 +61,28 @@ class Writer : public Reader {
   void PutState(const std::string& kind, const StateRecord& state);
   void DeleteState(const std::string& kind, const std::string& name);
 
-  /// A file, or with a final slash a folder.
+  /// A file, or with a final slash a folder. Without a grace `not_before` is zero, so that no clock holds it back.
   void AddGarbage(const std::string& url, Millis not_before);
   void AddSuspectedOrphan(const std::string& url);
   void DeleteGarbage(const GarbageRecord& garbage);
 
+  /// Lets `edit` change the values of each row that meets `clauses`, and gives it a new checksum. Damaged rows stay as
+  /// they are.
+  void Rewrite(const RowLayout& layout, const std::string& clauses, const RowValues& parameters,
+               const std::function<void(RowValues&)>& edit);
+  /// Mends each damaged row in which one bit has changed. Of the others it drops those of histories, and if
+  /// `drops_lost` all that a table can do without.
+  std::vector<RepairedRow> Repair(Dialect dialect, bool drops_lost);
+
  private:
+  /// `cells` has a NULL for an id that the database counts.
+  void Insert(const RowLayout& layout, RowValues cells);
   /// Deletes the ledger, checkpoints and states of a table or an object.
   void ForgetLoading(ObjectId owner);
   void PutTable(const TableRecord& table, const TableRecord& before);
   void MovePointer(const Name& name, const std::string& from, const std::string& to);
+
+  LakeTime time_;
 };
 
 }  // namespace moulin::catalog

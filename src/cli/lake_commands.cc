@@ -46,11 +46,20 @@ int RunCheck(const table::Lake& lake, const std::string& table) {
   }
   Output output;
   bool sound = true;
+  std::set<std::string> unsound;
+  for (const catalog::DamagedRow& row : transaction.Snapshot().Damage(true)) {
+    const bool is_table = row.kind == "table";
+    if (!table.empty() && !(is_table && table::SameName(row.object, records.front().name))) continue;
+    sound = false;
+    if (is_table) unsound.insert(row.object.ToString());
+    Say("error: " + OnOneLine(row.ToString()));
+  }
   for (const catalog::TableRecord& record : records) {
+    if (!record.damage.empty()) continue;
     const table::CheckReport report = CheckTable(lake, record);
     const std::string name = OnOneLine(record.name.ToString());
     sound = sound && report.problems.empty();
-    if (report.problems.empty()) {
+    if (report.problems.empty() && !unsound.contains(record.name.ToString())) {
       output.Write(Formatted("{}: ok, {}, {}\n", name, Counted(report.rows, "row"), Counted(report.files, "file")));
     }
     output.Flush();

@@ -207,7 +207,11 @@ std::string Conditions(table::Transaction& transaction, const Pipe& pipe) {
   if (pipe.state.blocks.empty()) return "";
   std::string all = std::to_string(pipe.record.id.value);
   for (const catalog::TableRecord& table : transaction.Tables()) {
-    if (table.name.db == pipe.state.output.db) all += of(*transaction.FindTable(table.id));
+    try {
+      if (table.name.db == pipe.state.output.db) all += of(*transaction.FindTable(table.id));
+    } catch (const CorruptError&) {
+      // If the pipe needs that table, it says so. Its repair then changes the fingerprint.
+    }
   }
   return load::Fingerprint(all);
 }

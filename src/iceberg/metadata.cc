@@ -7,6 +7,7 @@
 
 #include "common/error.h"
 #include "common/text/text.h"
+#include "iceberg/ref_retention.h"
 
 namespace moulin::iceberg {
 namespace {
@@ -101,6 +102,23 @@ const Schema& TableMetadata::SchemaForSpec(const PartitionSpec& spec) const {
     if (has_sources(schema)) return schema;
   }
   throw CorruptError("no schema of the table at {} has the source columns of partition spec {}", location, spec.id);
+}
+
+void TableMetadata::DateNoLaterThan(Millis time) {
+  last_updated = std::min(last_updated, time);
+  for (MetadataLogEntry& entry : metadata_log) entry.timestamp = std::min(entry.timestamp, time);
+  // Each keeps a date of its own, by which other engines tell them apart.
+  Millis latest = time;
+  for (SnapshotPtr& snapshot : std::views::reverse(snapshots)) {
+    if (std::max(snapshot->timestamp, WrittenAt(*snapshot)) < latest--) continue;
+    Snapshot earlier = *snapshot;
+    earlier.timestamp = std::min(earlier.timestamp, latest);
+    if (earlier.summary.contains(kWrittenAtSummary)) earlier.summary[kWrittenAtSummary] = std::to_string(latest);
+    snapshot = std::make_shared<const Snapshot>(std::move(earlier));
+  }
+  latest = time;
+  for (SnapshotLogEntry& entry : std::views::reverse(snapshot_log))
+    entry.timestamp = std::min(entry.timestamp, --latest);
 }
 
 void TableMetadata::AddSnapshot(Snapshot snapshot) {

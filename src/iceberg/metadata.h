@@ -113,6 +113,8 @@ struct TableMetadata {
 
   /// Makes `snapshot` the head of the main branch, and moves the sequence number and the snapshot log with it.
   void AddSnapshot(Snapshot snapshot);
+  /// Moves all dates that are later than `time` to just before it, in their order.
+  void DateNoLaterThan(Millis time);
 
   /// Drops snapshots that no ref names, and cuts the snapshot log as the spec requires.
   void RemoveSnapshots(const std::vector<SnapshotId>& ids);

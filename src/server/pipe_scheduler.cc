@@ -58,7 +58,7 @@ void PipeScheduler::FindPipes() {
   assigned.resize(std::max<size_t>(assigned.size(), 1));
   for (connector::Pipe& pipe : assigned.at(servers.empty() ? 0 : OptimizingShare().self)) {
     const connector::PipeOptions options = pipe.Options();
-    if (options.initial_delay > 0 && lake_.Now() - pipe.record.created_at < options.initial_delay) {
+    if (options.initial_delay > 0 && std::abs(lake_.Now() - pipe.record.created_at) < options.initial_delay) {
       known.reset();
     } else {
       pools_.try_emplace(options.cluster, lake_);

@@ -82,7 +82,8 @@ class Refresher::State {
     std::erase_if(troubles_, [&](const auto& trouble) { return !standings_.contains(trouble.first); });
     std::vector<const dynamic::Standing*> due;
     for (const auto& [id, standing] : standings_) {
-      const bool rests = troubles_.contains(id) && now < troubles_.at(id).retry_at;
+      const bool rests =
+          troubles_.contains(id) && now < troubles_.at(id).retry_at && troubles_.at(id).retry_at <= now + kMinute;
       if (!rests && !busy_.contains(id) && standing.IsDueAt(now) && share.Owns(id, standing.table.declared.cluster)) {
         due.push_back(&standing);
       }

@@ -156,6 +156,7 @@ void Attempt(const Statement& statement, Context& context, const ResultSink* rea
              const std::function<void()>& work) {
   context.ResetProgress();
   context.job.reset();
+  context.State().TakeWarnings();
   context.State().statement = statement.text;
   const ScopeExit forget([&] { context.State().statement = {}; });
   context.parameters = nullptr;
@@ -182,6 +183,7 @@ void Show(const StatementResult& outcome, Context& context, ResultSink& sink) {
   if (outcome.written) sink.Affected(*outcome.written);
   if (outcome.written || context.job) sink.Wrote(outcome.written ? *outcome.written : context.job->rows);
   if (!outcome.note.empty()) sink.Note(outcome.note);
+  for (const std::string& warning : context.State().TakeWarnings()) sink.Note("warning: " + warning);
   if (outcome.failure) std::rethrow_exception(outcome.failure);
 }
 
@@ -276,12 +278,15 @@ std::vector<TableSummary> Session::Tables(const std::function<bool(const catalog
   context_->ReadOnly([&] {
     for (const catalog::TableRecord& record : SeenTables(context_->State())) {
       if (!wanted(record.name)) continue;
-      const table::TablePtr table = context_->Transaction().GetTable(record.name);
-      const table::Definition& definition = table->definition;
-      TableSummary summary{.name = record.name, .columns = HeadingOf(definition.columns, definition.json)};
-      for (const iceberg::Field& column : definition.columns) summary.required.push_back(column.required);
-      for (const iceberg::Field& column : definition.KeyColumns()) summary.key.push_back(column.name);
-      tables.push_back(std::move(summary));
+      TableSummary& summary = tables.emplace_back(TableSummary{.name = record.name});
+      // A damaged one is listed without columns.
+      context_->State().UnlessDamaged(record.name, [&] {
+        const table::TablePtr table = context_->Transaction().GetTable(record.name);
+        const table::Definition& definition = table->definition;
+        summary.columns = HeadingOf(definition.columns, definition.json);
+        for (const iceberg::Field& column : definition.columns) summary.required.push_back(column.required);
+        for (const iceberg::Field& column : definition.KeyColumns()) summary.key.push_back(column.name);
+      });
     }
     for (const catalog::ObjectRecord& view : SeenObjects(context_->State(), catalog::ObjectKind::kView)) {
       if (wanted(view.name)) tables.push_back({.name = view.name, .is_view = true});

@@ -57,6 +57,11 @@ ScanPlan PlanBinlog(const table::Lake& lake, const ChangeRange& range, bool inse
     }
     plan.Add({source}, plan.parts.size());
   }
+  if (!range.unlogged.Empty()) {
+    plan.Add({columnar::FilteredSource(columnar::BufferSource(lake.Engine(), range.unlogged), MarkerColumns(),
+                                       UnreadRows(range, inserts_only))},
+             plan.parts.size());
+  }
   return plan;
 }
 
@@ -118,7 +123,12 @@ ChangeRange RangeOf(table::Transaction& transaction, table::TablePtr table, Offs
     folded = lake.Load(*lake.Catalog().Snapshot(), table->record.id);
     if (folded->LoggedThrough() < through) {
       transaction.ReleaseLocks();
-      folded = table::LogChanges(lake, table->record.id);
+      try {
+        const catalog::Impatience impatience;
+        folded = table::LogChanges(lake, table->record.id);
+      } catch (const catalog::BusyError&) {
+        return {table, table, std::move(from), through, {}, UnloggedChanges(lake, table)};
+      }
     }
     // The fold may be newer than the transaction's snapshot, and so may a trim.
     if (folded->BinlogEpoch() != table->BinlogEpoch() ||

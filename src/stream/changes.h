@@ -12,16 +12,18 @@ namespace moulin::stream {
 struct ChangeRange {
   /// The table as the reader sees it, whose columns the rows have.
   table::TablePtr table;
-  /// A version of it whose binlog has every transaction up to `through`.
+  /// A version of it whose binlog has every transaction up to `through`, but for those of `unlogged`.
   table::TablePtr folded;
   Offsets from;
   TxnId through;
   Units units;
+  /// What the binlog will get, if a writer was in the way of the fold.
+  columnar::RowBuffer unlogged;
 
   bool Wants(std::string_view unit) const { return !units || units->contains(std::string(unit)); }
 };
 
-/// A range of all units. Folds the table if its binlog has not reached `through`.
+/// A range of all units. Folds the table if its binlog has not reached `through`, unless that would have to wait.
 ChangeRange RangeOf(table::Transaction& transaction, table::TablePtr table, Offsets from, TxnId through);
 
 /// The rows of a range, with the change columns, in the order of transaction and offset. Units that are unseeded give

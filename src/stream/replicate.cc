@@ -227,7 +227,7 @@ void MeasureLag(const table::Lake& source, std::vector<Replicated>& done) {
     if (entry == done.end()) continue;
     const auto unapplied = now->Transactions(table.id, entry->through, table.last_txn);
     entry->lag_transactions = std::ssize(unapplied);
-    entry->lag = unapplied.empty() ? 0 : source.Now() - unapplied.front().committed_at;
+    entry->lag = unapplied.empty() ? 0 : std::max<Millis>(source.Now() - unapplied.front().committed_at, 0);
   }
 }
 

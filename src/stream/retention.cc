@@ -15,7 +15,7 @@ using table::Store;
 RetentionFacts FactsOf(const table::Lake& lake, catalog::Reader& snapshot, const table::Table& table) {
   const table::Settings& settings = table.settings;
   const auto older_than = [&](Millis age) {
-    const auto transaction = snapshot.TransactionAt(table.record.id, lake.Now() - age);
+    const auto transaction = snapshot.TransactionAt(table.record.id, lake.Ago(age));
     return transaction ? transaction->id : TxnId();
   };
   RetentionFacts facts{
@@ -36,6 +36,8 @@ RetentionFacts FactsOf(const table::Lake& lake, catalog::Reader& snapshot, const
     const auto read = stream.state.offsets.ReadThrough();
     if (read && StaleReason(stream, &table).empty()) facts.read_through.push_back(*read);
   }
+  // A damaged stream may be on this table, and may have read nothing.
+  if (snapshot.AnyDamaged(catalog::ObjectKind::kStream)) facts.read_through.emplace_back();
   return facts;
 }
 

@@ -40,7 +40,12 @@ std::vector<UnitStatus> StatusByUnit(table::Transaction& transaction, const Stre
   }
   if (table && table->HasPendingChanges()) {
     transaction.ReleaseLocks();
-    table = table::Fold(lake, table->record.id);
+    try {
+      const catalog::Impatience impatience;
+      table = table::Fold(lake, table->record.id);
+    } catch (const catalog::BusyError&) {
+      // A unit whose rows are all pending and read is listed once they have been folded.
+    }
   }
   for (const std::string& unit : table ? StoredUnits(lake, *table) : std::set<std::string>()) unread[unit];
   if (unread.empty()) unread[""];

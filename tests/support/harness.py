@@ -23,12 +23,19 @@ PASSING = "MAX_SKIP_BATCH_COUNT_ON_ERROR = 30"
 ONE_BUCKET = "'base.file-index.hash-bucket' = '1', 'change.file-index.hash-bucket' = '1'"
 EXPIRE = "CALL expire_snapshots('t', older_than => now(), retain_last => 1); VACUUM t"
 TIMEOUT = 300
+# Variables for `env`. LD_PRELOAD cannot hold a path with spaces.
+PRELOAD_FAKETIME = [
+    "LD_PRELOAD=libfaketimeMT.so.1",
+    f"LD_LIBRARY_PATH={ROOT}/.env/servers/lib/faketime",
+    "DONT_FAKE_MONOTONIC=1",
+]
 ONE_QUERY = re.compile(r"\s*(SELECT|FROM|SHOW|DESC|DESCRIBE)\b[^;]*", re.IGNORECASE)
 # What would outlast its script in a process that goes on.
 SESSION_STATE = re.compile(r"(^|;)\s*(SET|RESET|USE|BEGIN|START|PREPARE|PRAGMA|ATTACH)\b|\bTEMP", re.IGNORECASE)
 
 needs_shared_data = pytest.mark.skipif(not SHARED_DATA.exists(), reason="the public files are not in ../shared/data")
 bounds_memory = pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer maps and keeps memory of its own")
+preloads = pytest.mark.skipif(bool(SANITIZER), reason="a sanitizer must be the first library that is loaded")
 on_both_catalogs = pytest.mark.parametrize("catalog_kind", ["sqlite", "postgres"])
 on_postgres = pytest.mark.parametrize("catalog_kind", ["postgres"])
 # For tests that aim kills or stops at a commit, which needs its syncs to be long enough to hit.

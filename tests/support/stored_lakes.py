@@ -6,6 +6,7 @@ import tarfile
 
 import psycopg2
 
+from support.checksums import edit_catalog
 from support.harness import ROOT, in_sqlite
 from support.sources import Source
 
@@ -40,7 +41,8 @@ def unpack(archive, lake):
         files.extractall(folder, filter="data")
     # The warehouse moves with the lake, but a volume keeps its path.
     for table, column in {"objects": "definition", "loads": "url", "load_errors": "url"}.items():
-        in_sqlite(lake, f"UPDATE moulin_{table} SET {column} = replace({column}, ?, ?)", MADE_IN, str(folder))
+        moved = f"UPDATE moulin_{table} SET {column} = replace({column}, ?, ?)"
+        edit_catalog(lake, f"moulin_{table}", moved, MADE_IN, str(folder))
     if lake.url:
         copy_to_postgres(lake, (FIXTURES / f"postgres-catalog-{version_of(archive)}.sql").read_text())
 

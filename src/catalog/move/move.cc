@@ -19,16 +19,16 @@ namespace {
 // A move is three commits. The target gets a copy that is marked as arriving, the source is marked as moved, and the
 // target's mark is taken off. The second decides.
 
-/// Names the lake in both catalogs, so that a move replaces only a copy that it left itself.
-constexpr const char* kMover = "move_source";
-/// Names one copy, so that a move completes only the copy that the source gave way to.
-constexpr const char* kCopy = "move_copy";
+/// Of a catalog of any format version.
+bool HoldsLake(Connection& catalog) {
+  return !catalog.Query("SELECT 1 FROM moulin_settings WHERE name = 'warehouse'").empty();
+}
 
 void MakeWay(Connection& target, const std::string& name, const std::string& folder, const std::string& mover) {
   Reader reader(target);
   const bool ours = reader.Setting(kArrivingFrom) == ValidUtf8(folder) && reader.Setting(kMover) == mover;
   std::vector<std::string> tables = CatalogTables();
-  if (!ours && reader.Setting("warehouse"))
+  if (!ours && HoldsLake(target))
     throw InputError("{} is not empty: it holds a lake; move this one to a new database", name);
   // Iceberg's rows last, as triggers guard them while ours are there.
   std::ranges::reverse(tables);
@@ -60,22 +60,23 @@ std::string MoveToPostgres(const std::string& folder, const std::string& url) {
   const auto source = sqlite->Connect();
   Writer from(*source);
   if (!from.Setting(kMovedTo)) Migrate(*sqlite, *source);
-  if (!from.Setting("warehouse")) throw InputError("there is no lake in {}", folder);
+  if (!HoldsLake(*source)) throw InputError("there is no lake in {}", folder);
   const auto postgres = OpenPostgres(url, true);
   const auto target = postgres->Connect();
   Writer to(*target);
   // Only a copy of this lake is upgraded. Another lake is about to be refused, and must stay as its program knows it.
-  if (!to.Setting("warehouse") || (to.Setting(kMover) && to.Setting(kMover) == from.Setting(kMover))) {
+  if (!HoldsLake(*target) || (to.Setting(kMover) && to.Setting(kMover) == from.Setting(kMover))) {
     Migrate(*postgres, *target);
   }
 
   // Cleanup in the new catalog could not see the read leases of the old.
   const FileDescriptor no_readers = FileLocks(folder + "/locks", kLeaseTime).ExcludeReaders();
-  source->Execute("INSERT INTO moulin_settings VALUES (?, ?) ON CONFLICT DO NOTHING", {kMover, NewUuid()});
+  source->Execute("INSERT INTO moulin_settings (name, value) VALUES (?, ?) ON CONFLICT DO NOTHING",
+                  {kMover, NewUuid()});
   // BeginWrite would refuse a lake that has moved.
   source->Execute("BEGIN IMMEDIATE");
   if (!from.Setting(kMovedTo)) {
-    from.PutSetting(kCopy, NewUuid());
+    from.PutSetting(kMovedCopy, NewUuid());
     target->BeginWrite();
     MakeWay(*target, postgres->Name(), folder, *from.Setting(kMover));
     Copy(*source, *target, folder);
@@ -87,7 +88,7 @@ std::string MoveToPostgres(const std::string& folder, const std::string& url) {
   source->Commit();
 
   target->BeginWrite();
-  if (to.Setting(kCopy) != from.Setting(kCopy)) {
+  if (to.Setting(kMovedCopy) != from.Setting(kMovedCopy)) {
     throw InputError("this lake's catalog has already moved to {}", *from.Setting(kMovedTo));
   }
   target->Execute("DELETE FROM moulin_settings WHERE name = ?", {kArrivingFrom});

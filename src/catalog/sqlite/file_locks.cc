@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <chrono>
 #include <filesystem>
+#include <utility>
 
 #include "common/error.h"
 #include "common/ids.h"
@@ -22,10 +23,10 @@ FileDescriptor OpenLockFile(const std::string& folder, const std::string& name) 
   return {folder + "/" + name, O_RDWR | O_CREAT};
 }
 
-Millis SinceTouched(const FileDescriptor& file) {
+Millis TouchedAt(const FileDescriptor& file) {
   struct stat status = {};
   if (fstat(file.Get(), &status) != 0) ThrowSystemError("examine", file.Path());
-  return SystemClock().Now() - ((status.st_mtim.tv_sec * kSecond) + (status.st_mtim.tv_nsec / 1'000'000));
+  return (status.st_mtim.tv_sec * kSecond) + (status.st_mtim.tv_nsec / 1'000'000);
 }
 
 /// A length of zero is all bytes from `start` on.
@@ -81,12 +82,19 @@ std::unique_ptr<Lease> FileLocks::TakeLock(const std::string& name, bool wait) {
   FileDescriptor file = OpenLockFile(folder_, name);
   // The lock is polled because a blocked flock() could not give up on a frozen holder.
   int times_stale = 0;
+  Millis touched_at = 0;
+  auto unchanged_since = std::chrono::steady_clock::now();
   for (microseconds pause(100); flock(file.Get(), LOCK_EX | LOCK_NB) != 0;
        pause = std::min(pause * 2, microseconds(2000))) {
     if (errno != EWOULDBLOCK && errno != EINTR) ThrowSystemError("lock", file.Path());
     // A new holder touches the file just after it locks it, so one old date is not yet proof.
     constexpr int kProof = 20;
-    times_stale = SinceTouched(file) > lock_lease_ ? times_stale + 1 : 0;
+    const auto now = std::chrono::steady_clock::now();
+    if (const Millis date = TouchedAt(file); std::exchange(touched_at, date) != date) unchanged_since = now;
+    // If the clock has been set back, the date alone would show life for as long.
+    const bool is_stale = SystemClock().Now() - touched_at > lock_lease_ ||
+                          now - unchanged_since > std::chrono::milliseconds(lock_lease_);
+    times_stale = is_stale ? times_stale + 1 : 0;
     if (times_stale == kProof) return std::make_unique<Lease>();
     if (!wait && times_stale == 0) return nullptr;
     Sleep(pause);
@@ -149,7 +157,7 @@ std::vector<std::string> FileLocks::Announced() const {
       const FileDescriptor file(entry.path(), O_RDONLY);
       if (flock(file.Get(), LOCK_SH | LOCK_NB) == 0) {
         unlink(file.Path().c_str());
-      } else if (SinceTouched(file) <= lock_lease_) {
+      } else if (SystemClock().Now() - TouchedAt(file) <= lock_lease_) {
         constexpr size_t kLongestNote = 64 << 10;
         std::string note(kLongestNote, '\0');
         notes.push_back(note.substr(0, file.ReadAt(0, note)));

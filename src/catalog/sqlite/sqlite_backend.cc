@@ -66,16 +66,16 @@ class SqliteConnection final : public Connection {
     // SQLite's own handler backs off to 100 ms, which starves a writer among busy ones.
     sqlite3_busy_handler(
         opened,
-        [](void* /*context*/, int tries) {
-          constexpr int kTriesInAMinute = 60'000;
+        [](void* patience, int millis_waited) {
           // What is left to record after a cancellation still gets past a short commit.
-          constexpr int kTriesOnceCancelled = 200;
-          const bool gives_up = tries >= (Cancelled() ? kTriesOnceCancelled : kTriesInAMinute);
+          constexpr Millis kOnceCancelled = 200;
+          const bool gives_up = millis_waited >= *static_cast<const Millis*>(patience) ||
+                                (Cancelled() && millis_waited >= kOnceCancelled);
           const CancelScope shield = CancelScope::Shield();
-          Sleep(std::chrono::milliseconds(1));
+          if (!gives_up) Sleep(std::chrono::milliseconds(1));
           return gives_up ? 0 : 1;
         },
-        nullptr);
+        &patience_);
     const auto on_commit = [](void* context, sqlite3* database, const char* /*name*/, int pages) {
       static_cast<LogCopier*>(context)->Committed(database, pages);
       return SQLITE_OK;
@@ -85,10 +85,20 @@ class SqliteConnection final : public Connection {
     Script("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608");
   }
 
+  ~SqliteConnection() override {
+    if (!uses_log_) return;
+    // SQLite's last connection would copy the log under a lock that keeps readers out, for good if it froze there.
+    Rollback();
+    patience_ = 0;
+    sqlite3_wal_checkpoint_v2(database_.get(), nullptr, SQLITE_CHECKPOINT_TRUNCATE, nullptr, nullptr);
+    sqlite3_db_config(database_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  }
+
   /// In any other mode a snapshot would block every commit, and a copy made by VACUUM INTO is in another.
   void UseWriteAheadLog() {
     const std::string mode = Query("PRAGMA journal_mode = WAL", {}).at(0).Text();
     if (mode != "wal") throw UnavailableError("the catalog {} needs a write-ahead log; keep it on a local disk", path_);
+    uses_log_ = true;
   }
 
   void BeginRead() override {
@@ -98,7 +108,8 @@ class SqliteConnection final : public Connection {
     lease_->ReleaseThrough(Query("SELECT max(id) FROM moulin_garbage", {}).front().Integer());
     CheckNotMoved();
   }
-  void BeginWrite() override {
+  void BeginWrite(Millis patience) override {
+    const ScopeExit restore([this, usual = std::exchange(patience_, patience)] { patience_ = usual; });
     Begin("BEGIN IMMEDIATE");
     CheckNotMoved();
   }
@@ -196,7 +207,7 @@ class SqliteConnection final : public Connection {
         throw FullError("cannot write the catalog {}: No space left on device", path_);
       case SQLITE_BUSY:
         CheckCancelled();
-        throw UnavailableError("the catalog {} is locked by another process; let that go on, or stop it", path_);
+        throw BusyError("the catalog {} is locked by another process; let that go on, or stop it", path_);
       case SQLITE_IOERR:
       case SQLITE_CANTOPEN:
         // SQLite's own words are the same for a full disk, a quota and a broken one.
@@ -214,6 +225,8 @@ class SqliteConnection final : public Connection {
   const FileLocks& locks_;
   LogCopier& copier_;
   std::optional<ReadLease> lease_;
+  Millis patience_ = kMinute;
+  bool uses_log_ = false;
   bool begun_ = false;
   bool counted_ = false;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_{nullptr, sqlite3_close_v2};

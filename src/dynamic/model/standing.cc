@@ -123,6 +123,10 @@ bool Standing::IsDueAt(Millis now) const {
   if (declared.is_suspended || !behind_since || waits_for) return false;
   // Those that read it wait until it is mended.
   if (!table.progress.error.empty()) return true;
+  // The clock has come back from a jump, and would take as long to reach these again.
+  const bool is_of_the_future = std::max(*behind_since, table.progress.data_time) > now + catalog::kClockSlack;
+  if (is_of_the_future && (declared.schedule == Schedule::kTargetLag || declared.schedule == Schedule::kInterval))
+    return true;
   switch (declared.schedule) {
     case Schedule::kOnChange:
       return is_prompted;

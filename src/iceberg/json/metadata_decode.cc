@@ -9,6 +9,7 @@
 #include "iceberg/json/schema_json.h"
 #include "iceberg/limits.h"
 #include "iceberg/metadata_check.h"
+#include "iceberg/ref_retention.h"
 
 namespace moulin::iceberg {
 namespace {
@@ -143,7 +144,9 @@ void ReadHistory(const JsonValue& json, const TableMetadata* earlier, TableMetad
   }
   for (const JsonValue& snapshot : json.FindItems("snapshots")) {
     const auto same = known.find(snapshot.Get("snapshot-id").Long());
-    const bool shared = same != known.end() && same->second->manifest_list == snapshot.Get("manifest-list").String();
+    const bool shared = same != known.end() && same->second->manifest_list == snapshot.Get("manifest-list").String() &&
+                        same->second->timestamp == snapshot.Get("timestamp-ms").Long() &&
+                        WrittenAt(*same->second) <= table.last_updated;
     table.snapshots.push_back(shared ? same->second : std::make_shared<const Snapshot>(ReadSnapshot(snapshot)));
     table.last_sequence_number = std::max(table.last_sequence_number, table.snapshots.back()->sequence_number);
   }
@@ -194,9 +197,9 @@ TableMetadata DecodeMetadata(const std::string& path, std::string_view json) {
 
 TableMetadata DecodeNextMetadata(const std::string& path, std::string_view json, const TableMetadata* earlier) {
   try {
-    if (IsGzip(json))
-      return ReadMetadata(JsonValue::Parse(Decompress(Codec::kGzip, json, ExpansionLimit(json.size()))), earlier);
-    return ReadMetadata(JsonValue::Parse(json), earlier);
+    if (!IsGzip(json)) return ReadMetadata(JsonValue::Parse(json), earlier);
+    const size_t limit = std::min(ExpansionLimit(json.size()), kMaxUnpacked);
+    return ReadMetadata(JsonValue::Parse(Decompress(Codec::kGzip, json, limit)), earlier);
   } catch (const CorruptError& error) {
     throw CorruptError("cannot read the table metadata {}: {}", path, error.what());
   }

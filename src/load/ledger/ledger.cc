@@ -216,7 +216,7 @@ void Purge(const table::Lake& lake, ObjectId table, const volume::Volume& volume
 }
 
 void PruneLedger(const table::Lake& lake, ObjectId table) {
-  const Millis before = lake.Now() - compute::kHistoryAge;
+  const Millis before = lake.Ago(compute::kHistoryAge);
   table::Transaction transaction(lake);
   std::vector<LoadRecord> old = transaction.Snapshot().LoadsBefore(table, before);
   KeepGone(transaction, old);

@@ -124,6 +124,18 @@ void Queue::Leave(const std::string& name) {
   if (auto left = optimizers_.extract(name)) End(left.mapped(), {.status = kFailed, .error = "the optimizer stopped"});
 }
 
+void Queue::SetBack(Millis fall) {
+  const std::scoped_lock lock(mutex_);
+  for (std::vector<Task>* tasks : {&tasks_, &ended_}) {
+    for (Task& task : *tasks) {
+      for (Millis* time : {&task.queued_at, &task.not_before, &task.started_at, &task.ended_at})
+        *time = std::max<Millis>(*time - fall, 0);
+    }
+  }
+  for (auto& [name, optimizer] : optimizers_) optimizer.seen_at -= fall;
+  used_.clear();
+}
+
 std::vector<Task> Queue::Ended() {
   const std::scoped_lock lock(mutex_);
   const Millis now = lake_.Now();

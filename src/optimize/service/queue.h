@@ -55,6 +55,9 @@ class Queue {
   void Finish(const std::string& name, const TaskResult& outcome);
   void Leave(const std::string& name);
 
+  /// Has all that waits for a time wait just as long after the clock has gone back by `fall`.
+  void SetBack(Millis fall);
+
   /// Drops the processes that have gone silent. Returns the attempts that have ended since the last call.
   std::vector<Task> Ended();
 

@@ -20,6 +20,7 @@ bool Share::Owns(ObjectId table, const std::string& group) const {
 void Scheduler::Tick(const Share& share) {
   // So that among many tables to look at, the first get their tasks soon.
   constexpr Millis kLongestTick = kSecond;
+  FollowClock();
   for (const Task& task : queue_.Ended()) NoteEnd(task);
   ReadEvents(share);
   const Millis now = lake_.Now();
@@ -49,6 +50,20 @@ void Scheduler::AfterWrite(const table::Lake& lake, ObjectId table) {
   if (!failure.empty()) throw UnavailableError("{}", failure);
 }
 
+void Scheduler::FollowClock() {
+  const Millis now = lake_.Now();
+  const Millis fall = std::exchange(ticked_at_, now) - now;
+  if (fall < kSecond) return;
+  queue_.SetBack(fall);
+  for (Millis* time : {&started_at_, &published_at_, &compared_at_}) *time -= fall;
+  for (auto& [id, memory] : tables_) {
+    memory.look_at = memory.rested_at = 0;
+    for (auto& [kind, run] : memory.runs) run.ended -= fall;
+  }
+  // It dates again what the catalog has from the future, before any table is looked at.
+  lake_.Catalog().Commit([](catalog::Writer& /*writer*/) {});
+}
+
 void Scheduler::ReadEvents(const Share& share) {
   const auto snapshot = lake_.Catalog().Snapshot();
   if (share_ != share) {
@@ -68,7 +83,8 @@ void Scheduler::ReadEvents(const Share& share) {
 
 void Scheduler::NoteEnd(const Task& task) {
   const auto& [status, done, error] = task.outcome;
-  const Millis duration = task.ended_at - task.started_at;
+  // A task that a jump of the clock has made seem long would put off the next for as long.
+  const Millis duration = std::clamp<Millis>(task.ended_at - task.started_at, 0, kHour);
   TableMemory& memory = tables_[task.table];
   memory.look_at = 0;
   NoteResult(lake_, task, task.outcome);
@@ -104,7 +120,9 @@ bool Scheduler::Look(ObjectId id, TableMemory& memory) {
     // Work that someone else has done, or that has been turned off, is not tried again.
     ForgetMaintenanceFailures(lake_, id, [&](MaintenanceKind kind) { return !assessment.foreseen.contains(kind); });
     memory.look_at = assessment.next;
-    memory.rested_at = lake_.Now() + (4 * (lake_.Now() - start));
+    // A change may be dated in the future, until a commit dates it again.
+    if (assessment.foreseen.contains(kFold)) memory.look_at = std::min(memory.look_at, start + kMinute);
+    memory.rested_at = lake_.Now() + std::clamp<Millis>(4 * (lake_.Now() - start), 0, kMinute);
     memory.failures = 0;
     notes_.erase(id);
     if (!assessment.waiting.empty()) notes_[id] = {assessment.waiting};

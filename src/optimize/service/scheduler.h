@@ -49,6 +49,8 @@ class Scheduler {
     int failures = 0;
   };
 
+  /// Keeps all waits as long as they were, if the clock has gone back.
+  void FollowClock();
   void ReadEvents(const Share& share);
   void NoteEnd(const Task& task);
   /// False if the table is gone, or is another server's.
@@ -59,7 +61,8 @@ class Scheduler {
   Queue& queue_;
   const std::string server_;
   Report report_;
-  const Millis started_at_;
+  Millis started_at_;
+  Millis ticked_at_ = 0;
   std::optional<Share> share_;
   int64_t last_event_ = 0;
   std::map<ObjectId, TableMemory> tables_;

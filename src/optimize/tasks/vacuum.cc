@@ -11,7 +11,7 @@ namespace {
 /// True for one caller a day, or for a few at the same moment.
 bool TakeDailyRun(const table::Lake& lake, const std::string& kind) {
   const std::vector<catalog::StateRecord> last = lake.Catalog().Snapshot()->States(kind);
-  if (!last.empty() && lake.Now() - last.front().at < kDay) return false;
+  if (!last.empty() && std::abs(lake.Now() - last.front().at) < kDay) return false;
   lake.Catalog().Commit([&](catalog::Writer& writer) { writer.PutState(kind, {"last", lake.Now(), "{}"}); });
   return true;
 }
@@ -49,7 +49,7 @@ int64_t CleanAbandonedTables(const table::Lake& lake, bool asked) {
   for (const catalog::ObjectRecord& database : lake.Catalog().Snapshot()->Objects(catalog::ObjectKind::kDatabase)) {
     if (!lake.Catalog().Snapshot()->LoadsBefore(database.id, lake.Now()).empty()) load::PruneLedger(lake, database.id);
   }
-  const std::vector<std::string> suspects = FindAbandonedFiles(lake, lake.Now() - table::Settings().orphan_age);
+  const std::vector<std::string> suspects = FindAbandonedFiles(lake, lake.Time().Sure() - table::Settings().orphan_age);
   DiscardIfOrphans(lake, suspects);
   return std::ssize(suspects);
 }

@@ -295,6 +295,8 @@ std::vector<TableInfo> LakeService::Tables(const FlightCall& call, const TableFi
         summary.columns = binder->Describe({"FROM " + name}).columns;
       } catch (const InputError&) {
         // It is listed without columns.
+      } catch (const CorruptError&) {
+        // So is one that reads a damaged table.
       }
       summary.required.resize(summary.columns.names.size());
     }

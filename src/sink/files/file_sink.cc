@@ -156,7 +156,7 @@ class FileWriter final : public connector::BatchWriter {
                           files.through, format == "PARQUET" ? "parquet" : "json");
     // What is stale was left by a run that was killed before its commit.
     storage::HiddenObject hidden =
-        volume.store->CreateHidden(files.url, Formatted("{:016x}", run_.pipe.value), run_.lake.Now() - kDay);
+        volume.store->CreateHidden(files.url, Formatted("{:016x}", run_.pipe.value), run_.lake.Time().Sure() - kDay);
     files.ticket = hidden.ticket;
     transaction.OnRollback([store = volume.store, files] { store->Discard(files.url, files.ticket); });
     if (format == "PARQUET") {

@@ -102,6 +102,9 @@ void Context::InTransaction(const std::function<void()>& body) {
     const StateScope scope(state_, transaction, explicit_ != nullptr);
     if (GetGrants().IsDropped()) throw ForbiddenError("permission denied: user {} has been dropped", Rights().user);
     body();
+    for (const catalog::DamagedRow& left_out : transaction.Snapshot().TakeLeftOut()) {
+      if (GetGrants().IsAdmin()) state_.Warn(left_out.ToString());
+    }
     if (!state_.wrote_table) return;
     CheckCancelled();
     for (const auto& read : state_.stream_reads) {

@@ -57,7 +57,10 @@ class SchemaEntry final : public duckdb::SchemaCatalogEntry {
       const auto add = [&](const auto& record) {
         if (record.name.db == name && state.GrantsToBind().Sees(record)) names.push_back(record.name);
       };
-      std::ranges::for_each(transaction.Tables(), add);
+      for (const catalog::TableRecord& table : transaction.Tables()) {
+        if (table.name.db != name || !state.GrantsToBind().Sees(table)) continue;
+        if (state.UnlessDamaged(table.name, [&] { transaction.FindTable(table.id); })) add(table);
+      }
       std::ranges::for_each(transaction.GetObjects().List(catalog::ObjectKind::kView), add);
     });
     for (const catalog::Name& listed : names) visit(*Find(context, listed.name, nullptr));

@@ -1,6 +1,7 @@
 #include "sql/duckdb/targets.h"
 
 #include <chrono>
+#include <duckdb/transaction/meta_transaction.hpp>
 
 #include "columnar/rows/pruning.h"
 #include "common/text/text.h"
@@ -46,7 +47,13 @@ table::TableView ViewAt(duckdb::ClientContext& context, const table::Lake& lake,
   catalog::Reader& snapshot = StatementState::Of(context).Transaction().Snapshot();
   const duckdb::Value& value = at.GetValue();
   if (value.IsNull()) throw InputError("AT takes a transaction id, a tag or a timestamp, not NULL");
-  if (EqualsIgnoreCase(at.Unit(), "TIMESTAMP")) return ViewAtTime(lake, table, snapshot, TimeOf(context, value));
+  if (EqualsIgnoreCase(at.Unit(), "TIMESTAMP")) {
+    // now() goes by this machine's clock, which may have jumped, or be behind the lake's.
+    const Millis time = TimeOf(context, value);
+    const bool is_now =
+        time == duckdb::MetaTransaction::Get(context).GetCurrentTransactionStartTimestamp().value / 1000;
+    return ViewAtTime(lake, table, snapshot, is_now ? INT64_MAX : time);
+  }
   const auto txn = ParseInteger(value.ToString());
   return txn ? ViewAtTransaction(lake, table, snapshot, TxnId(*txn)) : ViewAtTag(table, value.ToString());
 }
@@ -181,6 +188,7 @@ RelationPtr ChangesRelation(const table::Lake& lake, const std::string& name, co
   for (const table::FilePtr& file : LogFiles(lake, *range.folded, Store::kBinlog, after, range.through)) {
     relation->estimated_rows += file->record_count;
   }
+  relation->estimated_rows += range.unlogged.Rows();
   if (range.from.AnyUnseeded()) relation->estimated_rows += EstimateRows(lake, table::CurrentView(range.table));
   relation->plan = [&lake, range, type](const columnar::Projection& projection) {
     return PlanChanges(lake, range, type, projection);

@@ -209,7 +209,12 @@ void Contents::AddLakeRelations() {
   }
   FetchDistant(transaction.GetLake(), std::move(seen));
   // After all tables, whose names come before those of indexes.
-  for (const auto& [relation, id] : listed) UnlessDamaged([&] { AddDetails(*relation, *transaction.FindTable(id)); });
+  for (const auto& [relation, id] : listed) {
+    UnlessDamaged([&] {
+      StatementState::Of(context_).UnlessDamaged({relation->schema->name, relation->name},
+                                                 [&] { AddDetails(*relation, *transaction.FindTable(id)); });
+    });
+  }
 }
 
 void Contents::AddDetails(ListedRelation& relation, const table::Table& table) {

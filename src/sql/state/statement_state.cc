@@ -32,6 +32,28 @@ StatementState& StatementState::Of(duckdb::ClientContext& context) {
   return *context.registered_state->GetOrCreate<StatementState>(kWorkspace);
 }
 
+void StatementState::Warn(const std::string& message) {
+  const std::scoped_lock lock(mutex_);
+  warnings_.insert(message);
+}
+
+std::set<std::string> StatementState::TakeWarnings() {
+  const std::scoped_lock lock(mutex_);
+  return std::exchange(warnings_, {});
+}
+
+bool StatementState::UnlessDamaged(const catalog::Name& object, const std::function<void()>& read) {
+  try {
+    read();
+    return true;
+  } catch (const CorruptError& error) {
+    // The error names files and objects, of which a user may know nothing.
+    const std::string why = GrantsToBind().IsAdmin() ? error.what() : "tell its owner";
+    Warn(Formatted("{} cannot be read, so this lacks it or its details: {}", object.ToString(), why));
+    return false;
+  }
+}
+
 void StatementState::Start(table::Transaction* transaction, bool is_old) {
   grants_.clear();
   newer_roles_.reset();

@@ -58,6 +58,13 @@ class StatementState final : public duckdb::ClientContextState {
   /// Notes a relation of the plan. Safe on any thread.
   void NoteScan(const Relation& relation);
 
+  /// Tells whoever runs the statement that a listing lacks something. Safe on any thread.
+  void Warn(const std::string& message);
+  /// Those since the last call, each once.
+  std::set<std::string> TakeWarnings();
+  /// Runs `read`, which is about one of many objects. If that is damaged, warns of it and returns false.
+  bool UnlessDamaged(const catalog::Name& object, const std::function<void()>& read);
+
   SessionRights rights;
   /// Catalog entries made for this statement, by a key of their maker's.
   std::map<std::string, duckdb::unique_ptr<duckdb::CatalogEntry>> entries;
@@ -100,6 +107,7 @@ class StatementState final : public duckdb::ClientContextState {
   std::map<ObjectId, Grants> grants_;
   std::mutex mutex_;
   std::exception_ptr failure_;
+  std::set<std::string> warnings_;
 };
 
 /// While this lives, its thread binds SQL under other rights than the session's, as it does a view's. A session may

@@ -181,9 +181,9 @@ bool PurgeIfUnreadable(Context& context, const catalog::Name& name) {
     if (!record) throw;
     context.GetGrants().Need(Privilege::kOwn, *record);
     record->dropped_at = transaction.GetLake().Now();
-    transaction.OnCommit([dropped = *record](catalog::Writer& writer, table::CommitInfo& info) {
+    transaction.OnCommit([dropped = *record](catalog::Writer& writer, table::CommitInfo& /*info*/) {
       writer.PutTables({dropped});
-      table::PurgeTable(writer, writer.FindTable(dropped.id).value(), info.time);
+      table::PurgeTable(writer, writer.FindTable(dropped.id).value());
     });
     return true;
   }

@@ -112,7 +112,8 @@ std::vector<table::TablePtr> ShownTables(Tokens& tokens, Context& context, std::
   std::vector<table::TablePtr> tables;
   for (const catalog::TableRecord& record : SeenTables(context.State())) {
     if (privilege && !context.GetGrants().Has(*privilege, record)) continue;
-    if (filter.Passes(record.name)) tables.push_back(context.Transaction().GetTable(record.name));
+    if (!filter.Passes(record.name)) continue;
+    context.State().UnlessDamaged(record.name, [&] { tables.push_back(context.Transaction().GetTable(record.name)); });
   }
   return tables;
 }
@@ -122,9 +123,11 @@ StatementResult ShowIndexes(Tokens& tokens, Context& context) {
       "table_name text, name text, kind text, column_name text, automatic bool, files long, indexed_files long");
   for (const table::TablePtr& table : ShownTables(tokens, context, std::nullopt)) {
     for (const table::Index& index : table::IndexesOf(table->Base())) {
+      std::optional<int64_t> indexed;
+      context.State().UnlessDamaged(table->record.name, [&] { indexed = IndexedFiles(context.Lake(), *table, index); });
       listing.Add({table->record.name.name, index.name, index.KindName(), table->definition.Column(index.column).name,
                    index.automatic, table::SummaryNumber(table->Base().CurrentSnapshot(), "total-data-files"),
-                   IndexedFiles(context.Lake(), *table, index)});
+                   indexed});
     }
   }
   return {Filtered(tokens, context, std::move(listing))};
@@ -140,19 +143,13 @@ StatementResult Analyze(Tokens& tokens, Context& context) {
   // As Spark's users write it.
   if (tokens.Accept("COMPUTE STATISTICS")) tokens.Accept("FOR ALL COLUMNS");
   BeginOwnCommits(tokens, context, "ANALYZE");
-  std::vector<ObjectId> tables;
-  if (name) {
-    tables.push_back(RecordOf(context, *name, Privilege::kOperate).id);
-  } else {
-    context.NeedAdmin("ANALYZE of all tables");
-    for (const catalog::TableRecord& record : context.Lake().Catalog().Snapshot()->Tables())
-      tables.push_back(record.id);
-  }
-  for (const ObjectId id : tables) {
-    Fold(context.Lake(), id);
-    table::Analyze(context.Lake(), id, true);
-  }
-  return {.note = "analyzed " + Counted(std::ssize(tables), "table")};
+  int64_t analyzed = 0;
+  const std::exception_ptr failure = ForTables(context, "ANALYZE", name, [&](ObjectId table) {
+    Fold(context.Lake(), table);
+    table::Analyze(context.Lake(), table, true);
+    ++analyzed;
+  });
+  return {.note = "analyzed " + Counted(analyzed, "table"), .failure = failure};
 }
 
 StatementResult ShowStatistics(Tokens& tokens, Context& context) {

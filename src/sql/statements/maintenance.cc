@@ -1,6 +1,7 @@
 
 #include <set>
 
+#include "catalog/backend.h"
 #include "common/format.h"
 #include "common/text/text.h"
 #include "common/threads/cancellation.h"
@@ -8,6 +9,7 @@
 #include "optimize/tasks/vacuum.h"
 #include "sql/duckdb/targets.h"
 #include "sql/statements/statements.h"
+#include "table/admin/lake_problems.h"
 #include "table/cleanup/data_expiry.h"
 #include "table/cleanup/orphans.h"
 #include "table/commit/fold.h"
@@ -18,6 +20,7 @@
 #include "table/compaction/manifest_rewrite.h"
 #include "table/compaction/rewrite.h"
 #include "table/compaction/sort_order.h"
+#include "table/lake/dropped_table.h"
 #include "table/outside/register.h"
 
 namespace moulin::sql {
@@ -59,7 +62,11 @@ StatementResult Optimize(Tokens& tokens, Context& context) {
   return {.note = note};
 }
 
-StatementResult Cleaned(const table::Lake& lake) {
+StatementResult Cleaned(Context& context) {
+  const table::Lake& lake = context.Lake();
+  if (const auto jump = table::JumpOfClock(lake.Time())) context.State().Warn(jump->message);
+  // A doubt ends only some time after the catalog has heard of it.
+  if (lake.Catalog().GetClock().HasNews()) lake.Catalog().Commit([](catalog::Writer& /*writer*/) {});
   table::PurgeDroppedTables(lake);
   const int64_t deleted = table::DeleteGarbage(lake).count;
   NoteDone(lake, ObjectId(), {optimize::kDeletion});
@@ -70,17 +77,17 @@ StatementResult Vacuum(Tokens& tokens, Context& context) {
   tokens.Accept("TABLE");
   const auto name = tokens.AtEnd() ? std::nullopt : std::optional(context.TakeName(tokens));
   BeginOwnCommits(tokens, context, "VACUUM");
-  if (!name) context.NeedAdmin("VACUUM of all tables");
-  const std::vector tables =
-      name ? std::vector{RecordOf(context, *name, Privilege::kOperate)} : context.Lake().Catalog().Snapshot()->Tables();
-  for (const catalog::TableRecord& table : tables) {
-    ExpireData(context.Lake(), table.id);
-    optimize::Vacuum(context.Lake(), table.id);
-    optimize::CleanOrphans(context.Lake(), table.id);
-    NoteDone(context.Lake(), table.id, {optimize::kCleanup, optimize::kDataExpiry, optimize::kOrphans});
-  }
-  if (!name) optimize::CleanAbandonedTables(context.Lake(), true);
-  return Cleaned(context.Lake());
+  const table::Lake& lake = context.Lake();
+  const std::exception_ptr failure = ForTables(context, "VACUUM", name, [&](ObjectId table) {
+    ExpireData(lake, table);
+    optimize::Vacuum(lake, table);
+    optimize::CleanOrphans(lake, table);
+    NoteDone(lake, table, {optimize::kCleanup, optimize::kDataExpiry, optimize::kOrphans});
+  });
+  if (!name) optimize::CleanAbandonedTables(lake, true);
+  StatementResult outcome = Cleaned(context);
+  outcome.failure = failure;
+  return outcome;
 }
 
 /// A procedure's arguments, by position or as `name => value`. The first is the table.
@@ -124,10 +131,10 @@ StatementResult ExpireSnapshots(Tokens& tokens, Context& context) {
   const Arguments arguments(tokens, context, "expire_snapshots", {"table", "older_than", "retain_last"}, 1);
   BeginOwnCommits(tokens, context, "expire_snapshots");
   table::ExpiryRequest request;
-  if (arguments.Has(1)) request.older_than = arguments.Time(1);
+  if (arguments.Has(1)) request.older_than = context.Lake().Time().Surely(arguments.Time(1));
   if (arguments.Has(2)) request.retain_last = ParseNumber("retain_last", arguments.Text(2), 1);
   optimize::Vacuum(context.Lake(), RecordOf(context, arguments.Table(), Privilege::kOperate).id, request);
-  return Cleaned(context.Lake());
+  return Cleaned(context);
 }
 
 /// Gives transactions that were running when the files were found a moment to end. Returns whether they did.
@@ -156,7 +163,9 @@ StatementResult RemoveOrphanFiles(Tokens& tokens, Context& context) {
     throw InputError("table {} has gc.enabled set to false; to remove its files, first set that to true",
                      table->Name());
   }
-  const Millis older_than = arguments.Has(1) ? arguments.Time(1) : lake.Now() - table->settings.orphan_age;
+  const catalog::LakeTime time = lake.Time();
+  const Millis older_than =
+      arguments.Has(1) ? time.Surely(arguments.Time(1)) : time.Sure() - table->settings.orphan_age;
   std::vector<std::string> suspects = FindOrphans(lake, *table, older_than);
   std::ranges::move(FindAbandonedFiles(lake, older_than, table.get()), std::back_inserter(suspects));
   StatementResult outcome{Listing("orphan_file_location text")};
@@ -213,7 +222,60 @@ StatementResult RegisterTable(Tokens& tokens, Context& context) {
   return {.note = note};
 }
 
+StatementResult RepairCatalog(Tokens& tokens, Context& context) {
+  const bool drops_lost =
+      !tokens.Accept("( )") &&
+      ParseBool("drop_lost", Arguments(tokens, context, "repair_catalog", {"drop_lost"}, 1).Text(0));
+  BeginOwnCommits(tokens, context, "repair_catalog");
+  std::vector<catalog::RepairedRow> rows;
+  catalog::Catalog& catalog = context.Lake().Catalog();
+  catalog.Commit([&](catalog::Writer& writer) { rows = writer.Repair(catalog.GetBackend().GetDialect(), drops_lost); });
+  constexpr std::array kOutcomes = {"mended", "dropped", "lost"};
+  StatementResult outcome{Listing("damage text, outcome text")};
+  for (const catalog::RepairedRow& row : rows) {
+    outcome.rows->Add({row.damage.message, kOutcomes.at(static_cast<size_t>(row.outcome))});
+    if (row.outcome != catalog::RepairedRow::Outcome::kLost) continue;
+    outcome.failure = std::make_exception_ptr(CorruptError(
+        "more than a bit has changed in the rows that are lost; restore the lake from a backup, or give them up: a "
+        "table with DROP TABLE ... PURGE, and all else with CALL repair_catalog(drop_lost => true)"));
+  }
+  return outcome;
+}
+
 }  // namespace
+
+std::exception_ptr ForTables(Context& context, const std::string& statement, const std::optional<catalog::Name>& name,
+                             const std::function<void(ObjectId)>& work) {
+  if (name) {
+    work(RecordOf(context, *name, Privilege::kOperate).id);
+    return nullptr;
+  }
+  context.NeedAdmin(statement + " of all tables");
+  const std::vector<catalog::TableRecord> tables = context.Lake().Catalog().Snapshot()->Tables();
+  std::vector<std::string> failures;
+  bool is_damage = false;
+  for (const catalog::TableRecord& table : tables) {
+    const auto note = [&](const Error& error) { failures.push_back(table.name.ToString() + ": " + error.what()); };
+    try {
+      work(table.id);
+    } catch (const table::DroppedTableError&) {
+      continue;
+    } catch (const catalog::BusyError&) {
+      // Every other table would wait as long for the catalog.
+      throw;
+    } catch (const CorruptError& error) {
+      is_damage = true;
+      note(error);
+    } catch (const UnavailableError& error) {
+      note(error);
+    }
+  }
+  if (failures.empty()) return nullptr;
+  const std::string message =
+      Formatted("{} did the other tables, but failed for {}", statement, Join(failures, "; and for "));
+  return is_damage ? std::make_exception_ptr(CorruptError("{}", message))
+                   : std::make_exception_ptr(UnavailableError("{}", message));
+}
 
 std::vector<Syntax> MaintenanceSyntax() {
   std::vector<Syntax> syntax = {{"OPTIMIZE", Optimize, Right::kWrite, true}, {"VACUUM", Vacuum, Right::kWrite, true}};
@@ -222,7 +284,8 @@ std::vector<Syntax> MaintenanceSyntax() {
         Syntax{"rewrite_manifests", RewriteManifests, Right::kWrite, true},
         Syntax{"remove_orphan_files", RemoveOrphanFiles, Right::kWrite, true},
         Syntax{"rollback_to_transaction", RollBack, Right::kWrite}, TagProcedure("create_tag", table::CreateTag),
-        TagProcedure("drop_tag", table::DropTag), Syntax{"register_table", RegisterTable, Right::kAdmin, true}}) {
+        TagProcedure("drop_tag", table::DropTag), Syntax{"register_table", RegisterTable, Right::kAdmin, true},
+        Syntax{"repair_catalog", RepairCatalog, Right::kAdmin, true}}) {
     // Spark's users qualify them.
     for (const std::string call : {"CALL ", "CALL system . ", "CALL moulin . system . "}) {
       syntax.push_back({call + procedure.phrase, procedure.run, procedure.right, procedure.commits_itself});

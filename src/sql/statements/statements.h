@@ -85,4 +85,9 @@ StatementResult CreateStatement(const std::string& sql);
 /// For a table, a view or a stream. Throws ForbiddenError.
 void NeedToTakeName(Context& context, const catalog::Name& name);
 
+/// Does `work` for the named table, or for all. One of all that is damaged or out of reach stops no other, and the
+/// result is then the statement's failure, which names each.
+std::exception_ptr ForTables(Context& context, const std::string& statement, const std::optional<catalog::Name>& name,
+                             const std::function<void(ObjectId)>& work);
+
 }  // namespace moulin::sql

@@ -71,8 +71,12 @@ StatementResult AlterStream(Tokens& tokens, Context& context) {
 }
 
 catalog::Name TableOf(Context& context, const Stream& stream) {
-  const table::TablePtr table = context.Transaction().FindTable(stream.state.table);
-  return table ? table->record.name : stream.state.table_name;
+  try {
+    const table::TablePtr table = context.Transaction().FindTable(stream.state.table);
+    return table ? table->record.name : stream.state.table_name;
+  } catch (const CorruptError&) {
+    return context.Transaction().Snapshot().FindTable(stream.state.table).value().name;
+  }
 }
 
 std::string StaleReasonOf(Context& context, const Stream& stream) {
@@ -83,8 +87,10 @@ StatementResult ShowStreams(Tokens& tokens, Context& context) {
   Listing listing("name text, table_name text, type text, is_stale bool, comment text");
   for (catalog::ObjectRecord& record : ShownObjects(tokens, context, ObjectKind::kStream)) {
     const Stream stream = Stream::From(std::move(record));
-    listing.Add({stream.record.name.name, TableOf(context, stream).ToString(), stream.state.type,
-                 !StaleReasonOf(context, stream).empty(), TextOrNull(stream.state.comment)});
+    std::optional<bool> is_stale;
+    context.State().UnlessDamaged(stream.record.name, [&] { is_stale = !StaleReasonOf(context, stream).empty(); });
+    listing.Add({stream.record.name.name, TableOf(context, stream).ToString(), stream.state.type, is_stale,
+                 TextOrNull(stream.state.comment)});
   }
   return {listing};
 }

@@ -13,6 +13,7 @@
 #include "sql/access/pipe_grants.h"
 #include "sql/system_tables/sight.h"
 #include "stream/problems.h"
+#include "table/admin/lake_problems.h"
 
 namespace moulin::sql {
 namespace {
@@ -48,6 +49,10 @@ const char* NameOf(table::ProblemKind kind) {
       return "refresh_failed";
     case kLagMissed:
       return "lag_missed";
+    case kDamaged:
+      return "damaged";
+    case kClockJumped:
+      return "clock_jumped";
   }
   throw BugError("a problem is of no known kind");
 }
@@ -94,12 +99,25 @@ std::string JsonOfFixes(const std::vector<table::Fix>& fixes) {
 
 Listing Problems(StatementState& state) {
   table::Transaction& transaction = state.Transaction();
-  std::vector<table::Problem> problems = pipe::ProblemsOfLoading(transaction);
-  std::ranges::move(stream::ProblemsOfStreams(transaction, {connector::StaleRemedy, connector::StaleFixes}),
-                    std::back_inserter(problems));
-  std::ranges::move(optimize::ProblemsOfMaintenance(transaction.Snapshot()), std::back_inserter(problems));
-  std::ranges::move(dynamic::ProblemsOfDynamicTables(transaction.GetLake(), transaction.Snapshot()),
-                    std::back_inserter(problems));
+  const table::Lake& lake = transaction.GetLake();
+  std::vector<table::Problem> problems = table::ProblemsOfLake(lake, transaction.Snapshot());
+  const auto add = [&](const std::function<std::vector<table::Problem>()>& find) {
+    try {
+      std::ranges::move(find(), std::back_inserter(problems));
+    } catch (const CorruptError& error) {
+      problems.push_back({table::ProblemKind::kDamaged,
+                          {},
+                          lake.Now(),
+                          Formatted("some problems may be missing here, as {}", error.what()),
+                          "run moulin check"});
+    }
+  };
+  add([&] { return pipe::ProblemsOfLoading(transaction); });
+  add([&] { return stream::ProblemsOfStreams(transaction, {connector::StaleRemedy, connector::StaleFixes}); });
+  add([&] { return optimize::ProblemsOfMaintenance(transaction.Snapshot()); });
+  add([&] { return dynamic::ProblemsOfDynamicTables(lake, transaction.Snapshot()); });
+  // They have their rows here, and need no warning besides.
+  transaction.Snapshot().TakeLeftOut();
   std::ranges::sort(problems, {}, [](const table::Problem& problem) {
     return std::tie(problem.since, problem.kind, problem.object.db, problem.object.name, problem.message);
   });

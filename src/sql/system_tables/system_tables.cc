@@ -3,6 +3,7 @@
 
 #include <ranges>
 
+#include "common/error.h"
 #include "compute/jobs.h"
 #include "sql/system_tables/dynamic_tables.h"
 #include "sql/system_tables/flow_tables.h"
@@ -24,26 +25,28 @@ struct StreamFacts {
   std::string reason;
 };
 
-std::vector<StreamFacts> AllStreams(table::Transaction& transaction) {
-  std::vector<StreamFacts> all;
-  for (catalog::ObjectRecord& record : transaction.GetObjects().List(catalog::ObjectKind::kStream)) {
-    const stream::Stream stream = stream::Stream::From(std::move(record));
-    const table::TablePtr table = transaction.FindTable(stream.state.table);
-    const std::string reason = StaleReason(stream, table.get());
-    all.push_back({stream, table ? table->record.name : stream.state.table_name, !reason.empty(),
-                   reason.empty() ? "N/A" : reason});
-  }
-  return all;
+StreamFacts FactsOf(table::Transaction& transaction, catalog::ObjectRecord record) {
+  const stream::Stream stream = stream::Stream::From(std::move(record));
+  const table::TablePtr table = transaction.FindTable(stream.state.table);
+  const std::string reason = StaleReason(stream, table.get());
+  return {stream, table ? table->record.name : stream.state.table_name, !reason.empty(),
+          reason.empty() ? "N/A" : reason};
 }
 
 Listing Streams(table::Transaction& transaction) {
   Listing listing(
       "DB_NAME text, STREAM_NAME text, STREAM_ID long, CONSUME_TYPE text, STREAM_COMMENT text, BASE_TABLE_NAME text, "
       "BASE_TABLE_DB text, ENABLED bool, IS_STALE bool, STALE_REASON text, STALE_AFTER time");
-  for (const auto& [stream, table, stale, reason] : AllStreams(transaction)) {
-    const catalog::ObjectRecord& record = stream.record;
-    listing.Add({record.name.db, record.name.name, record.id, stream.state.type, stream.state.comment, table.name,
-                 table.db, !stale, stale, reason, StaleAfter(transaction, stream)});
+  for (const catalog::ObjectRecord& record : transaction.GetObjects().List(catalog::ObjectKind::kStream)) {
+    try {
+      const auto [stream, table, stale, reason] = FactsOf(transaction, record);
+      listing.Add({record.name.db, record.name.name, record.id, stream.state.type, stream.state.comment, table.name,
+                   table.db, !stale, stale, reason, StaleAfter(transaction, stream)});
+    } catch (const CorruptError& error) {
+      const stream::StreamState state = stream::Stream::From(record).state;
+      listing.Add({record.name.db, record.name.name, record.id, state.type, state.comment, state.table_name.name,
+                   state.table_name.db, false, std::nullopt, error.what(), std::nullopt});
+    }
   }
   return listing;
 }
@@ -54,13 +57,15 @@ Listing Consumption(StatementState& state) {
   Listing listing(
       "DB_NAME text, STREAM_NAME text, STREAM_ID long, UNIT text, CONSUMPTION_STATUS long, LAG long, "
       "LAST_CONSUMPTION_TIME time, STALE_REASON text");
-  for (const StreamFacts& facts : AllStreams(transaction)) {
-    const catalog::ObjectRecord& record = facts.stream.record;
+  for (const catalog::ObjectRecord& record : transaction.GetObjects().List(catalog::ObjectKind::kStream)) {
     if (!state.GrantsToBind().MayRead(record)) continue;
-    for (const stream::UnitStatus& status : StatusByUnit(transaction, facts.stream)) {
-      listing.Add({record.name.db, record.name.name, record.id, status.unit, status.offset.txn, status.lag,
-                   status.offset.consumed_at, facts.reason});
-    }
+    state.UnlessDamaged(record.name, [&] {
+      const StreamFacts facts = FactsOf(transaction, record);
+      for (const stream::UnitStatus& status : StatusByUnit(transaction, facts.stream)) {
+        listing.Add({record.name.db, record.name.name, record.id, status.unit, status.offset.txn, status.lag,
+                     status.offset.consumed_at, facts.reason});
+      }
+    });
   }
   return listing;
 }

@@ -209,6 +209,8 @@ Sizes FilesToKeep(const Lake& lake, catalog::Reader& snapshot) {
 std::vector<std::string> WhatIsLeftOut(const Lake& lake, catalog::Reader& snapshot, const Sizes& files) {
   const std::string& warehouse = lake.Catalog().GetWarehouse().url;
   std::vector<std::string> warnings;
+  for (const catalog::DamagedRow& row : snapshot.Damage(true))
+    warnings.push_back(row.message + ", and so in this backup");
   for (const catalog::TableRecord& record : snapshot.Tables()) {
     const TablePtr table = lake.Load(record);
     int64_t outside = 0;

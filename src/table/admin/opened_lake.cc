@@ -10,6 +10,7 @@
 #include "catalog/sqlite/sqlite_backend.h"
 #include "common/error.h"
 #include "common/os/file_descriptor.h"
+#include "common/os/network_file_system.h"
 #include "storage/local/local_store.h"
 #include "storage/stores/outside_buckets.h"
 #include "storage/stores/relocated_store.h"
@@ -25,6 +26,22 @@ namespace {
 // A warehouse that is inside the lake's folder moves with it.
 constexpr const char* kOwnWarehouse = "/warehouse";
 
+/// move-catalog and restore do not come here, so they work there.
+void RefuseNetworkFileSystem(const std::string& folder) {
+  // Either may be a link, or a mount of its own.
+  for (const char* part : {"/catalog.db", "/locks"}) {
+    const std::optional<std::string> kind = NetworkFileSystemOf(folder + part);
+    if (!kind) continue;
+    throw InputError(
+        "the lake {} is on a network file system ({}), whose locks cannot be trusted to keep its catalog whole; {}",
+        folder, *kind,
+        std::filesystem::exists(folder + "/catalog.db")
+            ? "stop all that use it, and then move the folder to a local disk, or leave its tables there and move the "
+              "catalog with: moulin move-catalog --lake FOLDER --to postgresql://..."
+            : "give --lake a local folder or a postgresql:// URL, and this folder as --warehouse");
+  }
+}
+
 /// The URL of the lake's folder. Empty if it has none.
 std::string PreparedFolder(const std::string& location) {
   if (catalog::IsPostgresUrl(location)) return "";
@@ -37,6 +54,7 @@ std::string PreparedFolder(const std::string& location) {
   if (std::filesystem::exists(path) && !std::filesystem::is_directory(path)) {
     throw InputError("the lake {} is a file; name a folder", path);
   }
+  RefuseNetworkFileSystem(path);
   CreateFolders(path + "/tmp");
   return url;
 }
@@ -80,14 +98,14 @@ struct OpenedLake::Parts {
       : folder(PreparedFolder(options.location)),
         own_backend(given_backend != nullptr ? nullptr : OpenBackend(options, folder)),
         backend(given_backend != nullptr ? *given_backend : *own_backend),
-        clock(given_clock != nullptr ? *given_clock : backend.GetClock()),
-        catalog(backend, clock, [&] { return FirstWarehouse(folder, options.warehouse); }),
+        catalog(backend, given_clock != nullptr ? *given_clock : backend.GetClock(),
+                [&] { return FirstWarehouse(folder, options.warehouse); }),
         temp_folder(folder.empty() ? PrivateTempFolder() : storage::LocalPath(folder) + "/tmp"),
         store(Relocated(OpenStore(options, given_store)), catalog),
         engine(store, {options.threads, options.memory, temp_folder}),
-        reporter(catalog, clock),
+        reporter(catalog, catalog.GetClock()),
         hooks(options.hooks),
-        lake(catalog, engine, clock, reporter, small_commits, hooks, {Warehouse(), OwnFiles()}),
+        lake(catalog, engine, catalog.GetClock(), reporter, small_commits, hooks, {Warehouse(), OwnFiles()}),
         small_commits(lake, given_clock == nullptr) {}
 
   /// The URL at which the warehouse is now.
@@ -136,7 +154,6 @@ struct OpenedLake::Parts {
   std::string folder;
   std::unique_ptr<catalog::Backend> own_backend;
   catalog::Backend& backend;
-  const Clock& clock;
   catalog::Catalog catalog;
   std::string temp_folder;
   storage::LocalStore local_store;

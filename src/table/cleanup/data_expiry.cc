@@ -64,7 +64,7 @@ int64_t StageExpired(Transaction& transaction, ObjectId id, Millis now) {
 }  // namespace
 
 int64_t ExpireData(const Lake& lake, ObjectId table) {
-  const Millis now = lake.Now();
+  const Millis now = lake.Time().Sure();
   int64_t total = 0;
   for (int64_t rows = kRowsInATransaction; rows >= kRowsInATransaction; total += rows) {
     RunTransaction(lake, [&](Transaction& transaction) { rows = StageExpired(transaction, table, now); });

@@ -107,7 +107,7 @@ std::vector<std::string> SuspectsAmong(const Lake& lake, const std::string& fold
                                        const std::vector<storage::ObjectInfo>& files, bool keyed, Millis older_than) {
   std::vector<std::string> urls;
   std::map<std::string, Millis> written;
-  const Millis recently = lake.Now() - kOutsideWriteTime;
+  const Millis recently = lake.Time().Sure() - kOutsideWriteTime;
   for (const storage::ObjectInfo& file : files) {
     const bool incoming = file.url.find("/incoming/", folder.size()) != std::string::npos;
     if (file.modified > older_than || (incoming && file.modified > recently) || file.url.ends_with('/')) continue;
@@ -132,7 +132,7 @@ std::vector<std::string> FindOrphans(const Lake& lake, const Table& table, std::
   std::vector<storage::ObjectInfo> files = lake.Files().List(folder, true);
   if (!table.settings.deletes_old_metadata) std::erase_if(files, IsMetadataFile);
   return SuspectsAmong(lake, folder, files, table.definition.HasKey(),
-                       older_than.value_or(lake.Now() - table.settings.orphan_age));
+                       older_than.value_or(lake.Time().Sure() - table.settings.orphan_age));
 }
 
 std::vector<std::string> FindAbandonedFiles(const Lake& lake, Millis older_than, const Table* namesake) {

@@ -20,9 +20,10 @@ namespace {
 std::string NameOfHold(ObjectId table) { return Formatted("holds/{}", table.value); }
 
 /// The version that was current at this time is the oldest that stays.
-Millis CutoffOf(const Table& table, catalog::Reader& snapshot, Millis now) {
-  Millis cutoff = now - table.settings.keep_duration;
-  const Millis earliest = cutoff - table.settings.keep_extension;
+Millis CutoffOf(const PendingCommit& commit, catalog::Reader& snapshot) {
+  const Table& table = commit.Current();
+  Millis cutoff = commit.Ago(table.settings.keep_duration);
+  const Millis earliest = commit.Ago(table.settings.keep_duration + table.settings.keep_extension);
   for (const std::string& hold : snapshot.CheckpointsNamed(NameOfHold(table.record.id))) {
     const TxnId held(ParseInteger(hold).value_or(0));
     for (const catalog::TransactionRecord& next : snapshot.Transactions(table.record.id, held, held.Next())) {
@@ -130,9 +131,9 @@ Refusals DeleteAll(const Lake& lake, const Deletions& deletions) {
 void ExpireInCommit(PendingCommit& commit, catalog::Reader& snapshot, const ExpiryRequest& request) {
   const Table& table = commit.Current();
   if (!table.settings.cleanup_enabled) return;
-  for (const std::string& ref : iceberg::OutlivedRefs(table.Base(), commit.Time()))
+  for (const std::string& ref : iceberg::OutlivedRefs(table.Base(), commit.Time() - commit.Doubt(INT64_MAX)))
     commit.Edit(Store::kBase).refs.erase(ref);
-  const Millis cutoff = request.older_than ? *request.older_than : CutoffOf(table, snapshot, commit.Time());
+  const Millis cutoff = request.older_than ? *request.older_than : CutoffOf(commit, snapshot);
   const int64_t count = request.retain_last.value_or(table.settings.keep_min_count);
   const Millis grace = request.older_than ? 0 : GraceOf(table);
 
@@ -145,13 +146,13 @@ void ExpireInCommit(PendingCommit& commit, catalog::Reader& snapshot, const Expi
   commit.ForgetBefore(oldest);
 
   if (table.definition.HasKey()) {
-    const auto past_ttl = snapshot.TransactionAt(table.record.id, commit.Time() - table.settings.change_ttl);
+    const auto past_ttl = snapshot.TransactionAt(table.record.id, commit.Ago(table.settings.change_ttl));
     if (past_ttl) TrimLog(commit, Store::kChange, std::min(past_ttl->id, WatermarkOf(needed)));
   }
   for (const Store store : {Store::kChange, Store::kBinlog}) {
     if (!table.Metadata(store)) continue;
-    commit.ExpireSnapshots(
-        store, FirstSnapshotToKeep(*table.Metadata(store), std::max(cutoff, commit.Time() - kHour), 1), grace);
+    commit.ExpireSnapshots(store, FirstSnapshotToKeep(*table.Metadata(store), std::max(cutoff, commit.Ago(kHour)), 1),
+                           grace);
   }
   SampleSnapshots(commit, snapshot);
   ArchiveSnapshots(commit);
@@ -176,12 +177,14 @@ void TrimLog(PendingCommit& commit, Store store, TxnId through) {
 void PurgeDroppedTables(const Lake& lake) {
   const auto due = [&](catalog::Reader& reader) {
     std::vector<catalog::TableRecord> tables = reader.DroppedTables();
-    std::erase_if(tables, [&](const auto& table) { return *table.dropped_at + kDroppedTableAge > lake.Now(); });
+    std::erase_if(tables, [&](const auto& table) {
+      return !table.damage.empty() || *table.dropped_at > lake.Ago(kDroppedTableAge);
+    });
     return tables;
   };
   if (due(*lake.Catalog().Snapshot()).empty()) return;
   lake.Catalog().Commit([&](catalog::Writer& writer) {
-    for (const catalog::TableRecord& table : due(writer)) PurgeTable(writer, table, lake.Now());
+    for (const catalog::TableRecord& table : due(writer)) PurgeTable(writer, table);
   });
 }
 
@@ -190,7 +193,8 @@ DeletedGarbage DeleteGarbage(const Lake& lake) {
   int64_t deleted = 0;
   while (true) {
     // The entries are read before the leases, so a reader that starts in between cannot reach them.
-    std::vector<catalog::GarbageRecord> due = lake.Catalog().Snapshot()->DueGarbage(lake.Now(), kAtOnce);
+    std::vector<catalog::GarbageRecord> due =
+        lake.Catalog().Snapshot()->DueGarbage(lake.Ago(kLongestGrace) + kLongestGrace, kAtOnce);
     const int64_t first_held = lake.Catalog().FirstHeldGarbage();
     const size_t held =
         std::erase_if(due, [&](const catalog::GarbageRecord& garbage) { return garbage.id >= first_held; });

@@ -120,7 +120,8 @@ bool HoldsMuchOfThePast(const Table& table) {
 
 void SampleSnapshots(PendingCommit& commit, catalog::Reader& snapshot) {
   if (!commit.Current().definition.HasKey()) return;
-  const std::vector<size_t> going = Dispensable(commit.Current(), snapshot, commit.Time());
+  const std::vector<size_t> going =
+      Dispensable(commit.Current(), snapshot, commit.Time() - commit.Doubt(kLongestGrace));
   if (going.empty()) return;
   commit.CarryCheckpoints(Store::kBase, going.back() + 1);
   iceberg::TableMetadata& base = commit.Edit(Store::kBase);

@@ -14,16 +14,21 @@ namespace moulin::table {
 
 namespace {
 
+/// The result refers to the arguments.
+columnar::RowPieces WithUnits(const Table& table, const columnar::Fields& columns, const columnar::RowPieces& pieces) {
+  return {pieces.count, [&](size_t piece, const columnar::RowSink& sink) {
+            UnitNamer namer(table, columns);
+            pieces.read(piece, [&](duckdb::DataChunk& batch) {
+              namer.Name(batch, batch.data[columnar::IndexOf(columns, UnitField().id)]);
+              sink(batch);
+            });
+          }};
+}
+
 std::vector<iceberg::DataFile> WriteNumbered(const Lake& lake, const Table& table, const columnar::FileLayout& layout,
                                              const columnar::RowPieces& pieces) {
   columnar::FileWriter writer(lake.Engine(), layout);
-  writer.Add({pieces.count, [&](size_t piece, const columnar::RowSink& sink) {
-                UnitNamer namer(table, layout.columns);
-                pieces.read(piece, [&](duckdb::DataChunk& batch) {
-                  namer.Name(batch, batch.data[columnar::IndexOf(layout.columns, UnitField().id)]);
-                  sink(batch);
-                });
-              }});
+  writer.Add(WithUnits(table, layout.columns, pieces));
   return writer.Finish();
 }
 
@@ -96,6 +101,12 @@ std::vector<iceberg::DataFile> WriteBinlog(const Lake& lake, NewFiles& files, co
                                            std::vector<columnar::RowBuffer> runs) {
   const columnar::FileLayout layout = files.Layout(table, Store::kBinlog);
   return WriteNumbered(lake, table, layout, MergedDeltas(lake.Engine(), std::move(runs), layout.columns));
+}
+
+columnar::RowBuffer AsBinlogRows(const Lake& lake, const Table& table, std::vector<columnar::RowBuffer> runs) {
+  const columnar::Fields& columns = table.Metadata(Store::kBinlog)->CurrentSchema().fields;
+  return columnar::Collect(lake.Engine(), columns,
+                           WithUnits(table, columns, MergedDeltas(lake.Engine(), std::move(runs), columns)));
 }
 
 std::vector<iceberg::DataFile> WriteInserts(const Lake& lake, NewFiles& files, const Table& table, const Staged& staged,

@@ -20,6 +20,9 @@ std::vector<iceberg::DataFile> WriteBinlog(const Lake& lake, NewFiles& files, co
 std::vector<iceberg::DataFile> WriteInserts(const Lake& lake, NewFiles& files, const Table& table, const Staged& staged,
                                             TxnId txn);
 
+/// What WriteBinlog would write, in memory.
+columnar::RowBuffer AsBinlogRows(const Lake& lake, const Table& table, std::vector<columnar::RowBuffer> runs);
+
 /// Deltas that are in order, with `columns`, and offsets that count from 1 in each transaction.
 columnar::RowPieces Renumbered(columnar::Engine& engine, const columnar::RowBuffer& deltas,
                                const columnar::Fields& columns);

@@ -89,6 +89,9 @@ Files ExpiredTombstones(const Lake& lake, const TableView& view, const std::vect
   for (const BucketGroup& group : groups) {
     if (!group.changes.empty()) last_commit = std::max(last_commit, LatestOf(*group.changes.back(), CommitTimeField()));
   }
+  // A delete is dated by the clock even while that is in doubt.
+  const catalog::LakeTime time = lake.Time();
+  last_commit = std::min(last_commit, (time.Now() - time.Doubt(view.rules.tombstone_ttl)) * 1000);
   files.erase(
       std::ranges::find_if(files, [&](const FilePtr& file) { return LatestOf(*file, ExpiryField()) > last_commit; }),
       files.end());
@@ -108,6 +111,8 @@ void AddFold(PendingCommit& commit, const Folded& folded) {
 /// it may be that statement's load of the table that causes the fold.
 Folded Dated(const PendingCommit& commit, Folded folded) {
   const Table& table = commit.Current();
+  // Its rows may have been dated back.
+  if (!table.rules.sequence.empty() && commit.Doubt(table.rules.tombstone_ttl) > 0) return folded;
   PendingCommit::BaseSnapshot& base = folded.base;
   for (const FilePtr& file :
        LogFiles(commit.GetLake(), table, Store::kChange, table.record.watermark, *base.watermark)) {
@@ -168,7 +173,7 @@ bool MayPutOffFold(const Lake& lake, catalog::Reader& snapshot, const Table& tab
   const TxnId watermark = table.record.watermark;
   const auto first = snapshot.Transactions(table.record.id, watermark, watermark.Next());
   return BacklogOf(lake, table).appends < kMostAppends && !first.empty() &&
-         lake.Now() - first.front().committed_at < table.settings.minor_interval;
+         std::abs(lake.Now() - first.front().committed_at) < table.settings.minor_interval;
 }
 
 TablePtr CatchUp(const Lake& lake, ObjectId table, bool wait, bool only_binlog) {
@@ -216,6 +221,14 @@ bool CommitFold(const Lake& lake, NewFiles& files, const Table& before, const Fo
 TablePtr Fold(const Lake& lake, ObjectId table, bool wait) { return CatchUp(lake, table, wait, false); }
 
 TablePtr LogChanges(const Lake& lake, ObjectId table) { return CatchUp(lake, table, true, true); }
+
+columnar::RowBuffer UnloggedChanges(const Lake& lake, const TablePtr& table) {
+  const TableView view = CurrentView(table);
+  ResolveRequest request = RequestFor(view);
+  request.deltas = true;
+  request.deltas_after = table->LoggedThrough();
+  return AsBinlogRows(lake, *table, ResolveGroups(lake, view, GroupByBucket(lake, view, lake.Now()), request).deltas);
+}
 
 void FoldInCommit(PendingCommit& commit) {
   if (!commit.Current().HasPendingChanges()) return;

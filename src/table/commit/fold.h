@@ -13,6 +13,9 @@ TablePtr Fold(const Lake& lake, ObjectId table, bool wait = true);
 /// partitions, each of which would get new files. The base store is then left for later.
 TablePtr LogChanges(const Lake& lake, ObjectId table);
 
+/// The rows that this would add to the binlog. It takes no lock and writes nothing.
+columnar::RowBuffer UnloggedChanges(const Lake& lake, const TablePtr& table);
+
 /// The files of a fold, which wait for its commit.
 struct Folded {
   PendingCommit::BaseSnapshot base;

@@ -62,9 +62,15 @@ std::string Encoded(Cache& cache, const iceberg::TableMetadata& metadata) {
 }  // namespace
 
 PendingCommit::PendingCommit(const Lake& lake, NewFiles& files, Table table)
-    : lake_(lake), files_(files), original_(table), table_(std::move(table)), time_(lake.Now()) {
+    : lake_(lake), files_(files), original_(table), table_(std::move(table)), clock_(lake.Time()), time_(clock_.Now()) {
+  const auto is_of_the_future = [&](const MetadataPtr& store) {
+    return store && store->last_updated > clock_.Now() + catalog::kClockSlack;
+  };
   for (const MetadataPtr& store : table_.stores) {
-    if (store) time_ = std::max(time_, store->last_updated);
+    if (store && !is_of_the_future(store)) time_ = std::max(time_, store->last_updated);
+  }
+  for (const Store store : kStores) {
+    if (is_of_the_future(table_.Metadata(store))) Edit(store).DateNoLaterThan(time_);
   }
 }
 
@@ -140,7 +146,7 @@ void PendingCommit::AddLogSnapshot(Store store, const FileChanges& changes, TxnI
               {{std::string(kTransactionSummary), std::to_string(last.value)}});
   const iceberg::TableMetadata& metadata = *table_.Metadata(store);
   const size_t beyond_count = metadata.snapshots.size() - std::min(metadata.snapshots.size(), kMostLogSnapshots);
-  ExpireSnapshots(store, std::max(beyond_count, FirstSnapshotToKeep(metadata, time_ - kLogSnapshotAge, 1)),
+  ExpireSnapshots(store, std::max(beyond_count, FirstSnapshotToKeep(metadata, Ago(kLogSnapshotAge), 1)),
                   GraceOf(table_));
 }
 
@@ -168,7 +174,7 @@ void PendingCommit::AddBaseSnapshot(const BaseSnapshot& snapshot) {
 }
 
 void PendingCommit::CarryCheckpoints(Store store, size_t first_kept) {
-  for (Properties& checkpoint : LastCheckpointsBefore(*table_.Metadata(store), first_kept, time_)) {
+  for (Properties& checkpoint : LastCheckpointsBefore(*table_.Metadata(store), first_kept, time_ - Doubt(INT64_MAX))) {
     NameNextSnapshot(store, SnapshotId(NewRandomId()), std::move(checkpoint));
     if (store == Store::kBase) {
       AddBaseSnapshot({});
@@ -183,7 +189,7 @@ void PendingCommit::ExpireSnapshots(Store store, size_t first_kept, Millis grace
   if (first_kept == 0 || !table_.settings.cleanup_enabled) return;
   CarryCheckpoints(store, first_kept);
   const iceberg::TableMetadata& metadata = *table_.Metadata(store);
-  const std::set<SnapshotId> named = iceberg::KeptByRefs(metadata, time_);
+  const std::set<SnapshotId> named = iceberg::KeptByRefs(metadata, time_ - Doubt(INT64_MAX));
   std::vector<SnapshotId> expired;
   std::vector<iceberg::SnapshotPtr> going;
   std::vector<iceberg::SnapshotPtr> staying;
@@ -209,13 +215,11 @@ void PendingCommit::ExpireSnapshots(Store store, size_t first_kept, Millis grace
       return lists;
     };
     const FreedFiles freed = going.empty() ? FreedFiles() : Unreachable(lake_, lists_of(going), lists_of(staying));
-    for (const std::string& url : freed.metadata) garbage_.push_back({.url = url, .not_before = time_ + grace});
+    for (const std::string& url : freed.metadata) AddGarbage(url, grace);
     for (const std::string& url : freed.content) {
-      garbage_.push_back({.url = url, .not_before = time_ + grace});
+      AddGarbage(url, grace);
       if (store != Store::kBase) continue;
-      for (const std::string& index : IndexFilesOf(table_.Base(), url)) {
-        garbage_.push_back({.url = index, .not_before = time_ + grace});
-      }
+      for (const std::string& index : IndexFilesOf(table_.Base(), url)) AddGarbage(index, grace);
     }
   }
   if (!expired.empty()) Edit(store).RemoveSnapshots(expired);
@@ -227,8 +231,10 @@ void PendingCommit::Redefine(const Definition& definition) {
   if (binlog && !table_.HasBinlog()) Discard(binlog->location + "/");
 }
 
-void PendingCommit::Discard(const std::string& url) {
-  garbage_.push_back({.url = url, .not_before = time_ + GraceOf(table_)});
+void PendingCommit::Discard(const std::string& url) { AddGarbage(url, GraceOf(table_)); }
+
+void PendingCommit::AddGarbage(const std::string& url, Millis grace) {
+  garbage_.push_back({.url = url, .not_before = grace > 0 ? time_ + grace : 0});
 }
 
 void PendingCommit::ForgetBefore(TxnId oldest) {
@@ -249,7 +255,7 @@ void PendingCommit::WriteMetadata() {
     for (const Index& index : IndexesOf(original_.Base())) {
       // No other engine reads these, so they need no grace.
       if (table_.Base().properties.contains(index.Property())) continue;
-      garbage_.push_back({.url = IndexFolder(original_.Base(), index), .not_before = time_});
+      AddGarbage(IndexFolder(original_.Base(), index), 0);
     }
   }
   Cache& cache = lake_.Engine().Cached();
@@ -259,12 +265,10 @@ void PendingCommit::WriteMetadata() {
     if (!table_.Metadata(store) || (table_.Metadata(store) == original_.Metadata(store) && !location.empty())) continue;
     iceberg::TableMetadata& metadata = Edit(store);
     auto& log = metadata.metadata_log;
-    if (!location.empty()) log.push_back({original_.Metadata(store)->last_updated, location});
+    if (!location.empty()) log.push_back({std::min(original_.Metadata(store)->last_updated, time_), location});
     while (std::ssize(log) > table_.settings.previous_metadata_files) {
       // An engine reads this file right after it reads the pointer, so a short grace is enough.
-      if (table_.settings.deletes_old_metadata) {
-        garbage_.push_back({.url = log.front().path, .not_before = time_ + std::min(kMinute, GraceOf(table_))});
-      }
+      if (table_.settings.deletes_old_metadata) AddGarbage(log.front().path, std::min(kMinute, GraceOf(table_)));
       log.erase(log.begin());
     }
     metadata.last_updated = time_;
@@ -287,7 +291,7 @@ void PendingCommit::SaveHistory(catalog::Writer& writer) const {
     writer.AddTransaction(record.id, transaction);
   }
   for (const catalog::InlinedRecord& rows : inlined_) writer.AddInlinedRows(record.id, rows);
-  if (moved_stored_rows_) writer.DiscardInlinedRows(record.id, original_.record.last_txn, time_);
+  if (moved_stored_rows_) writer.DiscardInlinedRows(record.id, original_.record.last_txn);
   table::Record(writer, kCommitEvent, record.id, time_, report);
   // A transaction's record also dates its rows in the change store and the binlog.
   TxnId first_needed = record.oldest_txn;
@@ -349,7 +353,7 @@ void WarnOfLaterWork(const Lake& lake, const std::exception_ptr& failure) {
   }
 }
 
-Millis GraceOf(const Table& table) { return std::min(10 * kMinute, table.settings.keep_duration); }
+Millis GraceOf(const Table& table) { return std::min(kLongestGrace, table.settings.keep_duration); }
 
 size_t FirstSnapshotToKeep(const iceberg::TableMetadata& store, Millis time, int64_t count) {
   size_t first = 0;

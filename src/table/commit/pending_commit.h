@@ -20,8 +20,13 @@ class PendingCommit {
   const Table& Current() const { return table_; }
   /// For its name and the like. The transaction ids and the pointers are this class's to move.
   catalog::TableRecord& Record() { return table_.record; }
-  /// The commit's time, which is not before that of any earlier commit to the table.
+  /// The commit's time, which is not before that of any earlier commit to the table. Those that a jump of the clock has
+  /// dated in the future are dated again.
   Millis Time() const { return time_; }
+  /// As Lake::Ago, from that time.
+  Millis Ago(Millis age) const { return time_ - clock_.Doubt(age) - age; }
+  /// As catalog::LakeTime::Doubt.
+  Millis Doubt(Millis age) const { return clock_.Doubt(age); }
 
   /// Takes the table's next transaction id. The snapshots added after this are of that transaction.
   TxnId BeginTransaction();
@@ -77,6 +82,7 @@ class PendingCommit {
   iceberg::SnapshotStamp NextStamp(Store store) const;
   void AddSnapshot(Store store, const iceberg::SnapshotStamp& stamp, const FileChanges& changes, bool same_rows,
                    Properties summary, std::optional<Millis> since = std::nullopt);
+  void AddGarbage(const std::string& url, Millis grace);
   void WriteMetadata();
   void SaveHistory(catalog::Writer& writer) const;
 
@@ -84,6 +90,7 @@ class PendingCommit {
   NewFiles& files_;
   Table original_;
   Table table_;
+  catalog::LakeTime clock_;
   Millis time_;
   std::array<std::shared_ptr<iceberg::TableMetadata>, 3> edited_;
   std::map<Store, std::pair<SnapshotId, Properties>> named_;
@@ -112,6 +119,7 @@ TablePtr WithRowsInFiles(const Lake& lake, TablePtr table);
 /// Tells of a failure in work that follows a commit. An error would make the caller repeat what has been committed.
 void WarnOfLaterWork(const Lake& lake, const std::exception_ptr& failure);
 
+inline constexpr Millis kLongestGrace = 10 * kMinute;
 /// How long other engines' readers get to finish with a file that the table no longer refers to.
 Millis GraceOf(const Table& table);
 

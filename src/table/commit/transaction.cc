@@ -467,7 +467,7 @@ void Transaction::CommitChanges(const std::vector<Work*>& changed) {
     objects_.Verify(writer);
     for (const CommitStep& step : steps_) step(writer, info);
     for (const Work* work : changed) {
-      if (work->purge) PurgeTable(writer, *writer.FindTable(work->table->record.id), info.time);
+      if (work->purge) PurgeTable(writer, *writer.FindTable(work->table->record.id));
       if (work->Moved() && !work->table->record.dropped_at) VerifyName(writer, work->table->record.name);
     }
   });
@@ -476,10 +476,10 @@ void Transaction::CommitChanges(const std::vector<Work*>& changed) {
   }
 }
 
-void PurgeTable(catalog::Writer& writer, const catalog::TableRecord& table, Millis now) {
+void PurgeTable(catalog::Writer& writer, const catalog::TableRecord& table) {
   writer.PurgeTable(table);
-  if (table.inlined > 0) writer.DiscardInlinedRows(table.id, table.last_txn, now);
-  writer.AddGarbage(FolderOf(table) + "/", now);
+  if (table.inlined > 0) writer.DiscardInlinedRows(table.id, table.last_txn);
+  writer.AddGarbage(FolderOf(table) + "/", 0);
 }
 
 void RunTransaction(const Lake& lake, const std::function<void(Transaction&)>& body) {

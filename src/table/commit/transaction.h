@@ -125,7 +125,7 @@ class Transaction {
 };
 
 /// Forgets a dropped table and makes all its files garbage.
-void PurgeTable(catalog::Writer& writer, const catalog::TableRecord& table, Millis now);
+void PurgeTable(catalog::Writer& writer, const catalog::TableRecord& table);
 
 /// Runs `body` in a transaction and commits it. After a conflict in either it runs again, holding the locks of the
 /// tables that it wrote, so that it cannot starve.

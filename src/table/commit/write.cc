@@ -20,6 +20,11 @@
 namespace moulin::table {
 namespace {
 
+Millis TombstoneDoubt(const PendingCommit& commit) {
+  const MergeRules& rules = commit.Current().rules;
+  return rules.sequence.empty() ? 0 : commit.Doubt(rules.tombstone_ttl);
+}
+
 constexpr int64_t kMostRowsToInline = 256;
 constexpr int64_t kMostBytesToInline = 32 << 10;
 /// Of one table's transactions. A reader decodes them all.
@@ -113,7 +118,8 @@ bool IsBusy(const PendingCommit& commit, catalog::Reader& now) {
   if (record.inlined > 0) return true;
   const TxnId before(record.last_txn.value - kCommits);
   const auto found = now.Transactions(record.id, before, before.Next());
-  return !found.empty() && commit.Time() - found.front().committed_at < kCommits * SmallCommits::kMoveInterval;
+  return !found.empty() &&
+         std::abs(commit.Time() - found.front().committed_at) < kCommits * SmallCommits::kMoveInterval;
 }
 
 bool MayLeaveUnchanged(const iceberg::DataFile& file) {
@@ -135,7 +141,7 @@ void AppendChanges(PendingCommit& commit, const Staged& staged) {
   layout.sorts_runs =
       (folds || commit.Current().settings.optimizing_enabled) && PartitionsAsBase(commit.Current(), layout.spec.id);
   columnar::FileWriter writer(engine, layout);
-  writer.Add(Stamped(engine, staged, layout.columns, txn, commit.Time()));
+  writer.Add(Stamped(engine, staged, layout.columns, txn, commit.Time(), TombstoneDoubt(commit)));
   const FileChanges files{.added = writer.Finish()};
   commit.AddLogSnapshot(Store::kChange, files, txn);
   commit.EndTransaction(staged.operation, staged.rows.Rows(), false);
@@ -217,7 +223,8 @@ bool InlineInCommit(PendingCommit& commit, catalog::Reader& now, const Staged& s
   const TxnId txn = table.record.last_txn.Next();
   const columnar::Fields& columns = table.Metadata(Store::kChange)->CurrentSchema().fields;
   const auto rows = columnar::NewBatch(columns, staged.rows.Rows());
-  const columnar::RowPieces pieces = Stamped(commit.GetLake().Engine(), staged, columns, txn, commit.Time());
+  const columnar::RowPieces pieces =
+      Stamped(commit.GetLake().Engine(), staged, columns, txn, commit.Time(), TombstoneDoubt(commit));
   for (size_t i = 0; i < pieces.count; ++i) pieces.read(i, [&](duckdb::DataChunk& batch) { rows->Append(batch); });
   catalog::InlinedRecord record = EncodeInlined(txn, *rows);
   if (std::ssize(record.rows) > kMostBytesToInline || !LeavesRoomInTotals(commit, columns, *rows)) return false;

@@ -69,6 +69,7 @@ Table Lake::NewTable(const catalog::Name& name, const Definition& definition, Ob
 }
 
 TablePtr Lake::Load(const catalog::TableRecord& record) const {
+  if (!record.damage.empty()) throw CorruptError("{}", record.damage);
   const std::array paths = {&record.base_metadata, &record.change_metadata, &record.binlog_metadata};
   std::array<MetadataPtr, paths.size()> stores;
   const auto read = [&](size_t i) { stores[i] = ReadMetadata(*paths[i]); };

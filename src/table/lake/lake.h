@@ -55,7 +55,14 @@ class Lake {
   Reporter& Reports() const { return reporter_; }
   SmallCommits& Small() const { return small_commits_; }
   const CommitHooks& Hooks() const { return hooks_; }
+  /// What things are dated by. Whatever destroys asks Ago or Time instead, as the clock may have jumped.
   Millis Now() const { return clock_.Now(); }
+  /// What the lake has dated up to this time is surely `age` old.
+  Millis Ago(Millis age) const {
+    const catalog::LakeTime time = Time();
+    return time.Surely(time.Now() - age);
+  }
+  catalog::LakeTime Time() const { return catalog_.GetClock().Time(); }
 
   /// The same lake, worked on by another engine.
   Lake On(columnar::Engine& engine) const {
@@ -81,6 +88,7 @@ class Lake {
   /// A table with no rows, in memory only.
   Table NewTable(const catalog::Name& name, const Definition& definition, ObjectId id = ObjectId(NewRandomId())) const;
 
+  /// Throws CorruptError if the record or the metadata is damaged.
   TablePtr Load(const catalog::TableRecord& record) const;
   /// Throws InputError if the table has been dropped.
   TablePtr Load(catalog::Reader& snapshot, ObjectId id) const;

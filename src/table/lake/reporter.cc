@@ -88,20 +88,27 @@ void Reporter::Run(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   while (wake_.wait(lock, stop, [&] { return !waiting_.empty() || !queries_.empty(); })) {
     wake_.wait_for(lock, stop, std::chrono::seconds(1), [] { return false; });
-    const auto reports = std::exchange(waiting_, {});
+    auto reports = std::exchange(waiting_, {});
     const std::vector<QueryRecord> queries = queries_;
     lock.unlock();
     bool is_settled = true;
+    bool was_busy = false;
     try {
+      // A command that has only read must not wait at its end. A server's history of queries is worth a little more.
+      const catalog::Impatience impatience(queries.empty() ? catalog::Impatience::kMoment : 2 * kSecond);
       catalog_.Commit([&](catalog::Writer& writer) {
         for (const auto& [key, report] : reports) Record(writer, get<0>(key), get<1>(key), clock_.Now(), report);
         RecordQueries(writer, queries, clock_.Now());
       });
+    } catch (const catalog::BusyError&) {
+      is_settled = stop.stop_requested();
+      was_busy = true;
     } catch (const Error&) {
       // The catalog may be away, or this user may only read it.
       is_settled = stop.stop_requested();
     }
     lock.lock();
+    if (was_busy && !is_settled) waiting_.merge(reports);
     if (is_settled) queries_.erase(queries_.begin(), queries_.begin() + std::ssize(queries));
   }
 }

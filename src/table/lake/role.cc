@@ -60,8 +60,10 @@ std::optional<Role> FindUser(catalog::Reader& snapshot, const std::string& name)
 }
 
 bool HasUsers(catalog::Reader& snapshot) {
+  // A damaged one may be the only user, without whom a server would ask nobody for a password.
   return std::ranges::any_of(snapshot.Objects(catalog::ObjectKind::kRole),
-                             [](const catalog::ObjectRecord& record) { return Role::From(record).is_user; });
+                             [](const catalog::ObjectRecord& record) { return Role::From(record).is_user; }) ||
+         snapshot.AnyDamaged(catalog::ObjectKind::kRole);
 }
 
 catalog::ObjectRecord MergedRole(catalog::Reader& snapshot, catalog::Reader& now,

@@ -23,6 +23,8 @@ enum class ProblemKind : uint8_t {
   kMaintenanceFailing,
   kRefreshFailed,
   kLagMissed,
+  kDamaged,
+  kClockJumped,
 };
 
 /// A part of a remedy that can be run as it is.

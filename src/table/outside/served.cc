@@ -9,7 +9,7 @@ TablePtr FreshTable(const Lake& lake, catalog::Reader& snapshot, const catalog::
   if (!table->HasPendingChanges()) return table;
   if (const Millis staleness = table->settings.rest_staleness; staleness > 0) {
     const auto first = snapshot.Transactions(record.id, record.watermark, record.watermark.Next());
-    if (!first.empty() && lake.Now() - first.front().committed_at < staleness) return table;
+    if (!first.empty() && std::abs(lake.Now() - first.front().committed_at) < staleness) return table;
   }
   return Fold(lake, record.id);
 }

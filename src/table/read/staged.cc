@@ -35,10 +35,18 @@ bool LeavesUnchanged(const duckdb::Vector& hints, size_t row, FieldId column) {
   return !hint.IsNull() && UnchangedColumns(duckdb::StringValue::Get(hint)).contains(column);
 }
 
+void DateBackAllButRemovals(duckdb::DataChunk& batch, const columnar::Fields& columns, Millis by) {
+  duckdb::Vector& times = batch.data[columnar::IndexOf(columns, CommitTimeField().id)];
+  times.Flatten(batch.size());
+  const std::vector<bool> removes = Removals(batch.data[columnar::IndexOf(columns, ActionField().id)], batch.size(), 1);
+  for (size_t row = 0; row < batch.size(); ++row)
+    columnar::FlatData<int64_t>(times)[row] -= removes[row] ? 0 : by * 1000;
+}
+
 }  // namespace
 
 columnar::RowPieces Stamped(columnar::Engine& engine, const Staged& staged, const columnar::Fields& columns, TxnId txn,
-                            Millis commit_time) {
+                            Millis commit_time, Millis doubt) {
   columnar::Projection projection{columns};
   const size_t offset = columnar::IndexOf(columns, OffsetField().id);
   projection.columns.at(offset) = columnar::PositionField();
@@ -53,6 +61,7 @@ columnar::RowPieces Stamped(columnar::Engine& engine, const Staged& staged, cons
                                     batch.size());
               stamp(batch, TransactionField(), txn.value);
               stamp(batch, CommitTimeField(), commit_time * 1000);
+              if (doubt > 0) DateBackAllButRemovals(batch, columns, doubt);
               sink(batch);
             });
           }};

@@ -27,8 +27,9 @@ struct Staged {
 };
 
 /// Staged rows as rows of the change store, with `columns`: numbered from 1, in transaction `txn`.
+/// Rows that remove none are dated earlier by `doubt`, so that a jump of the clock takes them past no tombstone.
 columnar::RowPieces Stamped(columnar::Engine& engine, const Staged& staged, const columnar::Fields& columns, TxnId txn,
-                            Millis commit_time);
+                            Millis commit_time, Millis doubt = 0);
 
 /// Checks rows, with the staging columns, before they are staged. Throws InputError, with the row's number, for an
 /// action that is none of the four, a NULL in a key or NOT NULL column, or a value that Iceberg cannot hold.

@@ -103,8 +103,18 @@ TableView ViewAtTransaction(const Lake& lake, TablePtr table, catalog::Reader& s
 
 TableView ViewAtTime(const Lake& lake, TablePtr table, catalog::Reader& snapshot, Millis time) {
   const catalog::TableRecord& record = table->record;
+  const Millis now = lake.Now();
   const auto transaction = snapshot.TransactionAt(record.id, time);
   const TxnId txn = transaction ? transaction->id : TxnId();
+  const auto next = snapshot.Transactions(record.id, txn, txn.Next());
+  // Whatever its date, what has been committed is no later than now.
+  if (time >= now) return ViewAtTransaction(lake, table, snapshot, record.last_txn);
+  if (time >= record.created_at && !next.empty() && next.front().committed_at > now + catalog::kClockSlack) {
+    throw InputError(
+        "version {} of table {} is dated in the future, so it may or may not be from before that time; ask for a "
+        "version with AT (VERSION => n), as {}$transactions lists them",
+        next.front().id.value, table->Name(), record.name.name);
+  }
   if (time < record.created_at || txn < record.oldest_txn) {
     throw InputError("table {} has no version from that time, which is before {}; {}", table->Name(),
                      time < record.created_at ? "it was created" : "its oldest unexpired one",

@@ -85,7 +85,8 @@ std::vector<BucketGroup> GroupByBucket(const Lake& lake, const TableView& view, 
     if (!group.unfiled.Empty()) group.through = view.through;
   }
   if (!view.staged.rows.Empty()) {
-    AddUnfiled(engine, view, columns, Stamped(engine, view.staged, columns, view.through.Next(), now), groups);
+    const Millis doubt = remembers_deletes ? lake.Time().Doubt(view.rules.tombstone_ttl) : 0;
+    AddUnfiled(engine, view, columns, Stamped(engine, view.staged, columns, view.through.Next(), now, doubt), groups);
   }
   return groups;
 }

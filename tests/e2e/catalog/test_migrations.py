@@ -74,18 +74,19 @@ def test_its_pipes_keep_their_ends_and_places(old):
 
 @contextlib.contextmanager
 def held_at_its_last_statement(lake):
-    """A migration ends by setting the version. Gives a function that tells whether one has come that far."""
+    """A migration ends with the settings. Gives a function that tells whether one has come that far."""
     if lake.url:
         with contextlib.closing(psycopg2.connect(lake.url)) as holder:
             holder.cursor().execute("SELECT FROM moulin_settings WHERE name = 'format_version' FOR UPDATE")
-            yield lambda: query(lake.url, "SELECT 1 FROM pg_locks WHERE locktype = 'transactionid' AND NOT granted")
+            yield lambda: query(lake.url, "SELECT 1 FROM pg_locks WHERE locktype <> 'advisory' AND NOT granted")
         return
     # It writes more than SQLite's cache holds, which then shows in the log, and goes on for ever.
     endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT max(i) FROM n"
     with contextlib.closing(sqlite3.connect(lake.path / "catalog.db")) as catalog:
         catalog.executescript(f"""
             CREATE TRIGGER hold AFTER UPDATE ON moulin_settings BEGIN
-              INSERT INTO moulin_states VALUES ('ballast', '', 0, zeroblob(1 << 25)); SELECT ({endless}); END""")
+              INSERT INTO moulin_states (kind, name, made_at, body) VALUES ('ballast', '', 0, zeroblob(1 << 25));
+              SELECT ({endless}); END""")
     log = lake.path / "catalog.db-wal"
     yield lambda: log.exists() and log.stat().st_size > 1 << 23
     in_sqlite(lake, "DROP TRIGGER hold")

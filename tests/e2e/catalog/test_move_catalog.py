@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from pyiceberg.exceptions import NoSuchTableError
 
+from support.checksums import edit_catalog
 from support.harness import BINLOG, TIMEOUT, Lake, SessionFailed, drop_file, wait_until
 from support.inlined import inlined, leave_inlined
 from support.servers.postgres import COMMIT, PASSWORD, Relay, query
@@ -49,11 +50,15 @@ def test_everything_moves_and_goes_on_where_it_was(lake, target, inbox):
         CREATE STREAM s ON t; CREATE VOLUME v LOCATION '{inbox}';
         CREATE PIPE p AS COPY INTO t FROM VOLUME v USING CSV ON_ERROR = CONTINUE; ALTER PIPE p REFRESH;
         CREATE TABLE sink AS SELECT id FROM s; INSERT INTO t VALUES (3, 3)""")
+    many = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 450) SELECT"
+    for table, rows in {
+        "moulin_garbage": "VALUES (41, 'file:///nothing', 9e15, 0)",
+        "moulin_states": "VALUES ('optimizing', 'server', 1, '{}', 0)",
+        "moulin_checkpoints": f"{many} 1 << 40, 'topic ' || i, x'00ff', 0 FROM n",
+    }.items():
+        edit_catalog(lake, table, f"INSERT INTO {table} {rows}")
     with contextlib.closing(sqlite3.connect(lake.path / "catalog.db")) as old, old:
         old.text_factory = bytes
-        old.execute("INSERT INTO moulin_garbage VALUES (41, 'file:///nothing', 9e15)")
-        old.execute("INSERT INTO moulin_states VALUES ('optimizing', 'server', 1, '{}')")
-        old.executemany("INSERT INTO moulin_checkpoints VALUES (1 << 40, 'topic ' || ?, x'00ff')", zip(range(450)))
         old.execute("INSERT INTO moulin_inlined_rows VALUES (1 << 40, 1, 0, x'00ff')")
         names = old.execute("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'")
         before = {name.decode(): cells(old.execute(f"SELECT * FROM {name.decode()}")) for (name,) in names.fetchall()}

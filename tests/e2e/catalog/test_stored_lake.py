@@ -9,6 +9,7 @@ import tarfile
 
 import pytest
 
+from support.checksums import edit_catalog
 from support.clients.postgres import connect, failure, rows
 from support.harness import ROOT, Lake, drop_file, in_sqlite
 from support.servers.kafka import ids, shared_broker
@@ -116,7 +117,9 @@ def test_its_pipes_go_on_where_they_were(stored, tmp_path, monkeypatch):
     # The topic of then cannot be made again with its id. Zero stands for a broker that gave none.
     stored.rows("SELECT 1")
     without_id = "json_set(body, '$.topic_id', json('[0, 0]'))"
-    in_sqlite(stored, f"UPDATE moulin_checkpoints SET body = {without_id} WHERE name LIKE 'kafka/%'")
+    edit_catalog(
+        stored, "moulin_checkpoints", f"UPDATE moulin_checkpoints SET body = {without_id} WHERE name LIKE 'kafka/%'"
+    )
     for topic in ("stored-lake", "stored-lake-out"):
         if broker.partitions(topic):
             broker.delete(topic)

@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from support.checksums import edit_catalog
 from support.harness import in_sqlite
 from support.model.queries import SCHEMA, Queries, Writes
 
@@ -83,6 +84,12 @@ def test_the_model_finds_a_refresh_that_passes_over_a_change(lake):
                 for source in record["progress"]["sources"]:
                     ((last,),) = in_sqlite(lake, "SELECT last_txn FROM moulin_tables WHERE id = ?", source["id"])
                     source["version"]["txn"] = min(last, source["version"]["txn"] + 1)
-                in_sqlite(lake, "UPDATE moulin_objects SET definition = ? WHERE id = ?", json.dumps(record), owner)
+                edit_catalog(
+                    lake,
+                    "moulin_objects",
+                    "UPDATE moulin_objects SET definition = ? WHERE id = ?",
+                    json.dumps(record),
+                    owner,
+                )
             for name in run.tables:
                 run.check(name)

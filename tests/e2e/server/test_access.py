@@ -2,22 +2,19 @@
 
 import base64
 import contextlib
-import fcntl
 import http.client
 import json
-import os
 import select
 import socket
 import ssl
 import subprocess
-import time
-from pathlib import Path
 
 import pyarrow as pa
 import pytest
 
 from support.clients.flight import connect, make_certificate, rows
 from support.harness import TIMEOUT, wait_until
+from support.locks import lock_held
 
 READER, WRITER = "reader-4f1c9a7e2b6d8035", "writer-9d2e7b1a5c3f6048"
 NAMESPACES = "/v1/namespaces"
@@ -280,11 +277,8 @@ def test_slow_catalog_calls_do_not_hold_up_healthz(lake):
         CREATE TABLE t (id INT PRIMARY KEY) WITH ('self-optimizing.enabled' = 'false');
         INSERT INTO t VALUES (1); OPTIMIZE t; INSERT INTO t VALUES (2)""")
     server = lake.serve()
-    with contextlib.ExitStack() as locks:
-        # Loading the table folds it, which waits for its locks. A date in the future says that their holder lives.
-        for path in filter(Path.is_file, (lake.path / "locks").iterdir()):
-            fcntl.flock(locks.enter_context(path.open()), fcntl.LOCK_EX)
-            os.utime(path, (time.time() + TIMEOUT,) * 2)
+    # Loading the table folds it, which waits for this lock.
+    with lock_held(lake, "upkeep"):
         loads = [send(server, b"GET /v1/namespaces/main/tables/t HTTP/1.1\r\n\r\n") for _ in range(70)]
         wait_until(lambda: len(select.select(loads, [], [], 0)[0]) == 6)
         assert ask(server, "/healthz") == 200

@@ -8,6 +8,7 @@ from collections import Counter
 
 import pytest
 
+from support.checksums import edit_catalog
 from support.clients.browser import CHROMIUM, DRIVER, NO_BROWSER, chromium
 from support.clients.web import READER, samples
 from support.harness import BINLOG, drop_file, in_sqlite, wait_until
@@ -197,7 +198,7 @@ def test_a_long_outage_until_the_source_is_back(lake, inbox, shown):
     lake.stop_processes()
     assert kinds(lake) == []
     earlier = f"json_set(definition, '$.outage_since', {began} - 60000)"
-    in_sqlite(lake, f"UPDATE moulin_objects SET definition = {earlier} WHERE {began} > 0")
+    edit_catalog(lake, "moulin_objects", f"UPDATE moulin_objects SET definition = {earlier} WHERE {began} > 0")
     (problem,) = shown(("outage", "p"))
     assert str(inbox) in problem["message"]
     away.rename(inbox)
@@ -283,7 +284,7 @@ def test_an_expired_file_that_cannot_be_deleted_is_the_lakes_problem(lake, shown
     lake.rows("CREATE TABLE t (id INT)")
     # Not even root can unlink a folder.
     (stuck := next(lake.path.glob("warehouse/main/t-*")) / "stuck").mkdir()
-    in_sqlite(lake, "INSERT INTO moulin_garbage (url, not_before) VALUES (?, 0)", stuck.as_uri())
+    edit_catalog(lake, "moulin_garbage", "INSERT INTO moulin_garbage (url, not_before) VALUES (?, 0)", stuck.as_uri())
     lake.serve()
     (problem,) = shown(("upkeep_failing", None))
     assert str(stuck) in problem["message"]

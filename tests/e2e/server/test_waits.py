@@ -1,52 +1,24 @@
 """A statement that waits hears a cancel, and a query keeps no pipe waiting."""
 
-import contextlib
-import fcntl
-import os
 import signal
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import psycopg2
 import pytest
 from adbc_driver_manager import Error, OperationalError
 
 from support.clients.flight import SLOW, connect, rows
 from support.harness import TIMEOUT, Lake, drop_file, on_both_catalogs, on_postgres, wait_until
+from support.locks import lock_held
 from support.servers.postgres import postgres, query
-
-
-def advisory_key(name):
-    """FNV-1a with the top bit set, as a signed number."""
-    key = 0xCBF29CE484222325
-    for byte in name.encode():
-        key = (key ^ byte) * 0x100000001B3 % 2**64
-    return (key | 1 << 63) - 2**64
-
-
-@contextlib.contextmanager
-def write_lock_held(lake):
-    """That of the lake's one table, by a holder that lives and never ends."""
-    if lake.url:
-        ((table,),) = query(lake.url, "SELECT id FROM moulin_tables")
-        with contextlib.closing(psycopg2.connect(lake.url)) as holder:
-            holder.cursor().execute("SELECT pg_advisory_lock(%s)", [advisory_key(f"{table:016x}.write")])
-            yield
-    else:
-        (path,) = (lake.path / "locks").glob("*.write")
-        with path.open() as holder:
-            fcntl.flock(holder, fcntl.LOCK_EX)
-            os.utime(path, (time.time() + 2 * TIMEOUT,) * 2)
-            yield
 
 
 @on_both_catalogs
 def test_a_wait_for_a_lock_ends_at_an_interrupt_and_at_the_time_limit(lake):
     lake.rows("CREATE TABLE t (n INT); INSERT INTO t VALUES (1)")
     server = lake.serve("--statement-timeout", "2s")
-    with write_lock_held(lake), connect(server, autocommit=True) as connection:
+    with lock_held(lake, "write"), connect(server, autocommit=True) as connection:
         shell = lake.start("sql", "-c", "INSERT INTO t VALUES (2)", stderr=subprocess.PIPE)
         with pytest.raises(OperationalError, match=r"TIMEOUT.*limit of 2 s"):
             rows(connection, "INSERT INTO t VALUES (3)")

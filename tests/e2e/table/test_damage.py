@@ -1,7 +1,5 @@
 """Damage as the command line shows it. tests/unit/sql/damage_test.cc has the sweep over every kind of stored file."""
 
-import contextlib
-import sqlite3
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +9,7 @@ import pytest
 from pyiceberg.schema import Schema
 from pyiceberg.types import LongType, NestedField, StringType
 
-from support.checksums import crc32c, with_new_checksums
+from support.checksums import crc32c, edit_catalog, with_new_checksums
 from support.foreign_tables import Foreign, arrow
 
 NUMBER = 0x0123456789ABCDEF
@@ -112,8 +110,7 @@ def test_check_finds_any_zeroed_page_of_the_catalog(lake):
 def test_check_finds_a_catalog_that_has_lost_a_transaction(lake):
     lake.expect_sound = False
     lake.rows("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1); INSERT INTO t VALUES (2)")
-    with contextlib.closing(sqlite3.connect(lake.path / "catalog.db")) as catalog, catalog:
-        catalog.execute("UPDATE moulin_tables SET last_txn = 1")
+    edit_catalog(lake, "moulin_tables", "UPDATE moulin_tables SET last_txn = 1")
     assert "has transaction 2, which the catalog does not know" in lake.run("check", code=1).stderr
 
 

@@ -58,6 +58,10 @@ TEST_F(CatalogTest, ACommitThatCannotBeSettledSaysThatItsOutcomeIsUnknown) {
 TEST_F(CatalogTest, ACommitIsNotTakenToHaveFailedBecauseItsMarkerHasAgedOut) {
   class Later final : public Clock {
     Millis Now() const override { return SystemClock().Now() + (2 * kDay); }
+    ClockReading Read() const override {
+      const ClockReading now = SystemClock().Read();
+      return {Now(), now.boot, now.uptime + (2 * kDay)};
+    }
   } later;
   const auto backend = OpenSqlite(folder_.Path());
   Catalog other(*backend, later, nullptr);

@@ -96,8 +96,9 @@ TEST_F(Sqlite, ATransactionThatItRolledBackDoesNotGoOnStatementByStatement) {
 
 TEST_F(Sqlite, OnlyATakenNameIsAConflict) {
   const auto connection = backend_->Connect();
-  EXPECT_THROW(connection->Execute("INSERT INTO moulin_settings VALUES ('warehouse', '')"), ConflictError);
-  EXPECT_THROW(connection->Execute("INSERT INTO moulin_settings VALUES ('x', NULL)"), UnavailableError);
+  EXPECT_THROW(connection->Execute("INSERT INTO moulin_settings (name, value) VALUES ('warehouse', '')"),
+               ConflictError);
+  EXPECT_THROW(connection->Execute("INSERT INTO moulin_settings (name, value) VALUES ('x', NULL)"), UnavailableError);
   EXPECT_THROW(connection->Query("SELECT zeroblob(3000000000)"), InputError);
 }
 

@@ -48,6 +48,21 @@ class Optimizing : public LakeTest {
   std::optional<optimize::Scheduler> service_;
 };
 
+TEST_F(Optimizing, WhatWasPlannedWithTheClockAYearAheadDoesNotWaitAYear) {
+  Sql("CREATE TABLE t (id INT PRIMARY KEY)");
+  clock_.Jump(365 * kDay);
+  Sql("INSERT INTO t VALUES (1)");
+  Pass(kMinute);
+  EXPECT_THAT(Work(), ElementsAre("t"));
+  Sql("INSERT INTO t VALUES (2)");
+  Pass(0);
+  clock_.Jump(-365 * kDay);
+  Pass(0);
+  Pass(kMinute);
+  EXPECT_THAT(Work(), ElementsAre("t"));
+  EXPECT_THAT(Sql("FROM t$base ORDER BY id"), ElementsAre("1", "2"));
+}
+
 TEST_F(Optimizing, ALoneChangeIsFoldedOnceItIsAMinuteOld) {
   Pass(0);
   Sql("CREATE TABLE t (id INT PRIMARY KEY); INSERT INTO t VALUES (1)");

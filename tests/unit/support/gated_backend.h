@@ -47,8 +47,8 @@ class GatedBackend final : public catalog::Backend {
     void BeginRead() override {
       gate_.Pass({Side::kCatalog, "begin read"}, [&] { real_->BeginRead(); });
     }
-    void BeginWrite() override {
-      gate_.Pass({Side::kCatalog, "begin write"}, [&] { real_->BeginWrite(); });
+    void BeginWrite(Millis patience) override {
+      gate_.Pass({Side::kCatalog, "begin write"}, [&] { real_->BeginWrite(patience); });
     }
     void Commit() override {
       gate_.Pass({Side::kCatalog, "commit"}, [&] { real_->Commit(); });

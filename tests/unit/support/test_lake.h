@@ -22,10 +22,23 @@ namespace moulin::testing {
 class MovableClock final : public Clock {
  public:
   Millis Now() const override { return SystemClock().Now() + ahead_; }
+  ClockReading Read() const override {
+    const Millis now = Now();
+    return {now, boot_, now - jumped_};
+  }
+  /// Lets time pass.
   void Advance(Millis by) { ahead_ += by; }
+  /// Sets the clock, with no time passing.
+  void Jump(Millis by) {
+    ahead_ += by;
+    jumped_ += by;
+  }
+  void Reboot() { ++boot_; }
 
  private:
   std::atomic<Millis> ahead_ = 0;
+  std::atomic<Millis> jumped_ = 0;
+  std::atomic<int64_t> boot_ = 0;
 };
 
 /// Local files, with a hook before each call that may throw. They are never synced.

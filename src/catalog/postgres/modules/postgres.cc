@@ -21,6 +21,11 @@ const std::string kReadKeys = Formatted("((({}::bigint & 16383) | 16384) << 48)"
 class ServerClock final : public Clock {
  public:
   Millis Now() const override { return SystemClock().Now() + offset_; }
+  ClockReading Read() const override {
+    ClockReading reading = SystemClock().Read();
+    reading.wall += offset_;
+    return reading;
+  }
 
   /// The server read `time` at some moment between `asked`, by this machine's clock, and now.
   void Observe(Millis asked, Millis time) {
@@ -48,11 +53,11 @@ class PostgresConnection final : public Connection {
     clock_.Observe(asked, session_.Start(kBegin).rows.at(0).Integer());
   }
 
-  void BeginWrite() override {
+  void BeginWrite(Millis patience) override {
     // A place in the queue is soon given up, or each thread of a frozen process would get the lock and sit on it.
-    constexpr Millis kQueueTime = 2 * kSecond;
-    static const std::string kBegin =
-        Formatted("BEGIN; SET LOCAL lock_timeout = {}; SELECT pg_advisory_xact_lock({}::int, 0)", kQueueTime, kLake);
+    const Millis queue_time = std::min(patience, 2 * kSecond);
+    const std::string begin =
+        Formatted("BEGIN; SET LOCAL lock_timeout = {}; SELECT pg_advisory_xact_lock({}::int, 0)", queue_time, kLake);
     // The server's timeouts miss a holder that froze in the middle of a message, and other engines do not set them.
     static const std::string kEndStalledHolder = Formatted(
         "ROLLBACK; SELECT pg_terminate_backend(pid) FROM pg_locks JOIN pg_stat_activity USING (pid) "
@@ -61,13 +66,13 @@ class PostgresConnection final : public Connection {
         "AND wait_event_type = 'Client' AND state_change < now() - interval '{} ms'",
         kLake, kLeaseTime);
     begun_ = true;
-    for (Millis waited = kQueueTime;; waited += kQueueTime) {
+    for (Millis waited = queue_time;; waited += queue_time) {
       try {
-        session_.Start(kBegin, true);
+        session_.Start(begin, true);
         return;
       } catch (const BusyError&) {
         CheckCancelled();
-        if (waited >= kMinute) throw;
+        if (waited >= patience) throw;
         session_.Script(kEndStalledHolder);
       }
     }

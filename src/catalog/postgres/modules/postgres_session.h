@@ -17,11 +17,6 @@
 
 namespace moulin::catalog {
 
-/// A lock was not to be had within lock_timeout.
-class BusyError : public UnavailableError {
-  using UnavailableError::UnavailableError;
-};
-
 class PostgresSession;
 
 /// Where a process's sessions go, and the thread that keeps them alive. The server ends one that is silent for
