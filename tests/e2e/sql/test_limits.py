@@ -133,6 +133,7 @@ OWN_TESTS = {
     "Prepared statements of a connection": KEPT_BY_A_CONNECTION,
     "Cursors and portals of a connection": KEPT_BY_A_CONNECTION,
     "A message of a login": "test_protocol.py::test_what_is_no_first_message_is_refused",
+    "Unpacked size of Iceberg metadata": "test_metadata_limits.py::test_metadata_unpacks_only_to_the_limit",
     "A block of an Avro file": "test_file_limits.py::test_avro_past_a_limit_is_refused",
     "An Avro schema": "test_file_limits.py::test_avro_past_a_limit_is_refused",
     "Types in an Avro schema": "test_file_limits.py::test_avro_past_a_limit_is_refused",
