@@ -124,12 +124,18 @@ Listing Problems(StatementState& state) {
   Listing listing(
       "kind text, db_name text, object_name text, since time, message text, remedy text, object_type text, fixes text");
   for (const auto& [kind, object, since, message, remedy, fixes] : problems) {
-    const Sight sight = SightOfProblem(state, kind, object);
+    Sight sight = Sight::kNothing;
+    std::string type;
+    try {
+      sight = SightOfProblem(state, kind, object);
+      type = TypeOfObject(transaction, kind, object);
+    } catch (const CorruptError&) {
+      // Nothing says whose a damaged object is, so only an admin is told of it.
+    }
     if (sight == Sight::kNothing) continue;
     const bool is_whole = sight == Sight::kAll;
     listing.Add({NameOf(kind), TextOrNull(object.db), TextOrNull(object.name), since, is_whole ? message : kHiddenError,
-                 is_whole ? remedy : "tell the owner", TextOrNull(TypeOfObject(transaction, kind, object)),
-                 is_whole ? JsonOfFixes(fixes) : "[]"});
+                 is_whole ? remedy : "tell the owner", TextOrNull(type), is_whole ? JsonOfFixes(fixes) : "[]"});
   }
   return listing;
 }

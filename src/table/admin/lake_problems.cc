@@ -53,7 +53,12 @@ std::vector<Problem> ProblemsOfLake(const Lake& lake, catalog::Reader& snapshot)
   // A machine that was off for a night or a weekend needs nobody.
   if (time.lead < 0 || time.lead > catalog::kLongestDoubt) problems.push_back(*JumpOfClock(time));
   for (const catalog::DamagedRow& row : snapshot.Damage(false))
-    problems.push_back({ProblemKind::kDamaged, row.object, time.Now(), row.message, row.remedy});
+    problems.push_back({ProblemKind::kDamaged,
+                        row.object,
+                        time.Now(),
+                        row.message,
+                        row.remedy,
+                        {{"Repair the catalog", "CALL repair_catalog()"}}});
 
   std::vector<catalog::TableRecord> tables = snapshot.Tables();
   // A refresh makes a hidden table anew.

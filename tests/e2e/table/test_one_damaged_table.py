@@ -34,9 +34,8 @@ def damaged(request, lake, inbox):
     if request.param == "record":
         in_sqlite(lake, "UPDATE moulin_tables SET oldest_txn = 1 WHERE name = 'a'")
     else:
-        for file in lake.path.glob(
-            f"warehouse/main/a-*/*/metadata/*{'.json' if request.param == 'metadata' else '-m0.avro'}"
-        ):
+        ending = ".json" if request.param == "metadata" else "-m0.avro"
+        for file in lake.path.glob(f"warehouse/main/a-*/*/metadata/*{ending}"):
             file.write_bytes(file.read_bytes()[:-9])
     lake.lacks_columns = request.param != "manifest"
     return lake
