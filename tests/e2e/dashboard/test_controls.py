@@ -40,7 +40,7 @@ def test_pause_hits_the_pipe_that_was_chosen_while_the_list_changes(browser, lak
     browser.find(button_of("e"))
     browser.press(ENTER, ENTER)
     browser.find(button_of("e"), "Resume")
-    assert lake.rows(PAUSED) == [("d",), ("e",)]
+    assert lake.rows(PAUSED) == [("d",), ("e",)] and browser.texts(".toast.warn") == []
 
 
 def test_a_button_that_has_just_moved_or_changed_takes_no_click(browser, lake, inbox):

@@ -35,7 +35,7 @@ def run_from_page(browser, heading):
 
 def has_rows(lake, table, rows):
     made = f"FROM information_schema.table_optimizing WHERE table_name = '{table.rpartition('.')[2]}'"
-    return wait_until(lambda: lake.rows(made) and lake.rows(f"FROM {table}") == rows)
+    return wait_until(lambda: lake.rows(made) and lake.rows(f"FROM {table} ORDER BY ALL") == rows)
 
 
 def test_the_sample_and_a_folder_under_a_root_work_from_the_console(browser, lake, tmp_path):
@@ -76,13 +76,21 @@ def test_the_command_for_a_mirror_works_beside_the_server_which_shows_its_phases
     assert browser.rows("All pipes")[0][4].endswith(" behind")
 
 
-def test_the_command_for_a_topic_works(browser, lake, tmp_path):
+def test_the_command_for_a_topic_works_and_a_bad_message_can_be_skipped(browser, lake, tmp_path):
     kafka = shared_broker()
     topic = kafka.topic()
     kafka.send(topic, [json.dumps({"page": "/home"})])
     visit(browser, lake.serve())
     run_in_shell(browser, "Load a Kafka topic", tmp_path, Brokers=kafka.address, Topic=topic)
     assert has_rows(lake, "clicks", [("/home",)])
+
+    kafka.send(topic, ["{broken", json.dumps({"page": "/cart"})])
+    browser.click("nav a", "Overview")
+    (message,) = refresh_until(browser, lambda: browser.texts(".message"))
+    assert f"kafka://{topic}/0" in message and "offset 1" in message
+    browser.click("button", "Skip the message…")
+    browser.click("dialog .danger")
+    assert has_rows(lake, "clicks", [("/cart",), ("/home",)])
 
 
 def test_a_user_without_grants_is_told_what_to_ask_for(browser, lake):

@@ -8,12 +8,10 @@ import { aside, badge, tile, tiles, title } from "../widgets/pieces.js";
 export const historyQuery = (where) =>
   `FROM information_schema.optimizing_history WHERE ${where} ORDER BY end_time DESC LIMIT 1000`;
 
-const TABLE = column(
-  "Table",
-  ({ db_name, table_name }) => shortName(db_name, table_name),
-  (text, { db_name, table_name }) => h("a.name", { href: address("tables", db_name, table_name, "upkeep") }, text),
-  "name",
-);
+/** A hidden table, such as `t$state-1`, has no page but that of its owner. */
+const upkeepLink = (text, { db_name, table_name }) =>
+  h("a.name", { href: address("tables", db_name, table_name.split("$")[0], "upkeep") }, text);
+const TABLE = column("Table", ({ db_name, table_name }) => shortName(db_name, table_name), upkeepLink, "name");
 
 const BACKLOG_COLUMNS = [
   TABLE,

@@ -5,6 +5,7 @@ import { send, visitor } from "../core/server.js";
 
 /** Longer than a double click, and than a hand takes to stop. */
 const SETTLING = 600;
+const FADE_IN = { opacity: [0.3, 1] };
 const TOAST_TIME = 6000;
 
 const running = new Set();
@@ -31,7 +32,7 @@ export function guardingControls(root, redraw) {
   if (wasLoading) return;
   for (const [button, { top, statement }] of standings()) {
     const old = before.get(button);
-    if (old?.statement !== statement || Math.abs(old.top - top) > 4) button.animate({ opacity: [0.3, 1] }, SETTLING);
+    if (old?.statement !== statement || Math.abs(old.top - top) > 4) button.animate(FADE_IN, SETTLING);
   }
 }
 
@@ -78,10 +79,11 @@ async function act(view, fix) {
 export function action(view, fix) {
   const { label, statement, loss } = fix;
   const onclick = ({ currentTarget: button, detail }) => {
-    if (detail > 1 || running.has(statement)) return;
-    if (button.getAnimations().length > 0) return toast("The page had just changed, so nothing was done.", "warn");
+    const fades = button.getAnimations();
     // A second press of a key is no more a second wish than a second click is.
-    button.animate({ opacity: [0.3, 1] }, SETTLING);
+    if (detail > 1 || running.has(statement) || fades.some(({ id }) => id === "pressed")) return;
+    if (fades.length > 0) return toast("The page had just changed, so nothing was done.", "warn");
+    button.animate(FADE_IN, { duration: SETTLING, id: "pressed" });
     act(view, fix);
   };
   const attributes = {
