@@ -49,7 +49,7 @@ def test_a_table_shows_its_columns_rows_definition_history_and_neighbours(browse
     assert tiles(browser)["Rows"] == "2"
     browser.click("button", "Read again")
     wait_until(lambda: tiles(browser)["Rows"] == "3" and len(browser.rows("Some rows")) == 3)
-    wait_until(lambda: lake.value(asked) == 6)
+    wait_until(lambda: lake.value(asked) == 8)
 
     browser.click(".tabs a", "History")
     versions = wait_until(lambda: browser.rows("Versions"))
@@ -60,14 +60,14 @@ def test_a_table_shows_its_columns_rows_definition_history_and_neighbours(browse
     browser.click("#run")
     assert sorted(row[2] for row in wait_until(lambda: browser.rows("2 rows"))) == ["gone", "old"]
     wait_until(lambda: lake.value(f"{asked} AND query_text LIKE '%VERSION =>%'"))
-    assert lake.value(asked) == 10
+    assert lake.value(asked) == 12
 
     visit(browser, server, "tables/main/total")
     browser.find("[data-key='Fed by'] a", "t")
     browser.find("pre", lake.value("SHOW CREATE DYNAMIC TABLE total"))
     visit(browser, server, "tables/main/ids")
     browser.find("pre", "CREATE VIEW ids AS SELECT id FROM t")
-    assert browser.texts("[data-key='Fed by'] a") == ["t"]
+    assert browser.texts("[data-key='Fed by'] a") == ["t"] and browser.rows("Columns")[0][1] == "BIGINT"
     wait_until(lambda: len(browser.rows("Some rows")) == 3)
     visit(browser, server, "tables/main/nowhere")
     browser.find("h1", "Not found")

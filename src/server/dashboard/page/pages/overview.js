@@ -38,9 +38,7 @@ function drawing(data, view) {
   const bands = all.filter((band) => matches(namesIn(band).join("\n"), filter));
   const more = h("button", { onclick: () => view.set(state, { most: most * 2 }) }, "Show more");
   const body = [
-    bands.length > 0
-      ? flow(bands.slice(0, most))
-      : empty(all.length > 0 ? "Nothing matches the filter." : "This could not be read."),
+    bands.length > 0 ? flow(bands.slice(0, most)) : empty("Nothing matches the filter."),
     bands.length > most && h("div.foot", {}, h("span", {}, `${count(most)} of ${count(bands.length)} tables`), more),
     Object.values(data).some((rows) => rows.truncated) && h("p.limit", {}, "The lake has more than is shown here."),
   ];
@@ -53,7 +51,9 @@ export const overview = {
   load: (_, signal) => query({ tables: TABLES, pipes: PIPES, streams: STREAMS, queue: QUEUE, ...GRAPH }, signal),
   draw(data, view) {
     if ([data.tables, data.pipes, data.streams].some((records) => records.length > 0 || records.error)) {
-      return [title("Overview"), allProblems(view, { size: 3 }), summary(data), drawing(data, view), graphCard(data)];
+      // The problems can be listed even while the warehouse is out of reach, which is when they matter most.
+      const rest = !data.tables.error && [summary(data), drawing(data, view), graphCard(data)];
+      return [title("Overview"), allProblems(view, { size: 3 }), rest];
     }
     const seesAll = visitor.is_admin || visitor.read_only;
     const heading = title(

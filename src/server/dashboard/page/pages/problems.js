@@ -19,14 +19,12 @@ const SECTIONS = { pipe: "pipes", stream: "streams", table: "tables", "dynamic t
 const isWarning = ({ kind }) => WARNINGS.includes(kind);
 const wordsOf = ({ kind }) => kind.replaceAll("_", " ");
 const nameOf = ({ db_name, object_name }) => (object_name == null ? "the lake" : shortName(db_name, object_name));
-const identityOf = ({ kind, db_name, object_name, message }) =>
-  // The figures in these grow while they stay the same problem.
-  JSON.stringify([
-    kind,
-    db_name,
-    object_name,
-    kind === "log_retained" ? "" : message.replace(/^\d+ rows? | (was|were) not/g, ""),
-  ]);
+
+/** An object may have one problem of these kinds for each file, message or source table. Counts of rows may grow. */
+function identityOf({ kind, db_name, object_name, message }) {
+  const isOfPlace = ["pipe_blocked", ...OF_LOADS, ...OF_MIRRORS].includes(kind);
+  return JSON.stringify([kind, db_name, object_name, isOfPlace && message.replace(/^\d+ rows? | (was|were) not/g, "")]);
+}
 
 /** Those of the object, which is of one of the `types`. */
 export function problemsOf(view, types, db, name) {
@@ -84,7 +82,7 @@ const checkCommand = ({ remedy }) =>
   remedy.includes("moulin check") && visitor.is_admin && h("pre.code", {}, command("check"));
 
 function entry(view, problem) {
-  const { kind, db_name, object_name, object_type, since, message, remedy, isGone } = problem;
+  const { db_name, object_name, object_type, since, message, remedy, isGone } = problem;
   const tone = isGone ? "good" : isWarning(problem) ? "warn" : "bad";
   const object = object_type ? link(SECTIONS[object_type], db_name, object_name) : h("span.name", {}, nameOf(problem));
   const fixes = JSON.parse(problem.fixes).map((fix) => action(view, { ...fix, check: () => checkStillThere(problem) }));

@@ -39,11 +39,11 @@ const COLUMN_COLUMNS = [
 ];
 
 /** A count or a sample may read much, so they are read when the page opens, and again when the user asks. */
-function rowsCard(view, sample, counted) {
+function rowsCard(view, sample, others) {
   const rows = sample.data?.rows;
   const again = h(
     "button",
-    { onclick: () => [sample, counted].forEach((part) => part.isLoading || part.again()) },
+    { onclick: () => [sample, ...others].forEach((part) => part.isLoading || part.again()) },
     "Read again",
   );
   const beside = sample.data && [aside(`as of ${clock(sample.time)}`), again];
@@ -51,7 +51,7 @@ function rowsCard(view, sample, counted) {
   return card("Some rows", rows ? h("div.body", {}, failure(rows.error)) : empty("Reading…"), beside);
 }
 
-export function definitionCard(records) {
+function definitionCard(records) {
   if (!records) return null;
   const text = records.map((record) => record.create_statement).join(";\n");
   if (records.error) return card("Definition", h("div.body", {}, failure(records.error)));
@@ -63,11 +63,11 @@ const contents = {
   draw(data, view, facts) {
     const [db, name] = view.names;
     const [quoted, noun] = [quoteName(db, name), !facts ? "VIEW" : data.dynamic.length > 0 ? "DYNAMIC TABLE" : "TABLE"];
-    const { columns, definition } =
-      view.once("shape", {
-        columns: `DESC ${facts ? "TABLE" : ""} ${quoted}`,
-        definition: `SHOW CREATE ${noun} ${quoted}`,
-      }).data ?? {};
+    const shape = view.once("shape", {
+      columns: `DESC ${facts ? "TABLE" : ""} ${quoted}`,
+      definition: `SHOW CREATE ${noun} ${quoted}`,
+    });
+    const { columns, definition } = shape.data ?? {};
     const sample = view.once("sample", { rows: `FROM ${quoted} LIMIT ${SAMPLE_ROWS}` });
     const counted = view.once("count", { total: `SELECT count(*) AS n FROM ${quoted}` });
     const key = (facts && columns?.filter((one) => one.key).map((one) => one.column_name)) || [];
@@ -87,7 +87,7 @@ const contents = {
         facts && tile("Written", rate(facts.rows_last_minute), "over the last minute"),
       ),
       columns && grid(view, "Columns", columns, COLUMN_COLUMNS, { size: 25 }),
-      rowsCard(view, sample, counted),
+      rowsCard(view, sample, [shape, counted]),
       facts ? lineage(data, view) : viewSources(data.views),
       definitionCard(definition),
     ];

@@ -49,6 +49,8 @@ export function steady(state, shown, all, keyOf) {
     records = [...kept, ...shown.filter((one) => !held.has(keyOf(one)))];
   }
   state.held = records;
+  // The element goes with its last record, and then hears no more of the pointer.
+  if (records.length === 0) state.isPointedAt = false;
   const pointing = {
     onpointerenter: () => (state.isPointedAt = true),
     onpointerleave: () => (state.isPointedAt = false),
