@@ -120,4 +120,4 @@ class Soak:
             self.verify()
         except Exception:
             self.tally.find("exception", traceback.format_exc())
-        return self.figures()
+        return self.figures() if self.pgbench else []
