@@ -127,13 +127,21 @@ groups:
           summary: The maintenance of {{ or $labels.object "the lake" }} keeps failing, so files pile up.
           action: Run moulin status for the error. It is often a full disk or a damaged file.
 
+      - alert: MoulinDamage
+        expr: max without (instance) (moulin_object_problems{kind="damaged"})
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: Something of {{ or $labels.object "the lake" }} is damaged, and cannot be read.
+          action: Run moulin status, which gives the repair.
+
       # Every other kind, also those that a later release adds.
       - alert: MoulinProblem
         expr: >-
           max without (instance) (moulin_object_problems{
-            kind!~"pipe_blocked|pipe_invalid|outage|log_retained|stream_nearly_stale|stream_stale|refresh_failed|lag_missed|upkeep_failing"})
+            kind!~"pipe_blocked|pipe_invalid|outage|log_retained|stream_nearly_stale|stream_stale|refresh_failed|lag_missed|upkeep_failing|damaged"})
         for: 5m
         labels: { severity: ticket }
         annotations:
-          summary: "{{ $labels.db }}.{{ $labels.object }} has the problem {{ $labels.kind }}."
+          summary: There is a problem {{ $labels.kind }} with {{ or $labels.object "the lake" }}.
           action: Run moulin status, which gives the remedy.

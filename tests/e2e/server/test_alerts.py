@@ -95,6 +95,7 @@ def one_of_everything(folder, source, topic):
         CREATE TABLE capped (id INT) WITH ({BINLOG}, 'binlog.max_history_nums' = '1'); CREATE STREAM at_risk ON capped;
         CREATE TABLE gone (id INT) WITH ({BINLOG}); CREATE STREAM lost ON gone;
         CREATE TABLE damaged (id INT PRIMARY KEY); INSERT INTO damaged VALUES (0);
+        CREATE TABLE unreadable (id INT);
         CREATE DYNAMIC TABLE eager AS FROM t;
         CREATE DYNAMIC TABLE timely TARGET_LAG = '1 minute' AS FROM t;
         CREATE DYNAMIC TABLE patient TARGET_LAG = '1 day' AS FROM t;
@@ -140,6 +141,8 @@ def test_real_faults_fire_every_other_rule(lake, tmp_path, source):
         drop_file(tmp_path / name, f"{number}.csv", "id\nten\n")
         lake.run("sql", "-c", f"ALTER PIPE {name} REFRESH", code=int(name == "blocked"))
     next(lake.path.glob("warehouse/main/damaged-*/change/data/*")).write_text("damaged")
+    for file in lake.path.glob("warehouse/main/unreadable-*/base/metadata/*.json"):
+        file.write_text("damaged")
     lake.expect_sound = False
     # A writer tries to fold once 100 commits are pending.
     lake.rows("INSERT INTO damaged FROM range(300);" * 101)
@@ -164,6 +167,7 @@ def test_real_faults_fire_every_other_rule(lake, tmp_path, source):
         ("MoulinLagMissed", of(kind="lag_missed", object="timely")),
         ("MoulinDynamicTableBehind", of(table="eager")),
         ("MoulinUpkeepFailing", of(kind="upkeep_failing", object="damaged")),
+        ("MoulinDamage", of(kind="damaged", object="unreadable")),
         ("MoulinProblem", of(kind="file_failed", object="of_invalid")),
         ("MoulinProblem", of(kind="file_failed", object="of_failing")),
     ]
