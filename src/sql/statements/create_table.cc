@@ -1,3 +1,4 @@
+#include "catalog/sql_name.h"
 #include "columnar/vectors.h"
 #include "common/text/text.h"
 #include "sql/context/columns.h"
@@ -177,14 +178,12 @@ bool PurgeIfUnreadable(Context& context, const catalog::Name& name) {
     transaction.FindTable(name);
     return false;
   } catch (const CorruptError&) {
-    std::optional<catalog::TableRecord> record = transaction.Snapshot().FindTable(name);
+    const std::optional<catalog::TableRecord> record = transaction.Snapshot().FindTable(name);
     if (!record) throw;
     context.GetGrants().Need(Privilege::kOwn, *record);
-    record->dropped_at = transaction.GetLake().Now();
-    transaction.OnCommit([dropped = *record](catalog::Writer& writer, table::CommitInfo& /*info*/) {
-      writer.PutTables({dropped});
-      table::PurgeTable(writer, writer.FindTable(dropped.id).value());
-    });
+    if (context.Objects().Find(catalog::ObjectKind::kDynamicTable, name))
+      throw InputError("{0} is a dynamic table; run DROP DYNAMIC TABLE {0} PURGE", AsSql(name));
+    transaction.DropTable(record->id, true);
     return true;
   }
 }

@@ -302,7 +302,8 @@ StatementResult DropDynamicTable(Tokens& tokens, Context& context) {
   const bool purge = tokens.Accept("PURGE") || tokens.Accept("FORCE");
   if (!tokens.Accept("CASCADE")) tokens.Accept("RESTRICT");
   table::Transaction& transaction = context.Transaction();
-  if (if_exists && !transaction.FindTable(name)) return {};
+  if (if_exists && !context.Objects().Find(catalog::ObjectKind::kDynamicTable, name) && !transaction.FindTable(name))
+    return {};
   if (!purge && !transaction.Changed()) context.NoteDrop(name);
   Drop(transaction, GetDynamic(context, name, Privilege::kOwn), purge);
   return {};

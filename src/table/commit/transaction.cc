@@ -293,6 +293,18 @@ void Transaction::GiveTable(ObjectId table, ObjectId role) {
 }
 
 void Transaction::DropTable(ObjectId table, bool purge) {
+  try {
+    FindTable(table);
+  } catch (const CorruptError&) {
+    // Its record is enough to purge it.
+    if (!purge) throw;
+    catalog::TableRecord record = snapshot_->FindTable(table).value();
+    record.dropped_at = lake_.Now();
+    return OnCommit([record](catalog::Writer& writer, CommitInfo& /*info*/) {
+      writer.PutTables({record});
+      PurgeTable(writer, writer.FindTable(record.id).value());
+    });
+  }
   Work& work = WorkOn(table);
   CheckOwner(objects_, *work.table, actor_, "dropped");
   if (!work.stored) {
