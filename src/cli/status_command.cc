@@ -21,8 +21,8 @@ struct Collected final : sql::Terminal {
 std::string Described(const iceberg::JsonValue& problem) {
   const auto text = [&](std::string_view column) { return OnOneLine(problem.FindString(column).value_or("")); };
   const std::string object = problem.Find("object_name") ? text("db_name") + "." + text("object_name") : "the lake";
-  return Formatted("{}: {} since {}\n  {}\n  remedy: {}\n", object, text("kind"), text("since"), text("message"),
-                   text("remedy"));
+  const std::string since = problem.Find("since") ? " since " + text("since") : "";
+  return Formatted("{}: {}{}\n  {}\n  remedy: {}\n", object, text("kind"), since, text("message"), text("remedy"));
 }
 
 int Report(const Collected& collected, const std::string& format) {

@@ -36,8 +36,13 @@ Securable::Securable(const catalog::ObjectRecord& object)
 
 Securable::Securable(const table::Objects& objects, const catalog::TableRecord& table)
     : kind(Kind::kTable), id(table.id), name(table.name), owner(table.role) {
-  const auto dynamic = table.dropped_at ? std::nullopt : objects.Find(catalog::ObjectKind::kDynamicTable, table.name);
-  if (dynamic) *this = Securable(*dynamic);
+  try {
+    const auto dynamic = table.dropped_at ? std::nullopt : objects.Find(catalog::ObjectKind::kDynamicTable, table.name);
+    if (dynamic) *this = Securable(*dynamic);
+  } catch (const CorruptError&) {
+    // Until the dynamic table's record is repaired, the grants on it count for nothing.
+    owner = ObjectId();
+  }
 }
 
 std::string Securable::Noun() const {

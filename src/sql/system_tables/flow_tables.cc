@@ -66,11 +66,15 @@ Listing PipeStatus(table::Transaction& transaction) {
     const pipe::Endpoint input = pipe::InputOf(pipe);
     const pipe::Endpoint output = pipe::OutputOf(transaction, pipe);
     std::optional<catalog::ObjectRecord> volume;
-    if (pipe.Loads() ? SourceOf(state).reads == ObjectKind::kVolume : SinkOf(state).writes == ObjectKind::kVolume)
-      volume = transaction.GetObjects().Find(ObjectKind::kVolume, pipe.Loads() ? state.input : state.output);
+    std::string reason = pipe.Reason();
+    try {
+      if (pipe.Loads() ? SourceOf(state).reads == ObjectKind::kVolume : SinkOf(state).writes == ObjectKind::kVolume)
+        volume = transaction.GetObjects().Find(ObjectKind::kVolume, pipe.Loads() ? state.input : state.output);
+    } catch (const CorruptError& error) {
+      reason = error.what();
+    }
     const catalog::JobRecord job = JobOf(pipe, now);
     const Activity& activity = activities[job.tag];
-    const std::string reason = pipe.Reason();
     listing.Add({pipe.record.name.db, pipe.record.name.name, pipe.Status(), input.noun, TextOrNull(input.name.db),
                  input.name.name, output.noun, TextOrNull(output.name.db), output.name.name,
                  TextOrNull(volume ? volume::Volume::From(*volume).location : ""), job.cluster, activity.rows,

@@ -100,18 +100,19 @@ std::string JsonOfFixes(const std::vector<table::Fix>& fixes) {
 Listing Problems(StatementState& state) {
   table::Transaction& transaction = state.Transaction();
   const table::Lake& lake = transaction.GetLake();
-  std::vector<table::Problem> problems = table::ProblemsOfLake(lake, transaction.Snapshot());
+  std::vector<table::Problem> problems;
   const auto add = [&](const std::function<std::vector<table::Problem>()>& find) {
     try {
       std::ranges::move(find(), std::back_inserter(problems));
     } catch (const CorruptError& error) {
       problems.push_back({table::ProblemKind::kDamaged,
                           {},
-                          lake.Now(),
+                          0,
                           Formatted("some problems may be missing here, as {}", error.what()),
                           "run moulin check"});
     }
   };
+  add([&] { return table::ProblemsOfLake(lake, transaction.Snapshot()); });
   add([&] { return pipe::ProblemsOfLoading(transaction); });
   add([&] { return stream::ProblemsOfStreams(transaction, {connector::StaleRemedy, connector::StaleFixes}); });
   add([&] { return optimize::ProblemsOfMaintenance(transaction.Snapshot()); });
@@ -134,7 +135,8 @@ Listing Problems(StatementState& state) {
     }
     if (sight == Sight::kNothing) continue;
     const bool is_whole = sight == Sight::kAll;
-    listing.Add({NameOf(kind), TextOrNull(object.db), TextOrNull(object.name), since, is_whole ? message : kHiddenError,
+    listing.Add({NameOf(kind), TextOrNull(object.db), TextOrNull(object.name),
+                 since != 0 ? std::optional(since) : std::nullopt, is_whole ? message : kHiddenError,
                  is_whole ? remedy : "tell the owner", TextOrNull(type), is_whole ? JsonOfFixes(fixes) : "[]"});
   }
   return listing;

@@ -11,8 +11,11 @@ Listing ViewSources(StatementState& state) {
   Listing listing("db_name text, view_name text, source_db_name text, source_name text");
   for (const catalog::ObjectRecord& view : SeenObjects(state, catalog::ObjectKind::kView)) {
     std::vector<catalog::Name> sources;
-    for (const catalog::Name& name :
-         RelationsReachedBy(transaction, "FROM " + AsSql(view.name), std::string(catalog::kDefaultDatabase))) {
+    std::vector<catalog::Name> reached;
+    state.UnlessDamaged(view.name, [&] {
+      reached = RelationsReachedBy(transaction, "FROM " + AsSql(view.name), std::string(catalog::kDefaultDatabase));
+    });
+    for (const catalog::Name& name : reached) {
       const auto table = transaction.Snapshot().FindTable(name);
       if (table && !HasName(sources, name) && SightOf(state, Securable::Kind::kTable, name) != Sight::kNothing)
         sources.push_back(table->name);

@@ -1,8 +1,11 @@
 #include "table/admin/lake_problems.h"
 
+#include <set>
+
 #include "common/error.h"
 #include "common/text/text.h"
 #include "common/threads/parallel.h"
+#include "table/lake/maintenance_failures.h"
 #include "table/read/files.h"
 
 namespace moulin::table {
@@ -55,19 +58,27 @@ std::vector<Problem> ProblemsOfLake(const Lake& lake, catalog::Reader& snapshot)
   for (const catalog::DamagedRow& row : snapshot.Damage(false))
     problems.push_back({ProblemKind::kDamaged,
                         row.object,
-                        time.Now(),
+                        0,
                         row.message,
                         row.remedy,
                         {{"Repair the catalog", "CALL repair_catalog()"}}});
 
   std::vector<catalog::TableRecord> tables = snapshot.Tables();
-  // A refresh makes a hidden table anew.
-  std::erase_if(tables, [](const catalog::TableRecord& table) { return table.IsHidden() || !table.damage.empty(); });
+  std::set<ObjectId> reported;
+  for (const MaintenanceFailure& failure : MaintenanceFailures(snapshot)) {
+    if (failure.kind == MaintenanceKind::kReading && failure.Persists()) reported.insert(failure.table);
+  }
+  // A refresh makes a hidden table anew, and the other two have their problems already.
+  std::erase_if(tables, [&](const catalog::TableRecord& table) {
+    return table.IsHidden() || !table.damage.empty() || reported.contains(table.id);
+  });
   std::vector<std::string> damage(tables.size());
   SideBySide(tables.size(), [&](size_t i) { damage[i] = DamageOfMetadata(lake, tables[i]); });
   for (size_t i = 0; i < tables.size(); ++i) {
     if (damage[i].empty()) continue;
-    problems.push_back({ProblemKind::kDamaged, tables[i].name, time.Now(), "the table cannot be read: " + damage[i],
+    const auto last = snapshot.TransactionAt(tables[i].id, INT64_MAX);
+    problems.push_back({ProblemKind::kDamaged, tables[i].name, last ? last->committed_at : tables[i].created_at,
+                        "the table cannot be read: " + damage[i],
                         "run moulin check, and restore the files that it names"});
   }
   return problems;

@@ -306,7 +306,7 @@ def test_a_table_that_cannot_be_read_hides_no_other_problem(lake, shown):
     lake.rows(f"CREATE TABLE gone (id INT) WITH ({BINLOG}); CREATE STREAM left_over ON gone; DROP TABLE gone")
     mends = [damage(file) for file in lake.path.glob("warehouse/main/t-*/**/*.json")]
     lake.serve()
-    shown(("damaged", "t"), ("upkeep_failing", "t"), ("outage", "s"), ("stream_stale", "left_over"))
+    shown(("upkeep_failing", "t"), ("outage", "s"), ("stream_stale", "left_over"))
     for mend in mends:
         mend()
     lake.serve()

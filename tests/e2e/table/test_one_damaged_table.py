@@ -86,4 +86,31 @@ def test_a_server(damaged, inbox):
         }
         assert "a" in tables and len(tables["z"]) == 2
     assert {("main", "a"), ("main", "z")} < set(Rest(server).catalog().list_tables("main"))
-    assert samples(server)["object_problems", "damaged", "main", "a"] == 1
+    kinds = {key[1] for key in samples(server) if key[0] == "object_problems" and key[2:] == ("main", "a")}
+    assert kinds & {"damaged", "upkeep_failing"}
+
+
+def test_a_damaged_dynamic_table_can_be_purged(lake):
+    lake.rows("CREATE TABLE t AS SELECT 1 AS n; CREATE DYNAMIC TABLE d AS SELECT n, count(*) FROM t GROUP BY n")
+    for file in lake.path.glob("warehouse/main/d*/*/metadata/*.json"):
+        file.unlink()
+    assert "run DROP DYNAMIC TABLE main.d PURGE" in lake.error("DROP TABLE d PURGE")
+    assert lake.rows("DROP DYNAMIC TABLE IF EXISTS d PURGE; VACUUM; SHOW DYNAMIC TABLES") == []
+    assert list(lake.path.glob("warehouse/main/d*")) == []
+
+
+def test_a_damaged_object_of_any_kind_stops_no_listing(lake, inbox):
+    inbox.mkdir()
+    inbox.with_name("in2").mkdir()
+    lake.rows(f"""
+        CREATE TABLE t (id INT PRIMARY KEY) WITH ({BINLOG}); CREATE USER bad PASSWORD 'a long enough secret';
+        CREATE DATABASE bad; CREATE TABLE bad.u (id INT); CREATE STREAM bad_stream ON t;
+        CREATE VIEW bad_view AS FROM t; CREATE VIEW above AS FROM bad_view; CREATE VCLUSTER bad;
+        CREATE DYNAMIC TABLE bad_rows AS FROM t; CREATE DYNAMIC TABLE downstream AS FROM bad_rows;
+        CREATE VOLUME bad LOCATION '{inbox}'; CREATE PIPE loads AS COPY INTO t FROM VOLUME bad USING CSV;
+        CREATE VOLUME more LOCATION '{inbox}2'; CREATE PIPE bad AS COPY INTO bad.u FROM VOLUME more USING CSV""")
+    in_sqlite(lake, "UPDATE moulin_objects SET version = version + 64 WHERE name LIKE 'bad%'")
+    lake.rows(";".join([LISTINGS, *(f"FROM information_schema.{name}" for name in ["columns", *SYSTEM_TABLES])]))
+    assert lake.value("SELECT count(*) FROM information_schema.problems WHERE message LIKE 'the record of%'") == 8
+    assert lake.rows("INSERT INTO t VALUES (1); VACUUM; FROM t") == [(1,)]
+    assert [outcome for _, outcome in lake.rows("CALL repair_catalog()")] == ["mended"] * 8
