@@ -52,6 +52,9 @@ class Backend {
 
   /// Reads the whole database if it is a file of the lake's, and throws CorruptError if it is damaged.
   virtual void CheckIntegrity() {}
+  /// Leaves no bytes of deleted or changed rows in the database's pages, nor in a log that is a file of the lake's.
+  /// That takes a moment with no transaction open. False if none comes within `patience`. The caller holds no snapshot.
+  virtual bool WipeDeletedRows(Millis /*patience*/) { return true; }
 };
 
 }  // namespace moulin::catalog

@@ -4,7 +4,6 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
-#include <atomic>
 #include <cerrno>
 #include <filesystem>
 #include <optional>
@@ -14,6 +13,7 @@
 
 #include "catalog/schema.h"
 #include "catalog/sqlite/file_locks.h"
+#include "catalog/sqlite/write_ahead_log.h"
 #include "common/error.h"
 #include "common/ids.h"
 #include "common/os/file_descriptor.h"
@@ -23,41 +23,10 @@
 namespace moulin::catalog {
 namespace {
 
-/// When this process copies the write-ahead log into the database. The log starts again only if that was done with no
-/// reader left, which never happens right after a commit whose transaction also read.
-class LogCopier {
- public:
-  void Begun() { ++active_; }
-
-  void Committed(sqlite3* database, int pages) {
-    pages_ = pages;
-    if (pages < copied_) copied_ = 0;
-    if (pages >= copied_ + 2 * kPages) Copy(database);
-  }
-
-  void Ended(sqlite3* database) {
-    if (--active_ == 0 && pages_ >= kPages) Copy(database);
-  }
-
- private:
-  static constexpr int kPages = 1000;
-
-  void Copy(sqlite3* database) {
-    copied_ = pages_.exchange(0);
-    // It waits for nobody, and what it leaves undone is done the next time.
-    sqlite3_wal_checkpoint_v2(database, nullptr, SQLITE_CHECKPOINT_PASSIVE, nullptr, nullptr);
-  }
-
-  std::atomic<int> active_ = 0;
-  /// The log's length at the last commit, if it has not been copied since, and when it last was.
-  std::atomic<int> pages_ = 0;
-  std::atomic<int> copied_ = 0;
-};
-
 class SqliteConnection final : public Connection {
  public:
-  SqliteConnection(std::string path, const FileLocks& locks, LogCopier& copier)
-      : path_(std::move(path)), locks_(locks), copier_(copier) {
+  SqliteConnection(std::string path, const FileLocks& locks, WriteAheadLog& log)
+      : path_(std::move(path)), locks_(locks), log_(log) {
     sqlite3* opened = nullptr;
     const int code = sqlite3_open_v2(path_.c_str(), &opened, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
     database_.reset(opened);
@@ -77,10 +46,10 @@ class SqliteConnection final : public Connection {
         },
         &patience_);
     const auto on_commit = [](void* context, sqlite3* database, const char* /*name*/, int pages) {
-      static_cast<LogCopier*>(context)->Committed(database, pages);
+      static_cast<WriteAheadLog*>(context)->Committed(database, pages);
       return SQLITE_OK;
     };
-    sqlite3_wal_hook(opened, on_commit, &copier_);
+    sqlite3_wal_hook(opened, on_commit, &log_);
     // A long reader makes the log grow, and without a limit it would stay that large.
     Script("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608");
   }
@@ -101,7 +70,18 @@ class SqliteConnection final : public Connection {
     uses_log_ = true;
   }
 
+  /// As Backend's.
+  bool WipeDeletedRows(Millis patience) {
+    Execute("VACUUM", {});
+    patience_ = 0;
+    return log_.Empty(database_.get(), patience);
+  }
+
   void BeginRead() override {
+    {
+      const ScopeExit restore([this, usual = std::exchange(patience_, 0)] { patience_ = usual; });
+      log_.WaitForPause(database_.get());
+    }
     // The lease comes first, so that nothing can be deleted between the snapshot and the lease.
     lease_.emplace(locks_.TakeReadLease());
     Begin("BEGIN");
@@ -123,7 +103,7 @@ class SqliteConnection final : public Connection {
       sqlite3_exec(database_.get(), "ROLLBACK", nullptr, nullptr, nullptr);
     }
     lease_.reset();
-    if (std::exchange(counted_, false)) copier_.Ended(database_.get());
+    use_.reset();
   }
 
   std::vector<Row> Query(const std::string& sql, const std::vector<SqlValue>& parameters) override {
@@ -156,7 +136,7 @@ class SqliteConnection final : public Connection {
   void Begin(const std::string& sql) {
     Execute(sql, {});
     begun_ = true;
-    if (!std::exchange(counted_, true)) copier_.Begun();
+    if (!use_) use_ = log_.Begin(database_.get());
   }
 
   void CheckNotMoved() {
@@ -223,14 +203,14 @@ class SqliteConnection final : public Connection {
 
   std::string path_;
   const FileLocks& locks_;
-  LogCopier& copier_;
+  WriteAheadLog& log_;
   std::optional<ReadLease> lease_;
   Millis patience_ = kMinute;
   bool uses_log_ = false;
   bool begun_ = false;
-  bool counted_ = false;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> database_{nullptr, sqlite3_close_v2};
   std::unordered_map<std::string, std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>> prepared_;
+  WriteAheadLog::Use use_;
 };
 
 bool HasTables(const std::string& warehouse) {
@@ -245,7 +225,7 @@ bool HasTables(const std::string& warehouse) {
 class SqliteBackend final : public Backend {
  public:
   SqliteBackend(const std::string& folder, Millis lock_lease)
-      : path_(folder + "/catalog.db"), locks_(folder + "/locks", lock_lease) {
+      : path_(folder + "/catalog.db"), locks_(folder + "/locks", lock_lease), log_(folder + "/locks/pause") {
     const auto is_absent = [&] { return access(path_.c_str(), F_OK) != 0; };
     // Asked again, as another process may be starting the lake right now.
     if (is_absent() && HasTables(folder + "/warehouse") && is_absent()) {
@@ -263,7 +243,7 @@ class SqliteBackend final : public Backend {
   }
 
   std::unique_ptr<Connection> Connect() override {
-    auto connection = std::make_unique<SqliteConnection>(path_, locks_, copier_);
+    auto connection = std::make_unique<SqliteConnection>(path_, locks_, log_);
     connection->UseWriteAheadLog();
     return connection;
   }
@@ -273,6 +253,12 @@ class SqliteBackend final : public Backend {
   int64_t FirstHeldGarbage() override { return locks_.FirstHeldGarbage(); }
   std::unique_ptr<Lease> Announce(const std::string& note) override { return locks_.Announce(note); }
   std::vector<std::string> Announced() override { return locks_.Announced(); }
+
+  bool WipeDeletedRows(Millis patience) override {
+    SqliteConnection connection(path_, locks_, log_);
+    connection.UseWriteAheadLog();
+    return connection.WipeDeletedRows(patience);
+  }
 
   void CheckIntegrity() override {
     const std::string finding = Connect()->Query("PRAGMA integrity_check(1)").at(0).Text();
@@ -285,7 +271,7 @@ class SqliteBackend final : public Backend {
     const std::string draft = folder + "/locks/catalog-" + NewUuid();
     FileDescriptor(draft, O_RDWR | O_CREAT | O_EXCL, 0600).Sync();
     const ScopeExit removed([&] { unlink(draft.c_str()); });
-    SqliteConnection(draft, locks_, copier_)
+    SqliteConnection(draft, locks_, log_)
         .Script("PRAGMA journal_mode = OFF; BEGIN;" + SqliteSchema() + "COMMIT; PRAGMA journal_mode = WAL");
     FileDescriptor(draft, O_RDONLY).Sync();
     if (link(draft.c_str(), path_.c_str()) != 0 && errno != EEXIST) ThrowSystemError("create", path_);
@@ -294,7 +280,7 @@ class SqliteBackend final : public Backend {
 
   std::string path_;
   FileLocks locks_;
-  LogCopier copier_;
+  WriteAheadLog log_;
   SystemClock clock_;
 };
 

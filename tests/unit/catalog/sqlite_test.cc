@@ -5,6 +5,8 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
+#include <thread>
+
 #include "catalog/catalog.h"
 #include "catalog/sqlite/sqlite_backend.h"
 #include "support/temp_folder.h"
@@ -105,6 +107,29 @@ TEST_F(Sqlite, OnlyATakenNameIsAConflict) {
 TEST_F(Sqlite, TheLogShrinksAgainAfterALargeCommit) {
   for (const std::string& value : {Large(), std::string("1"), std::string("2")}) Put(value);
   EXPECT_LT(std::filesystem::file_size(folder_.Path("catalog.db-wal")), Large().size());
+}
+
+TEST_F(Sqlite, TheLogStaysShortAndCanBeWipedWhileTransactionsOverlap) {
+  const auto log_bytes = [&] { return std::filesystem::file_size(folder_.Path("catalog.db-wal")); };
+  std::atomic<int> commits = 0;
+  const auto write = [&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); ++commits) {
+      const auto snapshot = catalog_.Snapshot();
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+      Put(std::string(1 << 20, static_cast<char>('a' + (commits % 20))));
+    }
+  };
+  {
+    const std::array<std::jthread, 3> writers = {std::jthread(write), std::jthread(write), std::jthread(write)};
+    uintmax_t longest = 0;
+    for (; commits < 200; std::this_thread::sleep_for(std::chrono::milliseconds(1)))
+      longest = std::max(longest, log_bytes());
+    EXPECT_LT(longest, 100 << 20);
+    EXPECT_TRUE(backend_->WipeDeletedRows(kMinute));
+  }
+  const auto held = catalog_.Snapshot();
+  Put("later");
+  EXPECT_FALSE(backend_->WipeDeletedRows(10)) << "a reader has the old pages";
 }
 
 TEST_F(Sqlite, ACopyThatHasNoLogGetsOne) {

@@ -146,6 +146,27 @@ class Postgres final : public PostgresBackend {
   }
   bool LostReadLease() override { return server_.AnyLost(); }
 
+  bool WipeDeletedRows(Millis patience) override {
+    // Others queue behind each try, so tries are short.
+    constexpr Millis kTry = 100;
+    PostgresSession session(server_);
+    session.Start(Formatted("SET lock_timeout = {}", kTry));
+    // Those that can have a row's values.
+    for (const char* table :
+         {"inlined_rows", "queries", "jobs", "load_errors", "loads", "events", "states", "objects"}) {
+      for (bool is_done = false; !is_done;) {
+        try {
+          session.Script(Formatted("VACUUM (FULL, ANALYZE) moulin_{}", table));
+          is_done = true;
+        } catch (const BusyError&) {
+          if ((patience -= 2 * kTry) < 0) return false;
+          Sleep(std::chrono::milliseconds(kTry));
+        }
+      }
+    }
+    return true;
+  }
+
  private:
   std::unique_ptr<PostgresConnection> NewConnection() { return std::make_unique<PostgresConnection>(server_, clock_); }
 
