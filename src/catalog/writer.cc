@@ -33,17 +33,17 @@ void Writer::Insert(const RowLayout& layout, RowValues cells) {
 void Writer::Rewrite(const RowLayout& layout, const std::string& clauses, const RowValues& parameters,
                      const std::function<void(RowValues&)>& edit) {
   const std::vector<Row> rows = Query(layout.select + clauses, parameters);
-  if (!rows.empty()) Execute("DELETE FROM " + layout.table + " " + clauses, parameters);
+  std::vector<RowValues> edited;
   for (const Row& row : rows) {
-    RowValues cells = row.Cells();
-    if (IsSound(layout, cells)) {
-      cells.pop_back();
-      edit(cells);
-      Insert(layout, std::move(cells));
-    } else {
-      Execute(layout.insert, cells);
-    }
+    RowValues& cells = edited.emplace_back(row.Cells());
+    if (!IsSound(layout, cells)) continue;
+    cells.pop_back();
+    edit(cells);
+    cells = WithChecksum(layout, std::move(cells));
   }
+  if (std::ranges::equal(rows, edited, {}, &Row::Cells)) return;
+  Execute("DELETE FROM " + layout.table + " " + clauses, parameters);
+  for (const RowValues& cells : edited) Execute(layout.insert, cells);
 }
 
 void Writer::PutSetting(const std::string& name, const std::string& value) {
@@ -207,6 +207,13 @@ void Writer::ForgetJobs(Millis before) {
   Execute("DELETE FROM moulin_jobs WHERE started_at < ?", {time_.Surely(before)});
 }
 
+void Writer::KeepLastJobs(const std::string& tag, int64_t count) {
+  Execute(
+      "DELETE FROM moulin_jobs WHERE tag = ?1 AND length(error) = 0 AND started_at < "
+      "(SELECT started_at FROM moulin_jobs WHERE tag = ?1 ORDER BY started_at DESC LIMIT 1 OFFSET ?2)",
+      {tag, count});
+}
+
 void Writer::AddQueryBatch(ObjectId role, const std::string& body, Millis now, int64_t most_bytes) {
   const int64_t through =
       Query("SELECT max(bytes_through) FROM moulin_queries WHERE role_id = ?", {role.value}).front().Integer() +
@@ -227,11 +234,13 @@ void Writer::ForgetEvents(const std::string& kind, Millis before) {
   Execute("DELETE FROM moulin_events WHERE kind = ? AND made_at < ?", {kind, time_.Surely(before)});
 }
 
-void Writer::KeepLastEvents(const std::string& kind, ObjectId table, int64_t count) {
-  Execute(
-      "DELETE FROM moulin_events WHERE table_id = ? AND kind = ? AND id <= "
-      "(SELECT id FROM moulin_events WHERE table_id = ? AND kind = ? ORDER BY id DESC LIMIT 1 OFFSET ?)",
-      {table.value, kind, table.value, kind, count});
+void Writer::KeepLastEvents(const std::string& kind, std::optional<ObjectId> table, int64_t count) {
+  RowValues parameters = {count, kind};
+  if (table) parameters.emplace_back(table->value);
+  Execute(Formatted("DELETE FROM moulin_events WHERE {0} AND id <= "
+                    "(SELECT id FROM moulin_events WHERE {0} ORDER BY id DESC LIMIT 1 OFFSET ?1)",
+                    table ? "table_id = ?3 AND kind = ?2" : "kind = ?2"),
+          parameters);
 }
 
 void Writer::PutState(const std::string& kind, const StateRecord& state) {

@@ -48,6 +48,8 @@ class Writer : public Reader {
 
   void AddJob(const JobRecord& job);
   void ForgetJobs(Millis before);
+  /// Of those with this tag that had no error, forgets all but about the last `count`.
+  void KeepLastJobs(const std::string& tag, int64_t count);
 
   /// Also forgets the role's oldest batches, beyond `most_bytes` of them.
   void AddQueryBatch(ObjectId role, const std::string& body, Millis now, int64_t most_bytes);
@@ -56,8 +58,8 @@ class Writer : public Reader {
   /// Its id is ignored.
   void AddEvent(const EventRecord& event);
   void ForgetEvents(const std::string& kind, Millis before);
-  /// Forgets all but the last `count` of one table or object.
-  void KeepLastEvents(const std::string& kind, ObjectId table, int64_t count);
+  /// Forgets all but the last `count` of one table or object, or of all.
+  void KeepLastEvents(const std::string& kind, std::optional<ObjectId> table, int64_t count);
   void PutState(const std::string& kind, const StateRecord& state);
   void DeleteState(const std::string& kind, const std::string& name);
 

@@ -15,6 +15,10 @@ void Add(catalog::Writer& writer, catalog::JobRecord job, const table::Lake& lak
   job.ended_at = std::max(now, job.started_at);
   writer.AddJob(job);
   writer.ForgetJobs(now - kHistoryAge);
+  // A mirror has millions of batches in a week. Counting them takes too long to do at each.
+  constexpr int64_t kMostOfAPipe = 100'000;
+  constexpr int64_t kCountEvery = 4096;
+  if (!job.tag.empty() && NewRandomId() % kCountEvery == 0) writer.KeepLastJobs(job.tag, kMostOfAPipe);
 }
 
 }  // namespace

@@ -9,6 +9,7 @@ namespace {
 
 constexpr const char* kServiceState = "optimizing";
 constexpr const char* kTaskEvent = "task";
+constexpr int64_t kTasksKept = 10'000;
 
 }  // namespace
 
@@ -48,11 +49,13 @@ Status PublishedStatus(catalog::Reader& snapshot, const std::vector<std::string>
 void AddToHistory(catalog::Writer& writer, const Task& task) {
   writer.AddEvent({.table = task.table, .kind = kTaskEvent, .at = task.ended_at, .body = catalog::ToJson(task)});
   writer.ForgetEvents(kTaskEvent, task.ended_at - (7 * kDay));
+  constexpr int64_t kCountEvery = 256;
+  if (NewRandomId() % kCountEvery == 0) writer.KeepLastEvents(kTaskEvent, std::nullopt, kTasksKept);
 }
 
 std::vector<Task> History(catalog::Reader& snapshot) {
   std::vector<Task> tasks;
-  for (const catalog::EventRecord& event : snapshot.LastEvents(kTaskEvent, std::nullopt, 10'000)) {
+  for (const catalog::EventRecord& event : snapshot.LastEvents(kTaskEvent, std::nullopt, kTasksKept)) {
     tasks.push_back(catalog::FromJson<Task>(event.body, "a task"));
   }
   return tasks;
