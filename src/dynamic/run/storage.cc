@@ -119,7 +119,7 @@ table::Definition DefinitionToKeep(const PlanNode& node) {
     definition.columns.push_back(std::move(field));
   }
   // Nobody reads its past, and each bucket would be a file at each commit.
-  Properties properties = {{"snapshot.keep.duration", "10min"}, {"change.data.ttl.minutes", "10"}};
+  Properties properties = {{"snapshot.keep.duration", "1min"}, {"change.data.ttl.minutes", "1"}};
   if (node.As<Groups>() == nullptr) return CompleteDefinition(definition, {}, {}, properties);
   properties.insert({{std::string(table::kBaseBucketsProperty), "1"}, {"change.file-index.hash-bucket", "1"}});
   return CompleteDefinition(definition, {definition.columns.front().name}, {}, properties);
