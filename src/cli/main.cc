@@ -198,6 +198,7 @@ int Main(int argc, char** argv) {
     return kWrongCall;
   }
   try {
+    lake.is_for_backup = app.got_subcommand("backup");
     if (move->parsed()) return RunMoveCatalog(lake.location, move_to);
     return lakeless ? lakeless() : command(table::OpenedLake(lake).Get());
   } catch (const OutputClosed&) {

@@ -7,10 +7,12 @@
 #include <filesystem>
 
 #include "catalog/postgres/postgres_backend.h"
+#include "catalog/schema.h"
 #include "catalog/sqlite/sqlite_backend.h"
 #include "common/error.h"
 #include "common/os/file_descriptor.h"
 #include "common/os/network_file_system.h"
+#include "common/text/text.h"
 #include "storage/local/local_store.h"
 #include "storage/stores/outside_buckets.h"
 #include "storage/stores/relocated_store.h"
@@ -90,6 +92,18 @@ catalog::Warehouse FirstWarehouse(const std::string& folder, const std::string& 
   return {url, false};
 }
 
+catalog::Backend& Checked(catalog::Backend& backend, const LakeOptions& options) {
+  if (!options.is_for_backup) return backend;
+  const auto connection = backend.Connect();
+  connection->BeginRead();
+  const std::string version = catalog::Reader(*connection).Setting("format_version").value_or("");
+  if (ParseInteger(version).value_or(INT64_MAX) >= catalog::kFormatVersion) return backend;
+  throw InputError(
+      "this lake has format version {}, and opening it would upgrade it; back it up with the Moulin that wrote it, or "
+      "first upgrade it with moulin check",
+      version);
+}
+
 }  // namespace
 
 struct OpenedLake::Parts {
@@ -97,7 +111,7 @@ struct OpenedLake::Parts {
         catalog::Backend* given_backend)
       : folder(PreparedFolder(options.location)),
         own_backend(given_backend != nullptr ? nullptr : OpenBackend(options, folder)),
-        backend(given_backend != nullptr ? *given_backend : *own_backend),
+        backend(Checked(given_backend != nullptr ? *given_backend : *own_backend, options)),
         catalog(backend, given_clock != nullptr ? *given_clock : backend.GetClock(),
                 [&] { return FirstWarehouse(folder, options.warehouse); }),
         temp_folder(folder.empty() ? PrivateTempFolder() : storage::LocalPath(folder) + "/tmp"),

@@ -15,6 +15,8 @@ struct LakeOptions {
   int threads = 0;
   int64_t memory = 0;
   CommitHooks hooks;
+  /// If so, a lake of an older format is refused, and not upgraded.
+  bool is_for_backup = false;
 };
 
 /// A lake with the parts that it runs on. It is created if it is not there.

@@ -61,6 +61,12 @@ def test_it_becomes_as_a_new_one_and_gives_its_answers(old, make_lake):
     assert changed_answers(old) == []
 
 
+def test_a_backup_does_not_upgrade_it(old, tmp_path):
+    before = version(old)
+    assert "the Moulin that wrote it" in old.run("backup", "--to", tmp_path / "backups", code=1).stderr
+    assert version(old) == before
+
+
 def test_its_pipes_keep_their_ends_and_places(old):
     mirrors = {"mirror_mysql", "mirror_postgres"} if version(old) >= 4 else set()
     pipes = {pipe["pipe_name"]: pipe for pipe in old.records("SHOW PIPES")}
