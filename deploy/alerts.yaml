@@ -111,7 +111,7 @@ groups:
       - alert: MoulinDynamicTableBehind
         expr: >-
           max without (instance) (moulin_dynamic_table_lag_seconds
-            unless moulin_dynamic_table_target_lag_seconds
+            and moulin_dynamic_table_on_change == 1
             unless moulin_dynamic_table_suspended + moulin_dynamic_table_failed > 0) > 3600
         for: 5m
         labels: { severity: ticket }

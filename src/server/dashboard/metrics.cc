@@ -100,6 +100,7 @@ Group DynamicTables() {
           {{"db", "db_name"}, {"table", "table_name"}},
           {{"dynamic_table_lag_seconds", "lag_seconds", "The age of the oldest change that the table lacks."},
            {"dynamic_table_target_lag_seconds", "target_lag_seconds", "Its TARGET_LAG."},
+           {"dynamic_table_on_change", "schedule = 'ON CHANGE'", "1 if it is refreshed as soon as a source changes."},
            {"dynamic_table_refresh_seconds", "refresh_seconds", "How long its last refresh took."},
            {"dynamic_table_suspended", "state = 'SUSPENDED'", "1 if it is suspended."},
            {"dynamic_table_failed", "error IS NOT NULL", "1 if its last refresh failed."}}};
