@@ -99,9 +99,8 @@ std::optional<Reread> StageAlone(const table::Lake& lake, const table::Table& ta
   return std::reduce(read.counts.begin(), read.counts.end()) == read.rows.Rows() ? std::optional(read) : std::nullopt;
 }
 
-}  // namespace
-
-Reread ReadAgain(table::Transaction& transaction, const table::Table& table, const load::RejectedBatch& batch,
+/// The rows have one form and one spelling.
+Reread ReadAlike(table::Transaction& transaction, const table::Table& table, const load::RejectedBatch& batch,
                  std::span<const load::RejectedRow> rows, std::span<const LoadErrorRecord* const> records,
                  const load::LoadHooks& hooks) {
   const table::Lake& lake = transaction.GetLake();
@@ -141,6 +140,24 @@ Reread ReadAgain(table::Transaction& transaction, const table::Table& table, con
     all.errors.push_back(read.errors.front());
   }
   return all;
+}
+
+}  // namespace
+
+void ReadAgain(table::Transaction& transaction, const table::Table& table, load::RejectedBatch& batch,
+               const std::map<load::LoadErrorId, const LoadErrorRecord*>& records, const load::LoadHooks& hooks,
+               const RereadSink& sink) {
+  std::erase_if(batch.rows, [&](const load::RejectedRow& row) { return !records.contains({batch.time, row.error}); });
+  for (std::span<load::RejectedRow> rest = batch.rows; !rest.empty();) {
+    const auto differs = [&](const load::RejectedRow& row) {
+      return row.form != rest.front().form || row.spelling != rest.front().spelling;
+    };
+    const std::span<load::RejectedRow> alike(rest.begin(), std::ranges::find_if(rest, differs));
+    rest = rest.subspan(alike.size());
+    std::vector<const LoadErrorRecord*> given;
+    for (const load::RejectedRow& row : alike) given.push_back(records.at({batch.time, row.error}));
+    sink(alike, ReadAlike(transaction, table, batch, alike, given, hooks), given);
+  }
 }
 
 std::string NameOf(const LoadErrorRecord& record) {

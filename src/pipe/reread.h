@@ -16,11 +16,14 @@ struct Reread {
   std::vector<std::string> errors;
 };
 
-/// Reads rejected rows for the table as it is now, as their load would. They have one form and one spelling, and
-/// `records` are their entries in load_errors.
-Reread ReadAgain(table::Transaction& transaction, const table::Table& table, const load::RejectedBatch& batch,
-                 std::span<const load::RejectedRow> rows, std::span<const catalog::LoadErrorRecord* const> records,
-                 const load::LoadHooks& hooks);
+using RereadSink = std::function<void(std::span<load::RejectedRow> rows, const Reread& read,
+                                      std::span<const catalog::LoadErrorRecord* const> records)>;
+
+/// Reads a batch's rows for the table as it is now, as their load would, and gives them to `sink` some at a time.
+/// `records` are the table's entries in load_errors. Rows that have none are taken out of the batch.
+void ReadAgain(table::Transaction& transaction, const table::Table& table, load::RejectedBatch& batch,
+               const std::map<load::LoadErrorId, const catalog::LoadErrorRecord*>& records,
+               const load::LoadHooks& hooks, const RereadSink& sink);
 
 /// Its file and line, or its partition and offset.
 std::string NameOf(const catalog::LoadErrorRecord& record);

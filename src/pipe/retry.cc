@@ -15,7 +15,6 @@ namespace {
 
 using catalog::LoadErrorRecord;
 using Standing = load::LaterWrites::Standing;
-using ErrorKey = std::pair<Millis, std::string>;
 
 std::map<std::string, size_t> SizesOf(const std::vector<load::RejectedBatch>& batches) {
   std::map<std::string, size_t> sizes;
@@ -43,9 +42,7 @@ struct Settlement {
   std::map<std::string, size_t> sizes;
   /// As they are left. A row's last place has no transaction yet.
   std::vector<load::RejectedBatch> batches;
-  std::map<ErrorKey, bool> is_done;
-  /// Of the errors that are done.
-  std::set<std::string> urls;
+  std::map<load::LoadErrorId, bool> is_done;
   std::map<std::string, int64_t> done_by_problem;
 
   void operator()(catalog::Writer& writer, table::CommitInfo& info) const {
@@ -68,28 +65,16 @@ struct Settlement {
   }
 
   void RemoveErrors(catalog::Writer& writer) const {
-    std::map<std::string, std::vector<LoadErrorRecord>> left;
-    std::map<std::string, int64_t> removed;
-    for (LoadErrorRecord& error : writer.LoadErrors(table)) {
-      if (!urls.contains(error.url)) continue;
-      const auto done = is_done.find({error.loaded_at, load::IdOf(error)});
-      if (done != is_done.end() && done->second) {
-        ++removed[error.url];
-      } else {
-        left[error.url].push_back(std::move(error));
-      }
+    load::LoadErrorIds done;
+    for (const auto& [id, has_loaded] : is_done) {
+      if (has_loaded) done.insert(id);
     }
-    for (const std::string& url : urls) {
-      std::optional<catalog::LoadRecord> load = writer.FindLoad(table, url);
-      writer.DeleteLoad(table, url);
-      for (const LoadErrorRecord& error : left[url]) writer.AddLoadError(table, error);
-      if (!load) continue;
-      const int64_t count = std::min(removed[url], load->rows_rejected);
-      load->rows_loaded += count;
-      load->rows_rejected -= count;
-      if (load->status == load::kLoaded && load->rows_rejected == 0) load->error.clear();
-      writer.PutLoad(table, *load);
-    }
+    load::DeleteLoadErrors(writer, table, done, [](catalog::LoadRecord& load, int64_t deleted) {
+      const int64_t count = std::min(deleted, load.rows_rejected);
+      load.rows_loaded += count;
+      load.rows_rejected -= count;
+      if (load.status == load::kLoaded && load.rows_rejected == 0) load.error.clear();
+    });
   }
 };
 
@@ -105,7 +90,7 @@ class Retry {
         rows_(table::WithStagingColumns(table_->definition.columns)) {}
 
   Retried Run() {
-    std::map<ErrorKey, const LoadErrorRecord*> records;
+    std::map<load::LoadErrorId, const LoadErrorRecord*> records;
     for (const LoadErrorRecord& error : errors_) records[{error.loaded_at, load::IdOf(error)}] = &error;
     for (load::RejectedBatch& batch : batches_) Read(batch, records);
     for (size_t i = 0; i + 1 < attempts_.size(); ++i) {
@@ -119,24 +104,15 @@ class Retry {
   }
 
  private:
-  void Read(load::RejectedBatch& batch, const std::map<ErrorKey, const LoadErrorRecord*>& records) {
-    std::erase_if(batch.rows, [&](const load::RejectedRow& row) { return !records.contains({batch.time, row.error}); });
-    for (std::span<load::RejectedRow> rest = batch.rows; !rest.empty();) {
-      const auto differs = [&](const load::RejectedRow& row) {
-        return row.form != rest.front().form || row.spelling != rest.front().spelling;
-      };
-      const std::span<load::RejectedRow> alike(rest.begin(), std::ranges::find_if(rest, differs));
-      rest = rest.subspan(alike.size());
-      std::vector<const LoadErrorRecord*> given;
-      for (const load::RejectedRow& row : alike) given.push_back(records.at({batch.time, row.error}));
-      const Reread read = ReadAgain(transaction_, *table_, batch, alike, given, hooks_);
+  void Read(load::RejectedBatch& batch, const std::map<load::LoadErrorId, const LoadErrorRecord*>& records) {
+    ReadAgain(transaction_, *table_, batch, records, hooks_, [&](auto alike, const Reread& read, auto given) {
       int64_t next = rows_.Rows();
       for (size_t i = 0; i < alike.size(); ++i) {
         attempts_.push_back({&alike[i], given[i], read.errors[i], next, next + read.counts[i]});
         next += read.counts[i];
       }
       if (!read.rows.Empty()) rows_.Add(read.rows);
-    }
+    });
   }
 
   void StageWhatIsNotOvertaken() {
@@ -182,7 +158,7 @@ class Retry {
   }
 
   void CountThoseWithoutRecipe() {
-    std::set<ErrorKey> known;
+    std::set<load::LoadErrorId> known;
     for (const Attempt& attempt : attempts_) known.emplace(attempt.record->loaded_at, attempt.row->error);
     for (const LoadErrorRecord& error : errors_) {
       if (error.line && !error.raw.empty() && !known.contains({error.loaded_at, load::IdOf(error)})) {
@@ -202,11 +178,10 @@ class Retry {
         attempt.row->places.emplace_back(TxnId(), attempt.staged_before);
         continue;
       }
-      settlement.urls.insert(attempt.record->url);
       ++settlement.done_by_problem[attempt.row->problem];
       attempt.row->error.clear();
     }
-    if (settlement.urls.empty()) return;
+    if (settlement.done_by_problem.empty()) return;
     for (load::RejectedBatch& batch : batches_) {
       std::erase_if(batch.rows, [](const load::RejectedRow& row) { return row.error.empty(); });
     }

@@ -32,6 +32,27 @@ std::string IdOf(const catalog::LoadErrorRecord& error) {
   return Fingerprint(Formatted("{}\n{}\n{}", error.url, error.line.value_or(-1), error.raw));
 }
 
+void DeleteLoadErrors(catalog::Writer& writer, ObjectId table, const LoadErrorIds& going,
+                      const std::function<void(catalog::LoadRecord&, int64_t deleted)>& amend) {
+  std::map<std::string, std::vector<catalog::LoadErrorRecord>> left;
+  std::map<std::string, int64_t> deleted;
+  for (catalog::LoadErrorRecord& error : writer.LoadErrors(table)) {
+    if (going.contains({error.loaded_at, IdOf(error)})) {
+      ++deleted[error.url];
+    } else {
+      left[error.url].push_back(std::move(error));
+    }
+  }
+  for (const auto& [url, count] : deleted) {
+    std::optional<catalog::LoadRecord> load = writer.FindLoad(table, url);
+    writer.DeleteLoad(table, url);
+    for (const catalog::LoadErrorRecord& error : left[url]) writer.AddLoadError(table, error);
+    if (!load) continue;
+    amend(*load, count);
+    writer.PutLoad(table, *load);
+  }
+}
+
 void Rejections::Add(const std::string& place, catalog::LoadErrorRecord error, std::span<const format::BadRow> rows,
                      const format::Spelling& spelling, const std::string& summary) {
   const std::string problem = RowsProblemName(place);

@@ -4,6 +4,7 @@
 // writes.
 
 #include <map>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -38,6 +39,14 @@ struct RejectedBatch {
 };
 
 std::string IdOf(const catalog::LoadErrorRecord& error);
+
+/// An entry of load_errors: when it was recorded, and its IdOf.
+using LoadErrorId = std::pair<Millis, std::string>;
+using LoadErrorIds = std::set<LoadErrorId>;
+
+/// `amend` gets the ledger's entry of each file that had some of them, and how many.
+void DeleteLoadErrors(catalog::Writer& writer, ObjectId table, const LoadErrorIds& going,
+                      const std::function<void(catalog::LoadRecord&, int64_t deleted)>& amend);
 
 /// Gathers the rows that a transaction rejects.
 class Rejections {
