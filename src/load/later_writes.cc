@@ -6,6 +6,7 @@
 #include "columnar/keys.h"
 #include "columnar/vectors.h"
 #include "table/model/change_columns.h"
+#include "table/read/erasures.h"
 #include "table/resolve/scan_plan.h"
 
 namespace moulin::load {
@@ -48,7 +49,7 @@ LaterWrites::LaterWrites(table::Transaction& transaction, const table::Table& ta
   for (const std::string& key : keys) writes_[key];
   const TxnId before(std::max<int64_t>(since.value - 1, 0));
   for (const catalog::TransactionRecord& record : transaction.Snapshot().Transactions(table.record.id, before, last_)) {
-    if (record.direct) overwritten_ = record.id;
+    if (record.direct && record.operation != table::kEraseOperation) overwritten_ = record.id;
   }
   columnar::Projection projection{table.definition.KeyColumns()};
   std::vector<size_t> key(projection.columns.size());

@@ -11,6 +11,7 @@
 #include "table/commit/binlog.h"
 #include "table/commit/fold.h"
 #include "table/model/change_columns.h"
+#include "table/read/erasures.h"
 
 namespace moulin::stream {
 namespace {
@@ -156,7 +157,15 @@ ScanPlan PlanChanges(const table::Lake& lake, const ChangeRange& range, ConsumeT
 
 ScanPlan PlanRowsAtOffset(const table::Lake& lake, const ChangeRange& range) {
   const table::Definition definition = DefinitionOver(range);
-  const RowBuffer net = NetChanges(lake.Engine(), definition, CollectBinlog(lake, range, false));
+  RowBuffer changes = CollectBinlog(lake, range, false);
+  // An erased row was never there, so its delete is not to be undone.
+  const std::set<TxnId> erasures = table::ErasuresOf(*lake.Catalog().Snapshot(), range.table->record.id,
+                                                     range.from.ReadThrough().value_or(range.through), range.through);
+  if (!erasures.empty()) {
+    const auto others = table::WithoutTransactions(BufferSource(lake.Engine(), changes), erasures);
+    changes = Collect(lake.Engine(), changes.Columns(), columnar::PiecesOf({{others}}, {changes.Columns()}));
+  }
+  const RowBuffer net = NetChanges(lake.Engine(), definition, std::move(changes));
   return PlanOf(lake, Undo(lake.Engine(), definition, PresentRows(lake, range, true), net));
 }
 

@@ -10,6 +10,7 @@
 #include "columnar/vectors.h"
 #include "stream/changes.h"
 #include "table/model/change_columns.h"
+#include "table/read/erasures.h"
 
 namespace moulin::stream {
 namespace {
@@ -121,6 +122,9 @@ RowBuffer AllRows(const table::Lake& lake, const table::TablePtr& table) {
 
 std::optional<RowBuffer> RowsChangedSince(table::Transaction& transaction, const table::TablePtr& table, TxnId after) {
   const table::Lake& lake = transaction.GetLake();
+  // Without a key, nothing tells which rows were erased.
+  if (!table->definition.HasKey() && !table::ErasuresOf(transaction.Snapshot(), table->record.id, after).empty())
+    return std::nullopt;
   if (!table->HasBinlog() || after < table->TrimmedThrough(Store::kBinlog)) {
     return table->definition.HasKey() ? FromChangeStore(transaction, table, after) : FromAppends(lake, *table, after);
   }

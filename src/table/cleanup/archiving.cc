@@ -83,6 +83,14 @@ void ExpireBaseSnapshots(PendingCommit& commit, const Table& whole, size_t first
   ListArchiveFiles(base, std::move(left), FirstUnarchived(base));
 }
 
+void Unarchive(PendingCommit& commit) {
+  const std::vector<std::string> archive = ArchiveFilesOf(commit.Current().Base());
+  if (archive.empty()) return;
+  const Table whole = WithArchivedSnapshots(commit.GetLake(), commit.Current());
+  ListArchiveFiles(commit.Edit(Store::kBase) = whole.Base(), {}, 0);
+  for (const std::string& url : archive) commit.Discard(url);
+}
+
 void ArchiveSnapshots(PendingCommit& commit) {
   const Table& table = commit.Current();
   const auto first = static_cast<int64_t>(FirstUnarchived(table.Base()));

@@ -15,4 +15,7 @@ void ExpireBaseSnapshots(PendingCommit& commit, const Table& whole, size_t first
 /// Archives what there is before the last thousand snapshots, or `snapshot.keep.min-count` if that is more.
 void ArchiveSnapshots(PendingCommit& commit);
 
+/// Brings all archived snapshots back into the base store's metadata.
+void Unarchive(PendingCommit& commit);
+
 }  // namespace moulin::table

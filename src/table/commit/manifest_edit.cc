@@ -57,12 +57,7 @@ class Editor {
     }
     WriteAdded(changes.added);
 
-    const std::string bytes = iceberg::EncodeManifestList(stamp_, manifests_);
-    result_.list =
-        Formatted("{}/metadata/snap-{}-{}.avro", store_.location, stamp_.id.value, storage::ChecksumUuid(bytes));
-    files_.Write(result_.list, bytes);
-    Cache& cache = lake_.Engine().Cached();
-    cache.Put(result_.list, std::make_shared<const Manifests>(manifests_), DecodedBytes(manifests_));
+    result_.list = WriteManifestList(lake_, files_, store_, stamp_, manifests_);
     return std::move(result_);
   }
 
@@ -84,7 +79,7 @@ class Editor {
         if (!removed.contains(entry.file.path)) continue;
         entries.back().status = EntryStatus::kDeleted;
         entries.back().snapshot_id = stamp_.id;
-        Count(entry.file, false);
+        CountFile(entry.file, false, result_.counts);
         ++removed_;
       }
     }
@@ -97,36 +92,13 @@ class Editor {
       const bool data = file.content == iceberg::FileContent::kData;
       by_kind[{data ? ManifestContent::kData : ManifestContent::kDeletes, file.spec_id}].push_back(
           {EntryStatus::kAdded, stamp_.id, stamp_.sequence_number, stamp_.sequence_number, file});
-      Count(file, true);
+      CountFile(file, true, result_.counts);
     }
     for (auto& [kind, entries] : by_kind) Write(kind.first, kind.second, std::move(entries));
   }
 
   void Write(ManifestContent content, int spec_id, Entries entries) {
-    const iceberg::PartitionSpec& spec = store_.SpecById(spec_id);
-    iceberg::EncodedManifest encoded =
-        iceberg::EncodeManifest("", store_.SchemaForSpec(spec), spec, content, stamp_, entries);
-    const std::string path = Formatted("{}/metadata/{}-m0.avro", store_.location, storage::ChecksumUuid(encoded.bytes));
-    encoded.description.path = path;
-    files_.Write(path, encoded.bytes);
-    manifests_.push_back(std::move(encoded.description));
-    const int64_t bytes = DecodedBytes(entries);
-    lake_.Engine().Cached().Put(path, std::make_shared<const Entries>(std::move(entries)), bytes);
-  }
-
-  void Count(const iceberg::DataFile& file, bool added) {
-    auto& counts = result_.counts;
-    const std::string prefix = added ? "added-" : "removed-";
-    counts[prefix + "files-size"] += file.size;
-    if (file.content == iceberg::FileContent::kData) {
-      counts[added ? "added-data-files" : "deleted-data-files"] += 1;
-      counts[added ? "added-records" : "deleted-records"] += file.record_count;
-    } else {
-      counts[prefix + "delete-files"] += 1;
-      const std::string kind = file.content == iceberg::FileContent::kPositionDeletes ? "position" : "equality";
-      counts[prefix + kind + "-delete-files"] += 1;
-      counts[prefix + kind + "-deletes"] += file.record_count;
-    }
+    manifests_.push_back(WriteManifest(lake_, files_, store_, stamp_, content, spec_id, std::move(entries)));
   }
 
   const Lake& lake_;
@@ -153,6 +125,49 @@ void FileChanges::Add(std::vector<iceberg::DataFile> files) { std::ranges::move(
 
 void FileChanges::Remove(const Files& files) {
   for (const FilePtr& file : files) removed.insert(file->path);
+}
+
+void CountFile(const iceberg::DataFile& file, bool added, FileCounts& counts, int times) {
+  const std::string prefix = added ? "added-" : "removed-";
+  counts[prefix + "files-size"] += times * file.size;
+  if (file.content == iceberg::FileContent::kData) {
+    counts[added ? "added-data-files" : "deleted-data-files"] += times;
+    counts[added ? "added-records" : "deleted-records"] += times * file.record_count;
+  } else {
+    counts[prefix + "delete-files"] += times;
+    const std::string kind = file.content == iceberg::FileContent::kPositionDeletes ? "position" : "equality";
+    counts[prefix + kind + "-delete-files"] += times;
+    counts[prefix + kind + "-deletes"] += times * file.record_count;
+  }
+}
+
+ManifestFile WriteManifest(const Lake& lake, NewFiles& files, const iceberg::TableMetadata& store,
+                           const iceberg::SnapshotStamp& stamp, ManifestContent content, int spec_id, Entries entries) {
+  const iceberg::PartitionSpec& spec = store.SpecById(spec_id);
+  iceberg::EncodedManifest encoded =
+      iceberg::EncodeManifest("", store.SchemaForSpec(spec), spec, content, stamp, entries);
+  const std::string path = Formatted("{}/metadata/{}-m0.avro", store.location, storage::ChecksumUuid(encoded.bytes));
+  encoded.description.path = path;
+  files.Write(path, encoded.bytes);
+  const int64_t bytes = DecodedBytes(entries);
+  lake.Engine().Cached().Put(path, std::make_shared<const Entries>(std::move(entries)), bytes);
+  return std::move(encoded.description);
+}
+
+std::string WriteManifestList(const Lake& lake, NewFiles& files, const iceberg::TableMetadata& store,
+                              const iceberg::SnapshotStamp& stamp, const Manifests& manifests) {
+  const std::string bytes = iceberg::EncodeManifestList(stamp, manifests);
+  const std::string url =
+      Formatted("{}/metadata/snap-{}-{}.avro", store.location, stamp.id.value, storage::ChecksumUuid(bytes));
+  files.Write(url, bytes);
+  lake.Engine().Cached().Put(url, std::make_shared<const Manifests>(manifests), DecodedBytes(manifests));
+  return url;
+}
+
+iceberg::TableMetadata TombstoneStoreOf(const Table& table) {
+  iceberg::TableMetadata store = *table.Metadata(Store::kChange);
+  store.location = table.Base().location;
+  return store;
 }
 
 EditedManifests EditManifests(const Lake& lake, NewFiles& files, const iceberg::TableMetadata& store,

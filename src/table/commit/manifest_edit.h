@@ -20,10 +20,24 @@ struct FileChanges {
   void Remove(const Files& files);
 };
 
+/// Iceberg's standard counts of what was added and removed, such as "added-records", without the totals.
+using FileCounts = std::map<std::string, int64_t>;
+void CountFile(const iceberg::DataFile& file, bool added, FileCounts& counts, int times = 1);
+
+iceberg::ManifestFile WriteManifest(const Lake& lake, NewFiles& files, const iceberg::TableMetadata& store,
+                                    const iceberg::SnapshotStamp& stamp, iceberg::ManifestContent content, int spec_id,
+                                    Entries entries);
+/// Returns its URL.
+std::string WriteManifestList(const Lake& lake, NewFiles& files, const iceberg::TableMetadata& store,
+                              const iceberg::SnapshotStamp& stamp, const Manifests& manifests);
+
+/// What the manifests of a keyed table's tombstones are written for. Tombstones have no values to be partitioned by, so
+/// they are bucketed as changes are.
+iceberg::TableMetadata TombstoneStoreOf(const Table& table);
+
 struct EditedManifests {
   std::string list;
-  /// Iceberg's standard counts of what was added and removed, such as "added-records", without the totals.
-  std::map<std::string, int64_t> counts;
+  FileCounts counts;
 };
 
 /// Writes the manifests and the manifest list that result from `changes` to the files under `old_list`.

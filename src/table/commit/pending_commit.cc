@@ -29,7 +29,7 @@ std::string OperationOf(const FileChanges& changes, bool same_rows) {
   return data == 0 ? "delete" : "overwrite";
 }
 
-void AddCounts(const iceberg::SnapshotPtr& parent, std::map<std::string, int64_t> counts, Properties& summary) {
+void AddCounts(const iceberg::SnapshotPtr& parent, FileCounts counts, Properties& summary) {
   for (const auto& [name, count] : counts) summary[name] = std::to_string(count);
   const auto total = [&](const std::string& what, const std::string& removed) {
     const std::string name = "total-" + what;
@@ -130,7 +130,7 @@ void PendingCommit::AddSnapshot(Store store, const iceberg::SnapshotStamp& stamp
   EditedManifests edited = EditManifests(lake_, files_, metadata, stamp, ManifestListOf(parent), changes);
   files_added_ += std::ssize(changes.added);
   for (const iceberg::DataFile& file : changes.added) bytes_added_ += file.size;
-  summary["operation"] = OperationOf(changes, same_rows);
+  summary.try_emplace("operation", OperationOf(changes, same_rows));
   AddCounts(parent, std::move(edited.counts), summary);
   if (auto named = named_.extract(store)) summary.merge(named.mapped().second);
   // An engine that picks a snapshot by its date alone could not tell two of the same date apart.
@@ -155,6 +155,7 @@ void PendingCommit::AddBaseSnapshot(const BaseSnapshot& snapshot) {
   const iceberg::SnapshotStamp stamp = NextStamp(Store::kBase);
   table_.record.watermark = snapshot.watermark.value_or(table_.record.watermark);
   Properties summary = {{std::string(kWatermarkSummary), std::to_string(table_.record.watermark.value)}};
+  if (!snapshot.operation.empty()) summary.emplace("operation", snapshot.operation);
   if (const MetadataPtr& change = table_.Metadata(Store::kChange)) {
     const int64_t sequence = snapshot.watermark ? snapshot.change_sequence.value_or(change->last_sequence_number)
                                                 : SummaryNumber(parent, kChangeSequenceSummary);
@@ -164,10 +165,7 @@ void PendingCommit::AddBaseSnapshot(const BaseSnapshot& snapshot) {
   }
   std::string tombstones = TombstoneListOf(parent);
   if (!snapshot.tombstones.added.empty() || !snapshot.tombstones.removed.empty()) {
-    // Tombstones have no values to be partitioned by, so they are bucketed as changes are.
-    iceberg::TableMetadata side = *table_.Metadata(Store::kChange);
-    side.location = table_.Base().location;
-    tombstones = EditManifests(lake_, files_, side, stamp, tombstones, snapshot.tombstones).list;
+    tombstones = EditManifests(lake_, files_, TombstoneStoreOf(table_), stamp, tombstones, snapshot.tombstones).list;
   }
   if (!tombstones.empty()) summary.emplace(kTombstonesSummary, tombstones);
   AddSnapshot(Store::kBase, stamp, snapshot.files, !snapshot.watermark, std::move(summary), snapshot.since);

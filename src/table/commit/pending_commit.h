@@ -54,6 +54,8 @@ class PendingCommit {
     /// Since when the table has had these rows, if that is before this commit. The snapshot is dated so, but after
     /// its parent.
     std::optional<Millis> since;
+    /// Iceberg's word for it, if its files do not tell.
+    std::string operation;
   };
   void AddBaseSnapshot(const BaseSnapshot& snapshot);
 

@@ -6,6 +6,7 @@
 #include "common/error.h"
 #include "table/outside/difference.h"
 #include "table/outside/own_folder.h"
+#include "table/read/erasures.h"
 
 namespace moulin::table {
 namespace {
@@ -116,6 +117,8 @@ TableMetadata AsSeen(TableMetadata store, const Head& head) {
   if (at == head.snapshot) return store;
   for (const SnapshotPtr& snapshot : store.snapshots | std::views::reverse) {
     if (at == head.snapshot || snapshot->id != at || !IsMoulins(*snapshot)) break;
+    // The writer's manifests may name the files that had the erased rows.
+    if (snapshot->summary.contains(kErasureSummary)) break;
     at = snapshot->parent_id;
   }
   if (at != head.snapshot || (at && !store.SnapshotById(*at))) {

@@ -161,9 +161,12 @@ class KeyedPlanner {
     const Files& files = group.changes;
     // Files have every column, but inlined rows were copied with only the view's.
     const std::string columns = group.unfiled.Empty() ? "" : iceberg::EncodeSchema({.fields = view_.columns});
-    return columns + Formatted("{} {}/{} {} {} {} {}", ManifestListOf(view_.base), group.bucket.number,
+    // An erasure takes rows out of any of the files.
+    int64_t rows = 0;
+    for (const FilePtr& file : files) rows += file->record_count;
+    return columns + Formatted("{} {}/{} {} {} {} {} {}", ManifestListOf(view_.base), group.bucket.number,
                                group.bucket.count, group.through.value, files.empty() ? "" : files.front()->path,
-                               files.empty() ? "" : files.back()->path, view_.rules.Encode());
+                               files.empty() ? "" : files.back()->path, rows, view_.rules.Encode());
   }
 
   std::shared_ptr<const Merged> Cached(const BucketGroup& group) const {

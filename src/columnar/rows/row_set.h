@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "columnar/rows/filtered_source.h"
+
+namespace moulin::columnar {
+
+/// Distinct rows, held in memory to be found again. NULL equals NULL. Copies share them, and are safe on any thread.
+class RowSet {
+ public:
+  /// `rows` have at least one column, and may repeat.
+  RowSet(Engine& engine, const RowBuffer& rows);
+
+  /// In the order in which they first came.
+  const RowBuffer& Rows() const;
+  /// Passes the rows whose leading columns are in the set, or if not `inside` those whose are not.
+  RowPredicate Has(bool inside = true) const;
+  /// The rows that none of `parts` has.
+  RowBuffer Except(Engine& engine, std::vector<ScanPart> parts) const;
+
+ private:
+  struct State;
+  std::shared_ptr<const State> state_;
+};
+
+}  // namespace moulin::columnar
