@@ -133,7 +133,7 @@ class Round {
   std::map<ObjectId, std::unique_ptr<catalog::Lease>> Locks() const {
     std::map<ObjectId, std::unique_ptr<catalog::Lease>> locks;
     for (const DynamicTable& table : order_) locks[table.record.id];
-    for (auto& [id, lock] : locks) lock = lake_.Catalog().TakeLock(Formatted("{:016x}.refresh", id.value));
+    for (auto& [id, lock] : locks) lock = TakeRefreshLock(lake_, id);
     return locks;
   }
 
@@ -162,7 +162,8 @@ class Round {
     const RefreshProgress& progress = table.progress;
     const bool is_target = table.record.id == request_.table;
     const bool is_its_turn = is_target || request_.is_asked_for || table.declared.schedule == Schedule::kDownstream;
-    if ((is_target && request_.is_full) || (progress.is_unstable && is_its_turn) || !progress.error.empty())
+    if ((is_target && request_.is_full) || (progress.is_unstable && is_its_turn) || !progress.error.empty() ||
+        progress.is_erased)
       return true;
     const auto now = lake_.Catalog().Snapshot();
     return !NamesStillHold(*now, progress) || std::ranges::any_of(progress.sources, [&](const SourceMark& mark) {
@@ -212,6 +213,10 @@ void WithRetries(const std::function<void(bool again)>& round) {
 }
 
 }  // namespace
+
+std::unique_ptr<catalog::Lease> TakeRefreshLock(const table::Lake& lake, ObjectId table) {
+  return lake.Catalog().TakeLock(Formatted("{:016x}.refresh", table.value));
+}
 
 void Refresh(const table::Lake& lake, const OpenSession& open_session, const RefreshRequest& request) {
   WithRetries([&](bool again) {

@@ -17,6 +17,9 @@ class UpstreamError : public InputError {
   catalog::Name table;
 };
 
+/// Held for all of a refresh. Several are taken in the order of their ids, and before any lock of a table.
+std::unique_ptr<catalog::Lease> TakeRefreshLock(const table::Lake& lake, ObjectId table);
+
 struct RefreshRequest {
   ObjectId table;
   /// By a statement, which also refreshes those that are suspended.

@@ -1,6 +1,7 @@
 #include "dynamic/lifecycle.h"
 
 #include "dynamic/model/history.h"
+#include "table/cleanup/retention.h"
 
 namespace moulin::dynamic {
 
@@ -18,6 +19,17 @@ void Rename(table::Transaction& transaction, DynamicTable table, const std::stri
   transaction.RenameTable(table.progress.table, table.record.name);
   transaction.ActAs({});
   transaction.GetObjects().Update(table.Encoded());
+}
+
+void StartAnew(catalog::Writer& writer, DynamicTable table) {
+  RefreshProgress& progress = table.progress;
+  for (const ObjectId hidden : std::exchange(progress.hidden_tables, {})) {
+    if (const auto record = writer.FindTable(hidden)) table::PurgeTable(writer, *record);
+  }
+  for (const SourceMark& source : progress.sources) table::HoldVersions(writer, table.record.id, source.id, {});
+  progress.fingerprint.clear();
+  progress.is_erased = true;
+  writer.PutObject(table.Encoded());
 }
 
 }  // namespace moulin::dynamic

@@ -10,4 +10,7 @@ void Drop(table::Transaction& transaction, const DynamicTable& table, bool purge
 /// Within its database.
 void Rename(table::Transaction& transaction, DynamicTable table, const std::string& name);
 
+/// Purges its hidden tables for an erasure, and has its next refresh be full.
+void StartAnew(catalog::Writer& writer, DynamicTable table);
+
 }  // namespace moulin::dynamic

@@ -9,6 +9,7 @@
 #include "dynamic/run/storage.h"
 #include "dynamic/source_changes.h"
 #include "table/cleanup/retention.h"
+#include "table/read/erasures.h"
 
 namespace moulin::dynamic {
 namespace {
@@ -131,6 +132,7 @@ class Attempt {
     const RefreshProgress& progress = table_.progress;
     if (progress.table == ObjectId()) return "it is the first refresh";
     if (job_.is_full) return "the statement asked for FULL";
+    if (progress.is_erased) return "an erasure has rewritten its sources";
     if (progress.fingerprint.empty()) return "the refresh before ran the query as it is written";
     if (progress.fingerprint != execution.plan.fingerprint || progress.table != execution.table) {
       return "a table or view that the query reads was replaced, or has other columns";
@@ -187,6 +189,10 @@ class Attempt {
           table::HoldVersions(writer, self, old.id, {});
       }
       for (const SourceMark& source : progress.sources) {
+        // An erasure cannot know of a source that this refresh is the first to read.
+        if (std::ranges::count(before.sources, source.id, &SourceMark::id) == 0 &&
+            !table::ErasuresOf(writer, source.id, source.version.txn).empty())
+          throw ConflictError("conflict: rows of {} were erased during the refresh; try again", source.name.ToString());
         if (holds) table::HoldVersions(writer, self, source.id, source.version.txn);
       }
       if (progress.table == before.table) return;

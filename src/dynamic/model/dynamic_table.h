@@ -74,6 +74,8 @@ struct RefreshProgress {
   std::string whole_reason;
   /// Whether the query's result may change while its sources do not.
   bool is_unstable = false;
+  /// Whether an erasure has since taken its hidden tables, and perhaps rows that the query still gives.
+  bool is_erased = false;
 
   /// That of the last try, if it failed.
   std::string error;

@@ -30,7 +30,7 @@ class Surveyor {
     if (!seen_.insert(standing.table.record.id).second) return;
     const RefreshProgress& progress = standing.table.progress;
     const bool names_hold = NamesStillHold(snapshot_, progress);
-    if (!names_hold) standing.behind_since = progress.data_time;
+    if (!names_hold || progress.is_erased) standing.behind_since = progress.data_time;
     if (!progress.error.empty()) NoteEarlier(standing.behind_since, progress.failing_since);
     for (const SourceMark& source : progress.sources) NoteEarlier(standing.behind_since, ChangeOf(source, progress));
     standing.is_prompted = standing.behind_since.has_value();
