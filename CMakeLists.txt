@@ -75,7 +75,8 @@ moulin_room(source DUCKDB USES moulin_connector moulin_kafka)
 moulin_room(pipe DUCKDB USES moulin_source moulin_sink)
 moulin_room(optimize DUCKDB USES moulin_load moulin_stream)
 moulin_room(dynamic DUCKDB USES moulin_compute)
-moulin_room(sql DUCKDB USES moulin_pipe moulin_optimize moulin_dynamic)
+moulin_room(erase DUCKDB USES moulin_pipe moulin_dynamic)
+moulin_room(sql DUCKDB USES moulin_erase moulin_optimize)
 moulin_room(server DUCKDB USES moulin_sql httplib::httplib OpenSSL::SSL spdlog::spdlog)
 
 # Small enough to optimize under sanitizers too, which makes its fuzzers several times faster.

@@ -73,7 +73,7 @@ class Runner {
       typed += *input.line;
       const std::vector<sql::Statement> statements = splitter.Add(*input.line);
       if (!splitter.Pending()) {
-        if (!Trim(typed).empty() && sql::WithPasswordsHidden(sql::Redacted(typed)) == typed)
+        if (!Trim(typed).empty() && !sql::HasErasure(typed) && sql::WithPasswordsHidden(sql::Redacted(typed)) == typed)
           editor.Remember(std::string(Trim(typed)));
         splitter = {};
         typed.clear();

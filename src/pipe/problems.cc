@@ -58,6 +58,14 @@ Problem Shown(const load::LoadProblem& problem, const catalog::Name& table, cons
   const table::Fix dismiss{
       "Dismiss the table's errors", Formatted("CALL dismiss_errors({})", name),
       Formatted("All rejected rows and all failed or skipped files of {} are given up.", table.ToString())};
+  if (problem.kind == ProblemKind::kRowsErased) {
+    return {problem.kind,
+            table,
+            problem.since,
+            Formatted("ERASE took {} that the mirrored database still had", Counted(problem.rows, "row")),
+            "delete them there, then run " + dismiss.statement,
+            {{"They are deleted there", dismiss.statement}}};
+  }
   if (problem.kind == ProblemKind::kRowsRejected && problem.rows == 0) {
     return {problem.kind,
             table,

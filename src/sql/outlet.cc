@@ -28,7 +28,7 @@ class HistoryEntry {
                                    .micros = (std::chrono::steady_clock::now() - start_) / std::chrono::microseconds(1),
                                    .rows = rows,
                                    .bytes_read = *context_.State().bytes_read,
-                                   .error = Abridged(error)});
+                                   .error = !error.empty() && HasErasure(statement) ? "it failed" : Abridged(error)});
   }
 
  private:

@@ -116,6 +116,7 @@ Description DescribeStatement(const Statement& statement, Context& context) {
     return {};
   context.CheckNotAborted();
   if (sees("COPY INTO") || sees("COPY OVERWRITE")) return {HeadingOf(ListingOf({}).Columns())};
+  if (sees("ERASE") || sees("EXPLAIN ERASE")) return {HeadingOf(ErasureListing().Columns())};
   const Syntax* syntax = FindSyntax(tokens);
   // Our other statements that have rows change nothing, so running one tells its columns.
   if (syntax != nullptr && syntax->right != Right::kRead && syntax->right != Right::kAdminRead) return {};

@@ -154,7 +154,8 @@ bool Dismiss(catalog::Writer& writer, ObjectId table, const std::string& url, Mi
 
 void DismissAll(catalog::Writer& writer, ObjectId table, const std::set<std::string>& waited_at, Millis now) {
   for (const auto& [name, problem] : LoadProblems(writer, table)) {
-    if (problem.kind == table::ProblemKind::kRowsRejected) DeleteLoadProblem(writer, table, name);
+    if (problem.kind == table::ProblemKind::kRowsRejected || problem.kind == table::ProblemKind::kRowsErased)
+      DeleteLoadProblem(writer, table, name);
   }
   for (const LoadRecord& record : writer.Loads(table)) {
     if (!waited_at.contains(ValidUtf8(record.url))) GiveUp(writer, table, record, now);

@@ -7,7 +7,8 @@ namespace moulin::table {
 
 NLOHMANN_JSON_SERIALIZE_ENUM(ProblemKind, {{ProblemKind::kFileFailed, "file-failed"},
                                            {ProblemKind::kFileSkipped, "file-skipped"},
-                                           {ProblemKind::kRowsRejected, "rows-rejected"}})
+                                           {ProblemKind::kRowsRejected, "rows-rejected"},
+                                           {ProblemKind::kRowsErased, "rows-erased"}})
 
 }  // namespace moulin::table
 
@@ -34,6 +35,15 @@ std::map<std::string, LoadProblem> LoadProblems(catalog::Reader& reader, ObjectI
 
 void PutLoadProblem(catalog::Writer& writer, ObjectId table, const std::string& name, const LoadProblem& problem) {
   writer.PutState(ProblemsKind(table), {name, problem.since, catalog::ToJson(problem)});
+}
+
+void NoteErasedRows(catalog::Writer& writer, ObjectId table, int64_t rows, Millis now) {
+  const std::string name = "erased";
+  auto problems = LoadProblems(writer, table);
+  LoadProblem& problem =
+      problems.try_emplace(name, LoadProblem{.kind = table::ProblemKind::kRowsErased, .since = now}).first->second;
+  problem.rows += rows;
+  PutLoadProblem(writer, table, name, problem);
 }
 
 void DeleteLoadProblem(catalog::Writer& writer, ObjectId table, const std::string& name) {

@@ -11,7 +11,7 @@
 namespace moulin::load {
 
 struct LoadProblem {
-  /// kFileFailed, kFileSkipped or kRowsRejected.
+  /// kFileFailed, kFileSkipped, kRowsRejected or kRowsErased.
   table::ProblemKind kind = table::ProblemKind::kFileFailed;
   /// The URL of a file or of a topic's partition, as valid UTF-8.
   std::string place;
@@ -32,5 +32,8 @@ std::string RowsProblemName(const std::string& url);
 std::map<std::string, LoadProblem> LoadProblems(catalog::Reader& reader, ObjectId table);
 void PutLoadProblem(catalog::Writer& writer, ObjectId table, const std::string& name, const LoadProblem& problem);
 void DeleteLoadProblem(catalog::Writer& writer, ObjectId table, const std::string& name);
+
+/// An erasure has taken rows from a mirrored table that its source still had.
+void NoteErasedRows(catalog::Writer& writer, ObjectId table, int64_t rows, Millis now);
 
 }  // namespace moulin::load

@@ -126,6 +126,22 @@ std::string WithHidden(std::string_view sql, const std::vector<Token>& secrets) 
   return text.append(sql, done);
 }
 
+bool HasErasure(const std::vector<Token>& tokens) {
+  for (size_t i = 0; i < tokens.size(); ++i) {
+    const bool starts = i == 0 || tokens[i - 1].text == ";" || EqualsIgnoreCase(tokens[i - 1].text, "EXPLAIN");
+    const bool has_from = i + 1 < tokens.size() && EqualsIgnoreCase(tokens[i + 1].text, "FROM");
+    if (tokens[i].kind == TokenKind::kWord && EqualsIgnoreCase(tokens[i].text, "ERASE") && (starts || has_from))
+      return true;
+  }
+  return false;
+}
+
+/// Up to its WHERE, which leaves the table's name.
+std::string ErasureHead(std::string_view sql, const std::vector<Token>& tokens) {
+  const auto where = std::ranges::find_if(tokens, [](const Token& one) { return EqualsIgnoreCase(one.text, "WHERE"); });
+  return where == tokens.end() ? "ERASE ..." : Abridged(WithoutConstants(sql.substr(0, where->end))) + " ...";
+}
+
 }  // namespace
 
 bool HoldsSecrets(std::string_view sql) { return !SecretsOf(sql).empty(); }
@@ -143,6 +159,22 @@ std::string WithPasswordsHidden(std::string_view text) {
   return shown;
 }
 
+bool HasErasure(std::string_view sql) { return HasErasure(Lex(sql)); }
+
+std::string WithoutConstants(std::string_view sql) {
+  std::string text;
+  size_t done = 0;
+  for (const Token& token : Lex(sql)) {
+    const std::string_view gap = sql.substr(done, token.begin - done);
+    text += Trim(gap).empty() ? gap : " ";
+    if (token.kind == TokenKind::kUnclosed) return text + "?";
+    const bool is_constant = token.kind == TokenKind::kString || token.kind == TokenKind::kNumber;
+    text += is_constant ? "?" : sql.substr(token.begin, token.end - token.begin);
+    done = token.end;
+  }
+  return text;
+}
+
 std::string Abridged(std::string_view whole) {
   constexpr size_t kMostBytes = 4096;
   const std::string text = WithPasswordsHidden(whole.substr(0, kStatementHeadBytes));
@@ -155,6 +187,8 @@ std::string Abridged(std::string_view whole) {
 std::string AbridgedStatement(std::string_view sql) {
   const std::string_view start = sql.substr(0, kStatementHeadBytes);
   const std::vector<Token> tokens = Lex(start);
+  // Where a quote is missing or of the wrong kind, any name may be a value.
+  if (HasErasure(tokens)) return ErasureHead(start, tokens);
   const bool is_unclear = std::ranges::count(tokens, TokenKind::kUnclosed, &Token::kind) > 0 && MayShowSecrets(start);
   return is_unclear ? Formatted("{} {}", Abridged(tokens.front().kind == TokenKind::kWord ? tokens.front().text : ""),
                                 kHiddenSecret)

@@ -12,8 +12,8 @@ const std::vector<Syntax>& AllSyntax() {
   static const std::vector<Syntax> kAll = [] {
     std::vector<Syntax> all;
     for (const auto group : {CreateTableSyntax, AlterTableSyntax, DatabaseSyntax, ShowSyntax, MaintenanceSyntax,
-                             LoadSyntax, ClusterSyntax, ConnectionSyntax, VolumeSyntax, PipeSyntax, StreamSyntax,
-                             DynamicTableSyntax, ServerSyntax, IndexSyntax, UserSyntax, GrantSyntax}) {
+                             EraseSyntax, LoadSyntax, ClusterSyntax, ConnectionSyntax, VolumeSyntax, PipeSyntax,
+                             StreamSyntax, DynamicTableSyntax, ServerSyntax, IndexSyntax, UserSyntax, GrantSyntax}) {
       std::ranges::move(group(), std::back_inserter(all));
     }
     std::ranges::stable_sort(all, std::greater(), [](const Syntax& syntax) { return syntax.phrase.size(); });

@@ -29,6 +29,7 @@ std::vector<Syntax> AlterTableSyntax();
 std::vector<Syntax> DatabaseSyntax();
 std::vector<Syntax> ShowSyntax();
 std::vector<Syntax> MaintenanceSyntax();
+std::vector<Syntax> EraseSyntax();
 std::vector<Syntax> ClusterSyntax();
 std::vector<Syntax> ConnectionSyntax();
 std::vector<Syntax> VolumeSyntax();
@@ -78,6 +79,9 @@ StatementResult RenameDynamicTable(Tokens& tokens, Context& context, const catal
 
 /// The session's user, or else who runs this process.
 std::string UserName(const Context& context);
+
+/// The columns of what ERASE reports.
+Listing ErasureListing();
 
 /// The result of SHOW CREATE.
 StatementResult CreateStatement(const std::string& sql);

@@ -31,6 +31,8 @@ const char* NameOf(table::ProblemKind kind) {
       return "file_skipped";
     case kRowsRejected:
       return "rows_rejected";
+    case kRowsErased:
+      return "rows_erased";
     case kOutage:
       return "outage";
     case kTableLeftOut:

@@ -14,6 +14,7 @@ enum class ProblemKind : uint8_t {
   kFileFailed,
   kFileSkipped,
   kRowsRejected,
+  kRowsErased,
   kOutage,
   kTableLeftOut,
   kSourceTableDropped,

@@ -50,6 +50,7 @@ const std::vector<Ending>& Endings() {
       {"ALTER VIEW", {"vault.secret_view RENAME TO new"}},
       {".* VIEW", {"vault.secret_view"}},
       {"UNDROP TABLE", {"vault.secret_dropped"}},
+      {"(EXPLAIN )?ERASE", {"FROM vault.secret WHERE true"}},
       {"VACUUM|ANALYZE", {"vault.secret", ""}},
       {"DESC|DESCRIBE", {"vault.secret", "vault.secret_view", "vault.secret_stream", "FROM vault.secret"}},
       {"DROP TABLE|TRUNCATE|OPTIMIZE|SHOW CREATE TABLE|SHOW TBLPROPERTIES", {"vault.secret"}},

@@ -63,6 +63,17 @@ class SnapshotArchive : public LakeTest {
   }
 };
 
+TEST_F(SnapshotArchive, LoseAnErasedRowFromEveryVersion) {
+  Sql("ERASE FROM t WHERE id = 10");
+  Reopen();
+  EXPECT_THAT(table::ArchiveFilesOf(T()->Base()), SizeIs(2));
+  for (int version = 11; version <= kVersions; version += 7) {
+    ASSERT_EQ(RowsAt(std::to_string(version)), Formatted("{}|{}", version - 1, version));
+  }
+  EXPECT_EQ(RowsAt("'twenty'"), "19|20");
+  EXPECT_THAT(Sql("CALL remove_orphan_files('t', older_than => now() + INTERVAL 1 YEAR)"), IsEmpty());
+}
+
 TEST_F(SnapshotArchive, KeepEveryVersionOutOfTheMetadataUntilItExpires) {
   EXPECT_THAT(table::ArchiveFilesOf(T()->Base()), SizeIs(2));
   EXPECT_THAT(T()->Base().snapshots, SizeIs(1606 - 500 + 1)) << "the tag's snapshot stays";
