@@ -124,7 +124,8 @@ def test_the_condition_sees_rows_and_not_the_gaps_in_changes(lake, properties, w
     sums = ", 'fields.n.aggregate-function' = 'sum'" * (properties == "aggregate")
     delete = "INSERT INTO t$change (id, _change_action) VALUES (1, 'DELETE')"
     statements = [delete if row == "DELETE" else f"INSERT INTO t VALUES {row}" for row in writes.split("; ")]
-    lake.rows(f"""CREATE TABLE t (id INT PRIMARY KEY, email STRING, n INT) WITH ('merge-function' = '{properties}'{sums});
+    lake.rows(f"""CREATE TABLE t (id INT PRIMARY KEY, email STRING, n INT)
+        WITH ('merge-function' = '{properties}'{sums});
         {";".join(statements)}; ERASE FROM t WHERE {condition}""")
     assert {row[0] for rows in versions(lake).values() for row in rows} == set(left)
 
@@ -183,7 +184,8 @@ def test_a_statement_that_is_refused_erases_nothing(lake, statement, message):
 
 def test_a_table_that_had_the_name_is_erased_too(lake):
     lake.rows(f"""
-        CREATE TABLE t AS SELECT 1 AS other; CREATE OR REPLACE TABLE t AS FROM (VALUES (1, '{ADA}'), (2, 'b')) v(id, email);
+        CREATE TABLE t AS SELECT 1 AS other;
+        CREATE OR REPLACE TABLE t AS FROM (VALUES (1, '{ADA}'), (2, 'b')) v(id, email);
         CREATE OR REPLACE TABLE t (id INT, email STRING)""")
     lines = [line for line in lake.records(ERASE) if line["place"] == "dropped table"]
     assert [(line["present_rows"], bool(line["to_do"])) for line in lines] == [(1, False), (None, True)]

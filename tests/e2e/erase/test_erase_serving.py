@@ -105,7 +105,8 @@ def test_copies_downstream_get_a_delete_with_only_the_key(lake, make_lake, inbox
     streams = "".join(f"CREATE STREAM {name} ON t PROPERTIES ('show_initial_rows' = 'true');" for name in "abc")
     runs = "ALTER PIPE to_table REFRESH; ALTER PIPE to_topic REFRESH; ALTER PIPE to_files REFRESH"
     lake.rows(f"""{PEOPLE} {streams} CREATE TABLE copy (id INT PRIMARY KEY, email STRING NOT NULL);
-        CREATE STORAGE CONNECTION k TYPE KAFKA BOOTSTRAP_SERVERS = '{kafka.address}'; CREATE VOLUME v LOCATION '{inbox}';
+        CREATE STORAGE CONNECTION k TYPE KAFKA BOOTSTRAP_SERVERS = '{kafka.address}';
+        CREATE VOLUME v LOCATION '{inbox}';
         CREATE PIPE to_table AS INSERT INTO copy$change SELECT * FROM a;
         CREATE PIPE to_topic AS COPY INTO KAFKA k TOPIC '{topic}' FROM b USING DEBEZIUM_JSON;
         CREATE PIPE to_files AS COPY INTO VOLUME v FROM c USING PARQUET; {runs};
@@ -136,7 +137,8 @@ def test_a_message_that_was_set_aside_goes_with_its_key(lake):
     kafka.send(topic, [{"id": 1, "email": ADA}, (ADA, b"\xff"), {"id": "x", "email": ADA}, {"id": "y", "email": "bo"}])
     lake.rows(f"""CREATE TABLE t (id INT PRIMARY KEY, email STRING);
         CREATE STORAGE CONNECTION k TYPE KAFKA BOOTSTRAP_SERVERS = '{kafka.address}';
-        CREATE PIPE p AS COPY INTO t FROM KAFKA k TOPIC '{topic}' USING JSON ON_ERROR = CONTINUE; ALTER PIPE p REFRESH""")
+        CREATE PIPE p AS COPY INTO t FROM KAFKA k TOPIC '{topic}' USING JSON ON_ERROR = CONTINUE;
+        ALTER PIPE p REFRESH""")
     report = erase(lake, "ERASE FROM t WHERE id = 1")
     assert report["rejected rows", None]["stored_rows"] == 2
     assert ("topic of pipe", "main.p") in report
