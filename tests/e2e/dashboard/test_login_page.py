@@ -2,6 +2,7 @@
 
 import requests
 
+from support.checksums import edit_catalog
 from support.clients.web import READER, WRITER
 from support.dashboard import create_orders, log_in, run_in_console, stored, visit
 from support.harness import TIMEOUT, in_sqlite, on_both_catalogs
@@ -114,5 +115,6 @@ def test_logins_are_bounded_and_serve_only_the_dashboards_own_page(lake):
     behind_tls = ask(server, "login", data=form, headers={"Origin": f"https://127.0.0.1:{server.port}"})
     assert "; Secure" in behind_tls.headers["Set-Cookie"]
 
-    in_sqlite(lake, "UPDATE moulin_states SET made_at = made_at - 7 * 86400000 - 1 WHERE kind = 'browser-logins'")
+    week_older = "UPDATE moulin_states SET made_at = made_at - 7 * 86400000 - 1 WHERE kind = 'browser-logins'"
+    edit_catalog(lake, "moulin_states", week_older)
     assert status_with(server, ticket) == 401
