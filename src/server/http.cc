@@ -171,11 +171,14 @@ class HttpServer::Service final : public httplib::Server {
              "a server without tokens or users answers only as localhost or 127.0.0.1");
       return false;
     }
-    if (IsCrossOrigin(request)) {
+    const bool reads = request.method == "GET" || request.method == "HEAD";
+    // A link, as in an alert, may open the page, whose own files tell nothing of the lake.
+    const bool is_link =
+        reads && dashboard::IsPublic(request.target) && request.get_header_value("Sec-Fetch-Dest") == "document";
+    if (IsCrossOrigin(request) && !is_link) {
       Refuse(response, StatusCode::Forbidden_403, "requests from other sites' pages are refused");
       return false;
     }
-    const bool reads = request.method == "GET" || request.method == "HEAD";
     const bool is_for_anyone = reads && (request.path == kHealthPath || dashboard::IsPublic(request.target));
     try {
       if (!is_for_anyone && !IsAnyLogin(request)) {

@@ -54,6 +54,10 @@ def test_tokens_origins_and_confinement_hold(lake, inbox, monkeypatch):
     # The login page is made of these.
     assert get(server, "/").ok and get(server, "/dashboard/app.js").ok
     assert get(server, "/metrics", auth=reader).ok
+    link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
+    assert get(server, "/", headers=link).ok
+    assert get(server, "/", headers=link | {"Sec-Fetch-Dest": "iframe"}).status_code == 403
+    assert get(server, "/metrics", auth=reader, headers=link).status_code == 403
 
     for sql in ["INSERT INTO t VALUES (1)", "DROP TABLE t", "ALTER PIPE p SET PIPE_EXECUTION_PAUSED = false"]:
         assert answer(server, sql, 403, auth=reader)["read_only"]
