@@ -44,9 +44,16 @@ std::vector<Batch> BatchesOf(const Files& files) {
   return batches;
 }
 
+/// Whether they would stay as many, as each is all that its bucket has.
+bool AreApart(const Files& run, int spec_id) {
+  std::set<iceberg::PartitionValues, iceberg::PartitionLess> buckets;
+  return std::ranges::all_of(
+      run, [&](const FilePtr& file) { return file->spec_id == spec_id && buckets.insert(file->partition).second; });
+}
+
 /// The files of the first run of at least `fewest` batches that is worth merging. Each batch must grow by half, so that
 /// a row is written only a few times. A run of at most `exempt_rows` is exempt.
-Files FirstRun(std::span<const Batch> batches, size_t fewest, int64_t most_bytes, int64_t exempt_rows) {
+Files FirstRun(std::span<const Batch> batches, size_t fewest, int64_t most_bytes, int64_t exempt_rows, int spec_id) {
   for (size_t first = 0; first + fewest <= batches.size(); ++first) {
     Files run;
     int64_t bytes = 0;
@@ -59,7 +66,7 @@ Files FirstRun(std::span<const Batch> batches, size_t fewest, int64_t most_bytes
     const auto taken = batches.subspan(first, end - first);
     // A run that is cut short by a limit will never be longer.
     const bool complete = end < batches.size() && taken.size() >= 2;
-    if (taken.size() < fewest && !complete) continue;
+    if ((taken.size() < fewest && !complete) || AreApart(run, spec_id)) continue;
     int64_t rows = 0;
     for (const FilePtr& file : run) rows += file->record_count;
     if (rows <= exempt_rows || 3 * std::ranges::max(taken, {}, &Batch::bytes).bytes <= 2 * bytes) return run;
@@ -93,7 +100,7 @@ LogRun PlanCompaction(const Lake& lake, const Table& table, Store store, bool al
   for (auto first = batches.begin(), end = first; first != batches.end(); first = end) {
     end = std::find_if(first, batches.end(), [&](const Batch& batch) { return batch.schema != first->schema; });
     if (by_schema && !first->schema) continue;
-    Files run = FirstRun({first, end}, fewest, most_bytes, exempt_rows);
+    Files run = FirstRun({first, end}, fewest, most_bytes, exempt_rows, table.Metadata(store)->default_spec_id);
     if (!run.empty()) return {std::move(run), first->schema};
   }
   return {};

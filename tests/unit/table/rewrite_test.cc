@@ -195,6 +195,19 @@ TEST_F(Rewrites, OfTheLogsChangeNoVersionAndNoStream) {
   EXPECT_EQ(Sql("FROM s"), Sql("FROM table_changes('t', 10, 30)"));
 }
 
+TEST_F(Rewrites, OfTheChangeStoreEndOnceEachBucketHasOneFile) {
+  Sql("CREATE TABLE t (id INT PRIMARY KEY) WITH ('change.file-index.hash-bucket' = '8')");
+  for (const int id : {1, 1, 2, 3}) {
+    clock_.Advance(2 * kSecond);
+    Sql(Formatted("INSERT INTO t VALUES ({}); OPTIMIZE t", id));
+  }
+  clock_.Advance(kHour);
+  ASSERT_NE(LogCompactionDue(Lake(), *T(), Store::kChange), "");
+  EXPECT_GT(CompactLog(Lake(), T()->record.id, Store::kChange).added.size(), 1);
+  clock_.Advance(kHour);
+  EXPECT_EQ(LogCompactionDue(Lake(), *T(), Store::kChange), "");
+}
+
 TEST_F(Rewrites, OfTheLogsBlurNeitherTrimsNorConflicts) {
   Sql("CREATE TABLE t (id INT PRIMARY KEY, v INT) WITH ('change.data.ttl.minutes' = '60', 'snapshot.keep.duration' = "
       "'1min', 'change.file-index.hash-bucket' = '1'); INSERT INTO t VALUES (1, 1)");
