@@ -67,6 +67,11 @@ def test_keeps_its_text_and_history_but_no_secret_and_no_erased_data(browser, la
     browser.click("button", "Clear")
     assert "SELECT" not in stored(browser)
 
+    run_in_console(browser, "SELECT 'hush'")
+    assert "hush" in stored(browser)
+    run_in_console(browser, "ERASE FROM t WHERE name = 'hush'")
+    assert "hush" not in stored(browser)
+
 
 def test_points_at_the_place_of_an_error(browser, lake):
     lake.rows("CREATE TABLE t (id INT)")

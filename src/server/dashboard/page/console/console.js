@@ -71,7 +71,8 @@ function errorCard({ message }) {
 function resultCard(result, number, view) {
   const { columns, rows, truncated, note } = result;
   if (columns.length === 0) return h("p.note", {}, note || "Done.");
-  const save = h("button", { onclick: () => saveAsCsv(result) }, truncated ? "Save these rows as CSV" : "Save as CSV");
+  const onclick = ({ detail: clicks }) => clicks > 1 || saveAsCsv(result);
+  const save = h("button", { onclick }, truncated ? "Save these rows as CSV" : "Save as CSV");
   const heading = `${count(rows.length)} ${rows.length === 1 ? "row" : "rows"}`;
   return [
     valuesGrid(view, heading, result, { beside: save, state: view.part(`${state.runs}/${number}`) }),

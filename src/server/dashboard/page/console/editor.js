@@ -1,7 +1,7 @@
 // The console's text. It outlives the page, so that a look at another loses nothing.
 
 import { h } from "../core/dom.js";
-import { addToHistory, isPrivate, keepText, recall } from "./memory.js";
+import { addToHistory, forgetHistory, isPrivate, keepText, recall } from "./memory.js";
 
 const draft = { text: null, isPrivate: false };
 
@@ -18,6 +18,8 @@ function note(text, replacesAll) {
 }
 
 export function rememberDraft() {
+  // Earlier runs may have looked the person up.
+  if (/(^|;)\s*ERASE\s+FROM\b/im.test(textNow())) forgetHistory();
   if (!draft.isPrivate && textNow().trim()) addToHistory(textNow());
 }
 
