@@ -5,6 +5,7 @@
 #include "kafka/topics.h"
 #include "sink/kafka/topic_writer.h"
 #include "table/admin/backup.h"
+#include "table/read/erasures.h"
 
 namespace moulin::kafka {
 namespace {
@@ -96,6 +97,18 @@ class Sending {
                      connector::HowToReseed(transaction_, stream_));
   }
 
+  /// Throws InputError if the topic has a part of this read from before that, as the rest could not be told.
+  TxnId LastErasureAfter(const DeliveryMark& mark) const {
+    const std::set<TxnId> erasures = table::ErasuresOf(transaction_.Snapshot(), stream_.state.table, mark.through);
+    const TxnId last = erasures.empty() ? TxnId() : *erasures.rbegin();
+    const std::optional<DeliveryMark>& had = writer_.Committed();
+    if (!had || had->IsWhole() || had->resets != mark.resets || had->through != mark.through || had->erasure == last)
+      return last;
+    throw InputError("rows were erased while {} had only a part of a read of stream {}: {}",
+                     Topics::From(pipe_.state.sink_address).Name(), stream_.Name(),
+                     connector::HowToReseed(transaction_, stream_));
+  }
+
   connector::BatchSummary Send(const stream::StreamRead& read) {
     const stream::ChangeRange& range = read.range;
     if (range.from.AnyUnseeded() && range.through < range.table->TrimmedThrough(table::Store::kBinlog)) {
@@ -109,9 +122,10 @@ class Sending {
     if (partitions.Value() == 0 || partitions.Value() > present) partitions.Set(present);
     // Net changes and initial rows depend on where a read ends. If one was sent and not committed, a longer one could
     // leave out the delete of a row that the topic already has.
-    if (read.type == stream::ConsumeType::kMinDelta || range.from.AnyUnseeded()) end_.Set(range.through.value);
-    const DeliveryMark mark{stream_.state.resets, Offset(), range.through,
-                            CommitTime(transaction_, stream_, range.through)};
+    const bool is_renumbered = read.type == stream::ConsumeType::kMinDelta || range.from.AnyUnseeded();
+    if (is_renumbered) end_.Set(range.through.value);
+    DeliveryMark mark{stream_.state.resets, Offset(), range.through, CommitTime(transaction_, stream_, range.through)};
+    if (is_renumbered) mark.erasure = LastErasureAfter(mark);
     connector::BatchSummary batch;
     std::tie(batch.rows, batch.input_bytes) = writer_.Write(
         transaction_, read, pipe_.state.output_format == "DEBEZIUM_JSON", static_cast<int>(partitions.Value()), mark);

@@ -16,8 +16,8 @@ constexpr int64_t kMostMessagesInATransaction = 100'000;
 constexpr std::chrono::seconds kLongestTransaction(10);
 
 Transactions::Note NoteOf(const DeliveryMark& mark) {
-  return {mark.through.value, Formatted("{},{},{},{},{}", mark.resets, mark.from.value, mark.committed_at,
-                                        mark.last.first, mark.last.second)};
+  return {mark.through.value, Formatted("{},{},{},{},{},{}", mark.resets, mark.from.value, mark.committed_at,
+                                        mark.last.first, mark.last.second, mark.erasure.value)};
 }
 
 /// Absent if somebody else wrote the note.
@@ -26,8 +26,11 @@ std::optional<DeliveryMark> MarkOf(const Transactions::Note& note) {
   for (const std::string& part : Split(note.text, ',')) {
     if (const auto number = ParseInteger(part)) numbers.push_back(*number);
   }
-  if (numbers.size() != 5) return std::nullopt;
-  return DeliveryMark{numbers[0], TxnId(numbers[1]), TxnId(note.number), numbers[2], {numbers[3], numbers[4]}};
+  // A topic may have a note from before there were erasures.
+  if (numbers.size() == 5) numbers.push_back(0);
+  if (numbers.size() != 6) return std::nullopt;
+  return DeliveryMark{numbers[0], TxnId(numbers[1]),        TxnId(note.number),
+                      numbers[2], {numbers[3], numbers[4]}, TxnId(numbers[5])};
 }
 
 /// The same rows at the same places each time, so that a later try can carry on from an earlier one.

@@ -20,6 +20,8 @@ struct DeliveryMark {
   Millis committed_at = 0;
   /// The transaction and offset of the last change, if there are more in the read. Zero if it is whole.
   std::pair<int64_t, int64_t> last;
+  /// The table's last erasure after `through`, which gave initial rows and net changes other offsets.
+  TxnId erasure;
 
   bool IsWhole() const { return last.second == 0; }
 };
