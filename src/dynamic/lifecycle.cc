@@ -21,7 +21,7 @@ void Rename(table::Transaction& transaction, DynamicTable table, const std::stri
   transaction.GetObjects().Update(table.Encoded());
 }
 
-void StartAnew(catalog::Writer& writer, DynamicTable table) {
+void StartAnew(catalog::Writer& writer, DynamicTable table, bool has_lost_rows) {
   RefreshProgress& progress = table.progress;
   for (const ObjectId hidden : std::exchange(progress.hidden_tables, {})) {
     if (const auto record = writer.FindTable(hidden)) table::PurgeTable(writer, *record);
@@ -29,6 +29,7 @@ void StartAnew(catalog::Writer& writer, DynamicTable table) {
   for (const SourceMark& source : progress.sources) table::HoldVersions(writer, table.record.id, source.id, {});
   progress.fingerprint.clear();
   progress.is_erased = true;
+  progress.lacks_rows = progress.lacks_rows || has_lost_rows;
   writer.PutObject(table.Encoded());
 }
 

@@ -11,6 +11,6 @@ void Drop(table::Transaction& transaction, const DynamicTable& table, bool purge
 void Rename(table::Transaction& transaction, DynamicTable table, const std::string& name);
 
 /// Purges its hidden tables for an erasure, and has its next refresh be full.
-void StartAnew(catalog::Writer& writer, DynamicTable table);
+void StartAnew(catalog::Writer& writer, DynamicTable table, bool has_lost_rows);
 
 }  // namespace moulin::dynamic

@@ -49,6 +49,7 @@ class Attempt {
     transaction_.ActAs(table_.record.id);
     const RefreshProgress before = table_.progress;
     session.Within(transaction_, [this](const table::TablePtr& table) { return Pin(table); }, [&] { Stage(session); });
+    NoteFormerSources(before);
     Commit(before);
     return record_;
   }
@@ -112,6 +113,19 @@ class Attempt {
       progress.views.push_back({view.id, view.version});
       NoteFreeNamesLike(view.name);
     }
+  }
+
+  /// For an erasure, which cannot tell from today's plan what its past versions were made from.
+  void NoteFormerSources(const RefreshProgress& before) {
+    RefreshProgress& progress = table_.progress;
+    if (progress.table != before.table) return;
+    progress.former_sources = before.former_sources;
+    progress.former_txn = before.former_txn;
+    if (progress.views == before.views &&
+        std::ranges::equal(progress.sources, before.sources, {}, &SourceMark::id, &SourceMark::id))
+      return;
+    for (const SourceMark& source : before.sources) progress.former_sources.insert(source.id);
+    progress.former_txn = transaction_.FindTable(progress.table)->record.last_txn;
   }
 
   void NoteFreeNamesLike(const catalog::Name& found) {

@@ -27,22 +27,34 @@ void AddLoadedFiles(catalog::Reader& snapshot, ObjectId owner, std::vector<Outco
     folders[url.substr(0, url.rfind('/', url.size() - 2) + 1)] += deepest.mapped();
   }
   for (const auto& [folder, files] : folders) {
-    places.push_back({.place = "source files",
-                      .name = ValidUtf8(folder),
-                      .to_do = Formatted("take the rows out of the {} loaded from there", Counted(files, "file"))});
+    places.push_back(
+        {.place = "source files",
+         .name = ValidUtf8(folder),
+         .to_do = Formatted("of the {} loaded from there, remove those that have the rows", Counted(files, "file"))});
   }
+}
+
+std::string WhatItGets(const stream::Stream& stream, const table::ErasedRows& rows) {
+  if (!rows.Keys()) return "without a key, it gets no delete";
+  if (stream::ParseConsumeType(stream.state.type) == stream::ConsumeType::kAppendOnly)
+    return "as it is append-only, it gets no delete";
+  return "it gets a delete with only the key";
 }
 
 }  // namespace
 
-std::vector<Outcome> SourcesOf(table::Transaction& transaction, const table::ErasedRows& rows) {
+std::vector<Outcome> SourcesOf(table::Transaction& transaction, const table::ErasedRows& rows, bool with_database) {
   const table::Table& table = rows.GetTable();
   const catalog::ObjectRecord database =
       transaction.GetObjects().Get(catalog::ObjectKind::kDatabase, {"", table.record.name.db});
   std::vector<Outcome> places;
-  for (const ObjectId owner : {table.record.id, database.id}) AddLoadedFiles(transaction.Snapshot(), owner, places);
+  AddLoadedFiles(transaction.Snapshot(), table.record.id, places);
+  if (with_database) AddLoadedFiles(transaction.Snapshot(), database.id, places);
   for (const connector::Pipe& pipe : connector::AllPipes(transaction)) {
     const connector::PipeState& state = pipe.state;
+    if (state.table == table.record.id && !pipe.Reason().empty())
+      places.push_back(Beyond("pipe", pipe.record,
+                              "its error may quote a row that it could not load; deal with that, and erase again"));
     if (pipe.record.id == table.definition.owner) {
       places.push_back(Beyond("database of pipe", pipe.record,
                               rows.Present() == 0
@@ -61,12 +73,12 @@ std::vector<Outcome> SourcesOf(table::Transaction& transaction, const table::Era
   return places;
 }
 
-std::vector<Outcome> ConsumersOf(table::Transaction& transaction, const table::ErasedRows& rows) {
+std::vector<Outcome> ConsumersOf(table::Transaction& transaction, const table::ErasedRows& rows, bool are_stale) {
   std::vector<Outcome> places;
   if (rows.Versions().Empty()) return places;
   const table::Table& table = rows.GetTable();
-  const std::string gets = rows.Keys() ? "it gets a delete with only the key" : "without a key, it gets no delete";
   for (const stream::Stream& stream : stream::StreamsOn(transaction.Snapshot(), table.record.id)) {
+    const std::string gets = are_stale ? "its stream is stale, and must be reseeded" : WhatItGets(stream, rows);
     const auto pipe = connector::PipeFedBy(transaction, stream);
     const table::TablePtr target = pipe && pipe->state.sink_type == connector::kTableSink
                                        ? transaction.FindTable(TableWrittenBy(pipe->state))
@@ -95,8 +107,9 @@ std::vector<Outcome> ConsumersOf(table::Transaction& transaction, const table::E
 std::vector<Outcome> DefinitionsWith(table::Transaction& transaction, const Traces& traces) {
   std::vector<Outcome> places;
   const auto check = [&](const catalog::ObjectRecord& object, const std::string& sql) {
-    if (traces.AreIn(sql, Strength::kTelling))
-      places.push_back(Beyond(NameOf(object.kind), object, "its SQL has one of the values; replace it"));
+    if (!traces.AreIn(sql, Strength::kTelling)) return;
+    places.emplace_back(Beyond(NameOf(object.kind), object, "its SQL has one of the values; replace it")).is_private =
+        true;
   };
   for (const auto& view : transaction.Snapshot().Objects(catalog::ObjectKind::kView)) check(view, view.definition);
   for (const auto& pipe : connector::AllPipes(transaction)) check(pipe.record, pipe.state.statement);
@@ -105,8 +118,10 @@ std::vector<Outcome> DefinitionsWith(table::Transaction& transaction, const Trac
 }
 
 std::vector<Outcome> CopiesOfLake(const table::Lake& lake) {
-  std::vector<Outcome> places = {{.place = "backups", .to_do = "take a new one, and delete those from before"},
-                                 {.place = "replicas", .to_do = "run ERASE on each"}};
+  std::vector<Outcome> places = {
+      {.place = "backups", .to_do = "take a new one, and delete those from before"},
+      {.place = "replicas", .to_do = "run ERASE on each"},
+      {.place = "servers' logs", .to_do = "their errors may quote values; delete those from before"}};
   if (storage::IsBucketUrl(lake.WarehouseNow())) {
     places.push_back({.place = "bucket",
                       .name = lake.WarehouseNow(),

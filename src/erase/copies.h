@@ -8,11 +8,11 @@
 
 namespace moulin::erase {
 
-/// Where a table's rows came from.
-std::vector<Outcome> SourcesOf(table::Transaction& transaction, const table::ErasedRows& rows);
+/// Where a table's rows came from. Files that fed its whole database count only `with_database`.
+std::vector<Outcome> SourcesOf(table::Transaction& transaction, const table::ErasedRows& rows, bool with_database);
 
-/// Where its streams have taken them.
-std::vector<Outcome> ConsumersOf(table::Transaction& transaction, const table::ErasedRows& rows);
+/// Where its streams have taken them. `are_stale` if the erasure ends those.
+std::vector<Outcome> ConsumersOf(table::Transaction& transaction, const table::ErasedRows& rows, bool are_stale);
 
 /// The views, pipes and dynamic tables whose SQL has one of their values.
 std::vector<Outcome> DefinitionsWith(table::Transaction& transaction, const Traces& traces);

@@ -2,9 +2,8 @@
 
 #include <duckdb.hpp>
 #include <ranges>
-#include <roaring/roaring.hh>
 
-#include "dynamic/plan/lineage.h"
+#include "erase/marks.h"
 #include "erase/traces.h"
 
 namespace moulin::erase {
@@ -12,84 +11,29 @@ namespace {
 
 using dynamic::DynamicTable;
 
-bool Reads(const DynamicTable& derived, ObjectId table, const std::string& name) {
-  if (std::ranges::count(derived.progress.sources, table, &dynamic::SourceMark::id) > 0) return true;
+/// Its sources leave out what it reads of a table's past.
+bool MayReadPastOf(catalog::Reader& snapshot, const DynamicTable& derived, const std::string& name) {
   if (!derived.progress.is_unstable) return false;
-  // Its sources leave out what it reads of a table's past.
   Traces names;
   names.Add(name, Strength::kLikely);
-  return names.AreIn(derived.declared.query);
+  return names.AreIn(derived.declared.query) || std::ranges::any_of(derived.progress.views, [&](const auto& mark) {
+           const auto view = snapshot.FindObject(mark.id);
+           return view && names.AreIn(view->definition);
+         });
 }
 
-/// Rows whose columns have these values. All rows if there are no columns.
-struct Mark {
-  columnar::Fields columns;
-  std::optional<columnar::RowSet> values;
-};
-
-/// Whether every version of the table has had the column.
-bool IsLasting(const table::Table& table, const iceberg::Field& column) {
-  return std::ranges::all_of(table.Base().schemas,
-                             [&](const iceberg::Schema& one) { return iceberg::FindField(one.fields, column.id); });
+bool Reads(catalog::Reader& snapshot, const DynamicTable& derived, ObjectId table, const std::string& name) {
+  return std::ranges::count(derived.progress.sources, table, &dynamic::SourceMark::id) > 0 ||
+         MayReadPastOf(snapshot, derived, name);
 }
 
-bool HasLostColumns(const table::Table& table) {
-  return std::ranges::any_of(table.Base().schemas, [&](const iceberg::Schema& schema) {
-    return std::ranges::any_of(schema.fields, [&](const iceberg::Field& column) {
-      return iceberg::FindField(table.definition.columns, column.id) == nullptr;
-    });
-  });
-}
-
-Mark MarkOf(const dynamic::Flow& flow, const std::vector<std::string>& names, const table::Table& table,
-            const table::ErasedRows& source) {
-  // By the id of a source's column, the table's.
-  std::map<FieldId, iceberg::Field> copies;
-  bool has_derived = flow.has_derived || HasLostColumns(table);
-  for (const auto& [place, from] : flow.copies) {
-    const iceberg::Field* to = iceberg::FindField(table.definition.columns, names[place]);
-    const bool is_copy = to != nullptr && to->type == from.type && !to->type.IsNested() && IsLasting(table, *to);
-    if (is_copy) copies.emplace(from.id, *to);
-    has_derived = has_derived || !is_copy;
-  }
-  const table::Definition& definition = source.GetTable().definition;
-  // A key also marks the rows of versions that the source no longer has.
-  const bool has_key =
-      definition.HasKey() && std::ranges::all_of(definition.key, [&](FieldId id) { return copies.contains(id); });
-  Mark mark;
-  columnar::Fields from;
-  for (const auto& [id, to] : copies) {
-    if (has_key && !definition.IsKey(id)) continue;
-    from.push_back(definition.Column(id));
-    mark.columns.push_back(to);
-  }
-  // Values that a row which stays has too say nothing of an erased one.
-  if (!from.empty()) mark.values = has_derived || has_key ? source.Values(from) : source.OwnValues(from);
-  return mark;
-}
-
-std::vector<Mark> MarksOf(table::Transaction& transaction, const dynamic::OpenSession& open_session,
-                          const DynamicTable& derived, const table::Table& table,
-                          const std::map<ObjectId, table::ErasedRows>& erased) {
-  dynamic::RefreshPlan plan;
-  try {
-    plan = PlanOf(transaction, open_session, derived.declared);
-  } catch (const InputError&) {
-    // Nothing can be told of a query that no longer binds.
-  }
-  std::vector<dynamic::Flow> flows = FlowsOf(plan);
-  for (const auto& [id, rows] : erased) {
-    const auto is_it = [&](const dynamic::Source& source) { return source.table->record.id == id; };
-    if (Reads(derived, id, rows.GetTable().record.name.name) && std::ranges::none_of(plan.sources, is_it))
-      flows.push_back({id});
-  }
-  std::vector<Mark> marks;
-  for (const dynamic::Flow& flow : flows) {
-    const auto source = erased.find(flow.source);
-    if (source != erased.end() && !source->second.Versions().Empty())
-      marks.push_back(MarkOf(flow, plan.names, table, source->second));
-  }
-  return marks;
+/// Whether something can still read the rows that it had up to this transaction.
+bool ReachesBackTo(const table::Table& table, TxnId txn) {
+  const auto& snapshots = table.Base().snapshots;
+  return table.record.oldest_txn <= txn || (!snapshots.empty() && table::WatermarkOf(snapshots.front()) <= txn) ||
+         std::ranges::any_of(std::array{table::Store::kChange, table::Store::kBinlog}, [&](table::Store store) {
+           return table.Metadata(store) && table.TrimmedThrough(store) <= txn;
+         });
 }
 
 }  // namespace
@@ -100,7 +44,8 @@ std::vector<DynamicTable> DerivedFrom(catalog::Reader& snapshot, const catalog::
   std::set<ObjectId> seen = {table.id};
   const std::function<void(ObjectId, const std::string&)> add_readers = [&](ObjectId id, const std::string& name) {
     for (const DynamicTable& derived : all) {
-      if (!Reads(derived, id, name) || !seen.insert(derived.progress.table).second) continue;
+      if (!Reads(snapshot, derived, id, name) && !derived.progress.former_sources.contains(id)) continue;
+      if (!seen.insert(derived.progress.table).second) continue;
       add_readers(derived.progress.table, derived.record.name.name);
       readers_first.push_back(derived);
     }
@@ -109,24 +54,41 @@ std::vector<DynamicTable> DerivedFrom(catalog::Reader& snapshot, const catalog::
   return {readers_first.rbegin(), readers_first.rend()};
 }
 
-table::RowTest TestOfDerived(table::Transaction& transaction, const dynamic::OpenSession& open_session,
-                             const DynamicTable& derived, const table::Table& table,
-                             const std::map<ObjectId, table::ErasedRows>& erased) {
-  std::vector<Mark> marks = MarksOf(transaction, open_session, derived, table, erased);
-  table::RowTest test;
-  for (const Mark& mark : marks) columnar::AddMissing(test.columns, mark.columns);
-  if (test.columns.empty()) test.columns = {table.definition.columns.front()};
-  test.passing = [&engine = transaction.GetLake().Engine(), marks = std::move(marks)](const columnar::RowBuffer& rows,
-                                                                                      table::Nulls /*nulls*/) {
-    table::PositionsPtr passed;
-    for (const Mark& mark : marks) {
-      const columnar::RowSourcePtr all = BufferSource(engine, rows);
-      passed = table::Union(
-          passed, table::PositionsOf({mark.values ? FilteredSource(all, mark.columns, mark.values->Has()) : all}));
-    }
-    return passed;
-  };
-  return test;
+Found& FindDerivedRows(table::Transaction& transaction, const dynamic::OpenSession& open_session,
+                       const DynamicTable& derived, const table::Table& table, std::map<ObjectId, Found>& found) {
+  dynamic::RefreshPlan plan;
+  try {
+    plan = PlanOf(transaction, open_session, derived.declared);
+  } catch (const InputError&) {
+    // Nothing can be told of a query that no longer binds.
+  }
+  std::vector<dynamic::Flow> flows = FlowsOf(plan);
+  catalog::Reader& snapshot = transaction.Snapshot();
+  const dynamic::RefreshProgress& progress = derived.progress;
+  const bool has_same_views = std::ranges::equal(plan.views, progress.views, [](const auto& view, const auto& mark) {
+    return view.id == mark.id && view.version == mark.version;
+  });
+  for (const auto& [id, source] : found) {
+    const auto is_it = [&](const dynamic::Source& one) { return one.table->record.id == id; };
+    const bool is_planned = has_same_views && std::ranges::any_of(plan.sources, is_it);
+    if ((!is_planned && Reads(snapshot, derived, id, source.rows.GetTable().record.name.name)) ||
+        (progress.former_sources.contains(id) && ReachesBackTo(table, progress.former_txn)))
+      flows.push_back({id});
+  }
+  Marks marks(transaction.GetLake().Engine(), table, plan.names);
+  bool takes_others = false;
+  for (const dynamic::Flow& flow : flows) {
+    const auto source = found.find(flow.source);
+    if (source == found.end()) continue;
+    if (source->second.is_asked_for) marks.AddCondition(flow, source->second.test);
+    if (source->second.rows.Versions().Empty()) continue;
+    const bool is_exact = marks.AddValues(flow, source->second.rows);
+    takes_others = takes_others || !is_exact || source->second.takes_others;
+  }
+  Found& own = found.try_emplace(table.record.id, transaction.GetLake(), snapshot, table, marks.Test()).first->second;
+  own.is_asked_for = false;
+  own.takes_others = takes_others && !own.rows.Versions().Empty();
+  return own;
 }
 
 }  // namespace moulin::erase

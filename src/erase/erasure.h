@@ -3,9 +3,9 @@
 // ERASE. One commit rewrites the history of a table and of all dynamic tables that are made from it, and all that
 // follows needs none of the values. So after a kill the same statement finishes the work.
 
-#include "dynamic/model/dynamic_table.h"
 #include "dynamic/run/query_session.h"
 #include "erase/outcome.h"
+#include "erase/scope.h"
 #include "erase/stored_texts.h"
 #include "load/copy.h"
 
@@ -19,7 +19,10 @@ struct ErasureRequest {
   std::vector<std::string> literals;
   dynamic::OpenSession open_session;
   load::LoadHooks hooks;
-  /// As StoredTexts has it.
+  /// Whether whoever erases also owns the table's database.
+  bool owns_database = true;
+  /// As StoredTexts has them.
+  std::optional<ObjectId> user;
   std::function<std::string(std::string_view sql)> without_constants;
 };
 
@@ -42,19 +45,16 @@ class Erasure {
   class Attempt;
 
   void EraseTexts();
+  void RefreshDerived();
 
   const table::Lake& lake_;
   ErasureRequest request_;
-  Traces traces_;
-  /// Those of the tables, and of the streams on them.
-  Traces names_;
-  std::vector<ObjectId> tables_;
+  StoredTexts texts_;
+  /// As it was committed.
+  std::optional<Scope> scope_;
   std::vector<std::string> folders_;
-  /// Each with whether it has lost rows of its present version.
-  std::vector<std::pair<dynamic::DynamicTable, bool>> derived_;
   std::vector<Outcome> reached_;
   std::vector<Outcome> beyond_;
-  int64_t rejected_rows_ = 0;
   std::optional<int64_t> statements_;
 };
 

@@ -19,6 +19,8 @@ struct Outcome {
   std::optional<int64_t> stored;
   /// What is left for a person to do there. It names no object.
   std::string to_do;
+  /// Whether the line alone would tell something of the object, and so is only for those who see that.
+  bool is_private = false;
 };
 
 }  // namespace moulin::erase

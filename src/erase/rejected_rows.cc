@@ -78,8 +78,8 @@ std::vector<Verdict> Judge(columnar::Engine& engine, const columnar::RowBuffer& 
 
 }  // namespace
 
-load::LoadErrorIds RejectedRowsOf(table::Transaction& transaction, const table::ErasedRows& rows,
-                                  const table::RowTest& test, const Traces& traces, const load::LoadHooks& hooks) {
+RejectedRows RejectedRowsOf(table::Transaction& transaction, const table::ErasedRows& rows, const table::RowTest& test,
+                            const Traces& traces, const load::LoadHooks& hooks) {
   const ObjectId id = rows.GetTable().record.id;
   const std::vector<LoadErrorRecord> errors = transaction.Snapshot().LoadErrors(id);
   std::map<load::LoadErrorId, const LoadErrorRecord*> records;
@@ -101,12 +101,17 @@ load::LoadErrorIds RejectedRowsOf(table::Transaction& transaction, const table::
       // As when their schema registry is away. Their text then decides.
     }
   }
-  load::LoadErrorIds going;
+  RejectedRows found;
   for (const auto& [key, error] : records) {
-    const Strength least = verdicts[key] == Verdict::kUnclear ? Strength::kFaint : Strength::kTelling;
-    if (verdicts[key] == Verdict::kGoes || traces.AreIn(TextOf(*error), least)) going.insert(key);
+    const bool is_unclear = verdicts[key] == Verdict::kUnclear;
+    const std::string text = TextOf(*error);
+    if (verdicts[key] == Verdict::kGoes || traces.AreIn(text, is_unclear ? Strength::kLikely : Strength::kTelling)) {
+      found.going.insert(key);
+    } else if (is_unclear && traces.AreIn(text, Strength::kFaint)) {
+      ++found.unclear;
+    }
   }
-  return going;
+  return found;
 }
 
 load::LoadErrorIds RejectedRowsOf(catalog::Reader& snapshot, ObjectId database, const Traces& traces) {

@@ -56,13 +56,16 @@ void Traces::AddValues(const table::ErasedRows& rows, const columnar::Fields& te
     const bool is_text = column.type.id == iceberg::TypeId::kString || column.type.id == iceberg::TypeId::kUuid;
     if (column.type.IsNested() || (!is_text && !definition.IsKey(column.id) && !iceberg::FindField(tested, column.id)))
       continue;
-    // A date is long, and yet many rows have it.
-    const Strength most = is_text || definition.IsKey(column.id) ? Strength::kTelling : Strength::kFaint;
-    rows.OwnValues({column}).Rows().ForEach([&](duckdb::DataChunk& batch) {
+    const bool names_rows = definition.IsKey(column.id) || (is_text && iceberg::FindField(tested, column.id));
+    rows.OwnValues({column}).ForEach([&](duckdb::DataChunk& batch) {
       for (size_t row = 0; row < batch.size(); ++row) {
         const duckdb::Value value = batch.GetValue(0, row);
         if (value.IsNull()) continue;
         const std::string text = value.ToString();
+        // A town or a date is long too, and yet many rows that are not in the table have it.
+        const Strength most = names_rows || text.find('@') != std::string::npos ? Strength::kTelling
+                              : is_text                                         ? Strength::kLikely
+                                                                                : Strength::kFaint;
         Add(text, std::min(most, StrengthOf(text)));
       }
     });
@@ -84,10 +87,10 @@ std::pair<size_t, size_t> Traces::Find(std::string_view text, size_t from, Stren
 
 bool Traces::AreIn(std::string_view text, Strength least) const { return Find(text, 0, least).first < text.size(); }
 
-std::string Traces::Hidden(std::string_view text) const {
+std::string Traces::Hidden(std::string_view text, Strength least) const {
   std::string shown;
   for (size_t done = 0; done < text.size();) {
-    const auto [begin, end] = Find(text, done, Strength::kLikely);
+    const auto [begin, end] = Find(text, done, least);
     shown.append(text, done, begin - done).append(begin < end ? kErased : "");
     done = end;
   }

@@ -20,7 +20,7 @@ enum class Strength : uint8_t {
   /// As of a small number.
   kFaint,
   kLikely,
-  /// The value is long, and no row that stays has it.
+  /// The value is long and no row that stays has it, and it is a key, an address, or what the condition asks for.
   kTelling,
 };
 
@@ -33,8 +33,8 @@ class Traces {
   void AddValues(const table::ErasedRows& rows, const columnar::Fields& tested);
 
   bool AreIn(std::string_view text, Strength least = Strength::kLikely) const;
-  /// With kErased in the place of each that is likely or telling.
-  std::string Hidden(std::string_view text) const;
+  /// With kErased in the place of each.
+  std::string Hidden(std::string_view text, Strength least) const;
 
  private:
   /// Where the first one from `from` on begins and ends. Both are the text's size if there is none.

@@ -26,7 +26,7 @@ struct ThreadUse {
 };
 
 const std::shared_ptr<ThreadUse>& UseOfThisThread() {
-  thread_local const auto use = std::make_shared<ThreadUse>();
+  thread_local auto use = std::make_shared<ThreadUse>();
   return use;
 }
 

@@ -66,12 +66,11 @@ RowPredicate RowSet::Has(bool inside) const {
   };
 }
 
-RowBuffer RowSet::Except(Engine& engine, std::vector<ScanPart> parts) const {
+RowBuffer RowSet::Except(Engine& engine, const RowPieces& others) const {
   if (Rows().Empty()) return Rows();
   std::vector<std::atomic<bool>> is_found(Rows().Rows());
-  const RowPieces pieces = PiecesOf(std::move(parts), {Rows().Columns()});
-  ParallelFor(engine.Threads(), pieces.count, [&](size_t piece) {
-    pieces.read(piece, [&](duckdb::DataChunk& batch) {
+  ParallelFor(engine.Threads(), others.count, [&](size_t piece) {
+    others.read(piece, [&](duckdb::DataChunk& batch) {
       for (const KeyIndex::Match& match : state_->Find(batch)) is_found[match.number] = true;
     });
   });

@@ -17,8 +17,8 @@ class RowSet {
   const RowBuffer& Rows() const;
   /// Passes the rows whose leading columns are in the set, or if not `inside` those whose are not.
   RowPredicate Has(bool inside = true) const;
-  /// The rows that none of `parts` has.
-  RowBuffer Except(Engine& engine, std::vector<ScanPart> parts) const;
+  /// The rows that are not among `others`, which have the same columns.
+  RowBuffer Except(Engine& engine, const RowPieces& others) const;
 
  private:
   struct State;

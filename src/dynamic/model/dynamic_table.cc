@@ -24,8 +24,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Declaration, query, columns, mod
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(SourceMark, id, name, schema_id, version, columns)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(ViewMark, id, version)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RefreshProgress, table, sources, views, free_names, data_time, duration,
-                                                fingerprint, hidden_tables, whole_reason, is_unstable, is_erased, error,
-                                                failing_since)
+                                                fingerprint, hidden_tables, whole_reason, is_unstable, is_erased,
+                                                lacks_rows, former_sources, former_txn, error, failing_since)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(DynamicTable, declared, progress)
 
 std::string NameOf(RefreshMode mode) { return nlohmann::json(mode).get<std::string>(); }

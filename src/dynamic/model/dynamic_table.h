@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -54,6 +55,8 @@ struct SourceMark {
 struct ViewMark {
   ObjectId id;
   int64_t version = 0;
+
+  bool operator==(const ViewMark&) const = default;
 };
 
 /// Where its last refresh left it. Its rows equal the query on these versions, which one snapshot of the lake had.
@@ -74,8 +77,12 @@ struct RefreshProgress {
   std::string whole_reason;
   /// Whether the query's result may change while its sources do not.
   bool is_unstable = false;
-  /// Whether an erasure has since taken its hidden tables, and perhaps rows that the query still gives.
+  /// Whether an erasure has since taken its hidden tables; and rows, some of which the query may still give.
   bool is_erased = false;
+  bool lacks_rows = false;
+  /// The tables that it read when its views or sources were others, which was up to this transaction of its own.
+  std::set<ObjectId> former_sources;
+  TxnId former_txn;
 
   /// That of the last try, if it failed.
   std::string error;

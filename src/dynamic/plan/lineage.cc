@@ -8,9 +8,11 @@ namespace {
 
 /// A Flow, as far as some node.
 struct Reach {
-  ObjectId source;
-  std::map<ColumnId, iceberg::Field> copies;
+  const Scan* scan = nullptr;
+  std::map<ColumnId, Expr> copies;
   ColumnSet derived;
+  bool is_selected = false;
+  bool is_united = false;
 
   bool IsIn(const Expr& expression) const {
     return expression && std::ranges::any_of(ColumnsIn(expression), [&](const Column& column) {
@@ -18,13 +20,23 @@ struct Reach {
            });
   }
 
+  /// For a value that does not follow from one row.
+  void Derive(const Named& named) {
+    if (IsIn(named.value)) derived.insert(named.column.id);
+  }
+
   void Fill(const Named& named) {
-    const auto same = named.value ? PlainColumn(named.value) : std::nullopt;
-    if (same && copies.contains(same->id)) {
-      copies[named.column.id] = copies.at(same->id);
-    } else if (IsIn(named.value)) {
-      derived.insert(named.column.id);
+    std::vector<Named> read;
+    for (const Column& column : ColumnsIn(named.value)) {
+      if (!copies.contains(column.id)) return Derive(named);
+      read.push_back({column, copies.at(column.id)});
     }
+    if (!read.empty())
+      copies[named.column.id] = PlainColumn(named.value) ? read[0].value : Substituted(named.value, read);
+  }
+
+  void Select(const std::vector<Expr>& conditions) {
+    is_selected = is_selected || std::ranges::any_of(conditions, [&](const Expr& one) { return IsIn(one); });
   }
 
   void KeepOnly(const ColumnSet& columns) {
@@ -60,17 +72,28 @@ struct ReachStep {
   void operator()(const auto& /*op*/) { out.push_back(reach); }
 
   void operator()(const Extend& extend) { FillAll(extend.added); }
-  void operator()(const UnionAll& all) { FillAll(all.by_input[input]); }
+
+  void operator()(const UnionAll& all) {
+    reach.is_united = true;
+    FillAll(all.by_input[input]);
+  }
+
+  void operator()(const Filter& filter) {
+    reach.Select(filter.conditions);
+    out.push_back(reach);
+  }
 
   void operator()(const Unnest& unnest) {
     if (std::ranges::any_of(unnest.arguments, [&](const Expr& argument) { return reach.IsIn(argument); }))
       reach.derived.merge(IdsOf(ColumnsOf(unnest.added)));
-    FillAll(unnest.added);
+    for (const Named& named : unnest.added) reach.Derive(named);
+    out.push_back(reach);
   }
 
   void operator()(const InnerJoin& join) { Join(join.conditions); }
 
   void operator()(const SidedJoin& join) {
+    if (join.type != duckdb::JoinType::LEFT) reach.Select(join.conditions);
     // A row of the first input is also there if it meets none.
     const bool is_met = input == 1 && (join.type == duckdb::JoinType::LEFT || join.type == duckdb::JoinType::SINGLE);
     Join(is_met ? join.conditions : std::vector<Expr>());
@@ -79,8 +102,9 @@ struct ReachStep {
   void operator()(const Groups& groups) {
     for (const Measure& measure : groups.measures) {
       if (!IsTotal(measure.aggregate.value->Cast<duckdb::BoundAggregateExpression>().function.name))
-        reach.Fill(measure.aggregate);
+        reach.Derive(measure.aggregate);
     }
+    reach.is_selected = false;
     FillAll(groups.keys);
   }
 
@@ -119,8 +143,8 @@ struct ReachStep {
 Reaches ReachesOf(const PlanNode& node, const std::map<const PlanNode*, Reaches>& below) {
   Reaches found;
   if (const auto* scan = node.As<Scan>()) {
-    Reach& reach = found.emplace_back(scan->table->record.id);
-    for (const auto& [column, field] : scan->fields) reach.copies[column.id] = field;
+    Reach& reach = found.emplace_back(scan);
+    for (const auto& [column, field] : scan->fields) reach.copies[column.id] = Ref(column);
   }
   for (size_t input = 0; input < node.inputs.size(); ++input) {
     for (const Reach& reach : below.at(node.inputs[input].get()))
@@ -146,7 +170,7 @@ std::vector<Flow> FlowsOf(const RefreshPlan& plan) {
   std::map<const PlanNode*, Reaches> reaches;
   for (const PlanNode* node : BottomUp(*plan.root)) reaches[node] = ReachesOf(*node, reaches);
   for (const Reach& reach : reaches.at(plan.root.get())) {
-    Flow flow{.source = reach.source, .has_derived = false};
+    Flow flow{reach.scan->table->record.id, reach.scan->fields, {}, false, reach.is_selected, reach.is_united};
     for (size_t place = 0; place < plan.outputs.size(); ++place) {
       const ColumnId id = plan.outputs[place].id;
       if (reach.copies.contains(id)) flow.copies[place] = reach.copies.at(id);

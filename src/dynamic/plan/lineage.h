@@ -6,14 +6,20 @@
 
 namespace moulin::dynamic {
 
-/// One way from a table to the result. A row of the result has values of a source's row by this way only if it equals
-/// that row in all of `copies`.
+/// One way from a table to the result. A row of the result has values of a source's row by this way only if it has all
+/// that `copies` make of that row.
 struct Flow {
   ObjectId source;
-  /// By a column's place in the result, the source's column that it repeats.
-  std::map<size_t, iceberg::Field> copies;
+  /// The source's columns, as the copies read them.
+  std::vector<std::pair<Column, iceberg::Field>> fields;
+  /// By a column's place in the result, its value, where that follows from the source's row alone.
+  std::map<size_t, Expr> copies;
   /// Whether other columns have values that were made from the source's. Counts, sums and ranks are none.
   bool has_derived = true;
+  /// Whether a row of the result shows that one row of the source met a condition.
+  bool is_selected = false;
+  /// Whether the same columns have rows that came another way.
+  bool is_united = false;
 };
 
 /// A source has none if its values only filter, or go into totals.

@@ -20,7 +20,7 @@ bool IsSeen(const Context& context, ObjectId id) {
   catalog::Reader& snapshot = context.Transaction().Snapshot();
   if (const auto table = snapshot.FindTable(id)) return context.GetGrants().Sees(*table);
   const auto object = snapshot.FindObject(id);
-  return !object || context.GetGrants().Sees(*object);
+  return object ? context.GetGrants().Sees(*object) : id == ObjectId() || context.GetGrants().IsAdmin();
 }
 
 Listing ListingOfErasure(const Context& context, const std::vector<erase::Outcome>& outcomes) {
@@ -29,7 +29,7 @@ Listing ListingOfErasure(const Context& context, const std::vector<erase::Outcom
     if (IsSeen(context, outcome.object)) {
       listing.Add(
           {outcome.place, TextOrNull(outcome.name), outcome.present, outcome.stored, TextOrNull(outcome.to_do)});
-    } else {
+    } else if (!outcome.is_private) {
       listing.Add({outcome.place, "(another user's)", std::nullopt, std::nullopt, TextOrNull(outcome.to_do)});
     }
   }
@@ -48,8 +48,19 @@ StatementResult Erase(Tokens& tokens, Context& context, bool only_counts) {
                          "INTERSECT", "EXCEPT", "USING", "TABLESAMPLE", "RETURNING"});
   BeginOwnCommits(tokens, context, "ERASE");
   const auto test_for = [&](const table::Table& table) { return TestOfCondition(context, condition, alias, table); };
-  erase::Erasure erasure(context.Lake(), {RecordOf(context, name, Privilege::kOwn).id, test_for, LiteralsIn(condition),
-                                          OpenRefreshSession, context.Hooks(), WithoutConstants});
+  erase::ErasureRequest request{.test_for = test_for,
+                                .literals = LiteralsIn(condition),
+                                .open_session = OpenRefreshSession,
+                                .hooks = context.Hooks(),
+                                .without_constants = WithoutConstants};
+  context.InScratchTransaction([&] {
+    const catalog::TableRecord record = context.GetTable(name, Privilege::kOwn)->record;
+    request.table = record.id;
+    request.owns_database = context.GetGrants().Has(
+        Privilege::kOwn, context.Objects().Get(catalog::ObjectKind::kDatabase, {"", record.name.db}));
+    if (!context.GetGrants().IsAdmin()) request.user = context.Rights().role;
+  });
+  erase::Erasure erasure(context.Lake(), std::move(request));
   context.InScratchTransaction([&] { only_counts ? erasure.Count() : erasure.Commit(); });
   if (!only_counts) erasure.Finish();
   StatementResult result;

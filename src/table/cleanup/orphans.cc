@@ -138,16 +138,19 @@ std::vector<std::string> FindOrphans(const Lake& lake, const Table& table, std::
 std::vector<std::string> FindAbandonedFiles(const Lake& lake, Millis older_than, const Table* namesake) {
   std::string listed = lake.Catalog().GetWarehouse().url;
   std::string prefix;
+  std::string hidden_prefix;
   if (namesake != nullptr) {
     const std::string own = FolderOf(namesake->record);
     prefix = own.substr(0, own.rfind('-') + 1);
+    hidden_prefix = own.substr(0, own.rfind('-')) + "_state_";
     listed = prefix.substr(0, prefix.rfind('/'));
   }
   const auto tables = TablesByFolder(*lake.Catalog().Snapshot());
   std::map<std::string, std::vector<storage::ObjectInfo>> by_folder;
   for (storage::ObjectInfo& file : lake.Files().List(listed, true)) {
     const std::string folder = TableFolder(lake, file.url);
-    if (folder.starts_with(prefix) && !tables.contains(KeyOf(folder))) by_folder[folder].push_back(std::move(file));
+    const bool is_wanted = folder.starts_with(prefix) || folder.starts_with(hidden_prefix);
+    if (is_wanted && !tables.contains(KeyOf(folder))) by_folder[folder].push_back(std::move(file));
   }
   static const auto kFolderName = CompileNamePattern("", R"(\w+-[0-9a-f]{16})");
   std::vector<std::string> urls;

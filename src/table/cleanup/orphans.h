@@ -18,7 +18,8 @@ namespace moulin::table {
 /// `clean-orphan-file.min-existing-time-minutes` ago. What another engine may still commit is left out for a day.
 std::vector<std::string> FindOrphans(const Lake& lake, const Table& table, std::optional<Millis> older_than = {});
 
-/// The same among the folders of tables whose creation never committed: all, or those of `namesake`'s name.
+/// The same among the folders of tables whose creation never committed: all, or those of `namesake`'s name
+/// and of its hidden tables'.
 std::vector<std::string> FindAbandonedFiles(const Lake& lake, Millis older_than, const Table* namesake = nullptr);
 
 /// Leaves suspects to DeleteGarbage.

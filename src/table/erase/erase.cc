@@ -4,6 +4,7 @@
 
 #include "common/error.h"
 #include "iceberg/puffin/statistics.h"
+#include "storage/checksums.h"
 #include "storage/url.h"
 #include "table/cleanup/archiving.h"
 #include "table/cleanup/orphans.h"
@@ -13,6 +14,7 @@
 #include "table/model/change_columns.h"
 #include "table/model/index.h"
 #include "table/read/erasures.h"
+#include "table/resolve/saved_resolutions.h"
 
 namespace moulin::table {
 namespace {
@@ -43,6 +45,26 @@ void AddErasure(PendingCommit& commit, const ErasedRows& erased) {
     commit.AddLogSnapshot(Store::kBinlog, {.added = WriteBinlog(lake, commit.Files(), table, deletes)}, txn);
   }
   commit.EndTransaction(kEraseOperation, erased.Present(), true);
+}
+
+/// Moulin's own writers hold a lease, so their files need no age.
+void DiscardOrphans(const Lake& lake, const Table& table, std::vector<std::string>& spared) {
+  std::vector<std::string> urls;
+  for (storage::ObjectInfo& file : lake.Files().List(FolderOf(table.record), true)) {
+    // Those have no values of rows.
+    if (!file.url.ends_with('/') && !file.url.ends_with(".metadata.json")) urls.push_back(std::move(file.url));
+  }
+  std::vector<std::string> suspects = FindAbandonedFiles(lake, INT64_MAX, &table);
+  std::vector<std::string> foreign;
+  for (std::string& url : Unreferenced(lake, std::move(urls))) {
+    const bool is_own = storage::ChecksumIn(url) || !storage::BlockChecksumsUuidIn(url).empty() ||
+                        url.starts_with(table.Base().location + "/index/") ||
+                        (table.definition.HasKey() && url == SavedResolutionsUrl(table));
+    (is_own ? suspects : foreign).push_back(std::move(url));
+  }
+  const std::vector<std::string> old = foreign.empty() ? foreign : FindOrphans(lake, table);
+  for (std::string& url : foreign) (std::ranges::count(old, url) > 0 ? suspects : spared).push_back(std::move(url));
+  DiscardIfOrphans(lake, suspects);
 }
 
 bool IsInAny(const std::string& url, const std::vector<std::string>& folders) {
@@ -114,16 +136,14 @@ void HastenGarbage(catalog::Writer& writer, const std::vector<std::string>& fold
   }
 }
 
-bool DeleteUnusedFiles(const Lake& lake, const std::vector<ObjectId>& tables, const std::vector<std::string>& folders,
-                       Deadline deadline) {
+bool DeleteUnusedFiles(const Lake& lake, const std::set<ObjectId>& tables, const std::vector<std::string>& folders,
+                       Deadline deadline, std::vector<std::string>& spared) {
   if (!AwaitDeletion(lake, folders, deadline)) return false;
   // Only now has all work ended that could leave a copy of an old file's rows.
   for (const ObjectId id : tables) {
     const auto snapshot = lake.Catalog().Snapshot();
-    if (const auto record = snapshot->FindTable(id))
-      DiscardIfOrphans(lake, FindOrphans(lake, *lake.Load(*record), INT64_MAX));
+    if (const auto record = snapshot->FindTable(id)) DiscardOrphans(lake, *lake.Load(*record), spared);
   }
-  DiscardIfOrphans(lake, FindAbandonedFiles(lake, INT64_MAX));
   return AwaitDeletion(lake, folders, deadline);
 }
 

@@ -17,10 +17,10 @@ std::vector<std::string> EraseInCommit(PendingCommit& commit, catalog::Reader& s
 /// Ends the grace of all garbage in these folders.
 void HastenGarbage(catalog::Writer& writer, const std::vector<std::string>& folders);
 
-/// Deletes that garbage, these tables' orphans, and the files of tables that are gone or never came to be. It waits for
-/// the transactions that may still read them, and returns false if `deadline` comes first. The caller holds no
-/// snapshot.
-bool DeleteUnusedFiles(const Lake& lake, const std::vector<ObjectId>& tables, const std::vector<std::string>& folders,
-                       Deadline deadline);
+/// Deletes that garbage, the folders of purged tables, and these tables' orphans but for those that another engine may
+/// still commit, which it adds to `spared`. It waits for the transactions that may still read them, and returns false
+/// if `deadline` comes first. The caller holds no snapshot.
+bool DeleteUnusedFiles(const Lake& lake, const std::set<ObjectId>& tables, const std::vector<std::string>& folders,
+                       Deadline deadline, std::vector<std::string>& spared);
 
 }  // namespace moulin::table

@@ -78,19 +78,21 @@ class ErasedRows::Search {
   std::vector<ScanPart> Run() {
     std::set<std::string> older;
     for (const HeldFile& held : erased_.held_) {
-      if (held.HasPositions() || (held.store == Store::kChange && TestsTotals())) continue;
-      const bool is_whole = HasWholeRows(held);
+      if (held.HasPositions()) continue;
       const PositionsPtr remnants = PositionsIn(erased_.remnants_, *held.file);
-      if (is_whole) Add(Nulls::kAreValues, held, RowMask::Except(remnants));
-      if (!is_whole || remnants) Add(Nulls::kAreUnknown, held, is_whole ? RowMask::Only(remnants) : RowMask());
+      if (remnants) Add(Nulls::kAreValues, held, RowMask::Only(remnants));
+      if (held.store == Store::kChange && TestsTotals()) continue;
+      const bool is_whole = HasWholeRows(held);
+      Add(is_whole ? Nulls::kAreValues : Nulls::kAreUnknown, held, RowMask::Except(remnants));
       if (!is_whole && held.HasBaseRows()) older.insert(held.file->path);
     }
     if (!older.empty()) AddRowsThatGainedColumns(older);
     for (const auto& [nulls, files] : files_) TestFiles(files, nulls);
     if (!table_.definition.HasKey()) return std::move(passed_);
-    ForEachReplay(lake_, snapshot_, erased_.table_, {test_.columns}, [&](auto rows, const columnar::Fields& had) {
-      TestRows(std::move(rows), HasColumns(had) ? Nulls::kAreValues : Nulls::kAreUnknown);
-    });
+    ForEachReplay(lake_, snapshot_, erased_.table_, {test_.columns},
+                  [&](const auto& rows, const columnar::Fields& had) {
+                    TestRows(rows, HasColumns(had) ? Nulls::kAreValues : Nulls::kAreUnknown);
+                  });
     if (table_.HasPendingChanges()) {
       columnar::Fields columns = table_.definition.KeyColumns();
       columnar::AddMissing(columns, test_.columns);
@@ -117,8 +119,11 @@ class ErasedRows::Search {
 
   /// Under a key, a change or a tombstone may have no more than that.
   bool HasWholeRows(const HeldFile& held) const {
-    const bool is_image = held.HasBaseRows() || (held.store == Store::kBinlog && !table_.definition.HasKey());
-    return is_image && HasColumns(ColumnsAt(*table_.Metadata(held.store), *held.first));
+    // The old image in the update that fills a new column would take its key with it.
+    if (held.store == Store::kBinlog && table_.definition.HasKey())
+      return std::ranges::all_of(table_.Base().schemas, [&](const auto& schema) { return HasColumns(schema.fields); });
+    return (held.HasBaseRows() || held.store == Store::kBinlog) &&
+           HasColumns(ColumnsAt(*table_.Metadata(held.store), *held.first));
   }
 
   void Add(Nulls nulls, const HeldFile& held, RowMask mask) {
@@ -263,14 +268,15 @@ std::vector<ScanPart> ErasedRows::PresentRows(const columnar::Fields& columns, b
   return parts;
 }
 
-columnar::RowSet ErasedRows::Values(const columnar::Fields& columns) const {
-  columnar::Engine& engine = lake_.Engine();
-  return {engine, Collect(engine, columns, columnar::PiecesOf({{BufferSource(engine, versions_)}}, {columns}))};
+columnar::RowPieces ErasedRows::Others(const columnar::Fields& columns) const {
+  return columnar::PiecesOf(PresentRows(columns, false), {columns});
 }
 
-columnar::RowSet ErasedRows::OwnValues(const columnar::Fields& columns) const {
-  if (versions_.Empty()) return Values(columns);
-  return {lake_.Engine(), Values(columns).Except(lake_.Engine(), PresentRows(columns, false))};
+columnar::RowBuffer ErasedRows::OwnValues(const columnar::Fields& columns) const {
+  columnar::Engine& engine = lake_.Engine();
+  const columnar::RowBuffer all =
+      Collect(engine, columns, columnar::PiecesOf({{BufferSource(engine, versions_)}}, {columns}));
+  return all.Empty() ? all : columnar::RowSet(engine, all).Except(engine, Others(columns));
 }
 
 }  // namespace moulin::table

@@ -33,10 +33,10 @@ class ErasedRows {
   /// How many rows of files go.
   int64_t Stored() const;
 
-  /// The distinct values that they have had in these columns.
-  columnar::RowSet Values(const columnar::Fields& columns) const;
-  /// Those of them that no row which stays in the present version has.
-  columnar::RowSet OwnValues(const columnar::Fields& columns) const;
+  /// The rows of the present version that stay.
+  columnar::RowPieces Others(const columnar::Fields& columns) const;
+  /// The distinct values that they have had in these columns, and that none of the others has.
+  columnar::RowBuffer OwnValues(const columnar::Fields& columns) const;
 
  private:
   class Search;

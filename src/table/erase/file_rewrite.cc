@@ -4,6 +4,7 @@
 #include <ranges>
 #include <roaring/roaring.hh>
 
+#include "columnar/vectors.h"
 #include "common/threads/parallel.h"
 #include "storage/checksums.h"
 #include "table/model/change_columns.h"
@@ -12,6 +13,32 @@ namespace moulin::table {
 namespace {
 
 using iceberg::DataFile;
+
+/// Without a key, one image of an update may go alone. The other is then an insert or a delete.
+columnar::RowPieces WithoutHalfUpdates(const columnar::ScanPart& kept, const columnar::Fields& columns,
+                                       const PositionsPtr& gone) {
+  columnar::Projection projection{columns};
+  projection.columns.push_back(columnar::PositionField());
+  const columnar::RowPieces pieces = columnar::PiecesOf({kept}, projection);
+  return {pieces.count, [=](size_t piece, const columnar::RowSink& sink) {
+            const auto out = columnar::NewBatch(columns);
+            pieces.read(piece, [&](duckdb::DataChunk& batch) {
+              batch.Flatten();
+              auto* actions =
+                  columnar::FlatData<duckdb::string_t>(batch.data[columnar::IndexOf(columns, ActionField().id)]);
+              const auto* positions = columnar::FlatData<int64_t>(batch.data[columns.size()]);
+              for (size_t row = 0; row < batch.size(); ++row) {
+                const Action action = ActionNamed(columnar::View(actions[row]));
+                if (action == Action::kUpdateBefore && gone->contains(positions[row] + 1))
+                  actions[row] = columnar::Unowned(NameOf(Action::kDelete));
+                if (action == Action::kUpdateAfter && gone->contains(positions[row] - 1))
+                  actions[row] = columnar::Unowned(NameOf(Action::kInsert));
+              }
+              columnar::ReferenceLeading(batch, columns.size(), *out);
+              sink(*out);
+            });
+          }};
+}
 
 class FileRewriter {
  public:
@@ -105,8 +132,9 @@ class FileRewriter {
     if (going == erased_.InFiles().end()) return std::nullopt;
     const columnar::FileLayout layout = LayoutFor(held);
     columnar::FileWriter writer(lake_.Engine(), layout);
-    writer.Add(columnar::PiecesOf({{SourceOf(lake_, table_, held), columnar::RowMask::Except(going->second)}},
-                                  {layout.columns}));
+    const columnar::ScanPart kept{SourceOf(lake_, table_, held), columnar::RowMask::Except(going->second)};
+    writer.Add(held.store == Store::kBinlog ? WithoutHalfUpdates(kept, layout.columns, going->second)
+                                            : columnar::PiecesOf({kept}, {layout.columns}));
     std::vector<DataFile> written = writer.Finish();
     for (DataFile& file : written) {
       file.spec_id = old.spec_id;

@@ -50,6 +50,17 @@ void Reporter::Add(QueryRecord query) {
   if (queries_.size() == 1) Wake();
 }
 
+void Reporter::Flush() {
+  std::unique_lock lock(mutex_);
+  const size_t goal = wanted_ = recorded_ + queries_.size();
+  wake_.notify_one();
+  for (const Deadline end = std::chrono::steady_clock::now() + std::chrono::minutes(1); recorded_ < goal; lock.lock()) {
+    lock.unlock();
+    if (std::chrono::steady_clock::now() > end) throw UnavailableError("the catalog does not take the query history");
+    Sleep(std::chrono::milliseconds(2));
+  }
+}
+
 std::vector<QueryRecord> Reporter::Queries(std::optional<ObjectId> role) {
   std::vector<QueryRecord> queries;
   {
@@ -87,7 +98,7 @@ void Reporter::Run(const std::stop_token& stop) {
   const CancelScope scope(give_up.get_token());
   std::unique_lock lock(mutex_);
   while (wake_.wait(lock, stop, [&] { return !waiting_.empty() || !queries_.empty(); })) {
-    wake_.wait_for(lock, stop, std::chrono::seconds(1), [] { return false; });
+    wake_.wait_for(lock, stop, std::chrono::seconds(1), [&] { return std::exchange(wanted_, 0) > recorded_; });
     auto reports = std::exchange(waiting_, {});
     const std::vector<QueryRecord> queries = queries_;
     lock.unlock();
@@ -109,7 +120,9 @@ void Reporter::Run(const std::stop_token& stop) {
     }
     lock.lock();
     if (was_busy && !is_settled) waiting_.merge(reports);
-    if (is_settled) queries_.erase(queries_.begin(), queries_.begin() + std::ssize(queries));
+    if (!is_settled) continue;
+    queries_.erase(queries_.begin(), queries_.begin() + std::ssize(queries));
+    recorded_ += queries.size();
   }
 }
 

@@ -39,6 +39,9 @@ class Reporter {
   void Add(const std::string& kind, ObjectId table, const Report& report);
   void Add(QueryRecord query);
 
+  /// Waits until the queries so far have been recorded.
+  void Flush();
+
   /// The history of one role or of all, with those that wait here. Newest first.
   std::vector<QueryRecord> Queries(std::optional<ObjectId> role);
 
@@ -54,6 +57,9 @@ class Reporter {
   std::map<std::tuple<std::string, ObjectId, std::string>, Report> waiting_;
   /// Each stays until it has been recorded.
   std::vector<QueryRecord> queries_;
+  /// How many have left `queries_`, and how many someone is waiting for.
+  size_t recorded_ = 0;
+  size_t wanted_ = 0;
   std::jthread thread_;
 };
 

@@ -87,6 +87,44 @@ def test_without_a_key_only_the_rows_that_match_go(lake):
     keeps_the_specification(lake, "t", "t_binlog_")
 
 
+def test_without_a_key_half_of_an_update_is_an_insert_or_a_delete(lake):
+    lake.rows(f"""CREATE TABLE t (email STRING) WITH ({BINLOG}); INSERT INTO t VALUES ('a'); CREATE STREAM s ON t;
+        UPDATE t SET email = '{ADA}'; UPDATE t SET email = 'b'; {ERASE}""")
+    assert lake.rows("SELECT email, _change_action FROM s") == [("a", "DELETE"), ("b", "INSERT")]
+
+
+def test_the_binlog_keeps_nothing_of_a_row_that_has_expired(lake):
+    lake.rows(f"""
+        CREATE TABLE t (id INT PRIMARY KEY, email STRING, other STRING) PARTITIONED BY (email)
+          WITH ({BINLOG}, 'change.data.ttl.minutes' = '0');
+        CREATE STREAM s ON t; CREATE STREAM a ON t PROPERTIES ('type' = 'append_only');
+        INSERT INTO t VALUES (1, 'adalovelace', NULL), (2, 'b', NULL); DELETE FROM t WHERE id = 1;
+        OPTIMIZE t FULL; {EXPIRE}""")
+    report = erase(lake, "ERASE FROM t WHERE 'adalovelace' IN (email, other)")
+    assert "no delete" in report["stream", "main.a"]["to_do"]
+    assert places_with(lake, "adalovelace") == []
+    assert lake.rows("SELECT id, _change_action FROM s") == [(2, "INSERT"), (1, "DELETE")]
+
+
+def test_a_stream_forgets_the_partition_that_only_erased_rows_were_in(lake):
+    lake.rows(f"""
+        CREATE TABLE t (name STRING) PARTITIONED BY (name) WITH ({BINLOG}); CREATE STREAM s ON t;
+        INSERT INTO t VALUES ('adalovelace'), ('b'), ('c');
+        CREATE TABLE got AS SELECT count(*) AS n FROM read_stream('s', units => ['name=adalovelace', 'name=b']);
+        ERASE FROM t WHERE name = 'adalovelace';""")
+    assert places_with(lake, "adalovelace") == []
+    assert lake.rows("SELECT name FROM s") == [("c",)]
+
+
+def test_statements_of_the_same_script_and_young_files_of_other_engines(lake):
+    lake.rows(f"CREATE TABLE t (id INT, email STRING); INSERT INTO t VALUES (1, '{ADA}')")
+    (folder,) = lake.path.glob("warehouse/main/*/base/data")
+    young = drop_file(folder, "theirs.parquet", "not yet committed")
+    report = erase(lake, f"SELECT id FROM t WHERE email = '{ADA}' AND false; {ERASE}")
+    assert places_with(lake, ADA) == []
+    assert young.exists() and ("uncommitted file", f"file://{young}") in report
+
+
 def test_a_row_that_is_long_gone_leaves_dead_rows_bounds_and_tombstones(lake):
     lake.rows(f"""
         CREATE TABLE t (email STRING PRIMARY KEY, at INT) WITH ('sequence.field' = 'at', {ONE_BUCKET});
@@ -218,6 +256,16 @@ def test_rejected_rows_go_by_their_key_by_the_condition_or_by_their_text(lake, i
     assert "1 row" in lake.value("SELECT message FROM information_schema.problems")
     lake.rows("ALTER TABLE t DROP COLUMN n; ALTER TABLE t ADD COLUMN n STRING; CALL retry_errors('t')")
     assert lake.rows("FROM t") == [(8, "other", "1x")]
+
+
+def test_other_peoples_rejected_rows_stay(lake, inbox):
+    drop_file(inbox, "a.csv", f"id,email,n,town\n1,{ADA},1,Manchester\n3,cy,x,Manchester\n2,bo,1,Leeds,extra\n")
+    lake.rows(f"""
+        CREATE TABLE t (id INT PRIMARY KEY, email STRING, n INT, town STRING); CREATE VOLUME v LOCATION '{inbox}';
+        COPY INTO t FROM VOLUME v USING CSV ON_ERROR = CONTINUE""")
+    line = erase(lake, "ERASE FROM t WHERE id = 1")["rejected rows", None]
+    assert line["stored_rows"] == 0 and "1 row" in line["to_do"]
+    assert lake.value("SELECT count(*) FROM load_errors('t')") == 2
 
 
 def test_a_failed_load_keeps_no_value_in_its_messages(lake, inbox):

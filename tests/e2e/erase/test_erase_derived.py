@@ -20,7 +20,7 @@ MOVES = f"UPDATE t SET email = '{ADA}', region = 'south' WHERE id = 1; UPDATE t 
 JOIN = "FROM orders o JOIN t ON t.id = o.customer"
 
 
-# Each query with what it keeps of its first version. None is for one that does not tell whose rows are whose.
+# Each query with what it keeps of its first version.
 @pytest.mark.parametrize(
     ("query", "kept"),
     [
@@ -28,6 +28,9 @@ JOIN = "FROM orders o JOIN t ON t.id = o.customer"
         (f"SELECT o.id, o.customer, upper(email) AS e {JOIN}", [(2, 2, "BO"), (3, 3, "CY"), (4, 4, "DI")]),
         (f"SELECT email, sum(amount)::INT AS n {JOIN} GROUP BY ALL", [("bo", 20), ("cy", 30), ("di", 40)]),
         (f"SELECT region, sum(amount)::INT AS n {JOIN} GROUP BY ALL", [("north", 30), ("south", 30), ("west", 40)]),
+        (f"SELECT amount, upper(email) AS e {JOIN}", [(20, "BO"), (30, "CY"), (40, "DI")]),
+        ("SELECT upper(email) AS e, count(*) AS n FROM t GROUP BY ALL", [("BO", 1), ("CY", 1), ("DI", 1)]),
+        ("SELECT region FROM t WHERE id IN (1, 4)", [("west",)]),
         ("SELECT region, list(email ORDER BY id) AS e FROM t GROUP BY ALL", [("west", ["di"])]),
         ("SELECT id, region, lag(email) OVER (PARTITION BY region ORDER BY id) AS e FROM t", [(4, "west", None)]),
         ("SELECT email FROM t UNION ALL SELECT 'x'", [("bo",), ("cy",), ("di",), ("x",)]),
@@ -70,8 +73,41 @@ def test_what_is_left_of_a_row_that_the_source_has_forgotten_goes_too(lake):
         ALTER TABLE t SET ('change.data.ttl.minutes' = '0'); DELETE FROM t WHERE id = 1; REFRESH DYNAMIC TABLE d;
         OPTIMIZE t FULL; OPTIMIZE d; {EXPIRE}; CALL expire_snapshots('d', older_than => now(), retain_last => 1)""")
     assert places_with(lake, OLD.upper())
-    assert erase(lake, "ERASE FROM t WHERE id = 1")["table", "main.t"]["stored_rows"] == 0
+    lake.rows("ERASE FROM t WHERE id = 1")
+    assert lake.rows("FROM t$transactions WHERE operation = 'ERASE'") == []
     assert places_with(lake, *SPELLINGS) == []
+
+
+def test_it_says_when_other_rows_go_and_ends_the_streams_that_would_double_them(lake):
+    lake.rows(f"""{SHOP} CREATE DYNAMIC TABLE d WITH ({BINLOG}) AS SELECT min(email) AS e FROM t; CREATE STREAM s ON d;
+        ALTER DYNAMIC TABLE d SUSPEND""")
+    assert "others' rows go too" in erase(lake, "EXPLAIN ERASE FROM t WHERE id = 1")["dynamic table", "main.d"]["to_do"]
+    assert "stale" in erase(lake, "ERASE FROM t WHERE id = 1")["stream", "main.s"]["to_do"]
+    assert "by an erasure" in lake.error("FROM s")
+    assert rows_of(lake, "d") == [("bo",)]
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "CREATE DYNAMIC TABLE d AS FROM t; ALTER TABLE t SET ('change.data.ttl.minutes' = '0');"
+        f"DELETE FROM t WHERE id = 1; REFRESH DYNAMIC TABLE d; OPTIMIZE t FULL; {EXPIRE}",
+        "CREATE VIEW v AS FROM t AT (VERSION => 1); CREATE DYNAMIC TABLE d REFRESH_MODE = FULL AS FROM v",
+        "CREATE VIEW v AS SELECT email FROM t; CREATE DYNAMIC TABLE d AS FROM v;"
+        "CREATE OR REPLACE VIEW v AS SELECT amount::STRING AS email FROM orders; REFRESH DYNAMIC TABLE d",
+    ],
+    ids=["expired source", "past version", "former source"],
+)
+def test_it_reaches_what_todays_query_does_not_show(lake, steps):
+    lake.rows(f"{SHOP} {steps}; ERASE FROM t WHERE id = 1")
+    assert places_with(lake, OLD) == []
+    assert rows_of(lake, "d")
+
+
+def test_a_plain_table_that_had_a_dynamic_tables_name_stays(lake):
+    lake.rows(f"""{SHOP} CREATE TABLE d AS SELECT 7 AS n; DROP TABLE d; CREATE DYNAMIC TABLE d AS FROM t;
+        ERASE FROM t WHERE id = 1; DROP DYNAMIC TABLE d PURGE""")
+    assert lake.rows("UNDROP TABLE d; FROM d") == [(7,)]
 
 
 def test_a_table_whose_query_is_broken_loses_the_values_all_the_same(lake):

@@ -55,6 +55,19 @@ def test_it_finishes_beside_busy_writers_and_leaves_no_statement_with_a_value(la
     assert {"SELECT ?, ?", "SELECT 'unrelated'", "ERASE FROM t WHERE ..."} <= history
 
 
+def test_a_user_neither_learns_of_nor_changes_what_is_not_theirs(lake):
+    lake.rows(f"""{PEOPLE} CREATE VIEW v AS FROM t WHERE email = '{ADA}'; CREATE DATABASE own;
+        CREATE USER eve PASSWORD 'tests-only'; GRANT CREATE ON DATABASE own TO eve; GRANT DELETE ON t TO eve""")
+    with connect(lake.serve(), "eve", "tests-only") as eve:
+        assert "permission denied" in str(failure(eve, ERASE))
+        eve.execute(f"CREATE TABLE own.mine (x STRING); INSERT INTO own.mine VALUES ('{ADA}')")
+        report = rows(eve, f"ERASE FROM own.mine WHERE x IN ('{ADA}', 'insert')")
+    assert [line for line in report if line[0] == "view" or (line[0] == "statements" and line[3])] == []
+    history = [text for (text,) in lake.rows("SELECT query_text FROM information_schema.query_history")]
+    assert any(text.startswith("INSERT INTO t") and ADA in text for text in history)
+    assert "INSERT INTO own.mine VALUES (?)" in history
+
+
 def test_it_waits_for_a_reader_of_the_old_files_whose_write_then_conflicts(lake):
     lake.rows(PEOPLE)
     server = lake.serve()

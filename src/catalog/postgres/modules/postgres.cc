@@ -159,7 +159,8 @@ class Postgres final : public PostgresBackend {
           session.Script(Formatted("VACUUM (FULL, ANALYZE) moulin_{}", table));
           is_done = true;
         } catch (const BusyError&) {
-          if ((patience -= 2 * kTry) < 0) return false;
+          patience -= 2 * kTry;
+          if (patience < 0) return false;
           Sleep(std::chrono::milliseconds(kTry));
         }
       }
