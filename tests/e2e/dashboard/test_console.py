@@ -43,7 +43,6 @@ def test_keeps_its_text_and_history_but_no_secret_and_no_erased_data(browser, la
     assert kept == ["SELECT 'not run'", "SELECT 2", "SELECT 1"]
 
     for script in [
-        "SELECT 1; erase FROM t WHERE email = 'hush@example.com'",
         "ALTER USER nobody hush",
         "ALTER /* */ USER nobody PASSWORD hush",
         "CREATE STORAGE CONNECTION c TYPE S3 ACCESS_KEY = 'hush",
@@ -67,10 +66,12 @@ def test_keeps_its_text_and_history_but_no_secret_and_no_erased_data(browser, la
     browser.click("button", "Clear")
     assert "SELECT" not in stored(browser)
 
-    run_in_console(browser, "SELECT 'hush'")
-    assert "hush" in stored(browser)
-    run_in_console(browser, "ERASE FROM t WHERE name = 'hush'")
-    assert "hush" not in stored(browser)
+    for script in ["ERASE FROM t WHERE name = 'hush'", "SELECT 1; erase FROM t WHERE email = 'hush@example.com'"]:
+        run_in_console(browser, "SELECT 'hush'")
+        assert "hush" in stored(browser)
+        run_in_console(browser, script)
+        browser.find("#private")
+        assert "hush" not in stored(browser) and browser.texts("#history button") == []
 
 
 def test_points_at_the_place_of_an_error(browser, lake):

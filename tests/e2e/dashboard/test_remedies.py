@@ -60,7 +60,9 @@ def test_failed_files_and_rejected_rows_outlast_good_files_on_each_of_their_page
     lake.rows("ALTER TABLE t ALTER COLUMN n TYPE BIGINT")
     assert "rows loaded: 1" in carry_out(browser, "Retry the rows")
     assert lake.rows("FROM t ORDER BY id") == [(1, 3_000_000_000), (4, 4)]
-    carry_out(browser, "Skip the file…")
+    # The pipe tries it again for the new type, and it is the same problem in other words.
+    wait_until(lambda: "as long" in lake.rows("SELECT message FROM information_schema.problems")[0][0])
+    assert "skipped b.csv" in carry_out(browser, "Skip the file…")
     assert lake.rows(KINDS) == []
 
 

@@ -20,10 +20,14 @@ const isWarning = ({ kind }) => WARNINGS.includes(kind);
 const wordsOf = ({ kind }) => kind.replaceAll("_", " ");
 const nameOf = ({ db_name, object_name }) => (object_name == null ? "the lake" : shortName(db_name, object_name));
 
-/** An object may have one problem of these kinds for each file, message, row or table. Counts of rows may grow. */
+/**
+ * An object may have one problem of these kinds for each file, message, row or table. Counts of rows may grow, and a
+ * file that is tried again may fail for another reason.
+ */
 function identityOf({ kind, db_name, object_name, message }) {
   const isOfPlace = ["pipe_blocked", "damaged", ...OF_LOADS, ...OF_MIRRORS].includes(kind);
-  return JSON.stringify([kind, db_name, object_name, isOfPlace && message.replace(/^\d+ rows? | (was|were) not/g, "")]);
+  const changing = kind === "file_failed" ? / was not loaded: .*/s : /^\d+ rows? | (was|were) not/g;
+  return JSON.stringify([kind, db_name, object_name, isOfPlace && message.replace(changing, "")]);
 }
 
 /** Those of the object, which is of one of the `types`. */
