@@ -12,6 +12,7 @@
 #include "sql/ingest.h"
 #include "sql/outlet.h"
 #include "sql/statements/statements.h"
+#include "table/admin/met_damage.h"
 
 namespace moulin::sql {
 namespace {
@@ -140,6 +141,7 @@ Description DescribeStatement(const Statement& statement, Context& context) {
     }
   } catch (const Error& error) {
     if (context.job) compute::RecordFailedJob(context.Lake(), *context.job, error.what());
+    if (dynamic_cast<const CorruptError*>(&error) != nullptr) table::NoteDamageMet(context.Lake(), error.what());
     throw;
   }
 }

@@ -5,6 +5,7 @@
 #include "common/error.h"
 #include "common/text/text.h"
 #include "common/threads/parallel.h"
+#include "table/admin/met_damage.h"
 #include "table/lake/maintenance_failures.h"
 #include "table/read/files.h"
 
@@ -81,6 +82,7 @@ std::vector<Problem> ProblemsOfLake(const Lake& lake, catalog::Reader& snapshot)
                         "the table cannot be read: " + damage[i],
                         "run moulin check, and restore the files that it names"});
   }
+  std::ranges::move(ProblemsOfDamageMet(lake, snapshot), std::back_inserter(problems));
   return problems;
 }
 

@@ -41,6 +41,18 @@ def damaged(request, lake, inbox):
     return lake
 
 
+def test_a_data_file_that_a_query_found_damaged_is_a_problem_until_it_is_restored(lake):
+    lake.rows("CREATE TABLE t AS FROM range(1000)")
+    (file,) = lake.path.glob("warehouse/main/t-*/base/data/*")
+    sound = file.read_bytes()
+    file.write_bytes(sound[:20] + bytes(byte ^ 1 for byte in sound[20:30]) + sound[30:])
+    assert file.name in lake.error("SELECT sum(range) FROM t")
+    ((kind, name, message),) = lake.rows("SELECT kind, object_name, message FROM information_schema.problems")
+    assert (kind, name) == ("damaged", "t") and file.name in message
+    file.write_bytes(sound)
+    assert lake.rows("FROM information_schema.problems") == []
+
+
 def test_statements(damaged):
     for statement in ("VACUUM", "ANALYZE"):
         assert f"{statement} did the other tables, but failed for main.a: " in damaged.error(statement)
