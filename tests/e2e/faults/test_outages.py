@@ -116,8 +116,13 @@ def test_a_write_that_fills_the_disk_at_any_point_is_refused_and_leaves_nothing(
     assert sql("FROM t") == [(1, 1)]
 
 
-def test_a_lake_that_cannot_be_opened_on_a_full_disk_says_why(disk, small_lake):
+def test_a_lake_on_a_full_disk_is_read_or_says_why_it_cannot_be_opened(disk, small_lake):
     small_lake.rows("CREATE TABLE t AS SELECT 1")
+    disk.fill()
+    assert small_lake.rows("FROM t") == [(1,)]
+    # A restored lake lacks the index of its log, and needs room for one.
+    (index,) = disk.seen_from_here.glob("**/catalog.db-shm")
+    index.unlink()
     disk.fill()
     assert NO_SPACE in small_lake.error("FROM t")
     disk.empty()
