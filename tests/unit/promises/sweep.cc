@@ -44,6 +44,8 @@ Sweep::Sweep(Scenario scenario)
     : scenario_(std::move(scenario)), process_(world_, scenario_.threads), random_(scenario_.name.size()) {
   process_.Sql(world_.CreateVolume("inbox") + ";" + world_.CreateVolume("outbox") + ";" + scenario_.setup);
   if (scenario_.prepare) scenario_.prepare(world_, process_);
+  // The first commit after a while stores the time too, which would give the first run more calls than the others.
+  process_.Lake().Catalog().Commit([](catalog::Writer& /*writer*/) {});
   start_ = world_.Save();
   before_ = Peek();
   process_.Restart();
